@@ -1,0 +1,30 @@
+"""Files that last, for AI agents. The names here are the public interface; every module beneath is private."""
+
+from agentshelf.errors import ShelfError
+from agentshelf.records import (
+    DeleteResult,
+    EditResult,
+    Entry,
+    FoundLine,
+    Image,
+    ListResult,
+    ReadResult,
+    SearchResult,
+    WriteResult,
+)
+from agentshelf.workspace import Workspace, open_workspace
+
+__all__ = [
+    "DeleteResult",
+    "EditResult",
+    "Entry",
+    "FoundLine",
+    "Image",
+    "ListResult",
+    "ReadResult",
+    "SearchResult",
+    "ShelfError",
+    "Workspace",
+    "WriteResult",
+    "open_workspace",
+]

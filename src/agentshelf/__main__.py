@@ -1,0 +1,3 @@
+from agentshelf.cli import main
+
+main()

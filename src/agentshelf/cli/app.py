@@ -1,0 +1,44 @@
+"""The application, and what all commands have in common."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from agentshelf.cli.setup import Setup
+
+Command = TypeVar("Command", bound=Callable[..., Coroutine[Any, Any, None]])
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print an array of objects.")]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the history.")]
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+_COMMON = {
+    "config": ("FILE", "The config. By default config.yaml in your config folder, if it is there."),
+    "store": ("FILE", "The SQLite file, or `memory`. By default shelf.db in your data folder."),
+    "agent": ("NAME", "Whose workspace to use. By default `default`."),
+}
+
+
+def command(name: str, group: typer.Typer = app) -> Callable[[Command], Command]:
+    """Register a coroutine whose first parameter is a `Setup`, made from the options that every command takes."""
+
+    def register(function: Command) -> Command:
+        def run(**arguments: Any) -> None:
+            setup = Setup(*(arguments.pop(option) for option in _COMMON))
+            asyncio.run(function(setup, **arguments))
+
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        for option, (metavar, text) in _COMMON.items():
+            details = typer.Option(f"--{option}", metavar=metavar, help=text, envvar=f"AGENTSHELF_{option.upper()}")
+            kind = inspect.Parameter.KEYWORD_ONLY
+            parameters.append(inspect.Parameter(option, kind, default=None, annotation=Annotated[str | None, details]))
+        run.__dict__["__signature__"] = inspect.Signature(parameters)
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        group.command(name, help=inspect.getdoc(function))(run)
+        return function
+
+    return register

@@ -1,0 +1,77 @@
+"""Which config, store and agent a command is about. A flag beats the environment, which beats the config."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from agentshelf.config import load_config
+from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config, default_store, store_address
+from agentshelf.store import Store, open_store
+from agentshelf.view import View
+from agentshelf.view.access import Access
+
+CONFIG_FOLDER = "AGENTSHELF_CONFIG_DIR"
+DATA_FOLDER = "AGENTSHELF_DATA_DIR"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The values of `--config`, `--store` and `--agent`, or of their twins in the environment."""
+
+    named_config: str | None = None
+    named_store: str | None = None
+    named_agent: str | None = None
+
+    @property
+    def config_file(self) -> Path:
+        """Where the config is, or would be."""
+        return _absolute(self.named_config) if self.named_config else self.config_folder / "config.yaml"
+
+    @property
+    def config_folder(self) -> Path:
+        if folder := os.environ.get(CONFIG_FOLDER):
+            return _absolute(folder)
+        import platformdirs
+
+        return platformdirs.user_config_path("agentshelf", appauthor=False)
+
+    @property
+    def default_store(self) -> str:
+        folder = os.environ.get(DATA_FOLDER)
+        return default_store(_absolute(folder) if folder else None)
+
+    @cached_property
+    def config(self) -> Config:
+        # A link that leads nowhere is a config that cannot be read, and must not mean the defaults.
+        present = self.named_config or os.path.lexists(self.config_file)
+        return load_config(self.config_file if present else None, os.environ)
+
+    @property
+    def store(self) -> str:
+        configured = self.config.store
+        return store_address(self.named_store, Path()) if self.named_store else configured or self.default_store
+
+    @cached_property
+    def agent(self) -> Agent:
+        return self.config.agent(self.named_agent or DEFAULT_AGENT)
+
+    def open_store(self) -> AbstractAsyncContextManager[Store]:
+        return open_store(self.store, self.config.limits)
+
+    def as_owner(self) -> AbstractAsyncContextManager[View]:
+        return self._view(Access.of_owner(self.agent))
+
+    def as_agent(self) -> AbstractAsyncContextManager[View]:
+        return self._view(Access.of_agent(self.agent))
+
+    @asynccontextmanager
+    async def _view(self, access: Access) -> AsyncIterator[View]:
+        async with self.open_store() as store:
+            yield View.of(store, access)
+
+
+def _absolute(path: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))

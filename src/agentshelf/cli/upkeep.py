@@ -1,0 +1,56 @@
+"""Commands that set a store up and look after it."""
+
+import json
+import os
+from pathlib import Path
+
+from agentshelf import disk
+from agentshelf.cli.app import command
+from agentshelf.cli.output import progress, say, show
+from agentshelf.cli.setup import Setup
+from agentshelf.config.settings import MEMORY, store_address
+from agentshelf.errors import ShelfError
+from agentshelf.text.display import counted
+
+_DAMAGE_SHOWN = 50
+
+
+@command("init")
+async def write_config(setup: Setup) -> None:
+    """Write a commented config, if there is none."""
+    file = setup.config_file
+    if os.path.lexists(file):
+        show(f"{file} is there already, and is left as it is.")
+        return
+    text = (Path(__file__).parent.parent / "config" / "starter.yaml").read_text("utf-8")
+    if setup.named_store:
+        store = json.dumps(store_address(setup.named_store, Path()), ensure_ascii=False)
+        text = text.replace("# store: ~/agents/shelf.db", f"store: {store}")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    disk.write_atomically(file, text.encode())
+    show(f"Wrote {file}.")
+
+
+@command("check")
+async def check_store(setup: Setup) -> None:
+    """Check the config, the mounts and every stored hash."""
+    from agentshelf.store.check import check
+
+    config = setup.config
+    agents = config.agents.values() if config.agents and not setup.named_agent else [setup.agent]
+    show(f"Config: {config.file or 'none'}")
+    for agent in agents:
+        mounts = (f"{mount.prefix or 'own tree'} is {mount.tree} ({mount.mode})" for mount in agent.mounts)
+        show(f"Agent {agent.name}: {', '.join(mounts)}")
+    show(f"Store: {setup.store}")
+    if setup.store != MEMORY and not os.path.lexists(setup.store):
+        show("There is no store there yet. The first use makes it.")
+        return
+    async with setup.open_store() as store:
+        with progress("Checking") as tell:
+            report = await check(store, tell)
+    if report.damage:
+        say(*report.damage[:_DAMAGE_SHOWN])
+        found = counted(len(report.damage), "fault")
+        raise ShelfError("storage", f"The store is damaged: {found}. Keep a copy of it, and go back to a backup.")
+    show(f"Sound: {counted(report.files, 'file')} and {counted(report.revisions, 'revision')}.")

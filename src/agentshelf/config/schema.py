@@ -1,0 +1,183 @@
+"""The shape of a config file. Every scalar arrives as text, and each check raises the sentence to show."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from agentshelf import paths
+from agentshelf.config.settings import LEAST_CONTEXT_BYTES, TOOL_GROUPS, Right, Rule, check_name
+from agentshelf.errors import ShelfError
+from agentshelf.globs import compile_glob
+from agentshelf.text.display import choices
+
+T = TypeVar("T")
+
+RIGHTS: dict[str, Right] = {
+    "read_file": "read",
+    "list_files": "read",
+    "search_files": "read",
+    "write_file": "write",
+    "edit_file": "write",
+    "delete_file": "delete",
+}
+# SQLite refuses a value of a billion bytes, and a file is held in memory several times while it changes.
+_MOST_FILE_BYTES = 256 * 2**20
+
+
+def _checked(check: Callable[[str], Any]) -> AfterValidator:
+    def validate(text: str) -> Any:
+        try:
+            return check(text)
+        except ShelfError as error:
+            raise ValueError(error.message) from None
+
+    return AfterValidator(validate)
+
+
+def _glob(text: str) -> str:
+    if not text.strip():
+        raise ValueError("A glob cannot be empty. Use ** for every path.")
+    pattern = paths.parse_pattern(text) or "**"
+    compile_glob(pattern, covering=True)
+    return pattern
+
+
+def parse_rule(text: str) -> Rule:
+    found = re.fullmatch(r"(\w+)\s*(?:\((.*)\))?", text.strip())
+    if not found:
+        raise ValueError(f"{text} is not a rule. Write tool(glob), in quotes if the glob holds a comma or bracket.")
+    if found[1] not in RIGHTS:
+        raise ValueError(f"A rule cannot name {found[1]}. {choices(found[1], RIGHTS)}")
+    glob = "**" if found[2] is None else found[2].strip()
+    # Left in, the quotes of read_file("hr") would make a denial that matches nothing.
+    quoted = len(glob) > 1 and glob[0] == glob[-1] and glob[0] in "'\""
+    return Rule(RIGHTS[found[1]], _glob(glob[1:-1] if quoted else glob))
+
+
+def _rule(text: str) -> str:
+    parse_rule(text)
+    return text
+
+
+def _tool(name: str) -> str:
+    known = [*TOOL_GROUPS, *(tool for group in TOOL_GROUPS.values() for tool in group), "get_context"]
+    if name not in known:
+        raise ValueError(f"There is no tool or group called {name}. {choices(name, known)}")
+    return name
+
+
+def _tool_prefix(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{0,32}", text):
+        raise ValueError("A prefix is up to 32 letters, digits, _ and -, such as shelf_.")
+    return text
+
+
+def _mount_name(name: str) -> str:
+    if "/" in name or paths.parse(f"{paths.SHARED}/{name}") != f"{paths.SHARED}/{name}":
+        raise ValueError(f"A mount's name is one folder name, which {name!r} is not.")
+    return name
+
+
+def _timezone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"There is no time zone called {name}. Use a name such as Europe/Lisbon or UTC.") from None
+    return name
+
+
+def _one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _empty_sections(value: object) -> object:
+    return {name: {} if item is None else item for name, item in value.items()} if isinstance(value, dict) else value
+
+
+Many = Annotated[list[T], BeforeValidator(_one_or_many)]
+GlobText = Annotated[str, _checked(_glob)]
+RuleText = Annotated[str, _checked(_rule)]
+TreeName = Annotated[str, _checked(lambda name: check_name("A tree's name", name))]
+AgentName = Annotated[str, _checked(lambda name: check_name("An agent's name", name))]
+Mode = Literal["read", "write"]
+
+
+class Section(BaseModel):
+    """A mapping with fixed keys. A key with no value counts as absent."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    @classmethod
+    def from_shorthand(cls, value: object) -> object:
+        return value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: object) -> object:
+        value = cls.from_shorthand(value)
+        if not isinstance(value, dict):
+            return value
+        for key in value.keys() - cls.model_fields.keys():
+            context = {"key": key, "fix": choices(key, cls.model_fields)}
+            raise PydanticCustomError("unknown_key", "Unknown key {key}. {fix}", context)
+        return {key: item for key, item in value.items() if item is not None}
+
+
+class LimitsSection(Section):
+    file_bytes: Annotated[ByteSize, Field(gt=0, le=_MOST_FILE_BYTES)] | None = None
+    tree_bytes: Annotated[ByteSize, Field(gt=0)] | None = None
+    requests_per_second: Annotated[int, Field(gt=0)] | None = None
+    open_streams: Annotated[int, Field(gt=0)] | None = None
+    body_bytes: Annotated[ByteSize, Field(ge=1024)] | None = None
+
+
+class MountSection(Section):
+    tree: TreeName
+    mode: Mode = "write"
+    description: Annotated[str, Field(max_length=500)] = ""
+
+    @classmethod
+    def from_shorthand(cls, value: object) -> object:
+        return {"tree": value} if isinstance(value, str) else value
+
+
+class WorkspaceSection(Section):
+    tree: TreeName | None = None
+    mode: Mode | None = None
+    shared: dict[Annotated[str, _checked(_mount_name)], MountSection] = {}
+
+
+class PolicySection(Section):
+    allow: Many[RuleText] | None = None
+    deny: Many[RuleText] = []
+    append_only: Many[GlobText] = []
+
+
+class ContextSection(Section):
+    files: Many[GlobText] | None = None
+    max_bytes: Annotated[ByteSize, Field(ge=LEAST_CONTEXT_BYTES)] | None = None
+
+    @classmethod
+    def from_shorthand(cls, value: object) -> object:
+        return {"files": value} if isinstance(value, str | list) else value
+
+
+class AgentSection(Section):
+    workspace: WorkspaceSection = Field(default_factory=WorkspaceSection)
+    policy: PolicySection = Field(default_factory=PolicySection)
+    context: ContextSection | None = None
+    tools: Many[Annotated[str, _checked(_tool)]] | None = None
+    tool_prefix: Annotated[str, _checked(_tool_prefix)] | None = None
+
+
+class ConfigFile(AgentSection):
+    store: str | None = None
+    timezone: Annotated[str, _checked(_timezone)] | None = None
+    limits: LimitsSection = Field(default_factory=LimitsSection)
+    agents: Annotated[dict[AgentName, AgentSection], BeforeValidator(_empty_sections), Field(min_length=1)] | None = (
+        None
+    )

@@ -1,0 +1,141 @@
+"""Settings as the rest of the program sees them: checked, merged and complete."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+from pathlib import Path
+from typing import Literal
+
+from agentshelf import paths
+from agentshelf.errors import UsageError
+from agentshelf.text.display import series
+
+DEFAULT_AGENT = "default"
+MEMORY = "memory"
+NAME_LENGTH = 100
+LEAST_CONTEXT_BYTES = 1024
+
+TOOL_GROUPS = {
+    "files": ("read_file", "write_file", "edit_file", "list_files", "search_files", "delete_file"),
+}
+ALL_TOOLS = frozenset(tool for group in TOOL_GROUPS.values() for tool in group)
+
+Right = Literal["read", "write", "delete"]
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """The last three hold for each token over HTTP. A `body_bytes` of None makes room for any one file."""
+
+    file_bytes: int = 4 * 2**20
+    tree_bytes: int = 2**30
+    requests_per_second: int = 1000
+    open_streams: int = 64
+    body_bytes: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Mount:
+    """A tree's place in a workspace. The agent's own tree is the mount with no name."""
+
+    name: str
+    tree: str
+    writable: bool = True
+    description: str = ""
+
+    @property
+    def prefix(self) -> str:
+        return f"{paths.SHARED}/{self.name}/" if self.name else ""
+
+    @property
+    def mode(self) -> str:
+        return "write" if self.writable else "read"
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    right: Right
+    glob: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    allow: tuple[Rule, ...] = ()
+    deny: tuple[Rule, ...] = ()
+    append_only: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ContextSettings:
+    files: tuple[str, ...] = ("MEMORY.md",)
+    max_bytes: int = 16_384
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    """All that is set for one agent. A `timezone` of None is the machine's."""
+
+    name: str = ""
+    own: Mount = Mount("", "")
+    shared: tuple[Mount, ...] = ()
+    rules: Rules = Rules()
+    context: ContextSettings = ContextSettings()
+    tools: frozenset[str] = ALL_TOOLS
+    tool_prefix: str = ""
+    timezone: tzinfo | None = None
+
+    @property
+    def mounts(self) -> tuple[Mount, ...]:
+        return (self.own, *self.shared)
+
+    def named(self, name: str) -> "Agent":
+        """These settings for the agent `name`, whose own tree is `agents/<name>` unless they name another."""
+        check_name("An agent's name", name)
+        own = replace(self.own, tree=self.own.tree or f"agents/{name}")
+        for mount in self.shared:
+            if mount.tree == own.tree:
+                raise UsageError(f"{mount.prefix} is the own tree of {name}, which cannot hold it twice. Unmount it.")
+        return replace(self, name=name, own=own)
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """A whole config. `agents` is None if any name works, and `variables` are those that the file used."""
+
+    file: Path | None = None
+    store: str | None = None
+    limits: Limits = Limits()
+    common: Agent = Agent()
+    agents: Mapping[str, Agent] | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def agent(self, name: str) -> Agent:
+        if self.agents is None:
+            return self.common.named(name)
+        if name not in self.agents:
+            known = series(list(self.agents), last="or", most=20)
+            raise UsageError(f"{self.file} has no agent called {name}. Choose {known} (--agent), or add it there.")
+        return self.agents[name]
+
+
+def check_name(what: str, name: str) -> str:
+    if not name.strip() or len(name) > NAME_LENGTH or paths.CONTROL.search(name):
+        raise UsageError(f"{what} must be 1 to {NAME_LENGTH} characters, none of them a control character.")
+    return name
+
+
+def store_address(text: str, base: Path) -> str:
+    """`memory`, or the absolute path of the SQLite file that `text` names from the folder `base`."""
+    if "://" in text:
+        raise UsageError("The store is a URL. Give the path of a SQLite file, or `memory`.")
+    if not text.strip() or paths.CONTROL.search(text):
+        raise UsageError("The store's path is empty or holds a control character. Give a path, or `memory`.")
+    return MEMORY if text in (MEMORY, ":memory:") else os.path.abspath(base / os.path.expanduser(text))
+
+
+def default_store(data_folder: Path | None = None) -> str:
+    """The store that is used when none is named, in the per-user data folder unless another is given."""
+    import platformdirs
+
+    return str((data_folder or platformdirs.user_data_path("agentshelf", appauthor=False)) / "shelf.db")

@@ -1,0 +1,31 @@
+# Settings for agentshelf. Each is optional: take the # off those that you want.
+# `agentshelf check` reads this file and shows what it means.
+
+# A SQLite file, or `memory`. By default shelf.db in your data folder. A relative path starts at this file.
+# store: ~/agents/shelf.db
+
+# What "today" means in the context block. By default the machine's zone.
+# timezone: Europe/Lisbon
+
+# limits: {file_bytes: 4 MiB, tree_bytes: 1 GiB}
+
+# The files that an agent is shown at the start of each conversation. By default MEMORY.md.
+# context: [MEMORY.md, 'projects/*/STATUS.md']
+
+# Trees that agents share. Each appears under shared/<name>/.
+# workspace:
+#   shared:
+#     team: acme
+#     runbooks: {tree: acme/runbooks, mode: read, description: How we run things}
+
+# Everything is allowed until a rule says otherwise.
+# policy:
+#   deny: [read_file(shared/team/hr)]
+#   append_only: [journal]
+
+# Without this section any agent name works. With it, only these do, and each can have settings of its own.
+# agents:
+#   default:
+#   triage:
+#     policy:
+#       allow: [write_file(notes/*)]

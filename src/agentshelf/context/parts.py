@@ -1,0 +1,88 @@
+"""The parts of the block, each of which knows how to shorten itself. Every part ends with a blank line."""
+
+import html
+import re
+from collections.abc import Sequence
+
+from agentshelf.text import encoding, lines
+from agentshelf.text.display import byte_length, counted, head, tail
+from agentshelf.trees import File
+
+_TAG = re.compile(r"<(?=\s*/?\s*file(?![\w-]))", re.IGNORECASE)
+_LEAST_TEXT = 80
+
+
+def defuse(text: str) -> str:
+    """`text`, unable to open or close a <file> tag."""
+    return _TAG.sub("&lt;", text)
+
+
+class Sentence:
+    """Text that is shown whole or not at all."""
+
+    def __init__(self, text: str) -> None:
+        self._text = f"{defuse(text)}\n\n"
+        self.size = self.floor = byte_length(self._text)
+
+    def fit(self, room: int) -> str:
+        return self._text
+
+
+class Rows:
+    """A lead and the rows under it, of which the last go first. `more` is whether rows were already left out."""
+
+    def __init__(self, lead: str, rows: Sequence[str], *, more: bool = False) -> None:
+        self._lead, self._rows, self._more = defuse(lead), [defuse(row) for row in rows], more
+        self.size = byte_length(self._text(len(rows)))
+        self.floor = min(self.size, byte_length(self._text(0)))
+
+    def fit(self, room: int) -> str:
+        texts = map(self._text, range(len(self._rows), -1, -1))
+        return next(text for text in texts if byte_length(text) <= room)
+
+    def _text(self, count: int) -> str:
+        rest = ["- … and more"] if self._more or count < len(self._rows) else []
+        return "\n".join([self._lead, *(f"- {row}" for row in self._rows[:count]), *rest]) + "\n\n"
+
+
+class FilePart:
+    """A file in its tag. Over its share it keeps its start and its end, and loses its version."""
+
+    def __init__(self, file: File, *, rewritable: bool) -> None:
+        self.path = file.path
+        self._rewritable = rewritable
+        self._open = f'<file path="{html.escape(file.path, quote=False).replace(chr(34), "&quot;")}"'
+        decoded = encoding.decode(file.data)
+        text = decoded.text.replace("\r\n", "\n") if decoded else f"[Binary, {counted(len(file.data), 'byte')}.]"
+        self._text = defuse(text)
+        # A version vouches that its holder has the file's text. One who wrote back the escapes would damage it.
+        version = f' version="{file.version}"' if decoded and decoded.exact and self._text == text else ""
+        self.whole = self._tagged(self._text, version)
+        count = self._text.count("\n") + 1
+        self._overhead = byte_length(self._tagged(self._gap(count, count + 1), "")) + 2
+        self.size = byte_length(self.whole)
+        self.floor = min(self.size, self._overhead + _LEAST_TEXT)
+
+    def fit(self, room: int) -> str:
+        if self.size <= room:
+            return self.whole
+        room -= self._overhead
+        start = head(self._text, room // 2)
+        start = start[: start.rfind("\n") + 1] or start
+        end = tail(self._text[len(start) :], room - byte_length(start))
+        if self._text[-len(end) - 1] != "\n":
+            end = end.partition("\n")[2] or end
+        first = start.count("\n") + 1
+        last = self._text.count("\n", 0, len(self._text) - len(end) - 1) + 1
+        return self._tagged(_finished(start) + self._gap(first, last) + end, "")
+
+    def _gap(self, first: int, last: int) -> str:
+        which = f"Lines {first}-{last} are" if first < last else f"Line {first} is"
+        return f"[{which} left out for lack of room.{' Read this file, and rewrite it shorter.' * self._rewritable}]\n"
+
+    def _tagged(self, text: str, version: str) -> str:
+        return f"{self._open}{version}>\n{_finished(text)}</file>\n\n"
+
+
+def _finished(text: str) -> str:
+    return text if not text or lines.ending(text) else f"{text}\n"

@@ -1,0 +1,63 @@
+"""The one glob dialect, for listing, search, context and policy."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from agentshelf import paths
+from agentshelf.errors import ShelfError
+
+BRACE_LIMIT = 32
+_MAGIC = re.compile(r"[*?\[{]")
+
+
+@dataclass(frozen=True, slots=True)
+class Glob:
+    """A test of keys. Every key that passes lies under the folded `prefix`."""
+
+    prefix: str
+    matches: Callable[[str], object]
+
+
+EVERYTHING = Glob("", lambda key: True)
+
+
+def has_magic(text: str) -> bool:
+    return _MAGIC.search(text) is not None
+
+
+@lru_cache(maxsize=256)
+def compile_glob(pattern: str, *, literal: int = 0, covering: bool = False) -> Glob:
+    """Compile a pattern that `paths.parse_pattern` has cleaned.
+
+    Args:
+        literal: How many leading segments are names, whatever characters they hold.
+        covering: Whether matching a folder matches all that is under it.
+    """
+    if pattern in ("", "**"):
+        return EVERYTHING
+    segments = paths.fold(pattern).split("/")
+    while literal < len(segments) and not has_magic(segments[literal]):
+        literal += 1
+    if literal == len(segments):
+        expression = re.escape("/".join(segments)) + (r"(?:/|\Z)" if covering else r"\Z")
+        return Glob("".join(f"{name}/" for name in segments[:-1]), re.compile(expression).match)
+    prefix, rest = "".join(f"{name}/" for name in segments[:literal]), "/".join(segments[literal:])
+    alternatives = _translate(rest) + (_translate(f"{rest}/**") if covering else [])
+    match = re.compile("|".join(alternatives)).match
+    if not prefix:
+        return Glob("", match)
+    return Glob(prefix, lambda key: key.startswith(prefix) and match(key[len(prefix) :]))
+
+
+def _translate(pattern: str) -> list[str]:
+    from wcmatch import glob
+    from wcmatch._wcparse import PatternLimitException
+
+    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
+    try:
+        return glob.translate(pattern, flags=flags, limit=BRACE_LIMIT)[0] or ["(?!)"]
+    except (PatternLimitException, RecursionError):
+        message = f"The braces in a glob may spell {BRACE_LIMIT} patterns at most. Use fewer, or a * in their place."
+        raise ShelfError("bad_pattern", message) from None

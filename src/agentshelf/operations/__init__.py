@@ -1,0 +1,1 @@
+"""The rules of each tool, written once above every kind of tree."""

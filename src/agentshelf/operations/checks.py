@@ -1,0 +1,50 @@
+"""Checks that several operations make."""
+
+from agentshelf.errors import ShelfError
+from agentshelf.text import encoding
+from agentshelf.view import View
+from agentshelf.view.access import Place
+
+
+def check_range(name: str, value: int, least: int = 1, most: int | None = None) -> None:
+    if value < least or (most is not None and value > most):
+        bounds = f"{least} or more" if most is None else f"from {least} to {most}"
+        raise ShelfError("bad_argument", f"{name} must be {bounds}.")
+
+
+def check_text(**arguments: str | None) -> None:
+    """Refuse half of a surrogate pair, which Python and JSON can carry and no encoding can."""
+    for name, text in arguments.items():
+        try:
+            if text and not text.isascii():
+                text.encode()
+        except UnicodeEncodeError as error:
+            message = f"{name} is not valid Unicode at character {error.start + 1}. Send whole characters."
+            raise ShelfError("bad_argument", message) from None
+
+
+async def free_name(view: View, place: Place) -> str:
+    """The real spelling of a place that holds no file, or `bad_path` if it could not hold one."""
+    found = await view.locate(place)
+    path = found.path if view.access.may(place, "read") else place.path
+    if found.kind == "folder":
+        raise ShelfError("bad_path", f"{path} is a folder. List it, or name a file in it.")
+    if found.kind == "under a file":
+        raise ShelfError("bad_path", f"{place.path} lies under a file, which cannot be a folder too. Use another path.")
+    return path
+
+
+def exact_text(path: str, data: bytes) -> encoding.Decoded:
+    """The text of a file of which a part is to be changed."""
+    decoded = encoding.decode(data)
+    if decoded is None:
+        raise ShelfError("not_text", f"{path} is binary, so it can only be replaced whole.")
+    if not decoded.exact:
+        message = f"{path} is not UTF-8 or UTF-16, so a part cannot be changed safely. Replace it whole, by version."
+        raise ShelfError("not_text", message)
+    return decoded
+
+
+def line_numbers_error(name: str) -> ShelfError:
+    message = f"{name} carries the line numbers that a read shows. Send each line without its number and tab."
+    return ShelfError("bad_argument", message)

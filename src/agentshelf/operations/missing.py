@@ -1,0 +1,45 @@
+"""What to say of a file that is not there."""
+
+import asyncio
+
+from agentshelf import paths
+from agentshelf.errors import ShelfError
+from agentshelf.globs import EVERYTHING, has_magic
+from agentshelf.operations.checks import free_name
+from agentshelf.text.display import series
+from agentshelf.view import View
+from agentshelf.view.access import Place
+
+_CANDIDATES = 10_000
+_LEAST_SCORE = 80
+
+
+async def not_found(view: View, place: Place) -> ShelfError:
+    path = await free_name(view, place)
+    if last := await anext(view.revisions(place), None):
+        said = f"{path} was deleted by {last.author} in change {last.change}."
+    else:
+        said = f"There is no file {path}."
+    beside = await view.children(place.key[: place.key.rfind("/") + 1], limit=_CANDIDATES)
+    known = {entry.path for entry in beside + await view.newest(EVERYTHING, limit=_CANDIDATES) if entry.time}
+    if close := await asyncio.to_thread(_close_names, place.key, sorted(known)):
+        return ShelfError("not_found", f"{said} Did you mean {series(close, last='or')}?")
+    hint = "A path is not a glob. " if has_magic(path) else ""
+    return ShelfError("not_found", f"{said} {hint}List the files to see what there is.")
+
+
+def _close_names(key: str, known: list[str]) -> list[str]:
+    from rapidfuzz import fuzz
+
+    def stem(key: str) -> str:
+        name = key.rpartition("/")[2]
+        return name.rpartition(".")[0] or name
+
+    def score(path: str) -> float:
+        other = paths.fold(path)
+        whole = fuzz.ratio(key, other)
+        return whole + 100 if stem(other) == wanted else whole * (fuzz.ratio(wanted, stem(other)) >= 60)
+
+    wanted = stem(key)
+    ranked = sorted(((score(path), path) for path in known), key=lambda pair: -pair[0])
+    return [path for points, path in ranked[:3] if points >= _LEAST_SCORE]

@@ -1,0 +1,100 @@
+"""What the workspace answers with. Fields may be added in any release, so read them by name."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+ANSWER_BYTES = 30_000
+"""The most that a tool answers with. Some clients cut an answer at 40,000 characters."""
+
+BODY_BYTES = ANSWER_BYTES - 1_000
+"""The part of an answer that a page may fill. The rest is for its line of JSON."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Result:
+    """Any answer. `notes` are short sentences on something that the caller would want to know."""
+
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReadResult(Result):
+    """One page of a file.
+
+    `text` is that page exactly, line ends included, and starts at line `offset`. `lines` counts the whole
+    file, and is None for a binary one. The page is the last if `next_offset` is None.
+    """
+
+    path: str
+    text: str = ""
+    offset: int = 1
+    version: str | None = None
+    lines: int | None = None
+    next_offset: int | None = None
+    next_column: int | None = None
+    image: Image | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WriteResult(Result):
+    """`change` is None if the bytes were there already. `version` is None unless the caller knows all the text."""
+
+    path: str
+    change: int | None = None
+    version: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EditResult(Result):
+    path: str
+    change: int | None = None
+    replaced: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DeleteResult(Result):
+    path: str
+    deleted: bool
+    change: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A row of a listing. A folder has only a path, which ends in `/`."""
+
+    path: str
+    bytes: int | None = None
+    time: datetime | None = None
+    author: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ListResult(Result):
+    entries: tuple[Entry, ...]
+    count: int
+    next_offset: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FoundLine:
+    """A line that matched a search or, if `matched` is false, stands near one that did."""
+
+    path: str
+    line: int
+    text: str
+    matched: bool = True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SearchResult(Result):
+    """`count` is the number of `lines` that matched."""
+
+    lines: tuple[FoundLine, ...]
+    count: int
+    next_offset: int | None = None

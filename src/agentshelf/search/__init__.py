@@ -1,0 +1,1 @@
+"""Finding text in files' bytes. Nothing here knows of trees or policy."""

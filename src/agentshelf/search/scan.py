@@ -1,0 +1,79 @@
+"""Matching a regular expression against each line of a file, in time that grows in step with the file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import re2
+
+from agentshelf.text import encoding
+
+# These would mean the ends of the file, or cross lines, if the whole file were matched at once.
+_NEEDS_SINGLE_LINES = re.compile(r"\\[AzC]|\(\?[a-zA-Z]*-[a-zA-Z]*m")
+
+
+class PatternError(Exception):
+    """The expression is not RE2 syntax. The argument says why."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A line that matches. `start:end` are its bounds in the text, and `at` is where the match begins."""
+
+    number: int
+    start: int
+    end: int
+    at: int
+
+
+class Pattern:
+    def __init__(self, expression: str, *, literal: bool = False, ignore_case: bool = False) -> None:
+        options = re2.Options()
+        options.log_errors = False
+        options.never_nl = options.never_capture = True
+        options.case_sensitive = not ignore_case
+        options.literal = literal
+        try:
+            self._regex: Any = re2.compile(expression.encode(), options)
+            if not literal:
+                self._regex = re2.compile(b"(?m)" + expression.encode(), options)
+        except re2.error as error:
+            raise PatternError(error.args[0].decode(errors="replace")) from None
+        self._by_line = not literal and _NEEDS_SINGLE_LINES.search(expression) is not None
+
+    def hits(self, text: bytes) -> Iterator[Hit]:
+        """The lines that match, of text that `searchable` gave."""
+        start, number = 0, 1
+        while start < len(text):
+            if self._by_line:
+                found = self._regex.search(text[start : line_end(text, start)])
+                at = start + (found.start() if found else 0)
+            else:
+                # One pass over the whole file is some thirty times faster than a call for each line.
+                found = self._regex.search(text, start)
+                if not found or (found.start() == len(text) and text.endswith(b"\n")):
+                    return
+                at = found.start()
+                number += text.count(b"\n", start, at)
+                start = max(start, text.rfind(b"\n", start, at) + 1)
+            end = line_end(text, at)
+            if found:
+                yield Hit(number, start, end, at)
+            start, number = end + 1, number + 1
+
+
+def searchable(data: bytes) -> bytes | None:
+    """A file's text as UTF-8 with LF line ends, or None if it is binary."""
+    if not data.isascii() or b"\0" in data:
+        decoded = encoding.decode(data)
+        if decoded is None:
+            return None
+        if decoded.mark or not decoded.exact:
+            data = decoded.text.encode()
+    return data.replace(b"\r\n", b"\n") if b"\r" in data else data
+
+
+def line_end(text: bytes, index: int) -> int:
+    found = text.find(b"\n", index)
+    return len(text) if found < 0 else found

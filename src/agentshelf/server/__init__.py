@@ -1,0 +1,1 @@
+"""The MCP server. This is the only package that imports the SDK."""

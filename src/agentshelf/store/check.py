@@ -1,0 +1,87 @@
+"""Checking every stored hash, and that the tables agree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from agentshelf.errors import ShelfError
+from agentshelf.store import Store, deltas
+from agentshelf.store.database import Reader
+
+# Each finds the name of a tree and, where there is one, a path.
+_DISAGREEMENTS = {
+    "its recorded size is not the sum of its files": (
+        "SELECT name, '' FROM trees WHERE bytes <> (SELECT coalesce(sum(size), 0) FROM files WHERE tree = trees.id)"
+    ),
+    "its content is missing": (
+        "SELECT name, path FROM files JOIN trees ON trees.id = tree WHERE blob NOT IN (SELECT id FROM contents)"
+    ),
+    "it is not what its history ends with": (
+        "SELECT name, path FROM files AS f JOIN trees ON trees.id = tree WHERE NOT EXISTS (SELECT 1 FROM revisions AS r"
+        " WHERE (r.change, r.tree, r.key, r.blob, r.size, r.version)"
+        " = (f.change, f.tree, f.key, f.blob, f.size, f.version))"
+        " OR change <> (SELECT max(change) FROM revisions AS r WHERE r.tree = f.tree AND r.key = f.key)"
+    ),
+    "it is missing, though history does not delete it": (
+        "SELECT name, path FROM revisions AS r JOIN trees ON trees.id = tree WHERE blob IS NOT NULL"
+        " AND change = (SELECT max(change) FROM revisions AS l WHERE l.tree = r.tree AND l.key = r.key)"
+        " AND NOT EXISTS (SELECT 1 FROM files AS f WHERE f.tree = r.tree AND f.key = r.key)"
+    ),
+    "the record of one of its changes is missing": (
+        "SELECT DISTINCT name, path FROM revisions JOIN trees ON trees.id = tree"
+        " WHERE change NOT IN (SELECT id FROM changes)"
+    ),
+}
+
+
+@dataclass(slots=True)
+class Report:
+    files: int = 0
+    revisions: int = 0
+    damage: list[str] = field(default_factory=list)
+
+
+async def check(store: Store, progress: Callable[[int], None] = lambda done: None) -> Report:
+    """Check one moment of a store that may be in use. `progress` is told how many blobs are done."""
+    report = Report()
+    try:
+        report.damage += await store.database.damage()
+        async with store.database.snapshot() as reader:
+            ((report.files,),) = await reader.fetch("SELECT count(*) FROM files")
+            for problem, query in _DISAGREEMENTS.items():
+                report.damage += [f"{_name(tree, path)}: {problem}." for tree, path in await reader.fetch(query)]
+            found = await _hash_blobs(store, reader, progress)
+            for tree, path, change, blob, size, version in await reader.fetch(
+                "SELECT name, path, change, blob, size, version FROM revisions JOIN trees ON trees.id = tree"
+            ):
+                report.revisions += 1
+                if blob is not None and found.get(blob) != (size, version):
+                    report.damage.append(f"{_name(tree, path)}: its bytes at change {change} are damaged.")
+    except ShelfError as error:
+        if error.code != "storage":
+            raise
+        report.damage.append("Part of the store cannot be read at all.")
+    return report
+
+
+def _name(tree: str, path: str) -> str:
+    return f"{path} in the tree {tree}" if path else f"The tree {tree}"
+
+
+async def _hash_blobs(store: Store, reader: Reader, progress: Callable[[int], None]) -> dict[int, tuple[int, str]]:
+    """The size and version of every blob that can be rebuilt. Each chain is walked once, from its newest end."""
+    links = await reader.fetch("SELECT id, base FROM deltas")
+    built_on = {base: blob for blob, base in links if base is not None}
+    starts = [("contents", blob) for (blob,) in await reader.fetch("SELECT id FROM contents")]
+    found: dict[int, tuple[int, str]] = {}
+    for table, blob in starts + [("deltas", blob) for blob, base in links if base is None]:
+        data = None
+        while blob is not None and blob not in found:
+            ((stored,),) = await reader.fetch(f"SELECT data FROM {table} WHERE id = ?", blob)
+            try:
+                data = stored if table == "contents" else deltas.unpack(stored, data)
+                found[blob] = len(data), store.version_of(data)
+            except (deltas.DeltaError, TypeError):
+                break
+            table, blob = "deltas", built_on.get(blob)
+        progress(len(found))
+    return found

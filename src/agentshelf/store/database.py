@@ -1,0 +1,56 @@
+"""All that versioning asks of a database. SQL above this line is portable, with `?` for its parameters."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from datetime import UTC, datetime, timedelta
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+
+TREE = "(SELECT id FROM trees WHERE name = ?)"
+"""SQL for the number of the tree that a parameter names. A tree that was never written has none, and no rows."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Reader(Protocol):
+    async def fetch(self, sql: str, *parameters: object) -> list[Row]:
+        """The rows of one query, which sees one committed state. Failures are `busy` or `storage`."""
+
+
+class Transaction(Reader, Protocol):
+    async def execute(self, sql: str, *parameters: object) -> None: ...
+
+    async def insert(self, sql: str, *parameters: object) -> int:
+        """Run an INSERT of one row, and return the `id` that it was given."""
+
+
+class Database(Reader, Protocol):
+    async def write(self, trees: Sequence[str], work: Callable[[Transaction], Awaitable[T]]) -> T:
+        """Run `work` as the only writer of `trees` in any process, and return once all it did is on disk.
+
+        If `work` raises, nothing of it stays. If the caller is cancelled, it is done whole or not at all.
+        `work` must not use the database except through its transaction.
+        """
+
+    def snapshot(self) -> AbstractAsyncContextManager[Reader]:
+        """A reader whose queries all see the same state. Use no other while it is open."""
+
+    async def damage(self) -> list[str]:
+        """What the database's own check finds wrong."""
+
+    async def close(self) -> None:
+        """Wait for the writes under way, and let go of everything."""
+
+
+def to_time(microseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=microseconds)
+
+
+def from_time(time: datetime) -> int:
+    return (time - _EPOCH) // timedelta(microseconds=1)
+
+
+def placeholders(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))

@@ -1,0 +1,41 @@
+"""Past bytes, as zstd frames that lean on the bytes that replaced them."""
+
+import sys
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+CHAIN_LIMIT = 64
+"""The most deltas that a read of a past revision has to apply."""
+
+LEAST_BASE = 8
+"""zstd refuses a shorter prefix."""
+
+_LONG_MATCHING_BYTES = 256 * 1024
+_WINDOW_LOG_LIMIT = 30
+
+
+class DeltaError(Exception):
+    """The frame is damaged, or was not made on this base."""
+
+
+def pack(data: bytes, base: bytes | None) -> bytes:
+    # Without the checksum, a wrong base would decode to wrong bytes in silence.
+    options: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
+    if base is None:
+        return zstd.compress(data, options=options)
+    if len(base) > _LONG_MATCHING_BYTES:
+        options[zstd.CompressionParameter.enable_long_distance_matching] = 1
+        options[zstd.CompressionParameter.window_log] = (len(base) + len(data)).bit_length()
+    return zstd.compress(data, options=options, zstd_dict=zstd.ZstdDict(base, is_raw=True).as_prefix)
+
+
+def unpack(frame: bytes, base: bytes | None) -> bytes:
+    options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _WINDOW_LOG_LIMIT}
+    try:
+        prefix = None if base is None else zstd.ZstdDict(base, is_raw=True).as_prefix
+        return zstd.decompress(frame, zstd_dict=prefix, options=options)
+    except (zstd.ZstdError, ValueError) as error:
+        raise DeltaError from error

@@ -1,0 +1,76 @@
+-- Times are microseconds since 1970, UTC. A `key` is a folded path. A `blob` is the number of some bytes,
+-- which are in `contents` while a file holds them and in `deltas` ever after.
+
+-- One row. Versions are hashes keyed with the secret.
+CREATE TABLE shelf (
+    secret BLOB NOT NULL
+);
+
+-- `bytes` is the size of the tree's current files.
+CREATE TABLE trees (
+    id    INTEGER PRIMARY KEY,
+    name  TEXT NOT NULL UNIQUE,
+    bytes INTEGER NOT NULL DEFAULT 0
+);
+
+-- What is there now. Each row repeats its latest revision, so that a listing reads this table alone.
+CREATE TABLE files (
+    tree    INTEGER NOT NULL,
+    key     TEXT NOT NULL,
+    path    TEXT NOT NULL,
+    blob    INTEGER NOT NULL,
+    size    INTEGER NOT NULL,
+    version TEXT NOT NULL,
+    change  INTEGER NOT NULL,
+    time    INTEGER NOT NULL,
+    author  TEXT NOT NULL,
+    PRIMARY KEY (tree, key)
+) WITHOUT ROWID;
+CREATE INDEX files_newest_first ON files (tree, change DESC, key);
+
+-- `chain` is the number of deltas that are built, one on another, on these bytes.
+CREATE TABLE contents (
+    id    INTEGER PRIMARY KEY AUTOINCREMENT,
+    chain INTEGER NOT NULL,
+    data  BLOB NOT NULL
+);
+
+-- A zstd frame that has the newer blob `base` as its prefix, or stands alone if `base` is NULL.
+CREATE TABLE deltas (
+    id   INTEGER PRIMARY KEY,
+    base INTEGER,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE changes (
+    id     INTEGER PRIMARY KEY AUTOINCREMENT,
+    time   INTEGER NOT NULL,
+    author TEXT NOT NULL,
+    client TEXT,
+    reason TEXT
+);
+
+-- What a change left at one path. `blob`, `size` and `version` are NULL if it left nothing there.
+-- A move is two revisions, each naming the other's path in `other`.
+CREATE TABLE revisions (
+    change  INTEGER NOT NULL,
+    tree    INTEGER NOT NULL,
+    key     TEXT NOT NULL,
+    path    TEXT NOT NULL,
+    action  TEXT NOT NULL,
+    blob    INTEGER,
+    size    INTEGER,
+    version TEXT,
+    other   TEXT,
+    PRIMARY KEY (change, tree, key)
+) WITHOUT ROWID;
+CREATE INDEX revisions_of_file ON revisions (tree, key, change);
+CREATE INDEX revisions_of_tree ON revisions (tree, change);
+
+-- Access tokens for HTTP, each kept only as its SHA-256 hash.
+CREATE TABLE tokens (
+    id      TEXT PRIMARY KEY,
+    hash    TEXT NOT NULL UNIQUE,
+    agent   TEXT NOT NULL,
+    created INTEGER NOT NULL
+) WITHOUT ROWID;

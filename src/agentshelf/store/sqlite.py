@@ -1,0 +1,201 @@
+"""A SQLite file that several processes share, or a database in memory."""
+
+import asyncio
+import os
+import sqlite3
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Self, TypeVar, cast
+
+import aiosqlite
+
+from agentshelf import disk
+from agentshelf.errors import ShelfError
+from agentshelf.store import lock, sqlite_format
+from agentshelf.store.database import Reader, Row, Transaction
+
+T = TypeVar("T")
+
+_READERS = 4
+_SIDE_FILES = ("-wal", "-shm", "-journal", "-lock")
+_DAMAGED = "The store is damaged. Run `agentshelf check`, and go back to a backup if need be."
+_EXPLANATIONS = {
+    sqlite3.SQLITE_FULL: "The disk that holds the store is full. Free some space, then try again.",
+    sqlite3.SQLITE_READONLY: "The store cannot be written. Check the rights on its file and folder.",
+    sqlite3.SQLITE_CANTOPEN: "The store cannot be opened. Check the rights on its file and folder.",
+    sqlite3.SQLITE_NOTADB: "This is not an agentshelf store, or it is damaged. Name another file, or a backup.",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_IOERR: "The store's disk could not be read or written. Check its free space, then try again.",
+}
+
+
+def _failure(error: sqlite3.Error) -> ShelfError:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        return lock.busy()
+    return ShelfError("storage", _EXPLANATIONS.get(code, _DAMAGED))
+
+
+class _Connection:
+    """One connection, whose failures are `ShelfError`s."""
+
+    def __init__(self, raw: aiosqlite.Connection) -> None:
+        self.raw = raw
+
+    async def fetch(self, sql: str, *parameters: object) -> list[Row]:
+        try:
+            return cast("list[Row]", await self.raw.execute_fetchall(sql, parameters))
+        except sqlite3.Error as error:
+            raise _failure(error) from error
+
+    async def execute(self, sql: str, *parameters: object) -> None:
+        await self.fetch(sql, *parameters)
+
+    async def insert(self, sql: str, *parameters: object) -> int:
+        try:
+            return int(cast("Row", await self.raw.execute_insert(sql, parameters))[0])
+        except sqlite3.Error as error:
+            raise _failure(error) from error
+
+
+class SqliteDatabase:
+    """Tasks that share a connection share its transaction, so the writer has one and readers borrow others."""
+
+    def __init__(self, file: Path | None) -> None:
+        self._file = file
+        self._lock = lock.WriteLock(file and Path(f"{file}-lock"))
+        self._connections: list[_Connection] = []
+        self._idle: list[_Connection] = []
+        self._readers = asyncio.Semaphore(_READERS)
+        self._writes: set[asyncio.Task[object]] = set()
+        self._identity: os.stat_result | None = None
+        self._closed = False
+
+    @classmethod
+    async def open(cls, file: Path | None) -> Self:
+        """Open `file`, or memory if it is None. A file that is missing is made, and one that is not ours refused."""
+        try:
+            return await cls._open(file and file.resolve())
+        except OSError as error:
+            message = f"The store cannot be opened ({disk.explain(error)}). Name a file in a folder that you may write."
+            raise ShelfError("storage", message) from error
+
+    @classmethod
+    async def _open(cls, file: Path | None) -> Self:
+        if file:
+            sqlite_format.make_room(file)
+        database = cls(file)
+        try:
+            async with database._lock.held():
+                if file and not file.exists():
+                    file.touch(0o600)
+                database._identity = file.stat() if file else None
+                await sqlite_format.prepare(await database._connect(), file)
+        except BaseException:
+            await database.close()
+            raise
+        return database
+
+    @property
+    def own_files(self) -> list[Path]:
+        """Files that this process must never open, since closing any descriptor of one drops SQLite's locks."""
+        return [Path(f"{self._file}{suffix}") for suffix in ("", *_SIDE_FILES)] if self._file else []
+
+    async def fetch(self, sql: str, *parameters: object) -> list[Row]:
+        async with self._borrow() as connection:
+            return await connection.fetch(sql, *parameters)
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Reader]:
+        async with self._borrow() as connection:
+            try:
+                await connection.execute("BEGIN")
+                yield connection
+            finally:
+                await connection.raw.rollback()
+
+    async def write(self, trees: Sequence[str], work: Callable[[Transaction], Awaitable[T]]) -> T:
+        self._check_open()
+        started = False
+
+        async def transact() -> T:
+            nonlocal started
+            # A commit must not overlap another connection's checkpoint: SQLite before 3.51.3 can lose it.
+            # Checkpoints happen in commits and on closing, and the lock is held for both.
+            async with self._lock.held():
+                started = True
+                writer = self._connections[0]
+                try:
+                    self._check_in_place()
+                    await writer.execute("BEGIN IMMEDIATE")
+                    result = await work(writer)
+                    await writer.execute("COMMIT")
+                except BaseException:
+                    with suppress(sqlite3.Error):
+                        await writer.raw.rollback()
+                    raise
+                return result
+
+        # A task of its own, so that cancelling the caller can neither leave the lock held nor commit a half.
+        task = asyncio.create_task(transact())
+        self._writes.add(task)
+        task.add_done_callback(self._writes.discard)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            if not started:
+                task.cancel()
+            raise
+
+    async def damage(self) -> list[str]:
+        return [f"SQLite reports: {row[0]}" for row in await self.fetch("PRAGMA integrity_check(10)") if row[0] != "ok"]
+
+    async def close(self) -> None:
+        self._closed = True
+        await asyncio.shield(self._close())
+
+    async def _close(self) -> None:
+        await asyncio.gather(*self._writes, return_exceptions=True)
+        async with AsyncExitStack() as stack:
+            stack.callback(self._lock.close)
+            if self._connections:
+                # If another process is stuck with the lock, ours is not the last connection: no checkpoint follows.
+                with suppress(ShelfError):
+                    await stack.enter_async_context(self._lock.held())
+            while self._connections:
+                await self._connections.pop().raw.close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ShelfError("unavailable", "The store is closed. Use a workspace only inside its `async with` block.")
+
+    def _check_in_place(self) -> None:
+        """SQLite goes on writing to a file that was deleted or replaced, where no one will find the writes."""
+        with suppress(OSError):
+            if not (self._file and self._identity) or os.path.samestat(self._file.stat(), self._identity):
+                return
+        raise ShelfError("storage", "The store's file was moved, deleted or replaced while in use. Restart agentshelf.")
+
+    @asynccontextmanager
+    async def _borrow(self) -> AsyncIterator[_Connection]:
+        self._check_open()
+        if self._file is None:
+            async with self._lock.held():
+                yield self._connections[0]
+            return
+        async with self._readers:
+            connection = self._idle.pop() if self._idle else await self._connect()
+            try:
+                yield connection
+            finally:
+                self._idle.append(connection)
+
+    async def _connect(self) -> _Connection:
+        self._check_in_place()
+        try:
+            raw = await aiosqlite.connect(self._file or ":memory:", isolation_level=None, timeout=lock.WAIT_SECONDS)
+        except sqlite3.Error as error:
+            raise _failure(error) from error
+        self._connections.append(_Connection(raw))
+        return self._connections[-1]

@@ -1,0 +1,1 @@
+"""Pure functions of text: no I/O, and no knowledge of workspaces."""

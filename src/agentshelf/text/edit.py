@@ -1,0 +1,71 @@
+"""Finding quoted text in a file, and putting other text in its place."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from agentshelf.text import lines
+
+
+class Splice(NamedTuple):
+    """Put `new` in place of characters `start:end`."""
+
+    start: int
+    end: int
+    new: str
+
+
+def occurrences(text: str, part: str, *, overlapping: bool = True) -> Iterator[int]:
+    step = 1 if overlapping else len(part)
+    index = text.find(part)
+    while index >= 0:
+        yield index
+        index = text.find(part, index + step)
+
+
+def find(text: str, old: str, new: str, *, overlapping: bool) -> Iterator[Splice]:
+    """Each place that holds `old`, with LF and CRLF taken as equal."""
+    flat, old = text.replace("\r\n", "\n"), old.replace("\r\n", "\n")
+    crlf = occurrences(text, "\r\n")
+    upcoming, passed = next(crlf, None), 0
+    for index in occurrences(flat, old, overlapping=overlapping):
+        while upcoming is not None and upcoming - passed < index:
+            upcoming, passed = next(crlf, None), passed + 1
+        start = end = index + passed
+        for part in lines.split(old) if len(flat) < len(text) else [old]:
+            end += len(part)
+            end += part.endswith("\n") and text[end - 1] == "\r"
+        yield Splice(start, end, new)
+
+
+def apply(text: str, splices: Sequence[Splice]) -> str:
+    """`text` with the splices made, each taking the line ends of the line where it starts."""
+    parts: list[str] = []
+    done, line_end, end = 0, -1, ""
+    for splice in splices:
+        if splice.start > line_end:
+            line_end, end = text.find("\n", splice.start) % (len(text) + 1), lines.ending_near(text, splice.start)
+        parts += text[done : splice.start], lines.with_endings(splice.new, end)
+        done = splice.end
+    return "".join(parts) + text[done:]
+
+
+def line_number(text: str, index: int) -> int:
+    return text.count("\n", 0, index) + 1
+
+
+def closest(text: str, old: str) -> range:
+    """The indexes of the lines most like `old`, with a margin. Empty if none is much like it."""
+    from rapidfuzz import fuzz, process
+
+    have = [line.strip()[:300] for line in lines.split(text)]
+    want = [line.strip()[:300] for line in lines.split(old)][:40]
+    starts = set()
+    for index in sorted(range(len(want)), key=lambda index: -len(want[index]))[:4]:
+        if want[index]:
+            similar = process.extract(want[index], have, scorer=fuzz.WRatio, limit=5, score_cutoff=50)
+            starts |= {max(0, at - index) for _, _, at in similar}
+    if not starts:
+        return range(0)
+    quoted = "\n".join(want)
+    best = max(sorted(starts), key=lambda start: fuzz.ratio(quoted, "\n".join(have[start : start + len(want)])))
+    return range(max(0, best - 2), min(len(have), best + len(want) + 2))

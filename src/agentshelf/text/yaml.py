@@ -1,0 +1,100 @@
+"""YAML as people mean it: every value is text, and keeps its line.
+
+A general loader would turn `no` into false and `1.10` into a float, and raise on a date that does not exist.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import yaml
+
+Value: TypeAlias = "str | list[Value] | dict[str, Value] | None"
+Place: TypeAlias = tuple[str | int, ...]
+
+_DEPTH_LIMIT = 20
+_NULLS = ("", "~", "null", "Null", "NULL")
+_QUOTE = "Put quotes round a value that starts with *, &, !, %, @ or `, or that holds a colon and a space."
+
+
+class YamlError(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+        self.problem = problem
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    value: Value
+    lines: dict[Place, int]
+
+    def line_of(self, place: Iterable[str | int]) -> int:
+        """The line of the key or item at `place`, passing over steps that the document does not have."""
+        known: Place = ()
+        for step in place:
+            if (*known, step) in self.lines:
+                known = (*known, step)
+        return self.lines.get(known, 1)
+
+
+def parse(text: str) -> Document:
+    """Read one document. Aliases and duplicate keys are refused."""
+    try:
+        _refuse_aliases_and_depth(text)
+        root = yaml.compose(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        raise _explain(error, text) from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise YamlError(line, "This line holds a control character. Take it out.") from None
+    lines: dict[Place, int] = {}
+    return Document(None if root is None else _convert(root, (), lines), lines)
+
+
+def _refuse_aliases_and_depth(text: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        line = event.start_mark.line + 1 if event.start_mark else 1
+        if isinstance(event, yaml.AliasEvent):
+            raise YamlError(line, f"Aliases are not supported. {_QUOTE}")
+        if depth > _DEPTH_LIMIT:
+            raise YamlError(line, f"This is nested over {_DEPTH_LIMIT} deep. Flatten it.")
+
+
+def _convert(node: yaml.Node, place: Place, lines: dict[Place, int]) -> Value:
+    if isinstance(node, yaml.ScalarNode):
+        return None if not node.style and node.value in _NULLS else str(node.value)
+    if isinstance(node, yaml.SequenceNode):
+        lines.update({(*place, index): item.start_mark.line + 1 for index, item in enumerate(node.value)})
+        return [_convert(item, (*place, index), lines) for index, item in enumerate(node.value)]
+    mapping: dict[str, Value] = {}
+    for key, item in node.value:
+        line = key.start_mark.line + 1
+        if not isinstance(key, yaml.ScalarNode):
+            raise YamlError(line, "A key must be plain text. Put quotes round a value that starts with { or [.")
+        if key.value in mapping:
+            raise YamlError(line, f"Duplicate key {key.value}: it is on line {lines[*place, key.value]} too. Keep one.")
+        lines[*place, key.value] = line
+        mapping[key.value] = _convert(item, (*place, key.value), lines)
+    return mapping
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str) -> YamlError:
+    said = f"{error.context or ''} {error.problem or ''}".strip()
+    # Where something was left open, the place where it began is the one to look at.
+    left_open = "stream end" in said or "end of stream" in said or "simple key" in said
+    mark = (error.context_mark if left_open else None) or error.problem_mark
+    line = min(mark.line + 1, text.rstrip().count("\n") + 1) if mark else 1
+    if "'\\t'" in said:
+        return YamlError(line, "YAML takes no tab here. Use spaces.")
+    if "escape" in said:
+        return YamlError(line, "A backslash inside double quotes starts an escape. Use single quotes, or / in a path.")
+    if "alias" in said or "anchor" in said:
+        return YamlError(line, "A value that starts with * or & needs quotes, as in '*.md'.")
+    if "single document" in said:
+        return YamlError(line, "A second document starts here. Take out the --- line.")
+    if left_open:
+        return YamlError(line, "This line is unfinished. Close its quotes or brackets, or write it as `key: value`.")
+    return YamlError(line, f"This is not valid YAML ({error.problem}). Check its indentation and brackets. {_QUOTE}")

@@ -1,0 +1,77 @@
+"""Writing an agent's own tree to a folder, byte for byte."""
+
+import os
+import re
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentshelf import disk
+from agentshelf.errors import ShelfError
+from agentshelf.globs import Glob
+from agentshelf.transfer import Progress
+from agentshelf.trees import File
+from agentshelf.view import View
+from agentshelf.view.access import SHARED_PREFIX
+
+_NOT_ON_WINDOWS = re.compile(r'[<>:"|?*]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d) *(\.|/|$)', re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class ExportReport:
+    """`clashed` holds a path and the reason. If it holds any, nothing was written."""
+
+    written: int = 0
+    unchanged: int = 0
+    clashed: list[tuple[str, str]] = field(default_factory=list)
+
+
+async def export_folder(view: View, destination: Path, *, progress: Progress) -> ExportReport:
+    root, report = Path(os.path.realpath(destination)), ExportReport()
+    if root.exists() and not root.is_dir():
+        raise ShelfError("bad_path", f"{destination} is a file. Name a folder to export to.")
+    async with view.frozen() as moment:
+        async for file in _own_files(moment):
+            if obstacle := _obstacle(view, root, file):
+                report.clashed.append((file.path, obstacle))
+        if report.clashed:
+            return report
+        target = root
+        try:
+            root.mkdir(parents=True, exist_ok=True)
+            async for file in _own_files(moment):
+                target = root / file.path
+                if target.exists():
+                    report.unchanged += 1
+                else:
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    disk.write_atomically(target, file.data, sync=False)
+                    report.written += 1
+                progress(report.written + report.unchanged)
+        except OSError as error:
+            message = f"{target} cannot be written ({disk.explain(error)}). Mend that, and export again to finish."
+            raise ShelfError("storage", message) from None
+    return report
+
+
+async def _own_files(view: View) -> AsyncIterator[File]:
+    async for files in view.walk(Glob("", lambda key: not key.startswith(SHARED_PREFIX))):
+        for file in files:
+            yield file
+
+
+def _obstacle(view: View, root: Path, file: File) -> str | None:
+    if os.name == "nt" and _NOT_ON_WINDOWS.search(file.path):
+        return "Windows has no such names. Rename it in the workspace."
+    target = root / file.path
+    if not Path(os.path.realpath(target)).is_relative_to(root):
+        return "A link there leads outside the folder."
+    try:
+        found = target.stat()
+        comparable = target.is_file() and not disk.is_one_of(found, view.store.own_files)
+        same = comparable and found.st_size == len(file.data) and target.read_bytes() == file.data
+    except FileNotFoundError:
+        return "A link is there." if target.is_symlink() else None
+    except OSError as error:
+        return f"It cannot be written there ({disk.explain(error)})."
+    return None if same else "Something else is there."

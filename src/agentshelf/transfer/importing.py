@@ -1,0 +1,156 @@
+"""Bringing a folder's files into a workspace, byte for byte."""
+
+import asyncio
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentshelf import disk, paths
+from agentshelf.errors import ShelfError
+from agentshelf.operations.checks import free_name
+from agentshelf.text.display import size
+from agentshelf.transfer import Progress
+from agentshelf.view import Draft, View
+from agentshelf.view.access import Place
+
+# Each batch is one change, and other writers wait while it is committed.
+_BATCH_FILES = 250
+_BATCH_BYTES = 4 * 2**20
+
+
+@dataclass(slots=True)
+class ImportReport:
+    """`skipped` and `clashed` hold a path and the reason. `stopped` is the error that ended the import early."""
+
+    written: int = 0
+    unchanged: int = 0
+    changes: list[int] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    clashed: list[tuple[str, str]] = field(default_factory=list)
+    stopped: ShelfError | None = None
+
+
+async def import_folder(view: View, source: Path, to: str, *, overwrite: bool, progress: Progress) -> ImportReport:
+    if not source.is_dir():
+        raise ShelfError("not_found", f"{source} is not a folder. Name the folder to import.")
+    top = paths.parse_pattern(to)
+    if top and view.access.mount_of(paths.parse(top)) is None:
+        raise view.access.unknown_mount(top)
+    report = ImportReport()
+    batches = _Source(view, source.resolve(), f"{top}/" if top else "", report).batches()
+    reason = f"import of {source.resolve().name}".encode(errors="replace").decode()
+    try:
+        while batch := await asyncio.to_thread(lambda: next(batches, None)):
+            await _commit(view, batch, reason, overwrite, report)
+            progress(report.written + report.unchanged)
+    except ShelfError as error:
+        report.stopped = error
+    return report
+
+
+async def _commit(
+    view: View, batch: list[tuple[Place, bytes]], reason: str, overwrite: bool, report: ImportReport
+) -> None:
+    async def work(draft: Draft) -> tuple[int, int]:
+        unchanged = 0
+        for place, data in batch:
+            old = await draft.read(place)
+            if old and old.data == data:
+                unchanged += 1
+            elif old and not overwrite:
+                report.clashed.append((old.path, "The workspace holds other bytes. Use --overwrite to replace them."))
+            else:
+                try:
+                    if old is None:
+                        await free_name(draft.view, place)
+                    draft.put(place, old, data, "write" if old else "create")
+                except ShelfError as error:
+                    if error.code != "bad_path":
+                        raise
+                    report.clashed.append((place.path, error.message))
+        return len(draft.steps), unchanged
+
+    change, (written, unchanged) = await view.change(list({place.mount for place, _ in batch}), reason, work)
+    report.written += written
+    report.unchanged += unchanged
+    report.changes += [change] if change else []
+
+
+class _Source:
+    """The files of a folder that can be imported. What cannot goes into the report."""
+
+    def __init__(self, view: View, root: Path, prefix: str, report: ImportReport) -> None:
+        self._view, self._root, self._prefix, self._report = view, root, prefix, report
+        self._files: set[str] = set()
+        self._folders: set[str] = set()
+
+    def batches(self) -> Iterator[list[tuple[Place, bytes]]]:
+        batch, total = [], 0
+        for file in self._walk():
+            name = file.relative_to(self._root).as_posix()
+            try:
+                place, data = self._place(name), self._read(file)
+            except ShelfError as error:
+                self._report.skipped.append((name, error.message))
+                continue
+            except OSError as error:
+                self._report.skipped.append((name, f"It cannot be read ({disk.explain(error)})."))
+                continue
+            if self._claim(place):
+                batch.append((place, data))
+                total += len(data)
+            if len(batch) >= _BATCH_FILES or total >= _BATCH_BYTES:
+                yield batch
+                batch, total = [], 0
+        yield batch
+
+    def _walk(self) -> Iterator[Path]:
+        folders = [self._root]
+        while folders:
+            folder = folders.pop()
+            try:
+                with os.scandir(folder) as scan:
+                    entries = sorted(scan, key=lambda entry: entry.name)
+            except OSError as error:
+                name = folder.relative_to(self._root).as_posix()
+                self._report.skipped.append((f"{name}/", f"It cannot be listed ({disk.explain(error)})."))
+                continue
+            inner = []
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False) and not paths.is_git(entry.name):
+                    inner.append(Path(entry))
+                else:
+                    yield Path(entry)
+            folders += reversed(inner)
+
+    def _place(self, name: str) -> Place:
+        if os.name != "nt" and "\\" in name:
+            raise ShelfError("bad_path", "A name cannot hold a backslash. Rename it.")
+        return self._view.access.place(self._prefix + name, "change")
+
+    def _read(self, file: Path) -> bytes:
+        found = file.stat()
+        if not Path(os.path.realpath(file)).is_relative_to(self._root):
+            raise ShelfError("bad_path", "It is a link that leads outside the folder.")
+        if not stat.S_ISREG(found.st_mode):
+            raise ShelfError("bad_path", "It is not a plain file, or a link to one.")
+        if disk.is_one_of(found, self._view.store.own_files):
+            raise ShelfError("bad_path", "It is part of the store itself.")
+        limit = self._view.store.limits.file_bytes
+        with file.open("rb") as stream:
+            data = stream.read() if found.st_size <= limit else None
+        if data is None or len(data) > limit:
+            raise ShelfError("too_large", f"It is over {size(limit)}, the most for a file (limits.file_bytes).")
+        return data
+
+    def _claim(self, place: Place) -> bool:
+        """Take a name, unless a twin in the source took it first."""
+        key, above = place.key, paths.parents(place.key)
+        if key in self._files or key in self._folders or not self._files.isdisjoint(above):
+            self._report.clashed.append((place.path, "Another name differs from it only in case or form. Rename one."))
+            return False
+        self._files.add(key)
+        self._folders.update(above)
+        return True

@@ -1,0 +1,36 @@
+"""A tree's current files, wherever they are kept. Paths and keys here start at the top of that tree."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple, Protocol
+
+from agentshelf.records import Entry
+from agentshelf.store.names import Location
+
+Keep = Callable[[str], object]
+"""Says of a file's key whether it is wanted."""
+
+
+class File(NamedTuple):
+    path: str
+    data: bytes
+    version: str
+
+
+class Tree(Protocol):
+    """Each call sees every change that was acknowledged before it. A walk may also see later ones.
+
+    A `prefix` is folded. A folder exists while it holds a file.
+    """
+
+    async def read(self, path: str) -> File | None: ...
+
+    async def locate(self, path: str) -> Location: ...
+
+    async def children(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
+        """The first kept files directly in a folder, and its subfolders that hold a kept file, in key order."""
+
+    async def newest(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
+        """The kept files under a folder that changed last, newest first."""
+
+    def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[File]]:
+        """The kept files under a folder in key order, a few megabytes at a time. No batch is empty."""

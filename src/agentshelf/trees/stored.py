@@ -1,0 +1,90 @@
+"""A tree that lives in the store."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from agentshelf import paths
+from agentshelf.records import Entry
+from agentshelf.store import history, names
+from agentshelf.store.database import TREE, Reader, Row, placeholders, to_time
+from agentshelf.trees import File, Keep
+
+_MOST_ROWS = 2000
+_BATCH_BYTES = 2 * 2**20
+_BATCH_FILES = 500
+_ENTRIES = f"SELECT key, path, size, time, author, change FROM files WHERE tree = {TREE}"
+_FILES = f"SELECT path, data, version FROM files JOIN contents ON contents.id = blob WHERE tree = {TREE}"
+
+
+@dataclass(frozen=True, slots=True)
+class StoredTree:
+    reader: Reader
+    name: str
+
+    async def read(self, path: str) -> File | None:
+        rows = await self.reader.fetch(f"{_FILES} AND key = ?", self.name, paths.fold(path))
+        return File(*rows[0]) if rows else None
+
+    async def locate(self, path: str) -> names.Location:
+        return await names.locate(self.reader, self.name, path)
+
+    async def children(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
+        found: list[Entry] = []
+        depth, start, count = prefix.count("/"), prefix, 32
+        while len(found) < limit:
+            rows = await self._in_order(start, prefix, count)
+            for row in rows:
+                if row[0] < start or not keep(row[0]):
+                    continue
+                if row[0].count("/") == depth:
+                    found.append(_entry(row))
+                else:
+                    found.append(Entry(paths.parents(row[1])[depth] + "/"))
+                    start = paths.end_of(paths.parents(row[0])[depth] + "/")
+            if len(rows) < count:
+                break
+            # After a jump over the rest of a subfolder, most of a long page would be thrown away again.
+            start, count = (start, 32) if start > rows[-1][0] else (_after(rows[-1][0]), min(4 * count, _MOST_ROWS))
+        return found[:limit]
+
+    async def newest(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
+        found: list[Entry] = []
+        within, bounds = (" AND key >= ? AND key < ?", (prefix, paths.end_of(prefix))) if prefix else ("", ())
+        change, key, count = history.LATEST, "", min(limit, _MOST_ROWS)
+        while len(found) < limit:
+            rows = await self.reader.fetch(
+                f"{_ENTRIES}{within} AND change <= ? AND (change < ? OR key > ?) ORDER BY change DESC, key LIMIT ?",
+                *(self.name, *bounds, change, change, key, count),
+            )
+            found += [_entry(row) for row in rows if keep(row[0])][: limit - len(found)]
+            if len(rows) < count:
+                break
+            change, key, count = rows[-1][5], rows[-1][0], _MOST_ROWS
+        return found
+
+    async def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[File]]:
+        start, keys, size = prefix, [], 0
+        while rows := await self._in_order(start, prefix, _MOST_ROWS):
+            for row in rows:
+                if keep(row[0]):
+                    keys.append(row[0])
+                    size += row[2]
+                if keys and (size >= _BATCH_BYTES or len(keys) >= _BATCH_FILES or row is rows[-1]):
+                    query = f"{_FILES} AND key IN ({placeholders(keys)}) ORDER BY key"
+                    if files := await self.reader.fetch(query, self.name, *keys):
+                        yield [File(*file) for file in files]
+                    keys, size = [], 0
+            start = _after(rows[-1][0])
+
+    async def _in_order(self, start: str, prefix: str, count: int) -> list[Row]:
+        query = f"{_ENTRIES} AND key >= ? AND key < ? ORDER BY key LIMIT ?"
+        return await self.reader.fetch(query, self.name, start, paths.end_of(prefix), count)
+
+
+def _entry(row: Row) -> Entry:
+    return Entry(row[1], row[2], to_time(row[3]), row[4])
+
+
+def _after(key: str) -> str:
+    """A bound between `key` and the next key, as no key holds a control character."""
+    return key + "\x01"

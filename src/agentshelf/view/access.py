@@ -1,0 +1,129 @@
+"""Who is acting, which mount a path leads to, and what they may do there. Nothing here touches a file."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from agentshelf import paths
+from agentshelf.config.settings import Agent, Mount, Right
+from agentshelf.errors import ShelfError
+from agentshelf.text.display import series
+from agentshelf.view.policy import UNBOUND, Policy
+
+OWNER = "user"
+SHARED_PREFIX = f"{paths.SHARED}/"
+
+Deed = Literal["read", "add", "change", "delete"]
+"""`add` is creating or appending without a version. It is the only change that needs no right to read."""
+
+_RIGHTS: dict[Deed, tuple[Right, ...]] = {
+    "read": ("read",),
+    "add": ("write",),
+    "change": ("write", "read"),
+    "delete": ("delete", "read"),
+}
+_CHANGING_TOOLS = frozenset({"write_file", "edit_file", "delete_file"})
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A path in the workspace, as a mount and the path inside it."""
+
+    mount: Mount
+    inner: str
+
+    @property
+    def path(self) -> str:
+        return self.mount.prefix + self.inner
+
+    @property
+    def key(self) -> str:
+        return paths.fold(self.path)
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    agent: Agent
+    policy: Policy
+    author: str
+    client: str | None = None
+
+    @classmethod
+    def of_agent(cls, agent: Agent) -> Self:
+        return cls(agent, Policy(agent.rules), agent.name)
+
+    @classmethod
+    def of_owner(cls, agent: Agent) -> Self:
+        """The person who owns the store, in an agent's workspace. No policy or read-only tree binds them."""
+        own, *shared = (replace(mount, writable=True) for mount in agent.mounts)
+        return cls(replace(agent, own=own, shared=tuple(shared), tools=frozenset()), UNBOUND, OWNER)
+
+    @property
+    def tools(self) -> frozenset[str]:
+        """The tools on offer, without their prefix."""
+        rights: tuple[Right, ...] = ("write", "delete")
+        may_change = any(mount.writable for mount in self.agent.mounts) and any(
+            self.policy.granted(right) != () for right in rights
+        )
+        return (self.agent.tools if may_change else self.agent.tools - _CHANGING_TOOLS) | {"get_context"}
+
+    def tool(self, name: str) -> str:
+        """What this agent knows a tool as."""
+        return self.agent.tool_prefix + name
+
+    def mount_of(self, path: str) -> Place | None:
+        """The place of a clean path, which may be a mount's top. None for `shared` and for unknown mounts."""
+        first, _, rest = path.partition("/")
+        if paths.fold(first) != paths.SHARED:
+            return Place(self.agent.own, path)
+        name, _, inner = rest.partition("/")
+        return next((Place(m, inner) for m in self.agent.shared if paths.fold(m.name) == paths.fold(name)), None)
+
+    def place(self, text: str, deed: Deed) -> Place:
+        """The place of the file that a caller names, if they may do this to it."""
+        path = paths.parse(text)
+        place = self.mount_of(path)
+        if place is None:
+            raise self.unknown_mount(path)
+        if not place.inner:
+            raise ShelfError("bad_path", f"{path} is a folder. Name a file in it, such as {place.path}notes.md.")
+        if refusal := self.refusal(place, deed):
+            raise refusal
+        return place
+
+    def unknown_mount(self, path: str) -> ShelfError:
+        mounts = series([mount.prefix for mount in self.visible_mounts() if mount.name], last="or")
+        fix = f"Use a path under {mounts}." if mounts else f"There are none, so use a path outside {SHARED_PREFIX}."
+        return ShelfError("bad_path", f"{path} is in no mount, and {SHARED_PREFIX} holds only mounts. {fix}")
+
+    def visible_mounts(self) -> list[Mount]:
+        """The own tree, and the mounts that are not denied whole."""
+        return [m for m in self.agent.mounts if not m.name or not self.policy.hides(paths.fold(m.prefix))]
+
+    def may(self, place: Place, deed: Deed) -> bool:
+        return self.refusal(place, deed) is None
+
+    def refusal(self, place: Place, deed: Deed) -> ShelfError | None:
+        """Why this may not be done, if so. It depends on the path alone, and so says nothing of what is there."""
+        key = place.key
+        if deed != "read" and not place.mount.writable:
+            return ShelfError("read_only", f"{place.mount.prefix or 'Your own tree'} is read-only. {self._where()}")
+        for right in _RIGHTS[deed]:
+            if not self.policy.allows(right, key):
+                if right != "read":
+                    fix = self._where()
+                elif deed != "read" and self.policy.allows("write", key):
+                    fix = "You may only create it or append to it, with no version."
+                else:
+                    fix = "List the files to see what you may read."
+                return ShelfError("denied", f"The policy does not let you {right} {place.path}. {fix}")
+        if deed in ("change", "delete") and self.policy.is_append_only(key):
+            return ShelfError("denied", f"{place.path} is append-only. Add to its end, with append set.")
+        return None
+
+    def _where(self) -> str:
+        places = self.policy.granted("write")
+        if places is None:
+            places = tuple(mount.prefix or "your own tree" for mount in self.visible_mounts() if mount.writable)
+            if places and self.policy.limits("write"):
+                return f"You may write elsewhere in {series(places)}."
+        return f"You may write to {series(places)}." if places else "You may not write anywhere."

@@ -1,0 +1,67 @@
+"""An agent's rights over paths. Tools ask for rights, so that none can get round a rule on another."""
+
+from collections.abc import Iterable
+
+from agentshelf.config.settings import Right, Rules
+from agentshelf.globs import compile_glob, has_magic
+
+
+class _Paths:
+    """All that some globs match, and all that is under it."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self.patterns = tuple(dict.fromkeys(patterns))
+        # A rule must not come and go with the folders that exist. So `[old] drafts/*` is read both ways, always.
+        self._globs = [
+            compile_glob(pattern, literal=count, covering=True)
+            for pattern in self.patterns
+            for count, segment in enumerate(["*", *pattern.split("/")])
+            if has_magic(segment)
+        ]
+
+    def __contains__(self, key: str) -> bool:
+        return any(glob.matches(key) for glob in self._globs)
+
+
+class Policy:
+    def __init__(self, rules: Rules) -> None:
+        def allowed(right: Right, *closed_by: Right) -> _Paths | None:
+            closed = any(rule.right in closed_by for rule in rules.allow)
+            return _Paths(rule.glob for rule in rules.allow if rule.right == right) if closed else None
+
+        def denied(*rights: Right) -> _Paths:
+            return _Paths(rule.glob for rule in rules.deny if rule.right in rights)
+
+        self._allowed: dict[Right, _Paths | None] = {
+            "read": allowed("read", "read"),
+            "write": allowed("write", "write", "delete"),
+            "delete": allowed("delete", "write", "delete"),
+        }
+        self._denied = {"read": denied("read"), "write": denied("write"), "delete": denied("write", "delete")}
+        self._append_only = _Paths(rules.append_only)
+
+    def allows(self, right: Right, key: str) -> bool:
+        allowed = self._allowed[right]
+        return key not in self._denied[right] and (allowed is None or key in allowed)
+
+    def hides(self, prefix: str) -> bool:
+        """Whether a denial covers all of a folder."""
+        # No rule can spell these names, so a rule that matches both matches any name.
+        return all(prefix + name in self._denied["read"] for name in ("\x01", "\x02\x02"))
+
+    def is_append_only(self, key: str) -> bool:
+        return key in self._append_only
+
+    def limits(self, right: Right) -> bool:
+        """Whether there is any path on which the right is withheld."""
+        return self._allowed[right] is not None or bool(self._denied[right].patterns)
+
+    def granted(self, right: Right) -> tuple[str, ...] | None:
+        """The globs to which the right is confined, or None if it is not confined to any."""
+        if "**" in self._denied[right].patterns:
+            return ()
+        allowed = self._allowed[right]
+        return None if allowed is None or "**" in allowed.patterns else allowed.patterns
+
+
+UNBOUND = Policy(Rules())

@@ -1,0 +1,102 @@
+"""The library's face: one method a tool."""
+
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from agentshelf import context
+from agentshelf.config import load_config
+from agentshelf.config.settings import DEFAULT_AGENT, default_store, store_address
+from agentshelf.errors import ShelfError
+from agentshelf.operations import edit, listing, read, search, write
+from agentshelf.records import DeleteResult, EditResult, ListResult, ReadResult, SearchResult, WriteResult
+from agentshelf.store import open_store
+from agentshelf.view import View
+from agentshelf.view.access import Access
+
+Written = TypeVar("Written", WriteResult, EditResult)
+
+
+class Workspace:
+    """One agent's files, within its policy. Get one from `open_workspace`.
+
+    Any number of tasks may call it at once. A call that fails raises `ShelfError` and has changed nothing, and
+    one that changes something returns when that is on disk. Offsets and columns count from 1.
+    """
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+
+    async def read_file(self, path: str, *, offset: int = 1, limit: int | None = None, column: int = 1) -> ReadResult:
+        """A page of a file. It has a version if it starts at the top and `limit` did not cut it short."""
+        return await read.read_file(self._view, path, offset, limit, column)
+
+    async def write_file(
+        self, path: str, content: str, *, version: str | None = None, append: bool = False, reason: str | None = None
+    ) -> WriteResult:
+        """Create a file, replace the one that is at `version`, or `append` to it."""
+        return await self._noted(await write.write_file(self._view, path, content, version, append, reason))
+
+    async def edit_file(
+        self, path: str, old: str, new: str, *, all: bool = False, reason: str | None = None
+    ) -> EditResult:
+        """Put `new` in the one place that holds `old`, or in `all` of them."""
+        return await self._noted(await edit.edit_file(self._view, path, old, new, all, reason))
+
+    async def list_files(self, pattern: str | None = None, *, offset: int = 1) -> ListResult:
+        """The files that match a glob, newest first, or what is directly in a folder."""
+        return await listing.list_files(self._view, pattern, offset)
+
+    async def search_files(
+        self,
+        pattern: str,
+        *,
+        glob: str | None = None,
+        context: int = 0,
+        literal: bool = False,
+        ignore_case: bool = False,
+        offset: int = 1,
+    ) -> SearchResult:
+        """The lines that match an RE2 expression, in path order."""
+        return await search.search_files(self._view, search.Query(pattern, glob, context, literal, ignore_case), offset)
+
+    async def delete_file(self, path: str, *, version: str | None = None, reason: str | None = None) -> DeleteResult:
+        """Delete one file. History keeps its bytes."""
+        return await write.delete_file(self._view, path, version, reason)
+
+    async def get_context(self) -> str:
+        """The context block, as Markdown."""
+        return (await context.build(self._view)).text
+
+    async def _noted(self, result: Written) -> Written:
+        # The write is done. If the block cannot be read just now, reporting a failure would be untrue.
+        with suppress(ShelfError):
+            if notes := await context.notes_after_write(self._view, result.path):
+                return replace(result, notes=result.notes + notes)
+        return result
+
+
+@asynccontextmanager
+async def open_workspace(
+    *,
+    store: str | os.PathLike[str] | None = None,
+    agent: str = DEFAULT_AGENT,
+    config: str | os.PathLike[str] | None = None,
+    env: Mapping[str, str] | None = None,
+) -> AsyncIterator[Workspace]:
+    """Open an agent's workspace for the length of an `async with` block.
+
+    Args:
+        store: A SQLite file, or `"memory"`. By default the config's, else the one in the per-user data folder.
+        agent: Whose workspace it is, and the author of its changes.
+        config: A config file. None is read unless it is named here.
+        env: The values of `${NAME}` in the config. Pass `os.environ` to use the process's own.
+    """
+    settings = load_config(None if config is None else Path(config), env or {})
+    access = Access.of_agent(settings.agent(agent))
+    address = (settings.store or default_store()) if store is None else store_address(os.fspath(store), Path())
+    async with open_store(address, settings.limits) as opened:
+        yield Workspace(View.of(opened, access))
