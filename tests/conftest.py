@@ -1,0 +1,52 @@
+import pytest
+from hypothesis import settings
+
+from tests.rig import Shelf
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+ROUTES = ["memory-stateless", "stdio-handshake", "stdio-stateless"]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "every_route: run over each transport, in each protocol era that it has")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("every_route"):
+        metafunc.parametrize("route", ROUTES)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def route():
+    return "memory-handshake"
+
+
+@pytest.fixture
+def scratch(tmp_path, route):
+    """A shelf for tests that only run commands."""
+    return Shelf(tmp_path, route)
+
+
+@pytest.fixture
+async def shelf(scratch):
+    async with scratch.stack:
+        yield scratch
+
+
+@pytest.fixture
+async def ann(shelf):
+    return await shelf.agent("ann")
+
+
+@pytest.fixture
+async def team(shelf):
+    """Ann and Bob, who share a tree at shared/team."""
+    shelf.configure("workspace: {shared: {team: acme}}")
+    return await shelf.agent("ann"), await shelf.agent("bob")

@@ -1,0 +1,164 @@
+"""What the tests drive the product with: the SDK's real client, real processes and a scratch home."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from contextlib import AsyncExitStack
+
+from mcp import Client, StdioServerParameters
+from mcp_types import Implementation
+
+from agentshelf.config import load_config
+from agentshelf.operations.write import write_bytes
+from agentshelf.server.handlers import build_server
+from agentshelf.store import open_store
+from agentshelf.view import View
+from agentshelf.view.access import Access
+
+COMMAND = [sys.executable, "-m", "agentshelf"]
+ERAS = {"handshake": "legacy", "stateless": "auto"}
+PNG = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\xff"
+
+
+def masked(text):
+    """Text without what differs from run to run."""
+    text = re.sub(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "<time>", text)
+    text = re.sub(r"(?<=Today is )\d{4}-\d\d-\d\d", "<date>", text)
+    return re.sub(r'"[0-9a-f]{12}"', '"<version>"', text)
+
+
+class Answer:
+    """A tool's answer, checked against the rules that hold for all. Index it for the fields of its JSON line."""
+
+    def __init__(self, result):
+        assert result.structured_content is None
+        self.blocks = result.content
+        self.text = result.content[0].text
+        assert len(self.text.encode()) <= 30_000
+        line, _, self.body = self.text.partition("\n")
+        self.head = json.loads(line)
+        assert self.head["ok"] is not result.is_error
+        self.error = self.head.get("error", {})
+        self.code = self.error.get("code")
+        self.notes = " ".join(self.head.get("notes", []))
+        self.rows = self.body.split("\n") if self.body else []
+        self.masked = masked(self.text)
+
+    def __getitem__(self, field):
+        return self.head[field]
+
+    def __repr__(self):
+        return self.text[:1000]
+
+    def column(self, index):
+        return [row.split("\t")[index] for row in self.rows]
+
+
+class Agent:
+    """A connected MCP client. `ok` insists on success; `call` does not."""
+
+    def __init__(self, client):
+        self.client = client
+
+    async def call(self, tool, /, **arguments):
+        return Answer(await self.client.call_tool(tool, arguments))
+
+    async def ok(self, tool, /, **arguments):
+        answer = await self.call(tool, **arguments)
+        assert answer.code is None, answer
+        return answer
+
+    async def code(self, tool, /, **arguments):
+        return (await self.call(tool, **arguments)).code
+
+    async def write(self, path, content="x\n", **more):
+        return await self.ok("write_file", path=path, content=content, **more)
+
+    async def edit(self, path, old, new, **more):
+        return await self.ok("edit_file", path=path, old=old, new=new, **more)
+
+    async def read(self, path, **more):
+        return await self.ok("read_file", path=path, **more)
+
+    async def lines(self, path, **more):
+        return [row.split("\t", 1)[1] for row in (await self.read(path, **more)).rows]
+
+    async def paths(self, pattern="**"):
+        return (await self.ok("list_files", pattern=pattern)).column(0)
+
+    async def grep(self, pattern, **more):
+        return (await self.ok("search_files", pattern=pattern, **more)).rows
+
+    async def context(self):
+        return (await self.ok("get_context")).body
+
+    async def tools(self):
+        return {tool.name: tool for tool in (await self.client.list_tools()).tools}
+
+
+class Shelf:
+    """A scratch home, config and store. Agents reach the server by `route`: a transport and a protocol era."""
+
+    def __init__(self, root, route="memory-handshake"):
+        self.root, self.route, self.stack = root, route, AsyncExitStack()
+        self.home, self.config, self.store = root / "home", root / "config.yaml", root / "data" / "shelf.db"
+        self.home.mkdir()
+        kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "TEMP") if name in os.environ}
+        self.env = kept | {"HOME": str(self.home), "USERPROFILE": str(self.home), "AGENTSHELF_CONFIG": str(self.config)}
+        # Windows finds the per-user folders without the environment, so those are named outright.
+        self.env |= {"AGENTSHELF_CONFIG_DIR": str(self.home / "config"), "AGENTSHELF_DATA_DIR": str(self.home / "data")}
+        self.configure("")
+
+    def configure(self, text):
+        """Write the config. `text` starts on its second line."""
+        self.config.write_text(f"store: data/shelf.db\n{textwrap.dedent(text).strip()}\n", encoding="utf-8")
+
+    def folder(self, name, files):
+        top = self.root / name
+        top.mkdir(exist_ok=True)
+        for path, data in files.items():
+            (top / path).parent.mkdir(parents=True, exist_ok=True)
+            (top / path).write_bytes(data.encode() if isinstance(data, str) else data)
+        return top
+
+    async def view(self, name="ann", access=Access.of_agent):
+        config = load_config(self.config, self.env)
+        store = await self.stack.enter_async_context(open_store(config.store, config.limits))
+        return View.of(store, access(config.agent(name)))
+
+    async def agent(self, name="ann"):
+        transport, era = self.route.split("-")
+        if transport == "stdio":
+            server = StdioServerParameters(
+                command=COMMAND[0], args=[*COMMAND[1:], "serve", "--agent", name], env=self.env
+            )
+        else:
+            server = build_server(await self.view(name))
+        client = Client(server, mode=ERAS[era], client_info=Implementation(name="tests", version="1"), cache=None)
+        return Agent(await self.stack.enter_async_context(client))
+
+    async def put(self, files, agent="ann"):
+        """Store exact bytes as the owner, a change for each file."""
+        view = await self.view(agent, Access.of_owner)
+        for path, data in files.items():
+            await write_bytes(view, path, data.encode() if isinstance(data, str) else data, False, None)
+
+    async def bytes_of(self, path, agent="ann"):
+        view = await self.view(agent, Access.of_owner)
+        return (await view.read(view.access.place(path, "read"))).data
+
+    def run(self, *arguments, stdin=b"", status=0):
+        """Run a command. Its output is in `.out` and `.err`, with the scratch folder written as <root>."""
+        command = [*COMMAND, *map(str, arguments)]
+        done = subprocess.run(command, env=self.env, cwd=self.home, input=stdin, capture_output=True, timeout=120)
+        done.out, done.err = (self._tidy(stream) for stream in (done.stdout, done.stderr))
+        assert done.returncode == status, done.err
+        assert "Traceback" not in done.err, done.err
+        return done
+
+    def _tidy(self, output):
+        text = masked(output.decode(errors="replace")).replace(str(self.root), "<root>")
+        return re.sub(r"<root>\S*", lambda found: found[0].replace("\\", "/"), text)
