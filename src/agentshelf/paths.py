@@ -48,7 +48,8 @@ def parse_pattern(text: str) -> str:
     if len(text) > 8 * PATH_BYTES:
         raise _too_long()
     if found := CONTROL.search(text):
-        raise ShelfError("bad_path", f"A path cannot hold the character U+{ord(found[0]):04X}. Leave it out.")
+        what = "bytes that are not valid Unicode" if found[0] >= "\ud800" else f"the character U+{ord(found[0]):04X}"
+        raise ShelfError("bad_path", f"A path cannot hold {what}. Use another name.")
     slashed = text.replace("\\", "/")
     path = "/".join(segment for segment in slashed.split("/") if segment not in ("", "."))
     if len(path.encode()) > PATH_BYTES:

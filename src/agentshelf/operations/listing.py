@@ -14,7 +14,7 @@ NO_LIMIT = 2**62
 
 async def list_files(view: View, pattern: str | None, offset: int) -> ListResult:
     check_range("offset", offset)
-    found, notes = await entries(view, pattern, offset + PAGE_ENTRIES)
+    found, notes = await entries(view, pattern, min(offset + PAGE_ENTRIES, NO_LIMIT))
     rest = found[offset - 1 :]
     count = len(whole_lines(map(entry_row, rest[:PAGE_ENTRIES]), BODY_BYTES))
     if found and not rest:

@@ -72,7 +72,9 @@ def _spans(have: list[str], old: str, width: int) -> Iterator[tuple[tuple[int, i
 def _restyle(new: str, old: str, found: str, width: int) -> str:
     """`new` with the indentation of `found`, and with the file's spelling of the lines that it leaves as they are."""
     quoted, real, wanted = (text.replace("\r\n", "\n").split("\n") for text in (old, found, new))
-    real += [""] * (len(quoted) - len(real))
+    # A read does not show whether the last line has a line end, so a quote may give it one that it lacks.
+    unfinished = len(real) < len(quoted)
+    real += [""] * unfinished
     pairs = [(_indent(ours), _indent(theirs)) for ours, theirs in zip(quoted, real, strict=True) if ours.strip()]
     to_tabs = any("\t" in theirs and "\t" not in ours for ours, theirs in pairs)
     to_spaces = any("\t" in ours and "\t" not in theirs for ours, theirs in pairs)
@@ -90,4 +92,4 @@ def _restyle(new: str, old: str, found: str, width: int) -> str:
         result += real[done : hunk.start]
         result += map(reindent, wanted[hunk.new_start : hunk.new_end])
         done = hunk.end
-    return "\n".join(result + real[done:])
+    return "\n".join(result + real[done:]).removesuffix("\n" * unfinished)

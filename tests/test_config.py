@@ -1,0 +1,206 @@
+import re
+from pathlib import Path
+
+import pytest
+from inline_snapshot import snapshot
+
+import agentshelf
+from agentshelf.config import load_config
+from agentshelf.config.settings import Limits, Mount, Rule, Rules
+from agentshelf.errors import UsageError
+
+ROOT = Path(__file__).parent.parent
+TEAM = """\
+store: ${DATA}/é.db
+limits: {file_bytes: 1.5 MiB, tree_bytes: 2GB}
+tools: [files]
+context: {files: MEMORY.md, max_bytes: 2 KiB}
+workspace:
+  shared:
+    no: 1.10
+    books: {tree: acme/books, mode: read}
+policy:
+  allow: [write_file(notes)]
+  deny: [read_file(hr)]
+agents:
+  plain:
+  ann:
+    workspace: {tree: own, shared: {Books: {tree: other}}}
+    policy: {deny: delete_file, append_only: log}
+    context: [ABOUT.md]
+    tools: read_file
+"""
+
+
+def load(tmp_path, text, **env):
+    (tmp_path / "c.yaml").write_bytes(text.encode() if isinstance(text, str) else text)
+    return load_config(tmp_path / "c.yaml", env)
+
+
+def test_an_agents_settings_lie_over_the_common_ones(tmp_path):
+    config = load(tmp_path, TEAM, DATA="data")
+    plain, ann = config.agent("plain"), config.agent("ann")
+    assert (config.store, config.limits) == (str(tmp_path / "data" / "é.db"), Limits(1_572_864, 2 * 10**9))
+    assert plain.mounts == (
+        Mount("", "agents/plain"),
+        Mount("no", "1.10"),
+        Mount("books", "acme/books", writable=False),
+    )
+    assert ann.mounts == (Mount("", "own"), Mount("no", "1.10"), Mount("Books", "other"))
+    assert ann.rules == Rules((Rule("write", "notes"),), (Rule("read", "hr"), Rule("delete", "**")), ("log",))
+    assert (plain.context.max_bytes, ann.context.max_bytes, ann.context.files) == (2048, 16_384, ("ABOUT.md",))
+    assert ann.tools == {"read_file"}
+    with pytest.raises(UsageError, match="no agent called bob. Choose plain or ann"):
+        config.agent("bob")
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_config_saved_on_windows_reads_the_same(tmp_path, codec):
+    assert load(tmp_path, TEAM.replace("\n", "\r\n").encode(codec), DATA="d") == load(tmp_path, TEAM, DATA="d")
+
+
+def test_a_legacy_encoding_is_fine_in_comments_only(tmp_path):
+    assert load(tmp_path, b"# caf\xe9's\ntool_prefix: a # \xe9\n").common.tool_prefix == "a"
+    with pytest.raises(UsageError, match=r"c\.yaml:2: This line is not in UTF-8"):
+        load(tmp_path, b"\npolicy: {deny: read_file(caf\xe9)}\n")
+
+
+def test_each_mistake_has_its_line_and_a_fix(tmp_path):
+    def message(text):
+        with pytest.raises(UsageError) as mistake:
+            load(tmp_path, f"# first line\n{text}\n")
+        return mistake.value.message.removeprefix(str(tmp_path / "c.yaml:"))
+
+    mistakes = [
+        "contxt: [a]",
+        "agents:\n  ann:\n    store: x",
+        "store: a\nstore: b",
+        "context: [*.md]",
+        "context:\n  - a\n  - **/b",
+        "context: [/a.md]",
+        "context: {max_bytes: 1000}",
+        "workspace:\n\tshared: {}",
+        "workspace:\n  shared:\n    a: {tree: t, mode: rw}",
+        "workspace:\n  shared:\n    a: t\n    b: t",
+        "workspace:\n  shared:\n    a: t\n    A: u",
+        "workspace:\n  shared:\n    a/b: t",
+        "workspace:\n  shared:\n    a:",
+        "workspace: {shared: [a]}",
+        "policy:\n  deny:\n    - read_file(a)\n    - reed_file(a)",
+        "policy: {deny: [read_file(a,b)]}",
+        "policy: {deny: [read_file()]}",
+        "tools: [fils]",
+        "tool_prefix: a b",
+        "limits: {file_bytes: lots}",
+        "limits: {file_bytes: 1 GiB}",
+        "timezone: Lisbon",
+        "store: ${NOWHERE}/a.db",
+        'store: "C:\\Users\\me"',
+        "store: 'a\ntools: []",
+        "agents: {}",
+        "- a list",
+        "a: &x 1\nb: *x",
+        "a: " + "[" * 5000,
+        "a: \x07",
+    ]
+    assert {text[:60]: message(text) for text in mistakes} == snapshot(
+        {
+            "contxt: [a]": "2: Unknown key contxt. Did you mean context?",
+            """\
+agents:
+  ann:
+    store: x\
+""": "4: Unknown key store. Use workspace, policy, context, tools or tool_prefix.",
+            """\
+store: a
+store: b\
+""": "3: Duplicate key store: it is on line 2 too. Keep one.",
+            "context: [*.md]": "2: A value that starts with * or & needs quotes, as in '*.md'.",
+            """\
+context:
+  - a
+  - **/b\
+""": "4: A value that starts with * or & needs quotes, as in '*.md'.",
+            "context: [/a.md]": "2: context.files: Paths start at the top of the workspace, not of a disk. Use a.md.",
+            "context: {max_bytes: 1000}": "2: context.max_bytes: This must be 1,024 bytes at least.",
+            """\
+workspace:
+	shared: {}\
+""": "3: YAML takes no tab here. Use spaces.",
+            """\
+workspace:
+  shared:
+    a: {tree: t, mode: rw}\
+""": "4: workspace.shared.a.mode: This must be 'read' or 'write'.",
+            """\
+workspace:
+  shared:
+    a: t
+    b: t\
+""": "5: The tree t is at shared/a/ and at shared/b/. Keep one of them.",
+            """\
+workspace:
+  shared:
+    a: t
+    A: u\
+""": "5: Two mounts are called A, as letter case is ignored. Rename one.",
+            """\
+workspace:
+  shared:
+    a/b: t\
+""": "4: workspace.shared.a/b: A mount's name is one folder name, which 'a/b' is not.",
+            """\
+workspace:
+  shared:
+    a:\
+""": "4: workspace.shared.a: This must be a mapping, written as `key: value`.",
+            "workspace: {shared: [a]}": "2: workspace.shared: This must be a mapping, written as `name: value`.",
+            """\
+policy:
+  deny:
+    - read_file(a)
+    - reed_file(a)\
+""": "5: policy.deny: A rule cannot name reed_file. Did you mean read_file?",
+            "policy: {deny: [read_file(a,b)]}": "2: policy.deny: read_file(a is not a rule. Write tool(glob), in quotes if the glob holds a comma or bracket.",
+            "policy: {deny: [read_file()]}": "2: policy.deny: A glob cannot be empty. Use ** for every path.",
+            "tools: [fils]": "2: tools: There is no tool or group called fils. Did you mean files?",
+            "tool_prefix: a b": "2: tool_prefix: A prefix is up to 32 letters, digits, _ and -, such as shelf_.",
+            "limits: {file_bytes: lots}": "2: limits.file_bytes: This must be a size, such as 16384 or 4 MiB.",
+            "limits: {file_bytes: 1 GiB}": "2: limits.file_bytes: This must be 268,435,456 bytes at most.",
+            "timezone: Lisbon": "2: timezone: There is no time zone called Lisbon. Use a name such as Europe/Lisbon or UTC.",
+            "store: ${NOWHERE}/a.db": "2: ${NOWHERE} has no value. Set that variable, or write the value here.",
+            'store: "C:\\Users\\me"': "2: A backslash inside double quotes starts an escape. Use single quotes, or / in a path.",
+            """\
+store: 'a
+tools: []\
+""": "2: This line is unfinished. Close its quotes or brackets, or write it as `key: value`.",
+            "agents: {}": "2: agents: This is empty. Fill it in, or take it out.",
+            "- a list": "1: the config: This must be a mapping, written as `key: value`.",
+            """\
+a: &x 1
+b: *x\
+""": "3: Aliases are not supported. Put quotes round a value that starts with *, &, !, %, @ or `, or that holds a colon and a space.",
+            "a: [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[": "2: This is nested over 20 deep. Flatten it.",
+            "a: \x07": "2: This line holds a control character. Take it out.",
+        }
+    )
+
+
+def test_a_missing_config_is_an_error_and_an_empty_one_the_defaults(tmp_path):
+    with pytest.raises(UsageError, match="cannot be read"):
+        load_config(tmp_path / "none.yaml", {})
+    assert load(tmp_path, "# nothing\n").agent("ann") == load_config(None, {}).agent("ann")
+
+
+@pytest.mark.parametrize(
+    "file",
+    [file for file in (ROOT / "config").glob("*.yaml") if not file.name.startswith("compose")],
+    ids=lambda file: file.name,
+)
+def test_the_examples_load(file):
+    assert load_config(file, {}).common != load_config(None, {}).common
+
+
+def test_the_starter_loads_with_every_setting_switched_on(tmp_path):
+    starter = (Path(agentshelf.__file__).parent / "config" / "starter.yaml").read_text("utf-8")
+    assert list(load(tmp_path, re.sub(r"(?m)^# (?= *[a-z_]+:)", "", starter)).agents) == ["default", "triage"]

@@ -1,0 +1,246 @@
+import json
+
+import pytest
+from inline_snapshot import snapshot
+
+from agentshelf.workspace import Workspace
+
+
+@pytest.mark.every_route
+async def test_the_tools_as_a_model_is_shown_them(ann):
+    listing = await ann.client.list_tools()
+    tools = [tool.model_dump(by_alias=True, exclude_none=True) for tool in listing.tools]
+    assert len(json.dumps({"tools": tools}, separators=(",", ":"))) <= 9000
+    assert tools == snapshot(
+        [
+            {
+                "name": "get_context",
+                "description": "Call this first in every conversation, before you answer. It returns your memory: what you saved in your lasting workspace, and what others share with you there.",
+                "inputSchema": {"type": "object", "properties": {}},
+                "annotations": {
+                    "readOnlyHint": True,
+                    "destructiveHint": False,
+                    "idempotentHint": True,
+                    "openWorldHint": False,
+                },
+                "_meta": {"anthropic/alwaysLoad": True},
+            },
+            {
+                "name": "read_file",
+                "description": "Read a file in your lasting workspace (not the local disk). Shows up to 2,000 lines as number, tab, text. A read from the top gives the version that replacing the file needs.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "path": {
+                            "type": "string",
+                            "description": "From the top of the workspace, such as notes/plan.md",
+                        },
+                        "offset": {"type": "integer", "description": "First line to show, from 1"},
+                        "limit": {"type": "integer", "description": "Most lines to show"},
+                        "column": {"type": "integer", "description": "next_column, to go on with a line that was cut"},
+                    },
+                    "required": ["path"],
+                },
+                "annotations": {
+                    "readOnlyHint": True,
+                    "destructiveHint": False,
+                    "idempotentHint": True,
+                    "openWorldHint": False,
+                },
+            },
+            {
+                "name": "write_file",
+                "description": "Save a file in your lasting workspace (not the local disk), to keep it beyond this conversation. Creates it, appends to it, or replaces it by version. If someone changed it since, you get their diff and nothing is lost.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "path": {
+                            "type": "string",
+                            "description": "From the top of the workspace, such as notes/plan.md",
+                        },
+                        "content": {"type": "string"},
+                        "version": {
+                            "type": "string",
+                            "description": "Needed to replace a file: the version that came with its text",
+                        },
+                        "append": {"type": "boolean", "description": "Add to the end, creating the file if need be"},
+                        "reason": {"type": "string", "description": "Why, in a few words, for the history"},
+                    },
+                    "required": ["path", "content"],
+                },
+                "annotations": {
+                    "readOnlyHint": False,
+                    "destructiveHint": True,
+                    "idempotentHint": False,
+                    "openWorldHint": False,
+                },
+            },
+            {
+                "name": "edit_file",
+                "description": "Change part of a file in your lasting workspace (not the local disk). old must be in exactly one place, unless all is set. Needs no version, and keeps what others wrote meanwhile.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "path": {
+                            "type": "string",
+                            "description": "From the top of the workspace, such as notes/plan.md",
+                        },
+                        "old": {
+                            "type": "string",
+                            "description": "Text to replace, quoted exactly, without line numbers",
+                        },
+                        "new": {"type": "string"},
+                        "all": {"type": "boolean", "description": "Replace every place that holds old"},
+                        "reason": {"type": "string", "description": "Why, in a few words, for the history"},
+                    },
+                    "required": ["path", "old", "new"],
+                },
+                "annotations": {
+                    "readOnlyHint": False,
+                    "destructiveHint": True,
+                    "idempotentHint": False,
+                    "openWorldHint": False,
+                },
+            },
+            {
+                "name": "list_files",
+                "description": "List files in your lasting workspace (not the local disk), newest first, as path, bytes, time and author. What is shared with you is under shared/.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "pattern": {
+                            "type": "string",
+                            "description": "A glob such as **/*.md, or a folder for one level (. is the top). Default **",
+                        },
+                        "offset": {"type": "integer", "description": "next_offset of the page before"},
+                    },
+                },
+                "annotations": {
+                    "readOnlyHint": True,
+                    "destructiveHint": False,
+                    "idempotentHint": True,
+                    "openWorldHint": False,
+                },
+            },
+            {
+                "name": "search_files",
+                "description": "Search the text of files in your lasting workspace (not the local disk), like grep. Shows path:line:text.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "pattern": {
+                            "type": "string",
+                            "description": "RE2 regular expression, matched against each line",
+                        },
+                        "glob": {
+                            "type": "string",
+                            "description": "Only files that match this glob, or are under this folder",
+                        },
+                        "context": {"type": "integer", "description": "Lines to show before and after, up to 5"},
+                        "literal": {"type": "boolean", "description": "Take pattern as plain text"},
+                        "ignore_case": {"type": "boolean"},
+                        "offset": {"type": "integer", "description": "next_offset of the page before"},
+                    },
+                    "required": ["pattern"],
+                },
+                "annotations": {
+                    "readOnlyHint": True,
+                    "destructiveHint": False,
+                    "idempotentHint": True,
+                    "openWorldHint": False,
+                },
+            },
+            {
+                "name": "delete_file",
+                "description": "Delete one file from your lasting workspace (not the local disk). Its history is kept.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "path": {
+                            "type": "string",
+                            "description": "From the top of the workspace, such as notes/plan.md",
+                        },
+                        "version": {
+                            "type": "string",
+                            "description": "Delete only if the file is still at this version",
+                        },
+                        "reason": {"type": "string", "description": "Why, in a few words, for the history"},
+                    },
+                    "required": ["path"],
+                },
+                "annotations": {
+                    "readOnlyHint": False,
+                    "destructiveHint": True,
+                    "idempotentHint": True,
+                    "openWorldHint": False,
+                },
+            },
+        ]
+    )
+
+
+@pytest.mark.every_route
+async def test_arguments_are_taken_as_clients_send_them(ann):
+    await ann.write("a.md", '{"a": null} ant ant', append=None, reason="", wait_for_previous=True)
+    assert await ann.code("edit_file", path="a.md", old="ant", new="bee", all="false") == "ambiguous"
+    await ann.ok("edit_file", file_path="a.md", old_string="ant", new_string="1.0", replace_all="true")
+    assert await ann.lines("a.md", offset=1.0) == ['{"a": null} 1.0 1.0']
+    assert (await ann.ok("list_files", glob="*.txt"))["count"] == 0
+
+
+async def test_wrong_arguments_are_named_with_the_right_ones(ann):
+    calls = [
+        ("write_file", {"path": "a.md", "content": "x", "mode": "append"}),
+        ("write_file", {"content": {"a": 1}}),
+        ("write_file", {"path": "a.md", "content": None}),
+        ("write_file", {"path": "a.md", "content": "x", "append": "maybe"}),
+        ("write_file", {"path": "a.md", "content": "x", "reason": "r" * 1001}),
+        ("read_file", {"path": "a.md", "file_path": "b.md"}),
+        ("read_file", {"path": "a.md", "offset": 0}),
+        ("read_file", {"path": "a.md", "limit": True}),
+        ("read_file", {"path": "a.md", "x" * 100_000: 1}),
+        ("reed_file", {}),
+    ]
+    answers = [await ann.call(tool, **arguments) for tool, arguments in calls]
+    assert {answer.code for answer in answers} == {"bad_argument"}
+    assert [answer.error["message"] for answer in answers] == snapshot(
+        [
+            "There is no argument mode. Use path, content, version, append or reason.",
+            "path is missing. Give it as a string. content must be a string.",
+            "content is missing. Give it as a string.",
+            "append must be true or false.",
+            "reason may be 1,000 characters at most. Shorten it.",
+            "path was given twice, under two names. Give it once.",
+            "offset must be 1 or more.",
+            "limit must be a whole number.",
+            "There is no argument xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx…. Use path, offset, limit or column.",
+            "You have no tool called reed_file. Use get_context, read_file, write_file, edit_file, list_files, search_files or delete_file.",
+        ]
+    )
+    assert await ann.paths() == []
+
+
+async def test_only_the_configured_tools_exist_under_their_prefix(shelf):
+    shelf.configure("tools: [read_file, write_file]\ntool_prefix: my_")
+    ann = await shelf.agent()
+    assert list(await ann.tools()) == ["my_get_context", "my_read_file", "my_write_file"]
+    assert ann.client.instructions.startswith("Call my_get_context first")
+    await ann.ok("my_write_file", path="a.md", content="x")
+    assert await ann.code("my_delete_file", path="a.md") == await ann.code("read_file", path="a.md") == "bad_argument"
+
+
+@pytest.mark.parametrize("config", ["workspace: {mode: read}", "policy: {deny: write_file}"])
+async def test_where_nothing_is_writable_no_changing_tool_is_offered(shelf, config):
+    shelf.configure(config)
+    ann = await shelf.agent()
+    assert {tool.annotations.read_only_hint for tool in (await ann.tools()).values()} == {True}
+    assert await ann.code("write_file", path="a.md", content="x") == "bad_argument"
+
+
+async def test_a_fault_of_our_own_shows_no_traceback_and_stops_nothing(ann, monkeypatch, caplog):
+    monkeypatch.setattr(Workspace, "read_file", lambda *_, **__: open("/secret/place"))  # noqa: SIM115
+    assert (await ann.call("read_file", path="a.md")).text == snapshot(
+        '{"ok":false,"error":{"code":"storage","message":"The server met a fault of its own, which is in its log. Check the file before you try again."}}'
+    )
+    assert "FileNotFoundError" in caplog.text
+    await ann.write("a.md")
