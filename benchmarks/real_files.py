@@ -23,7 +23,7 @@ COMMAND = [sys.executable, "-m", "agentshelf"]
 SEARCHES = [
     ("zswap", {}),
     ("spin_lock_irqsave|mutex_trylock", {}),
-    (r"^#include <linux/[a-z]+\.h>$", {}),
+    (r"^\s*#include <linux/[a-z]+\.h>$", {}),
     ("memory barrier", {"ignore_case": True}),
     (r"0x[0-9a-f]{16}\b", {}),
     ("rcu_read_lock()", {"literal": True}),

@@ -50,7 +50,7 @@ def test_an_agents_settings_lie_over_the_common_ones(tmp_path):
     assert ann.rules == Rules((Rule("write", "notes"),), (Rule("read", "hr"), Rule("delete", "**")), ("log",))
     assert (plain.context.max_bytes, ann.context.max_bytes, ann.context.files) == (2048, 16_384, ("ABOUT.md",))
     assert ann.tools == {"read_file"}
-    with pytest.raises(UsageError, match="no agent called bob. Choose plain or ann"):
+    with pytest.raises(UsageError, match=r"no agent called bob\. Choose plain or ann"):
         config.agent("bob")
 
 

@@ -33,6 +33,16 @@ def write_atomically(file: Path, data: bytes, *, mode: int = 0o666, sync: bool =
         raise
 
 
+def sync_folder(folder: Path) -> None:
+    """Put a folder's list of names on disk. Windows has no way to ask for that, and some file systems refuse."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def is_one_of(found: os.stat_result, files: Iterable[Path]) -> bool:
     """Whether a file is one of these, under whatever name."""
     for file in files:

@@ -43,11 +43,16 @@ class ReadResult(Result):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class WriteResult(Result):
-    """`change` is None if the bytes were there already. `version` is None unless the caller knows all the text."""
+    """`change` is None if the bytes were there already. `version` is None unless the caller knows all the text.
+
+    If the write was `merged`, `diff` shows what others had done.
+    """
 
     path: str
     change: int | None = None
     version: str | None = None
+    merged: bool | None = None
+    diff: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,6 +67,45 @@ class DeleteResult(Result):
     path: str
     deleted: bool
     change: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MoveResult(Result):
+    """`path` is the new path, and `moved` the number of files."""
+
+    path: str
+    change: int | None
+    moved: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class UndoResult(Result):
+    """`change` is the new change, which can be undone in its turn."""
+
+    change: int
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEntry:
+    """What one change did to one file."""
+
+    change: int
+    time: datetime
+    author: str
+    action: str
+    path: str
+    reason: str | None = None
+    client: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HistoryResult(Result):
+    """A page of `entries` or, if a change was asked for, of the lines of its `diff`."""
+
+    entries: tuple[HistoryEntry, ...] = ()
+    diff: str = ""
+    count: int
+    next_offset: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,8 +11,18 @@ from agentshelf import context
 from agentshelf.config import load_config
 from agentshelf.config.settings import DEFAULT_AGENT, default_store, store_address
 from agentshelf.errors import ShelfError
-from agentshelf.operations import edit, listing, read, search, write
-from agentshelf.records import DeleteResult, EditResult, ListResult, ReadResult, SearchResult, WriteResult
+from agentshelf.operations import edit, history, listing, move, read, search, undo, write
+from agentshelf.records import (
+    DeleteResult,
+    EditResult,
+    HistoryResult,
+    ListResult,
+    MoveResult,
+    ReadResult,
+    SearchResult,
+    UndoResult,
+    WriteResult,
+)
 from agentshelf.store import open_store
 from agentshelf.view import View
 from agentshelf.view.access import Access
@@ -30,15 +40,27 @@ class Workspace:
     def __init__(self, view: View) -> None:
         self._view = view
 
-    async def read_file(self, path: str, *, offset: int = 1, limit: int | None = None, column: int = 1) -> ReadResult:
-        """A page of a file. It has a version if it starts at the top and `limit` did not cut it short."""
-        return await read.read_file(self._view, path, offset, limit, column)
+    async def read_file(
+        self, path: str, *, offset: int = 1, limit: int | None = None, column: int = 1, change: int | None = None
+    ) -> ReadResult:
+        """A page of a file, as it is or as it was just after a `change`.
+
+        It has a version if it is of the present, starts at the top, and was not cut short by `limit`.
+        """
+        return await read.read_file(self._view, path, offset, limit, column, change)
 
     async def write_file(
-        self, path: str, content: str, *, version: str | None = None, append: bool = False, reason: str | None = None
+        self,
+        path: str,
+        content: str,
+        *,
+        version: str | None = None,
+        append: bool = False,
+        merge: bool = False,
+        reason: str | None = None,
     ) -> WriteResult:
-        """Create a file, replace the one that is at `version`, or `append` to it."""
-        return await self._noted(await write.write_file(self._view, path, content, version, append, reason))
+        """Create a file, `append` to it, or replace the one that is at `version`. `merge` keeps others' changes."""
+        return await self._noted(await write.write_file(self._view, path, content, version, append, merge, reason))
 
     async def edit_file(
         self, path: str, old: str, new: str, *, all: bool = False, reason: str | None = None
@@ -66,6 +88,20 @@ class Workspace:
     async def delete_file(self, path: str, *, version: str | None = None, reason: str | None = None) -> DeleteResult:
         """Delete one file. History keeps its bytes."""
         return await write.delete_file(self._view, path, version, reason)
+
+    async def move_file(self, path: str, to: str, *, reason: str | None = None) -> MoveResult:
+        """Move a file or a whole folder to a full new path, as one change."""
+        return await move.move_file(self._view, path, to, reason)
+
+    async def file_history(
+        self, path: str | None = None, *, change: int | None = None, offset: int = 1
+    ) -> HistoryResult:
+        """The changes to a file, folder or glob, newest first, or the diff of one `change`."""
+        return await history.file_history(self._view, path, change, offset)
+
+    async def undo_change(self, change: int, *, reason: str | None = None) -> UndoResult:
+        """Reverse a change as a new change, keeping what was done to its files since."""
+        return await undo.undo_change(self._view, change, reason)
 
     async def get_context(self) -> str:
         """The context block, as Markdown."""

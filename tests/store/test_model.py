@@ -92,10 +92,10 @@ class ShelfAndDictionary(RuleBasedStateMachine):
 
     async def look_back(self):
         for key in {key for files in self.past.values() for key in files}:
-            revisions = [revision async for revision in self.view.revisions(self.view.access.place(key, "read"))]
+            revisions = [revision async for revision in self.view.past.of_file(self.view.access.place(key, "read"))]
             for change, files in self.past.items():
                 then = next((revision for revision in revisions if revision.change <= change), None)
-                data = then and await self.view.bytes_of(then)
+                data = then and await self.view.past.bytes_of(then)
                 assert (None if data is None else data.decode()) == files.get(key), (key, change)
         assert (await check(self.store)).damage == []
 

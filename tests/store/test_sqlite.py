@@ -24,7 +24,7 @@ def sql(file, statement, *parameters):
 async def test_a_change_records_its_author_client_and_reason(shelf, ann):
     await ann.write("a.md", reason="to begin")
     view = await shelf.view()
-    (revision,) = [revision async for revision in view.revisions(view.access.place("a.md", "read"))]
+    (revision,) = [revision async for revision in view.past.of_file(view.access.place("a.md", "read"))]
     assert (revision.author, revision.client, revision.reason, revision.action) == (
         "ann",
         "tests",
@@ -52,7 +52,8 @@ async def test_the_past_is_small_and_reads_back_across_the_chain_limit(shelf, an
         texts.append(texts[-1].replace(f"<{n}>", "done"))
     view = await shelf.view()
     past = [
-        (await view.bytes_of(revision)).decode() async for revision in view.revisions(view.access.place("a.md", "read"))
+        (await view.past.bytes_of(revision)).decode()
+        async for revision in view.past.of_file(view.access.place("a.md", "read"))
     ]
     assert past == texts[::-1]
     ((whole, size),) = sql(shelf.store, "SELECT sum(base IS NULL), sum(length(data)) FROM deltas")

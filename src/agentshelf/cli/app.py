@@ -12,6 +12,7 @@ from agentshelf.cli.setup import Setup
 Command = TypeVar("Command", bound=Callable[..., Coroutine[Any, Any, None]])
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print an array of objects.")]
+FilePath = Annotated[str, typer.Argument(metavar="PATH", help="From the top of the workspace.")]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the history.")]
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)

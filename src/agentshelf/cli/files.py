@@ -6,15 +6,14 @@ from typing import Annotated
 import typer
 
 from agentshelf import context
-from agentshelf.cli.app import AsJson, Reason, command
+from agentshelf.cli.app import AsJson, FilePath, Reason, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.setup import Setup
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES
-from agentshelf.operations import listing, read, search, write
+from agentshelf.operations import listing, move, read, search, write
 from agentshelf.operations.missing import not_found
-from agentshelf.view import too_large
-
-FilePath = Annotated[str, typer.Argument(metavar="PATH", help="From the top of the workspace.")]
+from agentshelf.text.display import counted
+from agentshelf.view.draft import too_large
 
 
 @command("context")
@@ -45,10 +44,14 @@ async def list_files(
 
 
 @command("cat")
-async def print_file(setup: Setup, path: FilePath) -> None:
+async def print_file(
+    setup: Setup,
+    path: FilePath,
+    change: Annotated[int | None, typer.Option(metavar="N", help="As it was just after this change.")] = None,
+) -> None:
     """Print a file's exact bytes."""
     async with setup.as_owner() as view:
-        file = await read.whole_file(view, path)
+        file = await read.whole_file(view, path, change)
     sys.stdout.buffer.write(file.data)
 
 
@@ -91,6 +94,19 @@ async def write_file(
             raise too_large(path, limit)
         result = await write.write_bytes(view, path, data, append, reason)
     say(*result.notes or [f"Wrote {result.path} as change {result.change}."])
+
+
+@command("mv")
+async def move_file(
+    setup: Setup,
+    path: FilePath,
+    to: Annotated[str, typer.Argument(metavar="TO", help="The full new path, which must be free.")],
+    reason: Reason = None,
+) -> None:
+    """Move a file or a whole folder."""
+    async with setup.as_owner() as view:
+        result = await move.move_file(view, path, to, reason)
+    say(f"Moved {counted(result.moved, 'file')} to {result.path} as change {result.change}.", *result.notes)
 
 
 @command("rm")

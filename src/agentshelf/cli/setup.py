@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from agentshelf.config import load_config
-from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config, default_store, store_address
-from agentshelf.store import Store, open_store
+from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config, Mount, default_store, store_address
+from agentshelf.store import Store, history, open_store
 from agentshelf.view import View
 from agentshelf.view.access import Access
 
@@ -63,6 +63,16 @@ class Setup:
 
     def as_owner(self) -> AbstractAsyncContextManager[View]:
         return self._view(Access.of_owner(self.agent))
+
+    def as_owner_of(self, path: str | None) -> AbstractAsyncContextManager[View]:
+        """The agent's workspace or, if neither an agent nor a path is named, the whole store."""
+        return self.as_owner() if path or self.named_agent else self.as_owner_of_all()
+
+    @asynccontextmanager
+    async def as_owner_of_all(self) -> AsyncIterator[View]:
+        async with self.open_store() as store:
+            mounts = [Mount(tree, tree) for tree in await history.tree_names(store.database)]
+            yield View.of(store, Access.of_whole_store(mounts))
 
     def as_agent(self) -> AbstractAsyncContextManager[View]:
         return self._view(Access.of_agent(self.agent))

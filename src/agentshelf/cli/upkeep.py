@@ -3,13 +3,16 @@
 import json
 import os
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from agentshelf import disk
 from agentshelf.cli.app import command
 from agentshelf.cli.output import progress, say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.config.settings import MEMORY, store_address
-from agentshelf.errors import ShelfError
+from agentshelf.errors import ShelfError, UsageError
 from agentshelf.text.display import counted
 
 _DAMAGE_SHOWN = 50
@@ -29,6 +32,21 @@ async def write_config(setup: Setup) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     disk.write_atomically(file, text.encode())
     show(f"Wrote {file}.")
+
+
+@command("backup")
+async def back_up(setup: Setup, to: Annotated[str, typer.Argument(metavar="DEST", help="A new SQLite file.")]) -> None:
+    """Copy the whole store, also while it is in use."""
+    from agentshelf.transfer.backup import backup
+
+    if (destination := store_address(to, Path())) == MEMORY:
+        raise UsageError("A backup in memory would end with this command. Name a file.")
+    if not os.path.lexists(setup.store):
+        raise ShelfError("not_found", f"There is no store at {setup.store}. Name the one to copy with --store.")
+    async with setup.open_store() as store:
+        with progress("Copying"):
+            await backup(store, Path(destination))
+    show(f"Copied the store to {destination}. The copy is a store: use it with --store.")
 
 
 @command("check")

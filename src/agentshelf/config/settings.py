@@ -17,7 +17,8 @@ NAME_LENGTH = 100
 LEAST_CONTEXT_BYTES = 1024
 
 TOOL_GROUPS = {
-    "files": ("read_file", "write_file", "edit_file", "list_files", "search_files", "delete_file"),
+    "files": ("read_file", "write_file", "edit_file", "list_files", "search_files", "delete_file", "move_file"),
+    "history": ("file_history", "undo_change"),
 }
 ALL_TOOLS = frozenset(tool for group in TOOL_GROUPS.values() for tool in group)
 
@@ -43,10 +44,12 @@ class Mount:
     tree: str
     writable: bool = True
     description: str = ""
+    label: str | None = None
 
     @property
     def prefix(self) -> str:
-        return f"{paths.SHARED}/{self.name}/" if self.name else ""
+        """What its paths start with. A `label` takes the place of that where the whole store is shown."""
+        return self.label or (f"{paths.SHARED}/{self.name}/" if self.name else "")
 
     @property
     def mode(self) -> str:
@@ -117,6 +120,11 @@ class Config:
             known = series(list(self.agents), last="or", most=20)
             raise UsageError(f"{self.file} has no agent called {name}. Choose {known} (--agent), or add it there.")
         return self.agents[name]
+
+
+def is_folder_tree(tree: str) -> bool:
+    """Whether a tree is the history of a real folder."""
+    return tree.startswith("file://")
 
 
 def check_name(what: str, name: str) -> str:

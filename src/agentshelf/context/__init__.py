@@ -1,6 +1,6 @@
 """The context block: what an agent is told at the start of a conversation.
 
-It holds no time of day and no order that depends on one, so that it stays the same and prompt caches hold.
+Nothing in it depends on the time of day, so that it stays the same until a file changes and prompt caches hold.
 """
 
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from datetime import datetime
 
 from agentshelf import paths
 from agentshelf.config.settings import Mount
-from agentshelf.context import budget, files
+from agentshelf.context import budget, changes, files
 from agentshelf.context.budget import Part
 from agentshelf.context.parts import Rows, Sentence
 from agentshelf.records import BODY_BYTES
@@ -35,7 +35,7 @@ async def build(view: View, max_bytes: int | None = None) -> Block:
     found = await files.gather(view, max_bytes)
     unwritten = [Sentence(f"Not written yet: {clip(series(found.unwritten), 300)}.")] if found.unwritten else []
     names = await _names(view, found)
-    in_order: list[Part] = [*found.parts.values(), *unwritten, *names]
+    in_order: list[Part] = [*found.parts.values(), *unwritten, *await changes.latest(view), *names]
     # If even the shortest telling of everything is too long, files that a glob swept in are the first to go.
     swept = {part for key, part in found.parts.items() if key not in found.named}
     by_rank = sorted(in_order, key=lambda part: part in swept)

@@ -1,6 +1,7 @@
 """Checks that several operations make."""
 
 from agentshelf.errors import ShelfError
+from agentshelf.store.names import Location
 from agentshelf.text import encoding
 from agentshelf.view import View
 from agentshelf.view.access import Place
@@ -25,7 +26,11 @@ def check_text(**arguments: str | None) -> None:
 
 async def free_name(view: View, place: Place) -> str:
     """The real spelling of a place that holds no file, or `bad_path` if it could not hold one."""
-    found = await view.locate(place)
+    (found,) = await view.locate([place])
+    return check_free(view, place, found)
+
+
+def check_free(view: View, place: Place, found: Location) -> str:
     path = found.path if view.access.may(place, "read") else place.path
     if found.kind == "folder":
         raise ShelfError("bad_path", f"{path} is a folder. List it, or name a file in it.")

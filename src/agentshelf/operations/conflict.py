@@ -4,9 +4,11 @@ import asyncio
 from dataclasses import dataclass
 
 from agentshelf.errors import ShelfError
+from agentshelf.operations.missing import absence
 from agentshelf.records import BODY_BYTES
 from agentshelf.text import diff, encoding
-from agentshelf.text.display import byte_length, series, whole_lines
+from agentshelf.text.display import byte_length, one_line, series, whole_lines
+from agentshelf.text.merge import OverlapError
 from agentshelf.trees import File
 from agentshelf.view import View
 from agentshelf.view.access import Place
@@ -15,8 +17,9 @@ from agentshelf.view.access import Place
 class StaleError(Exception):
     """Leaves a transaction, so that the diff is worked out once other writers can go on."""
 
-    def __init__(self, current: File | None) -> None:
+    def __init__(self, current: File | None, overlap: OverlapError | None = None) -> None:
         self.current = current
+        self.overlap = overlap
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,25 +35,39 @@ def check_version(current: File | None, version: str | None) -> None:
         raise StaleError(current)
 
 
-async def conflict(view: View, place: Place, version: str, current: File | None) -> ShelfError:
-    path = current.path if current else place.path
-    authors: list[str] = []
-    base = None
-    async for revision in view.revisions(place):
-        if revision.version == version and authors:
-            base = await view.bytes_of(revision)
-            break
-        if revision.author not in authors:
-            authors.append(revision.author)
+@dataclass(frozen=True, slots=True)
+class Base:
+    """The bytes that a version names, if the file's readable history has them, and who has written since."""
+
+    data: bytes | None
+    authors: list[str]
+
+
+async def base_of(view: View, place: Place, version: str) -> Base:
+    authors: dict[str, None] = {}
+    async for revision in view.past.of_file(place):
+        if revision.version == version:
+            return Base(await view.past.bytes_of(revision), list(authors))
+        authors[one_line(revision.author)] = None
+    return Base(None, list(authors))
+
+
+async def conflict(view: View, place: Place, version: str, stale: StaleError) -> ShelfError:
+    await view.catch_up([place])
+    base, current = await base_of(view, place, version), stale.current
+    path, last = current.path if current else place.path, series(base.authors[:1]) or "someone"
     if current is None:
-        said = f"{path} was deleted by {authors[0]}." if authors else f"There is no file {path}."
-        body = "" if base is None else (await difference(path, base, None)).text
-        return ShelfError("conflict", f"{said} To create it, write it with no version.", body=body)
-    if base is None:
-        message = f"That is not a version of {path}, which was last changed by {series(authors[:1])}. Read it again."
-        return ShelfError("conflict", message)
-    said = f"{path} was changed by {series(authors[::-1])} since that version."
-    found = await difference(path, base, current.data)
+        body = "" if base.data is None else (await difference(path, base.data, None)).text
+        return ShelfError(
+            "conflict", f"{await absence(view, place)} To create it, write it with no version.", body=body
+        )
+    if base.data is None:
+        return ShelfError(
+            "conflict", f"That is not a version of {path}, which was last changed by {last}. Read it again."
+        )
+    said = f"{path} was changed by {series(base.authors[::-1]) or last} since that version"
+    said += f", and that overlaps your change{stale.overlap.where()}." if stale.overlap else "."
+    found = await difference(path, base.data, current.data)
     if not found.complete:
         return ShelfError("conflict", f"{said} Not all of that can be shown here, so read it again.", body=found.text)
     message = f"{said} Keep the changes in the diff below, and try again with the version given here."

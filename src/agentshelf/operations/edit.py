@@ -13,7 +13,8 @@ from agentshelf.text import edit, forgiving, lines, page, slips
 from agentshelf.text.display import clip, series, whole_lines
 from agentshelf.text.edit import Splice
 from agentshelf.trees import File
-from agentshelf.view import Draft, View
+from agentshelf.view import View
+from agentshelf.view.draft import Draft
 
 MOST_PLACES = 100_000
 _PLACES_NAMED = 10
@@ -33,7 +34,7 @@ async def edit_file(view: View, path: str, old: str, new: str, everywhere: bool,
     check_text(old=old, new=new, reason=reason)
     if not old:
         raise ShelfError("bad_argument", "old is empty. Quote the text to replace, or append to add to the end.")
-    place = view.access.place(path, "change")
+    place = await view.place(path, "change")
 
     async def work(draft: Draft) -> tuple[str, int, bool]:
         file = await draft.read(place)

@@ -6,7 +6,7 @@ from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, has_magic
 from agentshelf.operations.checks import free_name
-from agentshelf.text.display import series
+from agentshelf.text.display import one_line, series
 from agentshelf.view import View
 from agentshelf.view.access import Place
 
@@ -14,12 +14,19 @@ _CANDIDATES = 10_000
 _LEAST_SCORE = 80
 
 
+async def absence(view: View, place: Place, path: str | None = None) -> str:
+    """A sentence on what became of a file that is not there."""
+    path = path or place.path
+    last = await anext(view.past.of_file(place), None)
+    if last is None or last.blob is not None:
+        return f"There is no file {path}."
+    moved = f"moved to {view.past.place(last, last.other).path}" if last.other else "moved"
+    return f"{path} was {moved if last.moved_out else 'deleted'} by {one_line(last.author)} in change {last.change}."
+
+
 async def not_found(view: View, place: Place) -> ShelfError:
     path = await free_name(view, place)
-    if last := await anext(view.revisions(place), None):
-        said = f"{path} was deleted by {last.author} in change {last.change}."
-    else:
-        said = f"There is no file {path}."
+    said = await absence(view, place, path)
     beside = await view.children(place.key[: place.key.rfind("/") + 1], limit=_CANDIDATES)
     known = {entry.path for entry in beside + await view.newest(EVERYTHING, limit=_CANDIDATES) if entry.time}
     if close := await asyncio.to_thread(_close_names, place.key, sorted(known)):

@@ -1,5 +1,8 @@
 """Reading a file, a page at a time."""
 
+from dataclasses import replace
+
+from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.missing import not_found
@@ -12,19 +15,33 @@ from agentshelf.view import View
 IMAGE_BYTES = 2**20
 
 
-async def whole_file(view: View, path: str) -> File:
-    place = view.access.place(path, "read")
-    if file := await view.read(place):
-        return file
-    raise await not_found(view, place)
+async def whole_file(view: View, path: str, change: int | None = None) -> File:
+    """A file as it is, or as it was just after a change."""
+    place = await view.place(path, "read")
+    if change is None:
+        if file := await view.read(place):
+            return file
+        raise await not_found(view, place)
+    check_range("change", change)
+    await view.past.check_exists(change)
+    revision = await view.past.at(place, change)
+    data = await view.past.bytes_of(revision)
+    if revision is None or data is None:
+        raise ShelfError("not_found", f"There was no {place.path} just after change {change}. Look at its history.")
+    return File(view.past.place(revision).path, data, revision.version or "")
 
 
-async def read_file(view: View, path: str, offset: int, limit: int | None, column: int) -> ReadResult:
+async def read_file(
+    view: View, path: str, offset: int, limit: int | None, column: int, change: int | None
+) -> ReadResult:
     limit = page.PAGE_LINES if limit is None else limit
     for name, value in (("offset", offset), ("limit", limit), ("column", column)):
         check_range(name, value)
-    file = await whole_file(view, path)
-    return await offload(len(file.data), _page_of, file, offset, limit, column)
+    file = await whole_file(view, path, change)
+    result = await offload(len(file.data), _page_of, file, offset, limit, column, change is None)
+    if result.version:
+        await view.catch_up([await view.place(path, "read")])
+    return result
 
 
 def page_room(path: str) -> int:
@@ -32,14 +49,18 @@ def page_room(path: str) -> int:
     return BODY_BYTES - 2 * byte_length(path)
 
 
-def _page_of(file: File, offset: int, limit: int, column: int) -> ReadResult:
+def _page_of(file: File, offset: int, limit: int, column: int, is_current: bool) -> ReadResult:
     decoded = encoding.decode(file.data)
     if decoded is None:
-        return _binary(file)
+        return _binary(file) if is_current else replace(_binary(file), version=None)
     have = lines.split(decoded.text)
     shown = page.cut(have, page_room(file.path), offset, column, limit)
     # A version lets its holder replace the whole file, so one who asked for only a part is given none.
-    from_top = offset == column == 1 and (not shown.next_offset or shown == page.cut(have, page_room(file.path)))
+    from_top = (
+        is_current
+        and offset == column == 1
+        and (not shown.next_offset or shown == page.cut(have, page_room(file.path)))
+    )
     notes = []
     if not decoded.exact:
         notes.append("This file is not UTF-8 or UTF-16. Some characters may be wrong, and it cannot be edited.")

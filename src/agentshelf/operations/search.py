@@ -139,6 +139,15 @@ async def search_files(view: View, query: Query, offset: int) -> SearchResult:
     return SearchResult(lines=tuple(lines), count=count, next_offset=next_offset, notes=tuple(search.notes))
 
 
+async def files_that_match(view: View, glob: Glob, pattern: Pattern) -> AsyncGenerator[str]:
+    def scan(files: list[File]) -> list[str]:
+        return [file.path for file in files if next(pattern.hits(searchable(file.data) or b""), None)]
+
+    async for files in view.walk(glob):
+        for path in await asyncio.to_thread(scan, files):
+            yield path
+
+
 def found_row(line: FoundLine) -> str:
     mark = ":" if line.matched else "-"
     return f"{line.path}{mark}{line.line}{mark}{line.text}"

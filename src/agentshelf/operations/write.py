@@ -1,64 +1,83 @@
 """Creating, replacing, appending to and deleting a file."""
 
+import asyncio
+from typing import NamedTuple
+
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
 from agentshelf.operations.checks import check_text, exact_text, free_name, line_numbers_error
-from agentshelf.operations.conflict import StaleError, check_version, conflict
+from agentshelf.operations.conflict import Difference, StaleError, base_of, check_version, conflict, difference
+from agentshelf.operations.missing import absence
 from agentshelf.operations.read import page_room
 from agentshelf.records import DeleteResult, WriteResult
 from agentshelf.text import encoding, lines, page, slips
-from agentshelf.text.display import counted
+from agentshelf.text.display import counted, one_line
+from agentshelf.text.merge import OverlapError, merge_bytes
 from agentshelf.trees import File
-from agentshelf.view import Draft, View
+from agentshelf.view import View
+from agentshelf.view.access import OUTSIDE, Place
+from agentshelf.view.draft import Draft
 
 UNCHANGED = "The file already held this text, so no change was recorded."
 
 
+class _Written(NamedTuple):
+    """`sent` is what the caller meant the file to hold, and `data` what it holds, which differ after a merge."""
+
+    path: str
+    old: File | None
+    sent: bytes
+    data: bytes
+
+
 async def write_file(
-    view: View, path: str, content: str, version: str | None, append: bool, reason: str | None
+    view: View, path: str, content: str, version: str | None, append: bool, merge: bool, reason: str | None
 ) -> WriteResult:
     check_text(content=content, reason=reason)
-    place = view.access.place(path, "add" if append or not version else "change")
+    place = await view.place(path, "add" if append or not version else "change")
+    if version:
+        view.access.check(place, "read")
     readable = view.access.may(place, "read")
-    if version and not readable:
-        view.access.place(path, "change")
 
-    async def work(draft: Draft) -> tuple[str, File | None, bytes]:
+    async def work(draft: Draft) -> _Written:
         old = await draft.read(place)
         real_path = (old.path if readable else place.path) if old else await free_name(draft.view, place)
-        check_version(old, version)
         draft.check_size(place, old, len(content))
-        if old is None:
-            data = content.encode()
-        elif append:
-            data = await offload(len(old.data) + len(content), _appended, real_path, old.data, content, readable)
-        elif version:
-            data = await offload(len(old.data) + len(content), _replaced, old.data, content)
+        if old and version and version != old.version and merge and not append:
+            sent, data = await _merged(draft.view, place, old, version, content)
         else:
-            replace = (
-                "Read it and pass its version, or set" if view.access.may(place, "change") else "To add to it, set"
-            )
-            raise ShelfError("exists", f"{real_path} already exists. {replace} append.")
+            check_version(old, version)
+            sent = data = await _new_bytes(view, place, real_path, old, content, version, append)
         draft.put(place, old, data, "create" if old is None else "append" if append else "write")
-        return real_path, old, data
+        return _Written(real_path, old, sent, data)
 
     try:
-        change, (real_path, old, data) = await view.change([place.mount], reason, work)
+        change, written = await view.change([place.mount], reason, work)
     except StaleError as stale:
-        raise await conflict(view, place, version or "", stale.current) from None
-    notes = [UNCHANGED] if change is None else []
+        raise await conflict(view, place, version or "", stale) from None
+    old, notes = written.old, [UNCHANGED] if change is None else []
     if change and old and not append:
-        notes += await offload(len(old.data) + len(data), _losses, old, data, way_back(change))
+        notes += await offload(len(old.data) + len(written.data), _losses, old, written.data, way_back(view, change))
+    merged = bool(old and version and version != old.version)
+    others = await difference(written.path, written.sent, written.data) if merged else Difference("", complete=True)
+    if not others.complete:
+        notes.append("Not all of the others' changes can be shown here. Read the file before you replace it again.")
     # After an append, the file may hold lines that the caller has never seen.
-    knows_all = readable and not (old and append)
-    new_version = view.store.version_of(data) if knows_all else None
-    return WriteResult(path=real_path, change=change, version=new_version, notes=tuple(notes))
+    knows_all = readable and not (old and append) and others.complete
+    return WriteResult(
+        path=written.path,
+        change=change,
+        version=view.store.version_of(written.data) if knows_all else None,
+        merged=merged or None,
+        diff=others.text,
+        notes=tuple(notes),
+    )
 
 
 async def write_bytes(view: View, path: str, data: bytes, append: bool, reason: str | None) -> WriteResult:
     """Store exact bytes, whatever is there. This is for the store's owner: history keeps what it replaces."""
     check_text(reason=reason)
-    place = view.access.place(path, "change")
+    place = await view.place(path, "change")
 
     async def work(draft: Draft) -> str:
         old = await draft.read(place)
@@ -72,9 +91,30 @@ async def write_bytes(view: View, path: str, data: bytes, append: bool, reason: 
     return WriteResult(path=real_path, change=change, notes=() if change else (UNCHANGED,))
 
 
+async def write_edited(view: View, place: Place, base: File | None, data: bytes, reason: str | None) -> WriteResult:
+    """Store bytes that a person made out of `base`, keeping what others have done to the file since."""
+    check_text(reason=reason)
+
+    async def work(draft: Draft) -> bytes:
+        old = await draft.read(place)
+        if base and not old:
+            raise ShelfError("conflict", await absence(draft.view, place))
+        if old is None:
+            await free_name(draft.view, place)
+        try:
+            merged = merge_bytes(base.data if base else b"", old.data if old else b"", data)
+        except OverlapError as overlap:
+            raise ShelfError("conflict", f"{place.path} was changed meanwhile{overlap.where()}, as you did.") from None
+        draft.put(place, old, merged, "write" if old else "create")
+        return merged
+
+    change, merged = await view.change([place.mount], reason, work)
+    return WriteResult(path=place.path, change=change, merged=merged != data, notes=() if change else (UNCHANGED,))
+
+
 async def delete_file(view: View, path: str, version: str | None, reason: str | None) -> DeleteResult:
     check_text(reason=reason)
-    place = view.access.place(path, "delete")
+    place = await view.place(path, "delete")
 
     async def work(draft: Draft) -> tuple[str, str | None]:
         old = await draft.read(place)
@@ -82,21 +122,49 @@ async def delete_file(view: View, path: str, version: str | None, reason: str | 
             return await free_name(draft.view, place), None
         check_version(old, version)
         draft.remove(place, old)
-        last = await anext(draft.view.revisions(place), None)
-        return old.path, last.author if last else None
+        last = await anext(draft.view.past.of_file(place), None)
+        return old.path, one_line(last.author) if last and last.version == old.version else OUTSIDE
 
     try:
         change, (real_path, author) = await view.change([place.mount], reason, work)
     except StaleError as stale:
-        raise await conflict(view, place, version or "", stale.current) from None
+        raise await conflict(view, place, version or "", stale) from None
     if change is None:
         return DeleteResult(path=real_path, deleted=False)
     theirs = [f"It was last changed by {author}."] if author not in (None, view.access.author) else []
-    return DeleteResult(path=real_path, deleted=True, change=change, notes=(*theirs, way_back(change)))
+    return DeleteResult(path=real_path, deleted=True, change=change, notes=(*theirs, way_back(view, change)))
 
 
-def way_back(change: int) -> str:
-    return f"The store's history keeps the text from before change {change}."
+def way_back(view: View, change: int) -> str:
+    if "undo_change" in view.access.tools:
+        return f"To take this back, call {view.access.tool('undo_change')} with change {change}."
+    return f"The command `agentshelf undo {change}` takes this back."
+
+
+async def _new_bytes(
+    view: View, place: Place, path: str, old: File | None, content: str, version: str | None, append: bool
+) -> bytes:
+    if old is None:
+        return content.encode()
+    if append:
+        readable = view.access.may(place, "read")
+        return await offload(len(old.data) + len(content), _appended, path, old.data, content, readable)
+    if version:
+        return await offload(len(old.data) + len(content), _replaced, old.data, content)
+    fix = "Read it and pass its version, or set" if view.access.may(place, "change") else "To add to it, set"
+    raise ShelfError("exists", f"{path} already exists. {fix} append.")
+
+
+async def _merged(view: View, place: Place, old: File, version: str, content: str) -> tuple[bytes, bytes]:
+    """The caller's replacement for the text at a stale version, and that merged with what is there now."""
+    base = (await base_of(view, place, version)).data
+    if base is None:
+        raise StaleError(old)
+    sent = await offload(len(base) + len(content), _replaced, base, content)
+    try:
+        return sent, await asyncio.to_thread(merge_bytes, base, old.data, sent)
+    except OverlapError as overlap:
+        raise StaleError(old, overlap) from None
 
 
 def _appended(path: str, data: bytes, content: str, readable: bool) -> bytes:

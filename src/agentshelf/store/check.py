@@ -1,10 +1,11 @@
 """Checking every stored hash, and that the tables agree."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agentshelf.errors import ShelfError
-from agentshelf.store import Store, deltas
+from agentshelf.store import Store, chains, deltas
 from agentshelf.store.database import Reader
 
 # Each finds the name of a tree and, where there is one, a path.
@@ -68,20 +69,11 @@ def _name(tree: str, path: str) -> str:
 
 
 async def _hash_blobs(store: Store, reader: Reader, progress: Callable[[int], None]) -> dict[int, tuple[int, str]]:
-    """The size and version of every blob that can be rebuilt. Each chain is walked once, from its newest end."""
-    links = await reader.fetch("SELECT id, base FROM deltas")
-    built_on = {base: blob for blob, base in links if base is not None}
-    starts = [("contents", blob) for (blob,) in await reader.fetch("SELECT id FROM contents")]
+    """The size and version of every blob that can be rebuilt."""
     found: dict[int, tuple[int, str]] = {}
-    for table, blob in starts + [("deltas", blob) for blob, base in links if base is None]:
-        data = None
-        while blob is not None and blob not in found:
-            ((stored,),) = await reader.fetch(f"SELECT data FROM {table} WHERE id = ?", blob)
-            try:
-                data = stored if table == "contents" else deltas.unpack(stored, data)
+    for chain in await chains.all_chains(reader):
+        with suppress(deltas.DeltaError):
+            async for blob, data in chains.unroll(reader, chain):
                 found[blob] = len(data), store.version_of(data)
-            except (deltas.DeltaError, TypeError):
-                break
-            table, blob = "deltas", built_on.get(blob)
         progress(len(found))
     return found

@@ -1,4 +1,4 @@
-"""Recording a change. This is the only code that alters files or adds to history."""
+"""Recording a change. Only this adds to history, and only `erase` takes from it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,36 +6,55 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from agentshelf import paths
+from agentshelf.config.settings import is_folder_tree
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
-from agentshelf.store import Store, deltas, names
-from agentshelf.store.database import Transaction, from_time
+from agentshelf.store import Store, deltas
+from agentshelf.store.database import Row, Transaction, from_time, in_chunks, placeholders
+from agentshelf.store.names import Names
 from agentshelf.text.display import size
 
-Action = Literal["create", "write", "append", "edit", "delete"]
+Action = Literal["create", "write", "append", "edit", "delete", "move", "undo", "baseline"]
+"""A `baseline` is the first sight of a file in a real folder, which was there before its history began."""
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """What a change does to one file: `data` of None deletes it. `expected` is its version now, if it exists."""
+    """What a change does at one path: `data` of None leaves nothing there. `expected` is the version there now.
+
+    A move within a tree is two steps, each with the other's path in `other`.
+    """
 
     tree: str
     path: str
     action: Action
     data: bytes | None
     expected: str | None
+    other: str | None = None
+
+    @property
+    def key(self) -> str:
+        return paths.fold(self.path)
 
 
 @dataclass(frozen=True, slots=True)
 class Stamp:
-    """Who makes a change, through what, and why."""
+    """Who makes a change, through what, why and, if not now, when."""
 
     author: str
     client: str | None = None
     reason: str | None = None
+    time: datetime | None = None
 
 
-class _Current(NamedTuple):
+class OutdatedError(ShelfError):
+    """A step was drafted on bytes that are no longer there."""
+
+    def __init__(self) -> None:
+        super().__init__("busy", "A file keeps changing while this change is being made. Try again in a moment.")
+
+
+class _Held(NamedTuple):
     path: str
     version: str
     blob: int
@@ -44,8 +63,8 @@ class _Current(NamedTuple):
 
 
 async def commit(store: Store, transaction: Transaction, stamp: Stamp, steps: Sequence[Step]) -> int:
-    """Make the steps, in order, as one change, and return its number. No two are on the same file."""
-    time = from_time(datetime.now(UTC))
+    """Make the steps as one change, and return its number. Removals are made first, so their names are free."""
+    time = from_time(stamp.time or datetime.now(UTC))
     change = await transaction.insert(
         "INSERT INTO changes (time, author, client, reason) VALUES (?, ?, ?, ?)",
         *(time, stamp.author, stamp.client, stamp.reason),
@@ -53,70 +72,110 @@ async def commit(store: Store, transaction: Transaction, stamp: Stamp, steps: Se
     for name in dict.fromkeys(step.tree for step in steps):
         rows = await transaction.fetch("SELECT id, bytes FROM trees WHERE name = ?", name)
         tree, before = rows[0] if rows else (await transaction.insert("INSERT INTO trees (name) VALUES (?)", name), 0)
-        writer = _TreeWriter(store, transaction, name, tree, (change, time, stamp.author))
-        after = before + sum([await writer.apply(step) for step in steps if step.tree == name])
-        if after > max(before, store.limits.tree_bytes):
+        writer = _TreeWriter(store, transaction, name, tree, change)
+        growth = await writer.apply([step for step in steps if step.tree == name], time, stamp.author)
+        if growth > 0 and before + growth > store.limits.tree_bytes and not is_folder_tree(name):
             limit = size(store.limits.tree_bytes)
             raise ShelfError("too_large", f"A tree may hold {limit} (limits.tree_bytes). Delete files to make room.")
-        if after != before:
-            await transaction.execute("UPDATE trees SET bytes = ? WHERE id = ?", after, tree)
+        if growth:
+            await transaction.execute("UPDATE trees SET bytes = ? WHERE id = ?", before + growth, tree)
     return change
 
 
-@dataclass(frozen=True, slots=True)
 class _TreeWriter:
-    store: Store
-    transaction: Transaction
-    name: str
-    tree: int
-    change_time_author: tuple[int, int, str]
+    def __init__(self, store: Store, transaction: Transaction, name: str, tree: int, change: int) -> None:
+        self._store, self._transaction, self._name, self._tree, self._change = store, transaction, name, tree, change
+        # By key, so that a move that changes only the spelling leaves one revision.
+        self._revisions: dict[str, Row] = {}
+        self._retired: dict[int, tuple[bytes, int | None, bytes | None]] = {}
 
-    async def apply(self, step: Step) -> int:
-        """Make one step, and return how many bytes the tree grew by."""
-        key = paths.fold(step.path)
-        old = await self._current(key)
-        if (old.version if old else None) != step.expected:
-            raise ShelfError("conflict", "A file changed while this change was being made. Try again.")
-        path = old.path if old else await self._free_name(step.path)
-        blob = version = length = None
-        if step.data is None:
-            await self.transaction.execute("DELETE FROM files WHERE tree = ? AND key = ?", self.tree, key)
-        else:
-            length, version = len(step.data), await offload(len(step.data), self.store.version_of, step.data)
-            chained = old and old.chain < deltas.CHAIN_LIMIT and length >= deltas.LEAST_BASE
-            chain = old.chain + 1 if old and chained else 0
-            blob = await self.transaction.insert("INSERT INTO contents (chain, data) VALUES (?, ?)", chain, step.data)
-            await self.transaction.execute(
-                "INSERT INTO files (tree, key, path, blob, size, version, change, time, author)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (tree, key) DO UPDATE SET"
-                " blob = excluded.blob, size = excluded.size, version = excluded.version,"
-                " change = excluded.change, time = excluded.time, author = excluded.author",
-                *(self.tree, key, path, blob, length, version, *self.change_time_author),
+    async def apply(self, steps: list[Step], time: int, author: str) -> int:
+        """Make the steps, and return how many bytes the tree grew by."""
+        held = await self._held([step.key for step in steps])
+        growth = sum(len(step.data or b"") for step in steps) - sum(len(old.data) for old in held.values())
+        removed = {step.key: self._remove(step, held.pop(step.key, None)) for step in steps if step.data is None}
+        await self._transaction.execute_many(
+            "DELETE FROM files WHERE tree = ? AND key = ?", [(self._tree, key) for key in removed]
+        )
+
+        puts = [(step, step.data) for step in steps if step.data is not None]
+        spelt = await self._spell([step.path for step, _ in puts if step.key not in held])
+        files = []
+        for step, data in puts:
+            old = held.get(step.key)
+            _check(step, old)
+            path = spelt.get(step.path) or (old.path if old and not is_folder_tree(self._name) else step.path)
+            blob, version = await self._store_bytes(data, old or removed.get(paths.fold(step.other or "")))
+            self._revisions[step.key] = (path, step.action, blob, len(data), version, step.other)
+            files.append((self._tree, step.key, path, blob, len(data), version, self._change, time, author))
+        await self._transaction.execute_many(
+            "INSERT INTO files (tree, key, path, blob, size, version, change, time, author)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (tree, key) DO UPDATE SET"
+            " path = excluded.path, blob = excluded.blob, size = excluded.size, version = excluded.version,"
+            " change = excluded.change, time = excluded.time, author = excluded.author",
+            files,
+        )
+        await self._transaction.execute_many(
+            "INSERT INTO revisions (change, tree, key, path, action, blob, size, version, other)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [(self._change, self._tree, key, *rest) for key, rest in self._revisions.items()],
+        )
+        await self._retire()
+        return growth
+
+    async def _held(self, keys: list[str]) -> dict[str, _Held]:
+        held: dict[str, _Held] = {}
+        for chunk in in_chunks(keys):
+            rows = await self._transaction.fetch(
+                "SELECT key, path, version, blob, chain, data FROM files JOIN contents ON contents.id = blob"
+                f" WHERE tree = ? AND key IN ({placeholders(chunk)})",
+                *(self._tree, *chunk),
             )
+            held |= {key: _Held(*rest) for key, *rest in rows}
+        return held
+
+    def _remove(self, step: Step, old: _Held | None) -> _Held:
+        _check(step, old)
+        assert old is not None
+        self._revisions[step.key] = (old.path, step.action, None, None, None, step.other)
+        self._retired[old.blob] = (old.data, None, None)
+        return old
+
+    async def _spell(self, new_paths: list[str]) -> dict[str, str]:
+        """The spelling that each new file takes from the folders that exist. On a disk, the disk decides."""
+        if is_folder_tree(self._name):
+            return {}
+        names = await Names.around(self._transaction, self._name, new_paths)
+        spelt: dict[str, str] = {}
+        for path in new_paths:
+            location = names.locate(path)
+            if location.kind != "free":
+                raise ShelfError("bad_path", "That would give a file and a folder the same name. Move one of them.")
+            names.add(spelt.setdefault(path, location.path))
+        return spelt
+
+    async def _store_bytes(self, data: bytes, old: _Held | None) -> tuple[int, str]:
+        """The blob and version of `data`, which follows `old` in the life of a file."""
+        if old and old.data == data:
+            self._retired.pop(old.blob, None)
+            return old.blob, old.version
+        chain = old.chain + 1 if old and old.chain < deltas.CHAIN_LIMIT and len(data) >= deltas.LEAST_BASE else 0
+        blob = await self._transaction.insert("INSERT INTO contents (chain, data) VALUES (?, ?)", chain, data)
         if old:
-            await self._retire(old, *((blob, step.data) if blob and chained else (None, None)))
-        await self.transaction.execute(
-            "INSERT INTO revisions (change, tree, key, path, action, blob, size, version)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            *(self.change_time_author[0], self.tree, key, path, step.action, blob, length, version),
+            self._retired[old.blob] = (old.data, blob, data) if chain else (old.data, None, None)
+        return blob, await offload(len(data), self._store.version_of, data)
+
+    async def _retire(self) -> None:
+        def pack() -> list[Row]:
+            return [(blob, base, deltas.pack(data, newer)) for blob, (data, base, newer) in self._retired.items()]
+
+        work = sum(len(data) + len(newer or b"") for data, _, newer in self._retired.values())
+        await self._transaction.execute_many(
+            "INSERT INTO deltas (id, base, data) VALUES (?, ?, ?)", await offload(work, pack)
         )
-        return (length or 0) - (len(old.data) if old else 0)
+        await self._transaction.execute_many("DELETE FROM contents WHERE id = ?", [(blob,) for blob in self._retired])
 
-    async def _current(self, key: str) -> _Current | None:
-        rows = await self.transaction.fetch(
-            "SELECT path, version, blob, chain, data FROM files JOIN contents ON contents.id = blob"
-            " WHERE tree = ? AND key = ?",
-            *(self.tree, key),
-        )
-        return _Current(*rows[0]) if rows else None
 
-    async def _free_name(self, path: str) -> str:
-        location = await names.locate(self.transaction, self.name, path)
-        if location.kind != "free":
-            raise ShelfError("bad_path", f"{location.path} cannot be both a file and a folder. Rename one of them.")
-        return location.path
-
-    async def _retire(self, old: _Current, base: int | None, base_data: bytes | None) -> None:
-        frame = await offload(len(old.data) + len(base_data or b""), deltas.pack, old.data, base_data)
-        await self.transaction.execute("INSERT INTO deltas (id, base, data) VALUES (?, ?, ?)", old.blob, base, frame)
-        await self.transaction.execute("DELETE FROM contents WHERE id = ?", old.blob)
+def _check(step: Step, old: _Held | None) -> None:
+    if (old.version if old else None) != step.expected:
+        raise OutdatedError

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -22,6 +23,8 @@ class Reader(Protocol):
 class Transaction(Reader, Protocol):
     async def execute(self, sql: str, *parameters: object) -> None: ...
 
+    async def execute_many(self, sql: str, rows: Sequence[Row]) -> None: ...
+
     async def insert(self, sql: str, *parameters: object) -> int:
         """Run an INSERT of one row, and return the `id` that it was given."""
 
@@ -40,6 +43,12 @@ class Database(Reader, Protocol):
     async def damage(self) -> list[str]:
         """What the database's own check finds wrong."""
 
+    async def scrub(self) -> None:
+        """Leave no trace on disk of the rows that were deleted or overwritten, and give their room back."""
+
+    async def copy_to(self, file: Path) -> None:
+        """Write the store, as it is at one moment, into an empty file as a SQLite store."""
+
     async def close(self) -> None:
         """Wait for the writes under way, and let go of everything."""
 
@@ -52,5 +61,10 @@ def from_time(time: datetime) -> int:
     return (time - _EPOCH) // timedelta(microseconds=1)
 
 
-def placeholders(values: Sequence[object]) -> str:
-    return ", ".join("?" * len(values))
+def placeholders(values: Sequence[object], each: str = "?") -> str:
+    return ", ".join([each] * len(values))
+
+
+def in_chunks(values: Sequence[T]) -> list[Sequence[T]]:
+    """Parts that are short enough to be the parameters of one query."""
+    return [values[start : start + 500] for start in range(0, len(values), 500)]

@@ -1,21 +1,28 @@
 """Reading the past."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
 from agentshelf.store import Store, deltas
-from agentshelf.store.database import TREE, Reader, Row, to_time
+from agentshelf.store.database import TREE, Reader, Row, from_time, in_chunks, placeholders, to_time
 
 LATEST = 2**62
-_PAGE = 200
+_MOST_ROWS = 2000
+
+Moment = int | datetime
+"""Just after a change, or a time."""
 
 
 @dataclass(frozen=True, slots=True)
 class Revision:
-    """What a change left at one path of a tree. `blob`, `size` and `version` are None if it left nothing."""
+    """What a change left at one path of a tree. `blob`, `size` and `version` are None if it left nothing.
+
+    In a move, `other` is the path at the other end, or `""` if that was erased.
+    """
 
     change: int
     time: datetime
@@ -31,30 +38,125 @@ class Revision:
     version: str | None
     other: str | None
 
+    @property
+    def moved_in(self) -> bool:
+        return self.other is not None and self.blob is not None
 
+    @property
+    def moved_out(self) -> bool:
+        return self.other is not None and self.blob is None
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Which changes are meant. `since` itself is not among them."""
+
+    author: str | None = None
+    client: str | None = None
+    since: Moment = 0
+
+    def admits(self, revision: Revision) -> bool:
+        later = revision.change > self.since if isinstance(self.since, int) else revision.time > self.since
+        return later and self.author in (None, revision.author) and self.client in (None, revision.client)
+
+    def sql(self) -> tuple[str, list[object]]:
+        since = {"change >": self.since} if isinstance(self.since, int) else {"time >": from_time(self.since)}
+        tests = {**since, "author =": self.author, "client =": self.client}
+        given = {test: value for test, value in tests.items() if value is not None}
+        return "".join(f" AND {test} ?" for test in given), list(given.values())
+
+
+# CROSS JOIN makes SQLite start from the revisions, whose indexes give the order.
 _SELECT = (
     "SELECT change, time, author, client, reason, name, key, path, action, blob, size, version, other"
-    " FROM revisions JOIN changes ON changes.id = change JOIN trees ON trees.id = tree"
+    " FROM revisions AS r CROSS JOIN changes CROSS JOIN trees WHERE changes.id = change AND trees.id = tree"
 )
 
 
-def _revision(row: Row) -> Revision:
-    return Revision(row[0], to_time(row[1]), *row[2:])
+async def _revisions(reader: Reader, rest: str, *parameters: object) -> list[Revision]:
+    return [Revision(row[0], to_time(row[1]), *row[2:]) for row in await reader.fetch(f"{_SELECT}{rest}", *parameters)]
 
 
 async def of_file(reader: Reader, tree: str, key: str, *, until: int = LATEST) -> AsyncIterator[Revision]:
     """The revisions at one path, newest first, from change `until` back."""
-    limit = 4
+    query, limit = f" AND tree = {TREE} AND key = ? AND change <= ? ORDER BY change DESC LIMIT ?", 4
     while True:
-        rows = await reader.fetch(
-            f"{_SELECT} WHERE tree = {TREE} AND key = ? AND change <= ? ORDER BY change DESC LIMIT ?",
-            *(tree, key, until, limit),
-        )
-        for row in rows:
-            yield _revision(row)
-        if len(rows) < limit:
+        page = await _revisions(reader, query, tree, key, until, limit)
+        for revision in page:
+            yield revision
+        if len(page) < limit:
             return
-        until, limit = rows[-1][0] - 1, _PAGE
+        until, limit = page[-1].change - 1, min(16 * limit, _MOST_ROWS)
+
+
+async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Selection) -> AsyncIterator[Revision]:
+    """The revisions under a folder of one tree, or of every tree, newest first."""
+    where, values = selection.sql()
+    if tree is not None:
+        where, values = f"{where} AND tree = {TREE}", [*values, tree]
+    if prefix:
+        where, values = f"{where} AND key >= ? AND key < ?", [*values, prefix, paths.end_of(prefix)]
+    where += " AND change <= ? AND (change < ? OR (name, key) > (?, ?))"
+    order = "change DESC, key" if tree is not None else "change DESC, name, key"
+    after, limit = (LATEST, LATEST, "", ""), 64
+    while True:
+        page = await _revisions(reader, f"{where} ORDER BY {order} LIMIT ?", *values, *after, limit)
+        for revision in page:
+            yield revision
+        if len(page) < limit:
+            return
+        after, limit = (page[-1].change, page[-1].change, page[-1].tree, page[-1].key), min(4 * limit, _MOST_ROWS)
+
+
+async def of_change(reader: Reader, change: int) -> list[Revision]:
+    return await _revisions(reader, " AND change = ? ORDER BY name, key", min(change, LATEST))
+
+
+async def as_of(reader: Reader, tree: str, keys: Sequence[str], change: int) -> dict[str, Revision]:
+    """The revision that stood at each key just after a change. A later baseline stands for all time before it."""
+    found: dict[str, Revision] = {}
+    for chunk in in_chunks(keys):
+        at_key = "FROM revisions WHERE tree = wanted.tree AND key = wanted.key"
+        revisions = await _revisions(
+            reader,
+            " AND (change, tree, key) IN (SELECT coalesce("
+            f"(SELECT max(change) {at_key} AND change <= ?), (SELECT min(change) {at_key})), tree, key FROM"
+            f" (SELECT {TREE} AS tree, column1 AS key FROM (VALUES {placeholders(chunk, '(?)')}) AS v) AS wanted)",
+            *(change, tree, *chunk),
+        )
+        found |= {r.key: r for r in revisions if r.change <= change or r.action == "baseline"}
+    return found
+
+
+async def departures(reader: Reader, tree: str, after: int) -> list[Revision]:
+    """Each time since a change that a file left its path, by a move or a deletion, oldest first."""
+    query = f" AND tree = {TREE} AND change > ? AND blob IS NULL ORDER BY change"
+    return await _revisions(reader, query, tree, after)
+
+
+async def change_at(reader: Reader, tree: str, moment: Moment) -> int:
+    """The number of a change just after which the tree was as at that moment."""
+    if isinstance(moment, int):
+        return moment
+    # By the first later change, since a history that was imported keeps its old times among the new.
+    ((first,),) = await reader.fetch(
+        f"SELECT min(change) FROM revisions JOIN changes ON id = change WHERE tree = {TREE} AND time > ?",
+        *(tree, from_time(moment)),
+    )
+    return LATEST if first is None else int(first) - 1
+
+
+async def last_change(reader: Reader) -> int:
+    return int((await reader.fetch("SELECT coalesce(max(id), 0) FROM changes"))[0][0])
+
+
+async def tree_names(reader: Reader) -> list[str]:
+    return [name for (name,) in await reader.fetch("SELECT name FROM trees ORDER BY name")]
+
+
+async def horizon(reader: Reader, tree: str) -> int:
+    """The change up to which a tree was pruned. Of earlier times, only what still stood just after it is known."""
+    return max((row[0] for row in await reader.fetch("SELECT pruned FROM trees WHERE name = ?", tree)), default=0)
 
 
 async def bytes_of(store: Store, reader: Reader, revision: Revision) -> bytes | None:

@@ -1,10 +1,11 @@
-"""What a path means in a stored tree, whose folders exist only as the starts of its files' keys."""
+"""What paths mean in a stored tree, whose folders exist only as the starts of its files' keys."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 from agentshelf import paths
-from agentshelf.store.database import TREE, Reader, placeholders
+from agentshelf.store.database import TREE, Reader, in_chunks, placeholders
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,22 +16,40 @@ class Location:
     path: str
 
 
-async def locate(reader: Reader, tree: str, path: str) -> Location:
-    key = paths.fold(path)
-    above = [*paths.parents(key), key]
-    # The keys of a folder are neighbours. So if any folder of this path exists, a neighbour of the path is in it.
-    rows = await reader.fetch(
-        f"SELECT key, path FROM files WHERE tree = {TREE} AND key IN ({placeholders(above)}) UNION ALL"
-        f" SELECT * FROM (SELECT key, path FROM files WHERE tree = {TREE} AND key < ? ORDER BY key DESC LIMIT 1) AS a"
-        " UNION ALL"
-        f" SELECT * FROM (SELECT key, path FROM files WHERE tree = {TREE} AND key > ? ORDER BY key LIMIT 1) AS b",
-        *(tree, *above, tree, f"{key}/", tree, f"{key}/"),
-    )
-    segments = path.split("/")
-    for found, real in rows:
-        if found in above:
-            return Location("file" if found == key else "under a file", real)
-        shared = sum(found.startswith(f"{folder}/") for folder in above)
-        segments[:shared] = real.split("/")[:shared]
-    is_folder = any(found.startswith(f"{key}/") for found, _ in rows)
-    return Location("folder" if is_folder else "free", "/".join(segments))
+class Names:
+    """Those files and folders of a tree that bear on some paths."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, Location] = {}
+
+    @classmethod
+    async def around(cls, reader: Reader, tree: str, wanted: Iterable[str]) -> Self:
+        names = cls()
+        keys = {step for key in map(paths.fold, wanted) for step in (*paths.parents(key), key)}
+        for chunk in in_chunks(list(keys)):
+            rows = await reader.fetch(
+                f"SELECT (SELECT path FROM files WHERE tree = {TREE} AND key = column1), (SELECT path FROM files"
+                f" WHERE tree = {TREE} AND key > column1 || '/' AND key < column1 || '0' LIMIT 1)"
+                f" FROM (VALUES {placeholders(chunk, '(?)')}) AS wanted",
+                *(tree, tree, *chunk),
+            )
+            for row in rows:
+                for path in filter(None, row):
+                    names.add(path)
+        return names
+
+    def add(self, path: str) -> None:
+        """Take note of a file, and so of the folders that it is in."""
+        self._known[paths.fold(path)] = Location("file", path)
+        for folder in paths.parents(path):
+            self._known.setdefault(paths.fold(folder), Location("folder", folder))
+
+    def locate(self, path: str) -> Location:
+        if found := self._known.get(paths.fold(path)):
+            return found
+        for folder in reversed(paths.parents(path)):
+            if found := self._known.get(paths.fold(folder)):
+                if found.kind == "file":
+                    return Location("under a file", found.path)
+                return Location("free", found.path + path[len(folder) :])
+        return Location("free", path)

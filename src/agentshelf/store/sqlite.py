@@ -52,6 +52,15 @@ class _Connection:
     async def execute(self, sql: str, *parameters: object) -> None:
         await self.fetch(sql, *parameters)
 
+    async def execute_many(self, sql: str, rows: Sequence[Row]) -> None:
+        try:
+            if len(rows) == 1:
+                await self.raw.execute_fetchall(sql, rows[0])
+            elif rows:
+                await (await self.raw.executemany(sql, rows)).close()
+        except sqlite3.Error as error:
+            raise _failure(error) from error
+
     async def insert(self, sql: str, *parameters: object) -> int:
         try:
             return int(cast("Row", await self.raw.execute_insert(sql, parameters))[0])
@@ -150,6 +159,19 @@ class SqliteDatabase:
 
     async def damage(self) -> list[str]:
         return [f"SQLite reports: {row[0]}" for row in await self.fetch("PRAGMA integrity_check(10)") if row[0] != "ok"]
+
+    async def scrub(self) -> None:
+        async with self._lock.held():
+            writer = self._connections[0]
+            await writer.execute("VACUUM")
+            if (await writer.fetch("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]:
+                message = "It is erased from the store, but a long read keeps traces in its log. Run this again later."
+                raise ShelfError("busy", message)
+
+    async def copy_to(self, file: Path) -> None:
+        await self.fetch("VACUUM INTO ?", str(file))
+        async with aiosqlite.connect(file) as copy:
+            await sqlite_format.choose_journal(_Connection(copy), file, new=True)
 
     async def close(self) -> None:
         self._closed = True

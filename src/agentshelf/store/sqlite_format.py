@@ -37,13 +37,18 @@ async def prepare(writer: Transaction, file: Path | None) -> None:
     # EXTRA is FULL, and also syncs the removal of a rollback journal. On macOS only fullfsync reaches the disk.
     for pragma in ("synchronous = EXTRA", "fullfsync = ON", "journal_size_limit = 8388608"):
         await writer.execute(f"PRAGMA {pragma}")
-    if file and filesystem.is_shared(file.parent):
-        await writer.execute("PRAGMA journal_mode = DELETE")
-    elif file and blank:
-        # Only when new: a store without a WAL may be in use from a VM, to which this disk is a shared one.
-        await writer.execute("PRAGMA journal_mode = WAL")
+    if file:
+        await choose_journal(writer, file, new=blank)
     if found < FORMAT:
         await _migrate(writer, found)
+
+
+async def choose_journal(writer: Transaction, file: Path, *, new: bool) -> None:
+    if filesystem.is_shared(file.parent):
+        await writer.execute("PRAGMA journal_mode = DELETE")
+    elif new:
+        # Only when new: a store without a WAL may be in use from a VM, to which this disk is a shared one.
+        await writer.execute("PRAGMA journal_mode = WAL")
 
 
 async def _migrate(writer: Transaction, found: int) -> None:

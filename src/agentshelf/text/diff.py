@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from agentshelf.text import lines
+from agentshelf.text import encoding, lines
 
 _CONTEXT = 3
 # Comparing costs the product of the two lengths. This much takes about a quarter of a second.
@@ -56,6 +56,23 @@ def unified(old: str, new: str, old_name: str, new_name: str) -> Iterator[str]:
             yield from _rows("+", after[hunk.new_start : hunk.new_end])
             at = hunk.end
         yield from _rows(" ", before[at : at + trail])
+
+
+def of_files(old_path: str, old: bytes | None, new_path: str, new: bytes | None) -> list[str]:
+    """The rows that tell what became of a file, much as git would. None is no file."""
+    old_name, new_name = (
+        "/dev/null" if old is None else f"a/{old_path}",
+        "/dev/null" if new is None else f"b/{new_path}",
+    )
+    rows = [f"rename from {old_path}", f"rename to {new_path}"] if old_path != new_path else []
+    if old == new:
+        return rows
+    before, after = encoding.decode(old or b""), encoding.decode(new or b"")
+    if before is None or after is None:
+        return [*rows, f"Binary files {old_name} and {new_name} differ"]
+    same_text = "\\ The file is empty" if old is None or new is None else "\\ Only the encoding differs"
+    changed = list(unified(before.text, after.text, old_name, new_name))
+    return rows + (changed or [f"--- {old_name}", f"+++ {new_name}", same_text])
 
 
 def _common_runs(old: list[int], new: list[int], at: int, new_at: int) -> Iterator[tuple[int, int, int]]:

@@ -33,7 +33,7 @@ class Decoded:
 
 def decode(data: bytes) -> Decoded | None:
     """The text in `data`, or None if it is binary."""
-    mark, codec = next((known for known in _MARKS if data.startswith(known[0])), (b"", "utf-8"))
+    mark, codec = _mark_of(data)
     try:
         text = data[len(mark) :].decode(codec)
     except UnicodeDecodeError:
@@ -46,11 +46,20 @@ def decode(data: bytes) -> Decoded | None:
     return Decoded(text, codec, mark)
 
 
+def marked_codec(data: bytes) -> str:
+    """The encoding that a byte-order mark announces, else UTF-8."""
+    return _mark_of(data)[1]
+
+
 def image_type(data: bytes) -> str | None:
     """The media type of a PNG, JPEG, GIF or WebP image."""
     if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
         return "image/webp"
     return next((media_type for start, media_type in _IMAGES if data.startswith(start)), None)
+
+
+def _mark_of(data: bytes) -> tuple[bytes, str]:
+    return next((known for known in _MARKS if data.startswith(known[0])), (b"", "utf-8"))
 
 
 def _guess(data: bytes, codec: str) -> Decoded | None:

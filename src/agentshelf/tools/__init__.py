@@ -73,6 +73,26 @@ TOOLS = (
         "Delete one file from your lasting workspace (not the local disk). Its history is kept.",
         read_only=False,
     ),
+    Tool(
+        "move_file",
+        arguments.MoveFile,
+        "Move or rename a file or folder in your lasting workspace (not the local disk). Never overwrites.",
+        read_only=False,
+        idempotent=False,
+    ),
+    Tool(
+        "file_history",
+        arguments.FileHistory,
+        "See who changed what in your lasting workspace, newest first, as change, time, author, action, path and"
+        " reason.",
+    ),
+    Tool(
+        "undo_change",
+        arguments.UndoChange,
+        "Take back one change in your lasting workspace, by its number. What was done to those files since is kept.",
+        read_only=False,
+        idempotent=False,
+    ),
 )
 
 

@@ -4,13 +4,23 @@ import json
 from dataclasses import dataclass, fields
 
 from agentshelf.errors import ShelfError
+from agentshelf.operations.history import history_row
 from agentshelf.operations.listing import entry_row
 from agentshelf.operations.search import found_row
-from agentshelf.records import ANSWER_BYTES, Image, ListResult, ReadResult, Result, SearchResult
+from agentshelf.records import (
+    ANSWER_BYTES,
+    HistoryResult,
+    Image,
+    ListResult,
+    ReadResult,
+    Result,
+    SearchResult,
+    WriteResult,
+)
 from agentshelf.text import page
 from agentshelf.text.display import byte_length, clip
 
-_NOT_IN_HEAD = frozenset({"notes", "text", "offset", "image", "entries"})
+_NOT_IN_HEAD = frozenset({"notes", "text", "offset", "image", "entries", "diff"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +63,10 @@ def _rows(result: Result) -> list[str]:
             return [entry_row(entry) for entry in result.entries]
         case SearchResult():
             return [found_row(line) for line in result.lines]
+        case HistoryResult() if result.entries:
+            return [history_row(entry) for entry in result.entries]
+        case HistoryResult() | WriteResult():
+            return [result.diff]
     return []
 
 

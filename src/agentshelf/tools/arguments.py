@@ -87,6 +87,7 @@ class ReadFile(Arguments):
     offset: Number = about("First line to show, from 1")
     limit: Number = about("Most lines to show")
     column: Number = about("next_column, to go on with a line that was cut")
+    change: Number = about("Read the file as it was just after this change")
 
 
 class WriteFile(Arguments):
@@ -94,6 +95,7 @@ class WriteFile(Arguments):
     content: str
     version: str = about("Needed to replace a file: the version that came with its text")
     append: bool = about("Add to the end, creating the file if need be")
+    merge: bool = about("If the version is stale, merge with the others' changes where they do not overlap")
     reason: str = about(_REASON)
 
 
@@ -126,6 +128,23 @@ class SearchFiles(Arguments):
 class DeleteFile(Arguments):
     path: Path
     version: str = about("Delete only if the file is still at this version")
+    reason: str = about(_REASON)
+
+
+class MoveFile(Arguments):
+    path: Annotated[str, Field(description="A file or a folder")]
+    to: Annotated[str, Field(description="The full new path, which must be free")]
+    reason: str = about(_REASON)
+
+
+class FileHistory(Arguments):
+    path: str = about("A file (also a deleted one), folder or glob. Default: everything")
+    change: Number = about("Show this change's diff")
+    offset: Number = about(_OFFSET)
+
+
+class UndoChange(Arguments):
+    change: Number
     reason: str = about(_REASON)
 
 

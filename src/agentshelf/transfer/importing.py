@@ -9,11 +9,12 @@ from pathlib import Path
 
 from agentshelf import disk, paths
 from agentshelf.errors import ShelfError
-from agentshelf.operations.checks import free_name
+from agentshelf.operations.checks import check_free
 from agentshelf.text.display import size
 from agentshelf.transfer import Progress
-from agentshelf.view import Draft, View
+from agentshelf.view import View
 from agentshelf.view.access import Place
+from agentshelf.view.draft import Draft
 
 # Each batch is one change, and other writers wait while it is committed.
 _BATCH_FILES = 250
@@ -55,8 +56,9 @@ async def _commit(
 ) -> None:
     async def work(draft: Draft) -> tuple[int, int]:
         unchanged = 0
-        for place, data in batch:
-            old = await draft.read(place)
+        places = [place for place, _ in batch]
+        olds, locations = await draft.read_many(places), await draft.view.locate(places)
+        for (place, data), old, location in zip(batch, olds, locations, strict=True):
             if old and old.data == data:
                 unchanged += 1
             elif old and not overwrite:
@@ -64,7 +66,7 @@ async def _commit(
             else:
                 try:
                     if old is None:
-                        await free_name(draft.view, place)
+                        check_free(view, place, location)
                     draft.put(place, old, data, "write" if old else "create")
                 except ShelfError as error:
                     if error.code != "bad_path":

@@ -1,6 +1,6 @@
 """A tree's current files, wherever they are kept. Paths and keys here start at the top of that tree."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from agentshelf.records import Entry
@@ -22,9 +22,13 @@ class Tree(Protocol):
     A `prefix` is folded. A folder exists while it holds a file.
     """
 
-    async def read(self, path: str) -> File | None: ...
+    async def read(self, wanted: Sequence[str]) -> list[File | None]:
+        """The file at each path."""
 
-    async def locate(self, path: str) -> Location: ...
+    async def locate(self, wanted: Sequence[str]) -> list[Location]: ...
+
+    async def paths_under(self, folder: str) -> list[str]:
+        """Every file under a folder, in key order. If one could not be moved with the rest, that is an error."""
 
     async def children(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
         """The first kept files directly in a folder, and its subfolders that hold a kept file, in key order."""

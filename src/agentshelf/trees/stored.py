@@ -1,12 +1,13 @@
 """A tree that lives in the store."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from agentshelf import paths
 from agentshelf.records import Entry
-from agentshelf.store import history, names
-from agentshelf.store.database import TREE, Reader, Row, placeholders, to_time
+from agentshelf.store import history
+from agentshelf.store.database import TREE, Reader, Row, in_chunks, placeholders, to_time
+from agentshelf.store.names import Location, Names
 from agentshelf.trees import File, Keep
 
 _MOST_ROWS = 2000
@@ -21,12 +22,18 @@ class StoredTree:
     reader: Reader
     name: str
 
-    async def read(self, path: str) -> File | None:
-        rows = await self.reader.fetch(f"{_FILES} AND key = ?", self.name, paths.fold(path))
-        return File(*rows[0]) if rows else None
+    async def read(self, wanted: Sequence[str]) -> list[File | None]:
+        keys = [paths.fold(path) for path in wanted]
+        found = {paths.fold(file.path): file for chunk in in_chunks(keys) for file in await self._files(chunk)}
+        return [found.get(key) for key in keys]
 
-    async def locate(self, path: str) -> names.Location:
-        return await names.locate(self.reader, self.name, path)
+    async def locate(self, wanted: Sequence[str]) -> list[Location]:
+        names = await Names.around(self.reader, self.name, wanted)
+        return [names.locate(path) for path in wanted]
+
+    async def paths_under(self, folder: str) -> list[str]:
+        prefix = paths.fold(f"{folder}/")
+        return [row[1] for row in await self._in_order(prefix, prefix, history.LATEST)]
 
     async def children(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
         found: list[Entry] = []
@@ -70,11 +77,14 @@ class StoredTree:
                     keys.append(row[0])
                     size += row[2]
                 if keys and (size >= _BATCH_BYTES or len(keys) >= _BATCH_FILES or row is rows[-1]):
-                    query = f"{_FILES} AND key IN ({placeholders(keys)}) ORDER BY key"
-                    if files := await self.reader.fetch(query, self.name, *keys):
-                        yield [File(*file) for file in files]
+                    if files := await self._files(keys):
+                        yield files
                     keys, size = [], 0
             start = _after(rows[-1][0])
+
+    async def _files(self, keys: Sequence[str]) -> list[File]:
+        rows = await self.reader.fetch(f"{_FILES} AND key IN ({placeholders(keys)}) ORDER BY key", self.name, *keys)
+        return [File(*row) for row in rows]
 
     async def _in_order(self, start: str, prefix: str, count: int) -> list[Row]:
         query = f"{_ENTRIES} AND key >= ? AND key < ? ORDER BY key LIMIT ?"

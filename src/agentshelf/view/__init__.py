@@ -16,15 +16,15 @@ from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob, compile_glob, has_magic
 from agentshelf.records import Entry
-from agentshelf.store import Store, history
-from agentshelf.store.commit import Action, Stamp, Step, commit
+from agentshelf.store import Store
+from agentshelf.store.commit import Stamp, commit
 from agentshelf.store.database import Reader, Transaction
-from agentshelf.store.history import Revision
 from agentshelf.store.names import Location
-from agentshelf.text.display import size
 from agentshelf.trees import File, Keep, Tree
 from agentshelf.trees.stored import StoredTree
-from agentshelf.view.access import SHARED_PREFIX, Access, Place
+from agentshelf.view.access import SHARED_PREFIX, Access, Deed, Place
+from agentshelf.view.draft import Draft
+from agentshelf.view.past import Past
 
 T = TypeVar("T")
 
@@ -47,15 +47,39 @@ class View:
         async with self.store.database.snapshot() as reader:
             yield replace(self, reader=reader)
 
-    async def read(self, place: Place) -> File | None:
-        if refusal := self.access.refusal(place, "read"):
-            raise refusal
-        return await self._read(place)
+    @property
+    def past(self) -> Past:
+        return Past(self)
 
-    async def locate(self, place: Place) -> Location:
-        """What is at a place. Of a place that may not be read, this is only for deciding, never for showing."""
-        found = await self._tree(place.mount).locate(place.inner)
-        return Location(found.kind, place.mount.prefix + found.path)
+    async def place(self, path: str, deed: Deed | None) -> Place:
+        """The place that a caller names, if they may do this to it."""
+        return self.access.place(path, deed)
+
+    async def read(self, place: Place) -> File | None:
+        self.access.check(place, "read")
+        return (await self.read_unchecked([place]))[0]
+
+    async def read_unchecked(self, places: Sequence[Place]) -> list[File | None]:
+        """For a `Draft`, whose steps are checked."""
+        files = await self._ask(places, lambda tree, inner: tree.read(inner))
+        return [f and f._replace(path=place.mount.prefix + f.path) for place, f in zip(places, files, strict=True)]
+
+    async def locate(self, places: Sequence[Place]) -> list[Location]:
+        """What is at each place. Of one that may not be read, this is only for deciding, never for showing."""
+        found = await self._ask(places, lambda tree, inner: tree.locate(inner))
+        return [Location(at.kind, place.mount.prefix + at.path) for place, at in zip(places, found, strict=True)]
+
+    async def all_at(self, place: Place) -> tuple[str, list[Place]]:
+        """The kind of thing at a place, and each file that it is or holds, readable or not. Only for deciding."""
+        (found,) = await self.locate([place])
+        if found.kind != "folder":
+            return found.kind, [place.spelt(found.path)] * (found.kind == "file")
+        return found.kind, [
+            Place(place.mount, inner) for inner in await self._tree(place.mount).paths_under(place.inner)
+        ]
+
+    async def catch_up(self, places: Sequence[Place]) -> None:
+        """Bring history up to date with these places."""
 
     async def is_folder(self, path: str) -> bool:
         """Whether this clean path is the top, a mount, or a folder with something readable in it."""
@@ -77,18 +101,18 @@ class View:
         """What is directly in the folder with this folded prefix, in key order."""
         mounts = [Entry(mount.prefix) for mount in self.access.visible_mounts() if mount.name]
         found = mounts if prefix == SHARED_PREFIX else [Entry(SHARED_PREFIX)] if mounts and not prefix else []
-        for mount, inner, keep in self._reach(Glob(prefix, lambda key: True)):
+        for mount, inner, keep in self.reach(Glob(prefix, lambda key: True)):
             if prefix.startswith(paths.fold(mount.prefix)):
                 found += _in_mount(mount, await self._tree(mount).children(inner, keep, limit))
         return sorted(found, key=lambda entry: paths.fold(entry.path))[:limit]
 
     async def newest(self, glob: Glob, *, limit: int) -> list[Entry]:
-        lists = [_in_mount(m, await self._tree(m).newest(inner, keep, limit)) for m, inner, keep in self._reach(glob)]
+        lists = [_in_mount(m, await self._tree(m).newest(inner, keep, limit)) for m, inner, keep in self.reach(glob)]
         return list(islice(heapq.merge(*lists, key=lambda entry: entry.time or 0, reverse=True), limit))
 
     async def walk(self, glob: Glob) -> AsyncIterator[list[File]]:
         """The files that match, in key order and in batches."""
-        reach = sorted(self._reach(glob), key=lambda part: paths.fold(part[0].prefix))
+        reach = sorted(self.reach(glob), key=lambda part: paths.fold(part[0].prefix))
         if len(reach) > 1 and not reach[0][0].name:
             # The mounts sort into the middle of the own tree.
             (own, top, wanted), *mounts = reach
@@ -101,49 +125,48 @@ class View:
             async for files in self._tree(mount).walk(inner, keep):
                 yield [file._replace(path=mount.prefix + file.path) for file in files] if mount.name else files
 
-    async def revisions(self, place: Place) -> AsyncIterator[Revision]:
-        """The past of the file at a place, newest first."""
-        if self.access.may(place, "read"):
-            async for revision in history.of_file(self.reader, place.mount.tree, paths.fold(place.inner)):
-                yield revision
-
-    async def bytes_of(self, revision: Revision) -> bytes | None:
-        """The bytes that a revision left. Only this view hands out revisions, so it may be read."""
-        return await history.bytes_of(self.store, self.reader, revision)
-
     async def change(
-        self, mounts: Sequence[Mount], reason: str | None, work: Callable[["Draft"], Awaitable[T]]
+        self,
+        mounts: Sequence[Mount],
+        reason: str | None,
+        work: Callable[[Draft], Awaitable[T]],
+        *,
+        stamp: Stamp | None = None,
     ) -> tuple[int | None, T]:
         """Let `work` read and draft a change while no one else can write to `mounts`, then commit it.
 
         Returns the change's number, or None if the draft was empty, and what `work` returned.
         Others wait for `work`, so it should leave whatever is slow for later.
+        A `stamp` is for a change that someone else made, elsewhere.
         """
         if reason and len(reason) > REASON_LENGTH:
             raise ShelfError("bad_argument", f"reason may be {REASON_LENGTH:,} characters at most. Shorten it.")
-        stamp = Stamp(self.access.author, self.access.client, reason or None)
+        signed = stamp or Stamp(self.access.author, self.access.client, reason or None)
 
         async def transact(transaction: Transaction) -> tuple[int | None, T]:
             draft = Draft(replace(self, reader=transaction))
             result = await work(draft)
-            return await commit(self.store, transaction, stamp, draft.steps) if draft.steps else None, result
+            return await commit(self.store, transaction, signed, draft.steps) if draft.steps else None, result
 
         return await self.store.database.write([mount.tree for mount in mounts], transact)
 
-    async def _read(self, place: Place) -> File | None:
-        file = await self._tree(place.mount).read(place.inner)
-        return file and file._replace(path=place.mount.prefix + file.path)
+    async def _ask(self, places: Sequence[Place], ask: Callable[[Tree, list[str]], Awaitable[list[T]]]) -> list[T]:
+        """Put one question to each mount about all of its places, and give the answers in the places' order."""
+        answers = {}
+        for mount in {place.mount for place in places}:
+            answers[mount] = iter(await ask(self._tree(mount), [p.inner for p in places if p.mount == mount]))
+        return [next(answers[place.mount]) for place in places]
 
     async def _exists(self, path: str) -> bool:
         place = self.access.mount_of(path)
-        if place and place.inner and self.access.may(place, "read") and (await self.locate(place)).kind == "file":
+        if place and place.inner and self.access.may(place, "read") and (await self.locate([place]))[0].kind == "file":
             return True
         return await self.is_folder(path)
 
     def _tree(self, mount: Mount) -> Tree:
         return StoredTree(self.reader, mount.tree)
 
-    def _reach(self, glob: Glob) -> Iterator[tuple[Mount, str, Keep]]:
+    def reach(self, glob: Glob) -> Iterator[tuple[Mount, str, Keep]]:
         """Each mount that may hold a match, the prefix to look under, and a test of its own keys."""
         for mount in self.access.visible_mounts():
             top = paths.fold(mount.prefix)
@@ -162,43 +185,6 @@ class View:
             return matches(key) and not key.startswith(SHARED_PREFIX) and key != paths.SHARED
 
         return (lambda key: wanted(key) and policy.allows("read", top + key)) if policy.limits("read") else wanted
-
-
-class Draft:
-    """A change in the making. Each step is checked against the policy and the limit on a file's size."""
-
-    def __init__(self, view: View) -> None:
-        self.view = view
-        self.steps: list[Step] = []
-
-    async def read(self, place: Place) -> File | None:
-        """The file to build on, even one that may only be added to. The caller must not show such a file."""
-        return await self.view._read(place)
-
-    def put(self, place: Place, old: File | None, data: bytes, action: Action) -> None:
-        """Leave `data` in place of `old`, which is no step at all if they are the same."""
-        self.check_size(place, old, len(data))
-        if refusal := self.view.access.refusal(place, "add" if old is None or action == "append" else "change"):
-            raise refusal
-        if old is None or old.data != data:
-            self.steps.append(Step(place.mount.tree, place.inner, action, data, old.version if old else None))
-
-    def remove(self, place: Place, old: File) -> None:
-        if refusal := self.view.access.refusal(place, "delete"):
-            raise refusal
-        self.steps.append(Step(place.mount.tree, place.inner, "delete", None, old.version))
-
-    def check_size(self, place: Place, old: File | None, length: int) -> None:
-        """A file that is over a limit that was lowered may still shrink."""
-        limit = self.view.store.limits.file_bytes
-        if length > max(limit, len(old.data) if old else 0):
-            raise too_large(place.path, limit)
-
-
-def too_large(path: str, limit: int) -> ShelfError:
-    return ShelfError(
-        "too_large", f"{path} would be over {size(limit)}, the most for a file (limits.file_bytes). Split it."
-    )
 
 
 def _in_mount(mount: Mount, entries: list[Entry]) -> list[Entry]:

@@ -1,5 +1,6 @@
 """Who is acting, which mount a path leads to, and what they may do there. Nothing here touches a file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -10,6 +11,7 @@ from agentshelf.text.display import series
 from agentshelf.view.policy import UNBOUND, Policy
 
 OWNER = "user"
+OUTSIDE = "outside"
 SHARED_PREFIX = f"{paths.SHARED}/"
 
 Deed = Literal["read", "add", "change", "delete"]
@@ -21,15 +23,44 @@ _RIGHTS: dict[Deed, tuple[Right, ...]] = {
     "change": ("write", "read"),
     "delete": ("delete", "read"),
 }
-_CHANGING_TOOLS = frozenset({"write_file", "edit_file", "delete_file"})
+_CHANGING_TOOLS = frozenset({"write_file", "edit_file", "delete_file", "move_file", "undo_change"})
 
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """A path in the workspace, as a mount and the path inside it."""
+    """A path in the workspace, as a mount and the path inside it.
+
+    In a real folder `inner` has the disk's spelling, and `typed` the caller's. If links are involved, `through` is
+    the path with those among its folders followed, and `target` the path with all of them followed.
+    """
 
     mount: Mount
     inner: str
+    typed: str | None = None
+    through: str | None = None
+    target: str | None = None
+
+    @property
+    def asked(self) -> str:
+        return self.typed or self.inner
+
+    @property
+    def entry(self) -> str:
+        """The name that a deletion or move takes away."""
+        return self.through or self.inner
+
+    @property
+    def real(self) -> str:
+        """The name of the file that holds the bytes."""
+        return self.target or self.entry
+
+    def below(self, rest: str) -> "Place":
+        """A place in this folder. `rest` is empty, or starts with `/`."""
+        return Place(self.mount, self.inner + rest, through=self.real + rest) if rest else self
+
+    def spelt(self, path: str) -> "Place":
+        """This place under its real spelling, which is given from the top of the workspace."""
+        return replace(self, inner=path.removeprefix(self.mount.prefix))
 
     @property
     def path(self) -> str:
@@ -46,6 +77,7 @@ class Access:
     policy: Policy
     author: str
     client: str | None = None
+    sees_all_trees: bool = False
 
     @classmethod
     def of_agent(cls, agent: Agent) -> Self:
@@ -56,6 +88,12 @@ class Access:
         """The person who owns the store, in an agent's workspace. No policy or read-only tree binds them."""
         own, *shared = (replace(mount, writable=True) for mount in agent.mounts)
         return cls(replace(agent, own=own, shared=tuple(shared), tools=frozenset()), UNBOUND, OWNER)
+
+    @classmethod
+    def of_whole_store(cls, mounts: Iterable[Mount]) -> Self:
+        """The owner, over every tree at once. Paths are shown as `tree:path`, and none can be named."""
+        labelled = tuple(replace(mount, name=mount.tree, label=f"{mount.tree}:") for mount in mounts)
+        return cls(Agent(shared=labelled, tools=frozenset()), UNBOUND, OWNER, sees_all_trees=True)
 
     @property
     def tools(self) -> frozenset[str]:
@@ -78,7 +116,7 @@ class Access:
         name, _, inner = rest.partition("/")
         return next((Place(m, inner) for m in self.agent.shared if paths.fold(m.name) == paths.fold(name)), None)
 
-    def place(self, text: str, deed: Deed) -> Place:
+    def place(self, text: str, deed: Deed | None) -> Place:
         """The place of the file that a caller names, if they may do this to it."""
         path = paths.parse(text)
         place = self.mount_of(path)
@@ -86,9 +124,18 @@ class Access:
             raise self.unknown_mount(path)
         if not place.inner:
             raise ShelfError("bad_path", f"{path} is a folder. Name a file in it, such as {place.path}notes.md.")
+        if deed:
+            self.check(place, deed)
+        return place
+
+    def check(self, place: Place, deed: Deed) -> None:
         if refusal := self.refusal(place, deed):
             raise refusal
-        return place
+
+    def shows(self, place: Place) -> bool:
+        """Whether a path of a mount's tree may be seen. One under `shared` in the own tree is covered by the mounts."""
+        covered = not place.mount.name and place.key.partition("/")[0] == paths.SHARED
+        return not covered and self.may(place, "read")
 
     def unknown_mount(self, path: str) -> ShelfError:
         mounts = series([mount.prefix for mount in self.visible_mounts() if mount.name], last="or")
@@ -104,19 +151,19 @@ class Access:
 
     def refusal(self, place: Place, deed: Deed) -> ShelfError | None:
         """Why this may not be done, if so. It depends on the path alone, and so says nothing of what is there."""
-        key = place.key
+        keys = {paths.fold(place.mount.prefix + inner) for inner in (place.inner, place.entry, place.real)}
         if deed != "read" and not place.mount.writable:
             return ShelfError("read_only", f"{place.mount.prefix or 'Your own tree'} is read-only. {self._where()}")
         for right in _RIGHTS[deed]:
-            if not self.policy.allows(right, key):
+            if not all(self.policy.allows(right, key) for key in keys):
                 if right != "read":
                     fix = self._where()
-                elif deed != "read" and self.policy.allows("write", key):
+                elif deed != "read" and all(self.policy.allows("write", key) for key in keys):
                     fix = "You may only create it or append to it, with no version."
                 else:
                     fix = "List the files to see what you may read."
                 return ShelfError("denied", f"The policy does not let you {right} {place.path}. {fix}")
-        if deed in ("change", "delete") and self.policy.is_append_only(key):
+        if deed in ("change", "delete") and any(map(self.policy.is_append_only, keys)):
             return ShelfError("denied", f"{place.path} is append-only. Add to its end, with append set.")
         return None
 

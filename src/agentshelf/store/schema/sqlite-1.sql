@@ -6,11 +6,13 @@ CREATE TABLE shelf (
     secret BLOB NOT NULL
 );
 
--- `bytes` is the size of the tree's current files.
+-- `bytes` is the size of the tree's current files. Of its changes up to `pruned`, only what still stood after
+-- that one is kept. A real folder's history is a tree named by its `file:` URL, whose files are those last seen.
 CREATE TABLE trees (
-    id    INTEGER PRIMARY KEY,
-    name  TEXT NOT NULL UNIQUE,
-    bytes INTEGER NOT NULL DEFAULT 0
+    id     INTEGER PRIMARY KEY,
+    name   TEXT NOT NULL UNIQUE,
+    bytes  INTEGER NOT NULL DEFAULT 0,
+    pruned INTEGER NOT NULL DEFAULT 0
 );
 
 -- What is there now. Each row repeats its latest revision, so that a listing reads this table alone.
@@ -51,7 +53,7 @@ CREATE TABLE changes (
 );
 
 -- What a change left at one path. `blob`, `size` and `version` are NULL if it left nothing there.
--- A move is two revisions, each naming the other's path in `other`.
+-- A move is two revisions, each naming the other's path in `other`, which is '' once that one is erased.
 CREATE TABLE revisions (
     change  INTEGER NOT NULL,
     tree    INTEGER NOT NULL,
@@ -65,7 +67,7 @@ CREATE TABLE revisions (
     PRIMARY KEY (change, tree, key)
 ) WITHOUT ROWID;
 CREATE INDEX revisions_of_file ON revisions (tree, key, change);
-CREATE INDEX revisions_of_tree ON revisions (tree, change);
+CREATE INDEX revisions_newest_first ON revisions (tree, change DESC, key);
 
 -- Access tokens for HTTP, each kept only as its SHA-256 hash.
 CREATE TABLE tokens (

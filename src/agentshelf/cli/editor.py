@@ -1,0 +1,56 @@
+"""Editing a file by hand while agents go on writing to it."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from agentshelf import disk
+from agentshelf.cli.app import FilePath, Reason, command
+from agentshelf.cli.output import say
+from agentshelf.cli.setup import Setup
+from agentshelf.errors import ShelfError
+from agentshelf.operations import write
+from agentshelf.operations.checks import free_name
+
+
+@command("edit")
+async def edit_file(setup: Setup, path: FilePath, reason: Reason = None) -> None:
+    """Open a file in your editor, and merge on saving."""
+    async with setup.as_owner() as view:
+        place = await view.place(path, "change")
+        file = await view.read(place)
+        if file is None:
+            await free_name(view, place)
+        folder = Path(tempfile.mkdtemp(prefix="agentshelf-"))
+        # The same ending, by which editors choose how to treat a file.
+        copy = folder / "".join(c if c.isalnum() or c in ".-_" else "_" for c in place.inner.rpartition("/")[2])
+        copy.write_bytes(before := file.data if file else b"")
+        try:
+            _run_editor(copy)
+            if (after := copy.read_bytes()) == before:
+                say("Nothing was changed.")
+            else:
+                result = await write.write_edited(view, place, file, after, reason)
+                merged = ", merged with what others did meanwhile" * bool(result.merged)
+                say(*result.notes or [f"Wrote {result.path} as change {result.change}{merged}."])
+        except ShelfError as error:
+            if copy.exists() and copy.read_bytes() != before:
+                raise ShelfError(error.code, f"{error.message} Your text is kept in {copy}.") from None
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _run_editor(file: Path) -> None:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("notepad" if os.name == "nt" else "vi")
+    quoted = subprocess.list2cmdline([file]) if os.name == "nt" else shlex.quote(str(file))
+    try:
+        # Through the shell, as git does, so that a setting such as `code --wait` works.
+        status = subprocess.call(f"{editor} {quoted}", shell=True)
+    except OSError as error:
+        raise ShelfError("unavailable", f"The editor could not be started ({disk.explain(error)}).") from None
+    if status:
+        raise ShelfError("unavailable", f"{editor} ended with status {status}, so nothing was stored. Check $EDITOR.")

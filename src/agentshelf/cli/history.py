@@ -1,0 +1,161 @@
+"""Commands that show the past, and take it back."""
+
+import dataclasses
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from agentshelf.cli.app import AsJson, Reason, command
+from agentshelf.cli.output import say, show, show_json
+from agentshelf.cli.pager import Pages, paged
+from agentshelf.cli.setup import Setup
+from agentshelf.errors import UsageError
+from agentshelf.operations import history, restore, undo
+from agentshelf.store.history import Moment, Revision, Selection
+from agentshelf.text.display import counted, moment, one_line
+from agentshelf.text.moments import parse_moment
+from agentshelf.view import View
+
+_MOMENT = "A change's number, a date, or an age such as 2h."
+
+AnyPath = Annotated[str | None, typer.Argument(metavar="[PATH]", help="A file, folder or glob.")]
+By = Annotated[str | None, typer.Option(metavar="AUTHOR", help="Only this author's changes.")]
+Client = Annotated[str | None, typer.Option(metavar="NAME", help="Only changes made through this MCP client.")]
+Since = Annotated[str | None, typer.Option(metavar="MOMENT", help=f"Only changes after this. {_MOMENT}")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would happen.")]
+
+
+def read_moment(setup: Setup, text: str) -> Moment:
+    return parse_moment(text, datetime.now(UTC), setup.config.common.timezone)
+
+
+@command("log")
+async def show_log(
+    setup: Setup,
+    path: AnyPath = None,
+    by: By = None,
+    client: Client = None,
+    since: Since = None,
+    limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="Show this many changes at most.")] = None,
+    patch: Annotated[bool, typer.Option("--patch", "-p", help="Show each change's diff.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show who changed what, when and why."""
+    selection = Selection(by, client, read_moment(setup, since) if since else 0)
+    async with setup.as_owner_of(path) as view:
+        changes = _by_change(view, path, selection, limit)
+        if as_json:
+            show_json([await _record(view, revision, patch) async for change in changes for revision in change])
+            return
+        with paged() as pages:
+            async for change in changes:
+                await _show_change(pages, view, change, patch)
+
+
+@command("diff")
+async def show_diff(
+    setup: Setup,
+    since: Annotated[str, typer.Option(metavar="MOMENT", help=f"What to compare with. {_MOMENT}")],
+    path: AnyPath = None,
+) -> None:
+    """Show how files differ from what they were."""
+    then = read_moment(setup, since)
+    async with setup.as_owner_of(path) as view:
+        with paged() as pages:
+            async for outcome in restore.changed_since(view, path, then):
+                pages.diff(outcome.diff_rows())
+
+
+@command("undo")
+async def undo_changes(
+    setup: Setup,
+    change: Annotated[int | None, typer.Argument(metavar="[CHANGE]", help="The number of one change.")] = None,
+    by: By = None,
+    client: Client = None,
+    since: Since = None,
+    dry_run: DryRun = False,
+    reason: Reason = None,
+) -> None:
+    """Reverse one change, or all of one author's."""
+    if not ((by or client) and since if change is None else not (by or client or since)):
+        raise UsageError("Give either a change's number, or --by (or --client) with --since.")
+    selection = Selection(by, client, read_moment(setup, since) if since else 0)
+    async with setup.as_owner_of(None) as view:
+        if change is None:
+            _report(await undo.undo_all(view, selection, reason, dry_run=dry_run))
+        else:
+            _report(await undo.undo_one(view, change, reason, dry_run=dry_run))
+
+
+@command("restore")
+async def restore_files(
+    setup: Setup,
+    at: Annotated[str, typer.Option(metavar="MOMENT", help=f"What to go back to. {_MOMENT}")],
+    path: AnyPath = None,
+    dry_run: DryRun = False,
+    reason: Reason = None,
+) -> None:
+    """Make files, by default the own tree, as they were."""
+    then = read_moment(setup, at)
+    async with setup.as_owner() as view:
+        _report(await restore.restore(view, path, then, reason, dry_run=dry_run))
+
+
+async def _by_change(
+    view: View, path: str | None, selection: Selection, limit: int | None
+) -> AsyncIterator[list[Revision]]:
+    change: list[Revision] = []
+    shown = 0
+    async with aclosing(history.revisions(view, path, selection)) as revisions:
+        async for revision in revisions:
+            if change and revision.change != change[0].change:
+                yield change
+                change, shown = [], shown + 1
+                if shown == limit:
+                    return
+            change.append(revision)
+    if change:
+        yield change
+
+
+async def _show_change(pages: Pages, view: View, change: list[Revision], patch: bool) -> None:
+    first = change[0]
+    pages.line(f"change {first.change}", colour="yellow")
+    pages.line(one_line(f"Author: {first.author}" + (f" (through {first.client})" if first.client else "")))
+    pages.line(f"Date:   {moment(first.time)}")
+    pages.line()
+    if first.reason:
+        for line in (*first.reason.splitlines(), ""):
+            pages.line(f"    {one_line(line)}".rstrip())
+    for revision in change:
+        entry = history.entry(view, revision)
+        names = [entry.path]
+        if revision.other:
+            names.insert(not revision.moved_in, view.past.place(revision, revision.other).path)
+        pages.line(f"{entry.action:6} {' -> '.join(names)}")
+    pages.line()
+    if patch:
+        for revision in change:
+            pages.diff(await history.revision_rows(view, revision))
+        pages.line()
+
+
+async def _record(view: View, revision: Revision, patch: bool) -> dict[str, object]:
+    fields = dataclasses.asdict(history.entry(view, revision)) | {"tree": revision.tree}
+    if view.access.sees_all_trees:
+        fields["path"] = revision.path
+    return fields | ({"diff": "\n".join(await history.revision_rows(view, revision))} if patch else {})
+
+
+def _report(done: undo.Reversal) -> None:
+    for outcome in done.outcomes:
+        show(f"{outcome.verb:6} {f'{outcome.old_path} -> ' * (outcome.verb == 'move')}{outcome.path}")
+    if done.change:
+        say(f"Done as change {done.change}. `agentshelf undo {done.change}` takes it back.")
+    elif done.outcomes:
+        say(f"That is {counted(len(done.outcomes), 'file')}. Nothing was changed, as this is a dry run.")
+    else:
+        say("Nothing to do: the files are already as they were.")

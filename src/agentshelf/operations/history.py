@@ -1,0 +1,144 @@
+"""Telling the past: lists of changes, and their diffs."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import TypeVar
+
+from agentshelf import paths
+from agentshelf.errors import ShelfError
+from agentshelf.globs import EVERYTHING, Glob, has_magic
+from agentshelf.operations.checks import check_range
+from agentshelf.operations.listing import clean_pattern
+from agentshelf.operations.missing import not_found
+from agentshelf.records import BODY_BYTES, HistoryEntry, HistoryResult
+from agentshelf.store.history import Revision, Selection
+from agentshelf.text import diff
+from agentshelf.text.display import clip, moment, one_line, whole_lines
+from agentshelf.view import View
+from agentshelf.view.access import Place
+from agentshelf.view.past import ALL_CHANGES, Effect
+
+T = TypeVar("T")
+
+PAGE_CHANGES = 50
+_PAGE_DIFF_ROWS = 2000
+_REASON_SHOWN = 300
+_DIFF_ROW_BYTES = 10_000
+
+
+async def file_history(view: View, path: str | None, change: int | None, offset: int) -> HistoryResult:
+    check_range("offset", offset)
+    if change is not None:
+        return await _diff_page(view, path, change, offset)
+    found = [entry(view, revision) for revision in await _window(revisions(view, path), offset, PAGE_CHANGES + 1)]
+    count = len(whole_lines(map(history_row, found[:PAGE_CHANGES]), BODY_BYTES))
+    next_offset = offset + count if count < len(found) else None
+    return HistoryResult(entries=tuple(found[:count]), count=count, next_offset=next_offset)
+
+
+async def revisions(view: View, path: str | None, selection: Selection = ALL_CHANGES) -> AsyncGenerator[Revision]:
+    """The history of a file, folder or glob, newest first. A move shows once, at its new path if that is chosen."""
+    chosen = await choose(view, path)
+    if isinstance(chosen, Place):
+        async for revision in view.past.of_file(chosen):
+            if selection.admits(revision):
+                yield revision
+        return
+    past = view.past
+    async for revision in past.of_glob(chosen, selection):
+        if not (revision.moved_out and revision.other and chosen.matches(past.place(revision, revision.other).key)):
+            yield revision
+
+
+async def choose(view: View, path: str | None) -> Place | Glob:
+    """What a caller means by a path that may name a file, a folder or a glob, of now or of the past."""
+    clean = clean_pattern(view, path or "**")
+    if clean in ("", "**"):
+        return EVERYTHING
+    found = view.access.mount_of(clean)
+    if not found or not found.inner or await view.is_folder(clean):
+        return await view.glob(clean, covering=True)
+    if view.access.may(found, "read") or not has_magic(clean):
+        place = await view.place(clean, "read")
+        await view.catch_up([place])
+        if await anext(view.past.of_file(place), None) or await view.read(place):
+            return place
+    glob = await view.glob(clean, covering=True)
+    if has_magic(clean) or await anext(view.past.of_glob(Glob(f"{found.key}/", glob.matches)), None):
+        return glob
+    raise await not_found(view, found)
+
+
+def entry(view: View, revision: Revision) -> HistoryEntry:
+    action = "create" if revision.action == "baseline" else revision.action
+    path = view.past.place(revision).path
+    return HistoryEntry(revision.change, revision.time, revision.author, action, path, revision.reason, revision.client)
+
+
+def history_row(entry: HistoryEntry) -> str:
+    reason = clip(one_line(entry.reason or ""), _REASON_SHOWN)
+    return f"{entry.change}\t{moment(entry.time)}\t{one_line(entry.author)}\t{entry.action}\t{entry.path}\t{reason}"
+
+
+async def effect_rows(view: View, effect: Effect) -> list[str]:
+    """The diff of what a change did to one file."""
+    past = view.past
+    before, after = (side and past.place(side).path for side in (effect.before, effect.after))
+    if before and after and effect.before and effect.after and effect.before.version == effect.after.version:
+        return diff.of_files(before, b"", after, b"")
+    old, new = await past.bytes_of(effect.before), await past.bytes_of(effect.after)
+    return await asyncio.to_thread(diff.of_files, before or after or "", old, after or before or "", new)
+
+
+async def revision_rows(view: View, revision: Revision) -> list[str]:
+    effect = await view.past.effect(revision)
+    return await effect_rows(view, effect) if effect else [f"What came before {entry(view, revision).path} was pruned."]
+
+
+async def _diff_page(view: View, path: str | None, change: int, offset: int) -> HistoryResult:
+    check_range("change", change)
+    effects, _ = await view.past.effects(change)
+    revision = effects[0].revision
+    if path:
+        chosen = await choose(view, path)
+        keys = (
+            {r.key async for r in view.past.of_file(chosen) if r.change == change} if isinstance(chosen, Place) else ()
+        )
+
+        def is_chosen(side: Revision) -> object:
+            if isinstance(chosen, Place):
+                return side.tree == chosen.mount.tree and paths.fold(side.path) in keys
+            return chosen.matches(view.past.place(side).key)
+
+        effects = [effect for effect in effects if any(map(is_chosen, filter(None, (effect.before, effect.after))))]
+        if not effects:
+            raise ShelfError(
+                "not_found", f"Change {change} did not touch {clip(path)}. Leave path out to see all of it."
+            )
+
+    async def rows() -> AsyncGenerator[str]:
+        for effect in effects:
+            for row in await effect_rows(view, effect):
+                yield clip(row, _DIFF_ROW_BYTES)
+
+    found = await _window(rows(), offset, _PAGE_DIFF_ROWS + 1)
+    page = whole_lines(found[:_PAGE_DIFF_ROWS], BODY_BYTES)
+    why = f": {clip(one_line(revision.reason), _REASON_SHOWN)}" if revision.reason else "."
+    return HistoryResult(
+        diff="\n".join(page),
+        count=len(page),
+        next_offset=offset + len(page) if len(page) < len(found) else None,
+        notes=(f"By {one_line(revision.author)} at {moment(revision.time)}{why}",),
+    )
+
+
+async def _window(items: AsyncGenerator[T], offset: int, most: int) -> list[T]:
+    found: list[T] = []
+    async with aclosing(items):
+        async for item in items:
+            offset -= 1
+            found += [item] * (offset <= 0)
+            if len(found) == most:
+                break
+    return found

@@ -1,0 +1,73 @@
+"""Going back to a moment, and seeing what has changed since one."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+
+from agentshelf import paths
+from agentshelf.config.settings import Mount
+from agentshelf.globs import Glob
+from agentshelf.operations.checks import check_text
+from agentshelf.operations.history import choose
+from agentshelf.operations.rework import Held, Outcome, Rework
+from agentshelf.operations.undo import Reversal
+from agentshelf.store.history import Moment, Revision, Selection
+from agentshelf.text.display import moment as show_time
+from agentshelf.view import View
+from agentshelf.view.access import SHARED_PREFIX, Place
+from agentshelf.view.draft import Draft
+
+
+async def restore(view: View, path: str | None, moment: Moment, reason: str | None, *, dry_run: bool) -> Reversal:
+    """Make the files at a path, or those of the own tree, as they were. What this replaces stays in history."""
+    check_text(reason=reason)
+    own_tree = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
+    chosen = await choose(view, path) if path else own_tree
+    mounts = _mounts(view, chosen) if path else [view.access.agent.own]
+
+    async def work(draft: Draft) -> list[Outcome]:
+        rework, then = Rework(draft), await _as_they_were(draft.view, chosen, mounts, moment)
+        await rework.load(then)
+        for place, revision in then.items():
+            data = await draft.view.past.bytes_of(revision)
+            rework.set(place, None if data is None else Held(place, data))
+        outcomes = await rework.finish("Restoring")
+        if dry_run:
+            draft.steps.clear()
+        return outcomes
+
+    when = f"change {moment}" if isinstance(moment, int) else show_time(moment)
+    return Reversal(*await view.change(mounts, reason or f"restore to {when}", work))
+
+
+async def changed_since(view: View, path: str | None, moment: Moment) -> AsyncIterator[Outcome]:
+    """How each file now differs from what it was."""
+    chosen = await choose(view, path)
+    then = await _as_they_were(view, chosen, _mounts(view, chosen), moment)
+    for place in sorted(then, key=lambda place: place.key):
+        old, file = await view.past.bytes_of(then[place]), await view.read(place)
+        if old != (new := file and file.data):
+            yield Outcome(place.path, old, place.path, new)
+
+
+def _mounts(view: View, chosen: Place | Glob) -> list[Mount]:
+    return [chosen.mount] if isinstance(chosen, Place) else [mount for mount, _, _ in view.reach(chosen)]
+
+
+async def _as_they_were(
+    view: View, chosen: Place | Glob, mounts: list[Mount], moment: Moment
+) -> dict[Place, Revision | None]:
+    """Each chosen place that may have changed since a moment, with the revision that stood there then."""
+    past = view.past
+    changes = {mount: await past.change_at(mount, moment) for mount in mounts}
+    if isinstance(chosen, Place):
+        return {chosen: await past.at(chosen, changes[chosen.mount])}
+    touched: dict[Mount, dict[str, Place]] = defaultdict(dict)
+    async for revision in past.of_glob(chosen, Selection(since=min(changes.values(), default=0))):
+        place = past.place(revision)
+        if revision.change > changes[place.mount]:
+            touched[place.mount][paths.fold(place.inner)] = place
+    then: dict[Place, Revision | None] = {}
+    for mount, places in touched.items():
+        found = await past.as_of(mount, list(places), changes[mount])
+        then |= {past.place(found[key]) if key in found else place: found.get(key) for key, place in places.items()}
+    return then

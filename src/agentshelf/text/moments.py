@@ -1,0 +1,25 @@
+"""Moments as people type them: a change's number, a date, or an age."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from agentshelf.errors import UsageError
+from agentshelf.text.display import clip
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
+
+
+def parse_moment(text: str, now: datetime, zone: tzinfo | None) -> int | datetime:
+    """A date with no zone of its own is in `zone`, or the machine's. One with no time is the start of that day."""
+    if re.fullmatch(r"[0-9]{1,18}", text):
+        return int(text)
+    with suppress(ValueError, OverflowError, OSError):
+        if age := re.fullmatch(r"([0-9]+) ?([smhdwy])", text):
+            return now - timedelta(seconds=int(age[1]) * _SECONDS[age[2]])
+        time = datetime.fromisoformat(text)
+        return time.replace(tzinfo=time.tzinfo or zone).astimezone(UTC)
+    raise UsageError(
+        f"{clip(text)} is not a moment. Give a change's number, a date like 2026-03-01 or 2026-03-01T09:30,"
+        " or an age like 90m, 2h, 3d or 1w."
+    )

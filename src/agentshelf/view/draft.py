@@ -1,0 +1,62 @@
+"""A change in the making."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from agentshelf.errors import ShelfError
+from agentshelf.store.commit import Action, Step
+from agentshelf.text.display import size
+from agentshelf.trees import File
+from agentshelf.view.access import Place
+
+if TYPE_CHECKING:
+    from agentshelf.view import View
+
+
+class Draft:
+    """Each step is checked against the policy and the limit on a file's size. `view` reads inside the lock."""
+
+    def __init__(self, view: "View") -> None:
+        self.view = view
+        self.steps: list[Step] = []
+
+    async def read(self, place: Place) -> File | None:
+        """The file to build on, even one that may only be added to. The caller must not show such a file."""
+        return (await self.read_many([place]))[0]
+
+    async def read_many(self, places: Sequence[Place]) -> list[File | None]:
+        return await self.view.read_unchecked(places)
+
+    def put(self, place: Place, old: File | None, data: bytes, action: Action) -> None:
+        """Leave `data` in place of `old`, which is no step at all if they are the same."""
+        self.view.access.check(place, "add" if old is None or action == "append" else "change")
+        self.check_size(place, old, len(data))
+        if old is None or old.data != data:
+            self.steps.append(Step(place.mount.tree, place.real, action, data, old.version if old else None))
+
+    def remove(self, place: Place, old: File, action: Action = "delete") -> None:
+        self.view.access.check(place, "delete")
+        self.steps.append(Step(place.mount.tree, place.entry, action, None, old.version))
+
+    def move(self, source: Place, old: File, to: Place, data: bytes, action: Action = "move") -> None:
+        """Move a file to a free place. Between trees that is a deletion and a creation, as each keeps its own past."""
+        self.view.access.check(source, "delete")
+        self.view.access.check(to, "add")
+        self.check_size(to, old, len(data))
+        within = source.mount.tree == to.mount.tree
+        gone, come = (action, action) if within or action != "move" else ("delete", "create")
+        self.steps += (
+            Step(source.mount.tree, source.entry, gone, None, old.version, to.entry if within else None),
+            Step(to.mount.tree, to.entry, come, data, None, source.entry if within else None),
+        )
+
+    def check_size(self, place: Place, old: File | None, length: int) -> None:
+        """A file that is over a limit that was lowered may still shrink."""
+        limit = self.view.store.limits.file_bytes
+        if length > max(limit, len(old.data) if old else 0):
+            raise too_large(place.path, limit)
+
+
+def too_large(path: str, limit: int) -> ShelfError:
+    message = f"{path} would be over {size(limit)}, the most for a file (limits.file_bytes). Split it."
+    return ShelfError("too_large", message)
