@@ -1,46 +1,116 @@
 """Connecting a client."""
 
 import os
+import re
+import stat
 import sys
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from agentshelf import clients
 from agentshelf.cli.app import command
-from agentshelf.cli.output import show
+from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import CONFIG_FOLDER, DATA_FOLDER, Setup
-from agentshelf.errors import ShelfError
+from agentshelf.clients import CLIENTS, Client, ClientName, Machine
+from agentshelf.clients.entries import DEFAULT_NAME, with_entry
+from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
+from agentshelf.errors import ShelfError, UsageError
+from agentshelf.text.display import series
 
 
 @command("connect")
 async def connect(
     setup: Setup,
-    client: Annotated[Literal["claude-desktop"], typer.Argument(metavar="CLIENT", help="claude-desktop.")],
-    name: Annotated[str, typer.Option(help="What the client calls this server.")] = "agentshelf",
+    which: Annotated[ClientName, typer.Argument(metavar="CLIENT", help=f"{series(list(CLIENTS), last='or')}.")],
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="What the client calls it.")] = DEFAULT_NAME,
+    project: Annotated[bool, typer.Option("--project", help="Connect this directory alone.")] = False,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help=f"Use a running server, with the token in {TOKEN}.")
+    ] = None,
     only_print: Annotated[bool, typer.Option("--print", help="Only print the entry.")] = False,
 ) -> None:
     """Add this server to an MCP client."""
-    launch = _launch(setup)
-    entry = clients.with_entry("", name, launch).rstrip()
+    from agentshelf.clients import files
+
+    client = CLIENTS[which]
+    # The narrowest rule of any client, as the name becomes part of each tool's.
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+        raise UsageError("--name may hold only ASCII letters, digits, - and _.")
+    file = _file(client, project)
+    server = _launch(setup, project) if url is None else _remote(client, url, project)
+    revise = partial(with_entry, client=client, name=name, server=server)
+    entry = files.revised("", client.syntax, revise).rstrip()
     if only_print:
         show(entry)
-        return
-    file = clients.claude_desktop_file(os.environ, Path.home())
-    try:
-        clients.connect(file, name, launch)
-    except ShelfError:
-        show(entry)
-        raise
-    show(f"Added {name} to {file}. Restart the client to use it.")
+    else:
+        try:
+            outcome = files.update(file, client.syntax, revise, mode=0o666 if project else 0o600)
+        except ShelfError as error:
+            if error.code == "exists":
+                raise
+            show(entry)
+            raise ShelfError(
+                error.code, f"{error} Mend that and run this again, or paste in the entry above."
+            ) from None
+        if outcome.changed:
+            step = f" and {client.project_step}" if project and client.project_step else ""
+            show(f"Put {name} in {file}. Restart {client.title}{step} to use it.")
+        else:
+            show(f"{name} is already in {file}.")
+        if outcome.backup:
+            show(f"The file as it was is in {outcome.backup.name}.")
+        if isinstance(server, Remote) and server.token and _others_can_read(file):
+            say("That file now holds the token, and other users may read it. Make it private with chmod 600.")
+    say(*_notes(setup, client, server))
 
 
-def _launch(setup: Setup) -> clients.Launch:
+def _file(client: Client, project: bool) -> Path:
+    if not project:
+        return client.user_file(Machine(Path.home(), os.environ)).absolute()
+    if client.project_file is None:
+        raise UsageError(f"{client.title} has one config for all directories. Leave out --project.")
+    return Path.cwd() / client.project_file
+
+
+def _launch(setup: Setup, project: bool) -> Launch:
     """A start that finds the same config and store from any folder and environment."""
     arguments = ["-P", "-m", "agentshelf", "serve", "--agent", setup.agent.name]
     arguments += ["--config", str(setup.config_file)] if setup.named_config else []
     arguments += ["--store", setup.store] if setup.named_store else []
     # Folders and not files, so that a config that is written later, and a store that it names, still count.
     folders = {CONFIG_FOLDER: str(setup.config_folder), DATA_FOLDER: str(Path(setup.default_store).parent)}
-    return clients.Launch(sys.executable, arguments, {**setup.config.variables, **folders})
+    env = {**setup.config.variables, **folders}
+    # A project's file gets committed, and the config's variables are where people keep passwords.
+    forwarded = tuple(name for name in env if project and name not in (*folders, "HOME", "USERPROFILE"))
+    return Launch(sys.executable, arguments, {name: env[name] for name in env if name not in forwarded}, forwarded)
+
+
+def _remote(client: Client, url: str, project: bool) -> Remote:
+    if "http" not in client.transports:
+        raise UsageError(f"{client.title}'s config holds only servers that it starts itself. Leave out --url.")
+    # The token goes into the user's own file, as an app that no shell started would not see the variable.
+    remote = Remote.at(url, None if project else os.environ.get(TOKEN, "").strip())
+    if remote.transport not in client.transports:
+        raise UsageError(f"{client.title} does not speak SSE. Give the address that ends in /mcp.")
+    return remote
+
+
+def _others_can_read(file: Path) -> bool:
+    return os.name == "posix" and bool(file.stat().st_mode & stat.S_IROTH)
+
+
+def _notes(setup: Setup, client: Client, server: Server) -> Iterator[str]:
+    if isinstance(server, Launch):
+        if server.forwarded:
+            yield f"The entry names {series(list(server.forwarded))} with no value, so set that for {client.title}."
+        return
+    if not server.token:
+        source = "will ask for it" if client.asks_for_token else f"will read it from {TOKEN} when it starts"
+        yield f"The entry holds no token: {client.title} {source}."
+    if server.in_the_clear:
+        yield "Over http, anyone on the network can read the token and the files. Prefer https."
+    if setup.named_agent:
+        yield f"The agent {setup.named_agent} is not in the entry: on a running server, the token decides the agent."

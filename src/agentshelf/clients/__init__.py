@@ -1,56 +1,120 @@
-"""Adding this server to an MCP client's config."""
+"""The MCP clients that `connect` knows: where each keeps its servers, and how it spells an entry."""
 
-import json
-import os
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
-from agentshelf import disk
-from agentshelf.errors import ShelfError
-from agentshelf.text import encoding, lines
+ClientName = Literal["claude-desktop", "claude-code", "cursor", "vscode", "codex", "gemini"]
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
-    """How a client starts the server."""
+class Machine:
+    """All that decides where a client looks for its config."""
 
-    command: str
-    args: list[str]
-    env: dict[str, str]
+    home: Path
+    env: Mapping[str, str]
+    platform: str = sys.platform
+
+    def folder(self, variable: str, default: Path) -> Path:
+        return Path(self.env.get(variable) or default)
+
+    @property
+    def app_data(self) -> Path:
+        """Where Electron apps keep their settings."""
+        if self.platform == "darwin":
+            return self.home / "Library/Application Support"
+        if self.platform == "win32":
+            return self.folder("APPDATA", self.home / "AppData/Roaming")
+        return self.folder("XDG_CONFIG_HOME", self.home / ".config")
 
 
-def claude_desktop_file(env: Mapping[str, str], home: Path, platform: str = sys.platform) -> Path:
-    if platform == "darwin":
-        folder = home / "Library/Application Support/Claude"
-    elif platform == "win32":
-        packages = Path(env.get("LOCALAPPDATA") or home / "AppData/Local") / "Packages"
-        roaming = Path(env.get("APPDATA") or home / "AppData/Roaming") / "Claude"
-        folder = min(packages.glob("Claude_*/LocalCache/Roaming/Claude"), default=roaming)
-    else:
-        folder = Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "Claude"
+@dataclass(frozen=True, slots=True)
+class Client:
+    """One client's config.
+
+    Attributes:
+        user_file: The config that holds in every directory.
+        project_file: The config for one directory, from that directory, if the client has such a thing.
+        key: The table of servers, in both files.
+        transports: How the client can reach a server that is named in these files.
+        typed: Whether an entry names its transport, in `type`.
+        variable: How a value refers to the variable NAME. None where it cannot.
+        asks_for_token: Whether the client asks the user for a token that is left out, and keeps it itself.
+        defaults: Keys that an entry gets unless the user has set them.
+        project_step: What the client wants before it heeds a project's file.
+    """
+
+    title: str
+    user_file: Callable[[Machine], Path]
+    project_file: str | None = None
+    key: str = "mcpServers"
+    syntax: Literal["JSON", "TOML"] = "JSON"
+    transports: tuple[str, ...] = ("stdio", "http", "sse")
+    typed: bool = True
+    variable: str | None = None
+    asks_for_token: bool = False
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    project_step: str = ""
+
+
+def _claude_desktop_file(machine: Machine) -> Path:
+    folder = machine.app_data / "Claude"
+    if machine.platform == "win32":
+        # An MSIX install sees a private copy of AppData, and misses changes to the real one.
+        packages = machine.folder("LOCALAPPDATA", machine.home / "AppData/Local") / "Packages"
+        folder = min(packages.glob("Claude_*/LocalCache/Roaming/Claude"), default=folder)
     return folder / "claude_desktop_config.json"
 
 
-def with_entry(text: str, name: str, launch: Launch) -> str:
-    config = json.loads(text) if text.strip() else {}
-    config.setdefault("mcpServers", {})[name] = {"command": launch.command, "args": launch.args, "env": launch.env}
-    return lines.in_style_of(text, json.dumps(config, indent=2, ensure_ascii=False) + "\n")
+def _vscode_file(machine: Machine) -> Path:
+    if portable := machine.env.get("VSCODE_PORTABLE"):
+        return Path(portable, "user-data/User/mcp.json")
+    return machine.folder("VSCODE_APPDATA", machine.app_data) / "Code/User/mcp.json"
 
 
-def connect(file: Path, name: str, launch: Launch) -> None:
-    file = Path(os.path.realpath(file))
-    before = file.read_bytes() if file.exists() else b""
-    decoded = encoding.decode(before)
-    try:
-        if decoded is None:
-            raise ValueError
-        after = decoded.encode(with_entry(decoded.text, name, launch))
-    except (ValueError, TypeError, AttributeError):
-        raise ShelfError("bad_argument", f"{file} is not valid JSON, and is left as it is.") from None
-    if after != before:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if before:
-            disk.write_atomically(file.with_name(f"{file.name}.bak"), before, mode=0o600)
-        disk.write_atomically(file, after, mode=0o600)
+CLIENTS: Mapping[ClientName, Client] = {
+    "claude-desktop": Client("Claude Desktop", _claude_desktop_file, transports=("stdio",), typed=False),
+    "claude-code": Client(
+        "Claude Code",
+        lambda machine: machine.folder("CLAUDE_CONFIG_DIR", machine.home) / ".claude.json",
+        project_file=".mcp.json",
+        variable="${NAME}",
+        # Without it, a server that is slow to start misses the first request to the model.
+        defaults={"alwaysLoad": True},
+        project_step="approve the server",
+    ),
+    "cursor": Client(
+        "Cursor",
+        lambda machine: machine.home / ".cursor/mcp.json",
+        project_file=".cursor/mcp.json",
+        variable="${env:NAME}",
+    ),
+    "vscode": Client(
+        "VS Code",
+        _vscode_file,
+        project_file=".vscode/mcp.json",
+        key="servers",
+        variable="${env:NAME}",
+        # It is reported to send ${env:NAME} in a header as it stands.
+        asks_for_token=True,
+    ),
+    "codex": Client(
+        "Codex",
+        lambda machine: machine.folder("CODEX_HOME", machine.home / ".codex") / "config.toml",
+        project_file=".codex/config.toml",
+        key="mcp_servers",
+        syntax="TOML",
+        transports=("stdio", "http"),
+        typed=False,
+        project_step="trust this folder",
+    ),
+    "gemini": Client(
+        "Gemini CLI",
+        lambda machine: machine.folder("GEMINI_CLI_HOME", machine.home) / ".gemini/settings.json",
+        project_file=".gemini/settings.json",
+        variable="${NAME}",
+        project_step="trust this folder",
+    ),
+}

@@ -1,0 +1,99 @@
+"""Our entry among a client's servers. A config is plain data here, whatever the syntax of its file."""
+
+from copy import deepcopy
+from typing import Any
+
+from agentshelf.clients import Client
+from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
+from agentshelf.errors import ShelfError
+
+Table = dict[str, Any]
+
+DEFAULT_NAME = "agentshelf"
+
+# Clients refuse or misread an entry that mixes these, so those of the other transport have to go.
+_LAUNCH_KEYS = ("command", "args", "env", "env_vars", "envFile", "cwd")
+_REMOTE_KEYS = ("url", "httpUrl", "headers", "http_headers", "env_http_headers", "bearer_token_env_var")
+
+
+def with_entry(config: Table, client: Client, name: str, server: Server) -> Table:
+    """A copy of `config` in which `name` leads to `server`. What the user added to that entry stays."""
+    config = deepcopy(config)
+    entry = _part(_part(config, client.key, {}), name, {})
+    if name != DEFAULT_NAME and "command" in entry and DEFAULT_NAME not in f"{entry['command']} {entry.get('args')}":
+        raise ShelfError("exists", f"{client.title} has another server called {name}. Choose a different --name.")
+    if client.typed or "type" in entry:
+        entry["type"] = server.transport
+    if isinstance(server, Launch):
+        _set_launch(entry, client, server)
+    else:
+        token = server.token or (_ask_for_token(config, name) if client.asks_for_token else _refer(client, TOKEN))
+        _set_remote(entry, client, server, token)
+    for key, value in client.defaults.items():
+        entry.setdefault(key, value)
+    return config
+
+
+def _set_launch(entry: Table, client: Client, launch: Launch) -> None:
+    _drop(entry, *_REMOTE_KEYS)
+    entry.update(command=launch.command, args=launch.args)
+    env = _part(entry, "env", {})
+    env.update(launch.env)
+    for variable in launch.forwarded:
+        if reference := _refer(client, variable):
+            env[variable] = reference
+        else:
+            _drop(env, variable)
+            if variable not in _part(entry, "env_vars", []):
+                entry["env_vars"].append(variable)
+
+
+def _set_remote(entry: Table, client: Client, remote: Remote, token: str | None) -> None:
+    # Gemini CLI prefers httpUrl to url, and Codex a variable to a header.
+    _drop(entry, *_LAUNCH_KEYS, "httpUrl")
+    entry["url"] = remote.url
+    headers = "http_headers" if client.syntax == "TOML" else "headers"
+    if token:
+        _drop(entry, "bearer_token_env_var")
+        _set_authorization(entry, headers, f"Bearer {token}")
+    else:
+        entry["bearer_token_env_var"] = TOKEN
+        _set_authorization(entry, headers, None)
+
+
+def _set_authorization(entry: Table, key: str, value: str | None) -> None:
+    headers = _part(entry, key, {})
+    spelling = next((header for header in headers if header.lower() == "authorization"), "Authorization")
+    if value:
+        headers[spelling] = value
+    else:
+        _drop(headers, spelling)
+    if not headers:
+        del entry[key]
+
+
+def _ask_for_token(config: Table, name: str) -> str:
+    """Have VS Code ask for the token once, and return what stands for the answer."""
+    identifier = f"{name}-token"
+    inputs = _part(config, "inputs", [])
+    if not any(isinstance(other, dict) and other.get("id") == identifier for other in inputs):
+        inputs.append({"type": "promptString", "id": identifier, "description": f"Token for {name}", "password": True})
+    return f"${{input:{identifier}}}"
+
+
+def _refer(client: Client, variable: str) -> str | None:
+    return client.variable and client.variable.replace("NAME", variable)
+
+
+def _part(table: Table, key: str, empty: Any) -> Any:
+    """The table or list at `key`, which starts as `empty` if it is missing or null."""
+    if table.get(key) is None:
+        table[key] = empty
+    if not isinstance(table[key], type(empty)):
+        raise ValueError(f"its {key} is not a {'list' if isinstance(empty, list) else 'table of names and values'}")
+    return table[key]
+
+
+def _drop(table: Table, *keys: str) -> None:
+    for key in keys:
+        table.pop(key, None)

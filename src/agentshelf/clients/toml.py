@@ -1,0 +1,79 @@
+"""TOML, changed in place so that what is not changed keeps its characters."""
+
+import json
+import tomllib
+from collections.abc import MutableMapping
+from contextlib import suppress
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable
+
+from agentshelf.text import lines
+
+# Tables down to `[mcp_servers.NAME]` get a heading. Those inside them are written on one line.
+_HEADED_LEVELS = 2
+
+
+def read(text: str) -> dict[str, Any]:
+    """The tables in `text`. A ValueError names the line of a mistake."""
+    return tomllib.loads(text)
+
+
+def rewrite(text: str, wanted: dict[str, Any]) -> str:
+    """`text`, changed only where it differs from `wanted`. ValueError if no way of doing so reads back right."""
+    if _same(read(text), wanted):
+        return text
+    for way in (_append, _edit):
+        with suppress(ValueError, TOMLKitError):
+            after = lines.in_style_of(text, way(text, wanted))
+            if _same(read(after), wanted):
+                return after
+    raise ValueError("its tables are laid out in a way that cannot be changed safely")
+
+
+def _append(text: str, wanted: dict[str, Any]) -> str:
+    """New tables go at the end: beside their siblings, tomlkit would part the next table from its comment."""
+    document = tomlkit.document()
+    _update(document, {}, _additions(read(text), wanted))
+    gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
+    return text + gap + document.as_string()
+
+
+def _edit(text: str, wanted: dict[str, Any]) -> str:
+    document = tomlkit.parse(text)
+    if document.as_string() != text:
+        raise ValueError("tomlkit would move something")
+    _update(document, read(text), wanted)
+    return document.as_string()
+
+
+def _additions(present: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
+    added = {key: value for key, value in wanted.items() if key not in present}
+    for key, old in present.items():
+        if isinstance(old, dict) and isinstance(wanted.get(key), dict) and (inner := _additions(old, wanted[key])):
+            added[key] = inner
+    return added
+
+
+def _update(table: MutableMapping[str, Any], present: dict[str, Any], wanted: dict[str, Any], level: int = 1) -> None:
+    for key in present.keys() - wanted.keys():
+        del table[key]
+    for key, value in wanted.items():
+        if key in present and _same(present[key], value):
+            continue
+        if isinstance(value, dict) and isinstance(present.get(key), dict):
+            _update(table[key], present[key], value, level + 1)
+        elif isinstance(value, dict):
+            headed = level <= _HEADED_LEVELS and not isinstance(table, InlineTable)
+            inner = tomlkit.table() if headed else tomlkit.inline_table()
+            _update(inner, {}, value, level + 1)
+            table[key] = inner
+        else:
+            table[key] = value
+
+
+def _same(one: Any, other: Any) -> bool:
+    # To `==`, true is 1 and nan is not nan.
+    return json.dumps(one, sort_keys=True, default=repr) == json.dumps(other, sort_keys=True, default=repr)
