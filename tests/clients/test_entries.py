@@ -1,0 +1,99 @@
+import pytest
+
+from agentshelf.clients import CLIENTS
+from agentshelf.clients.entries import with_entry
+from agentshelf.clients.servers import Launch, Remote
+from agentshelf.errors import ShelfError, UsageError
+
+URL = "https://shelf.test/mcp"
+LAUNCH = Launch("/py", ["-m", "agentshelf"], {"A": "1"})
+STARTED = {"command": "/py", "args": ["-m", "agentshelf"], "env": {"A": "1"}}
+
+
+def entry(which, server, old=None):
+    client = CLIENTS[which]
+    config = with_entry({client.key: {"agentshelf": old}}, client, "agentshelf", server)
+    assert with_entry(config, client, "agentshelf", server) == config
+    return config[client.key]["agentshelf"]
+
+
+def bearing(token):
+    return {"type": "http", "url": URL, "headers": {"Authorization": f"Bearer {token}"}}
+
+
+@pytest.mark.parametrize(
+    ("client", "server", "expected"),
+    [
+        ("claude-desktop", LAUNCH, STARTED),
+        ("claude-code", LAUNCH, {"type": "stdio", **STARTED, "alwaysLoad": True}),
+        ("vscode", LAUNCH, {"type": "stdio", **STARTED}),
+        ("codex", LAUNCH, STARTED),
+        ("cursor", Remote(URL, "t"), bearing("t")),
+        ("vscode", Remote(URL, "t"), bearing("t")),
+        ("codex", Remote(URL, "t"), {"url": URL, "http_headers": {"Authorization": "Bearer t"}}),
+        ("claude-code", Remote(URL), bearing("${AGENTSHELF_TOKEN}") | {"alwaysLoad": True}),
+        ("cursor", Remote(URL), bearing("${env:AGENTSHELF_TOKEN}")),
+        ("vscode", Remote(URL), bearing("${input:agentshelf-token}")),
+        ("codex", Remote(URL), {"url": URL, "bearer_token_env_var": "AGENTSHELF_TOKEN"}),
+        ("gemini", Remote(URL), bearing("${AGENTSHELF_TOKEN}")),
+    ],
+)
+def test_each_client_gets_its_own_spelling(client, server, expected):
+    assert entry(client, server) == expected
+
+
+def test_vscode_is_told_to_ask_for_the_token_beside_its_other_questions():
+    config = with_entry({"inputs": [{"id": "other"}]}, CLIENTS["vscode"], "shelf", Remote(URL))
+    question = {"type": "promptString", "id": "shelf-token", "description": "Token for shelf", "password": True}
+    assert config["inputs"] == [{"id": "other"}, question]
+
+
+def test_what_the_user_added_to_the_entry_stays():
+    old = {"command": "old", "env": {"A": "0", "MINE": "x"}, "timeout": 9, "alwaysLoad": False}
+    assert entry("claude-code", LAUNCH, old) == old | STARTED | {"type": "stdio", "env": {"A": "1", "MINE": "x"}}
+    old = {"httpUrl": "https://old.test", "headers": {"authorization": "old", "X-Mine": "x"}}
+    assert entry("gemini", Remote(URL, "t"), old) == bearing("t") | {"headers": {"authorization": "Bearer t", "X-Mine": "x"}}  # fmt: skip
+
+
+@pytest.mark.parametrize("client", ["claude-code", "cursor", "vscode", "codex", "gemini"])
+def test_changing_the_way_to_connect_leaves_nothing_of_the_old_way(client):
+    ways = [LAUNCH, Remote(URL, "secret"), Remote(URL)]
+    for first in ways:
+        for second in ways:
+            assert entry(client, second, entry(client, first)) == entry(client, second)
+
+
+def test_a_forwarded_variable_replaces_its_value():
+    launch, old = Launch("/py", [], {}, ("KEY",)), {"env": {"KEY": "secret"}}
+    assert entry("cursor", launch, old)["env"] == {"KEY": "${env:KEY}"}
+    assert entry("codex", launch, old) == {"command": "/py", "args": [], "env": {}, "env_vars": ["KEY"]}
+
+
+def test_another_program_keeps_its_name():
+    with pytest.raises(ShelfError, match="another server called memory"):
+        with_entry({"mcpServers": {"memory": {"command": "npx"}}}, CLIENTS["cursor"], "memory", LAUNCH)
+    assert with_entry({"mcpServers": {"memory": STARTED}}, CLIENTS["cursor"], "memory", Remote(URL))
+
+
+@pytest.mark.parametrize(
+    ("typed", "url", "transport", "in_the_clear"),
+    [
+        ("https://shelf.test", URL, "http", False),
+        ("http://[::1]:8000/", "http://[::1]:8000/mcp", "http", False),
+        ("http://localhost.shelf.test/a/sse/", "http://localhost.shelf.test/a/sse/", "sse", True),
+    ],
+)
+def test_addresses(typed, url, transport, in_the_clear):
+    remote = Remote.at(typed, "")
+    assert (remote, remote.transport, remote.in_the_clear) == (Remote(url), transport, in_the_clear)
+
+
+@pytest.mark.parametrize("url", ["", "shelf.test:8000", "ftp://a", "http://", "http://a:b", "http://[", "http://a b", "https://me:pw@a"])  # fmt: skip
+def test_what_is_not_an_address_is_refused(url):
+    with pytest.raises(UsageError, match="--url"):
+        Remote.at(url, None)
+
+
+def test_a_token_that_cannot_go_in_a_header_is_refused():
+    with pytest.raises(UsageError, match="AGENTSHELF_TOKEN"):
+        Remote.at(URL, "two\nlines")
