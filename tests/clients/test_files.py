@@ -1,10 +1,16 @@
 import codecs
+import itertools
 import os
+import re
 import stat
+from functools import partial
 
 import pytest
 
-from agentshelf.clients.files import Outcome, update
+from agentshelf.clients import CLIENTS
+from agentshelf.clients.entries import with_entry
+from agentshelf.clients.files import Outcome, revised, update
+from agentshelf.clients.servers import Launch, Remote
 from agentshelf.errors import ShelfError
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs modes and symbolic links")
@@ -82,3 +88,19 @@ def test_a_link_stays_a_link_and_a_mode_stays(file, tmp_path):
     assert file.is_symlink()
     assert folder_of(real) == {"real.json": b'{"b": 1}'}
     assert [stat.S_IMODE(found.stat().st_mode) for found in (real, backup)] == [0o664, 0o600]
+
+
+@pytest.mark.parametrize("client", [CLIENTS["codex"], CLIENTS["vscode"]], ids=["toml", "json"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_an_entry_can_go_from_any_way_of_connecting_to_any_other(client, line_end):
+    texts = {
+        "TOML": '# one\n[mcp_servers.agentshelf]\nmine = 1 # two\n[mcp_servers.agentshelf.env]\nA = "0"\n\n# three\n[tui]\n',
+        "JSON": '// one\n{\n "servers": {\n  "agentshelf": {\n   "mine": 1 // two\n  },\n },\n // three\n}\n',
+    }
+    ways = [Launch("py", [], {"A": "1"}), Launch("py", [], {}, ("A",)), Remote("http://a", "t"), Remote("http://a")]
+    for pair in itertools.product(ways, repeat=2):
+        text = texts[client.syntax].replace("\n", line_end)
+        for server in pair:
+            text = revised(text, client.syntax, partial(with_entry, client=client, name="agentshelf", server=server))
+        assert re.findall("one|mine|two|three", text) == ["one", "mine", "two", "three"]
+        assert text.count("\n") == text.count(line_end)

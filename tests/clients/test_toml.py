@@ -42,6 +42,12 @@ def test_changing_an_entry_keeps_the_comments_in_and_around_it():
     assert with_entry(text) == text.replace("old", r"C:\\py.exe").replace('url = "u"\n', "")
 
 
+def test_the_next_table_keeps_its_comment_when_keys_come_and_go():
+    rest = "\n# Next\n[tui]\n"
+    assert with_entry(f'[mcp_servers.shelf]\nurl = "u"\n{rest}') == SPELT + rest
+    assert with_entry(f"{SPELT}[mcp_servers.shelf.http_headers]\nA = 1\n{rest}") == SPELT + rest
+
+
 def test_an_entry_that_is_spread_over_the_file_can_be_changed():
     text = '[mcp_servers.shelf]\ncommand = "old"\n[tui]\nx = 1\n[mcp_servers.shelf.env]\nA = "0"\n'
     assert with_entry(text) == text.replace("old", r"C:\\py.exe").replace("0", "1")

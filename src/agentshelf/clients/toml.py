@@ -8,12 +8,13 @@ from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable
+from tomlkit.items import InlineTable, Table
 
 from agentshelf.text import lines
 
 # Tables down to `[mcp_servers.NAME]` get a heading. Those inside them are written on one line.
 _HEADED_LEVELS = 2
+_GONE = "agentshelf: this heading is to be removed"
 
 
 def read(text: str) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def _edit(text: str, wanted: dict[str, Any]) -> str:
     if document.as_string() != text:
         raise ValueError("tomlkit would move something")
     _update(document, read(text), wanted)
-    return document.as_string()
+    return "".join(line for line in lines.split(document.as_string()) if _GONE not in line)
 
 
 def _additions(present: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
@@ -59,7 +60,7 @@ def _additions(present: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any
 
 def _update(table: MutableMapping[str, Any], present: dict[str, Any], wanted: dict[str, Any], level: int = 1) -> None:
     for key in present.keys() - wanted.keys():
-        del table[key]
+        _remove(table, key)
     for key, value in wanted.items():
         if key in present and _same(present[key], value):
             continue
@@ -69,9 +70,30 @@ def _update(table: MutableMapping[str, Any], present: dict[str, Any], wanted: di
             headed = level <= _HEADED_LEVELS and not isinstance(table, InlineTable)
             inner = tomlkit.table() if headed else tomlkit.inline_table()
             _update(inner, {}, value, level + 1)
-            table[key] = inner
+            _set(table, key, inner)
         else:
-            table[key] = value
+            _set(table, key, value)
+
+
+def _set(table: MutableMapping[str, Any], key: str, value: Any) -> None:
+    # To tomlkit, the comment above the next heading ends this table, and a new key would come between the two.
+    body = table.value.body if isinstance(table, Table) and key not in table else []
+    comments = []
+    while body and body[-1][0] is None:
+        comments.append(body.pop())
+    table[key] = value
+    body.extend(reversed(comments))
+
+
+def _remove(table: MutableMapping[str, Any], key: str) -> None:
+    inner = table[key]
+    if isinstance(inner, Table) and not inner.is_super_table():
+        # Deleting the table would take that same comment with it.
+        for name in list(inner):
+            _remove(inner, name)
+        inner.comment(_GONE)
+    else:
+        del table[key]
 
 
 def _same(one: Any, other: Any) -> bool:
