@@ -14,7 +14,7 @@ from agentshelf.cli.output import say, show
 from agentshelf.errors import ShelfError, UsageError
 
 # In the order in which the help lists their commands.
-for _group in ("serve", "connect", "files", "editor", "history", "erase", "transfer", "upkeep"):
+for _group in ("serve", "connect", "files", "editor", "history", "erase", "transfer", "tokens", "upkeep"):
     import_module(f"{__name__}.{_group}")
 
 
