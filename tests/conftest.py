@@ -1,12 +1,12 @@
 import pytest
 from hypothesis import settings
 
-from tests.rig import Shelf
+from tests.rig import ERAS, Shelf
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-ROUTES = ["memory-stateless", "stdio-handshake", "stdio-stateless"]
+ROUTES = ["memory-stateless", *(f"{transport}-{era}" for transport in ("stdio", "http", "sse") for era in ERAS)]
 
 
 def pytest_configure(config):

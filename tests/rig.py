@@ -1,20 +1,26 @@
 """What the tests drive the product with: the SDK's real client, real processes and a scratch home."""
 
+import asyncio
 import json
 import os
 import re
 import subprocess
 import sys
 import textwrap
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 
+import httpx2
 from mcp import Client, StdioServerParameters
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
 from mcp_types import Implementation
 
 from agentshelf.config import load_config
 from agentshelf.operations.write import write_bytes
 from agentshelf.server.handlers import build_server
-from agentshelf.store import open_store
+from agentshelf.server.http import listen, serve_http, url_of
+from agentshelf.server.http.gate import Gate
+from agentshelf.store import open_store, tokens
 from agentshelf.view import View
 from agentshelf.view.access import Access
 
@@ -99,6 +105,47 @@ class Agent:
         return {tool.name: tool for tool in (await self.client.list_tools()).tools}
 
 
+def http_client(**options):
+    """A client for loopback: no proxy, and no time spent on loading certificates."""
+    return httpx2.AsyncClient(**options | {"trust_env": False, "verify": False, "timeout": 60})
+
+
+class Web:
+    """The HTTP server, in this process and on loopback."""
+
+    def __init__(self, url, store):
+        self.url, self.store = url, store
+
+    @classmethod
+    @asynccontextmanager
+    async def serving(cls, config, **gate):
+        stopping = asyncio.Event()
+        async with open_store(config.store, config.limits) as store:
+            with listen("127.0.0.1", 0) as listener:
+                server = asyncio.create_task(serve_http(listener, store, Gate(store, config, **gate), stopping))
+                try:
+                    yield cls(url_of(listener), store)
+                finally:
+                    stopping.set()
+                    await server
+
+    async def token(self, agent):
+        return (await tokens.create(self.store.database, agent))[1]
+
+    @asynccontextmanager
+    async def transport(self, kind, agent):
+        headers = {"Authorization": f"Bearer {await self.token(agent)}"}
+        if kind == "sse":
+            async with sse_client(f"{self.url}/sse", headers, httpx_client_factory=http_client) as streams:
+                yield streams
+        else:
+            async with (
+                http_client(headers=headers) as client,
+                streamable_http_client(f"{self.url}/mcp", http_client=client) as streams,
+            ):
+                yield streams
+
+
 class Shelf:
     """A scratch home, config and store. Agents reach the server by `route`: a transport and a protocol era."""
 
@@ -110,6 +157,7 @@ class Shelf:
         self.env = kept | {"HOME": str(self.home), "USERPROFILE": str(self.home), "AGENTSHELF_CONFIG": str(self.config)}
         # Windows finds the per-user folders without the environment, so those are named outright.
         self.env |= {"AGENTSHELF_CONFIG_DIR": str(self.home / "config"), "AGENTSHELF_DATA_DIR": str(self.home / "data")}
+        self._webs = {}
         self.configure("")
 
     def configure(self, text):
@@ -129,15 +177,26 @@ class Shelf:
         store = await self.stack.enter_async_context(open_store(config.store, config.limits))
         return View.of(store, access(config.agent(name)))
 
-    async def agent(self, name="ann"):
+    async def web(self, **gate):
+        """An HTTP server on the config as it is now. `gate` holds the options of its `Gate`."""
+        key = (self.config.read_bytes(), *gate.items())
+        if key not in self._webs:
+            serving = Web.serving(load_config(self.config, self.env), **gate)
+            self._webs[key] = await self.stack.enter_async_context(serving)
+        return self._webs[key]
+
+    async def agent(self, name="ann", **options):
         transport, era = self.route.split("-")
         if transport == "stdio":
             server = StdioServerParameters(
                 command=COMMAND[0], args=[*COMMAND[1:], "serve", "--agent", name], env=self.env
             )
-        else:
+        elif transport == "memory":
             server = build_server(await self.view(name))
-        client = Client(server, mode=ERAS[era], client_info=Implementation(name="tests", version="1"), cache=None)
+        else:
+            server = (await self.web()).transport(transport, name)
+        about = Implementation(name="tests", version="1")
+        client = Client(server, mode=ERAS[era], client_info=about, cache=None, **options)
         return Agent(await self.stack.enter_async_context(client))
 
     async def put(self, files, agent="ann"):

@@ -1,17 +1,49 @@
 """Running the server."""
 
+import asyncio
 import gc
-import signal
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
 
 from agentshelf.cli.app import command
-from agentshelf.cli.output import say
+from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
+from agentshelf.config.settings import DEFAULT_AGENT
+from agentshelf.errors import UsageError
+from agentshelf.store import Store, tokens
+
+_HOST = "127.0.0.1"
+_PORT = 8000
+_SHORT_TOKEN = 20
 
 
 @command("serve")
-async def serve(setup: Setup) -> None:
-    """Run the MCP server on standard input and output."""
+async def serve(
+    setup: Setup,
+    http: Annotated[bool, typer.Option("--http", "--sse", help="Serve Streamable HTTP and SSE.")] = False,
+    host: Annotated[str | None, typer.Option(metavar="ADDRESS", help=f"Where to listen. By default {_HOST}.")] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help=f"By default {_PORT}. 0 picks a free one.")] = None,
+    no_auth: Annotated[bool, typer.Option("--no-auth", help="Serve one agent with no token, on loopback.")] = False,
+) -> None:
+    """Run the MCP server, on standard input and output unless --http."""
+    from agentshelf.server import log, shutdown
+
+    if not http and (host is not None or port is not None or no_auth):
+        raise UsageError("--host, --port and --no-auth are for HTTP. Add --http.")
+    stopping = shutdown.on_signal()
+    with log.to_standard_error():
+        if http:
+            await _serve_http(setup, host or _HOST, _PORT if port is None else port, no_auth, stopping)
+        else:
+            await _serve_stdio(setup, stopping)
+
+
+async def _serve_stdio(setup: Setup, stopping: asyncio.Event) -> None:
     async with setup.as_agent() as view:
         if sys.stdin.isatty():
             say(
@@ -19,13 +51,54 @@ async def serve(setup: Setup) -> None:
                 "    agentshelf connect claude-desktop",
                 "Waiting for MCP messages on standard input. Ctrl-C stops.",
             )
-        # Clients wait only a second or two for a server, and collecting garbage is a third of the SDK's import.
-        gc.disable()
-        from agentshelf.server.handlers import build_server
-        from agentshelf.server.stdio import serve_stdio
+        with _importing():
+            from agentshelf.server.handlers import build_server
+            from agentshelf.server.stdio import serve_stdio
+        await serve_stdio(build_server(view), stopping)
 
-        gc.freeze()
-        gc.enable()
-        # The thread that reads standard input cannot be cancelled. Dying at once loses nothing acknowledged.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        await serve_stdio(build_server(view))
+
+async def _serve_http(setup: Setup, host: str, port: int, no_auth: bool, stopping: asyncio.Event) -> None:
+    secret = None if no_auth else _token_in_environment()
+    agents = setup.config.agents
+    needs_agent = no_auth or secret or setup.named_agent
+    agent = setup.agent.name if needs_agent or agents is None or DEFAULT_AGENT in agents else None
+    with _importing():
+        from agentshelf.server.http import listen, serve_http, url_of
+        from agentshelf.server.http.gate import Gate
+
+    with listen(host, port, loopback_only=no_auth) as listener:
+        async with setup.open_store() as store:
+            if no_auth:
+                say(f"No token is asked for: any program on this machine can act as {agent}.")
+            elif not secret:
+                await _offer_first_token(store, agent)
+            gate = Gate(store, setup.config, agent=agent, secret=secret, no_auth=no_auth)
+            say(f"Serving MCP at {url_of(listener)}/mcp, and for older clients at /sse.")
+            await serve_http(listener, store, gate, stopping)
+
+
+def _token_in_environment() -> str | None:
+    secret = os.environ.get("AGENTSHELF_TOKEN", "").strip()
+    if not all("!" <= character <= "~" for character in secret):
+        raise UsageError("AGENTSHELF_TOKEN cannot be sent in a header. Use only ASCII letters, digits and punctuation.")
+    if 0 < len(secret) < _SHORT_TOKEN:
+        say(f"AGENTSHELF_TOKEN is short enough to guess. Use {_SHORT_TOKEN} random characters or more.")
+    return secret or None
+
+
+async def _offer_first_token(store: Store, agent: str | None) -> None:
+    if agent is None:
+        if not await tokens.listed(store.database):
+            say("There is no token yet, so every request is refused. Make one with `agentshelf token create AGENT`.")
+    elif secret := await tokens.create_first(store.database, agent):
+        say(f"There was no token, so here is one for {agent}. Keep it now: it cannot be shown again.")
+        show(secret)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Clients wait only a second or two for a server, and collecting garbage is a third of the SDK's import."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()

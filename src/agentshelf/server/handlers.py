@@ -1,7 +1,6 @@
 """MCP requests, turned into calls on the caller's view."""
 
 import base64
-from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
@@ -13,7 +12,8 @@ from mcp.shared.exceptions import MCPError
 from agentshelf import tools
 from agentshelf.config.settings import NAME_LENGTH
 from agentshelf.errors import ShelfError
-from agentshelf.server import resources
+from agentshelf.server import log, resources
+from agentshelf.server.subscriptions import Subscriptions
 from agentshelf.text.display import one_line
 from agentshelf.view import View
 
@@ -22,37 +22,60 @@ Request = ServerRequestContext[Any]
 _PROMPT = types.Prompt(name="context", description="Bring the agent up to speed from its lasting workspace.")
 
 
-def build_server(view: View) -> Server[Any]:
-    handlers = _Handlers(lambda request: view)
+def build_server(view: View, *, connected: bool = True) -> Server[Any]:
+    """The server of one agent. It holds no other view, so nothing it says can be another agent's.
+
+    Args:
+        connected: Whether clients keep a connection open. Without one the handshake era has no way to notify them.
+    """
+    handlers, subscriptions = _Handlers(view), Subscriptions(view)
     schemas = {name: tool.arguments.input_schema() for name, tool in tools.offered(view.access).items()}
-    return Server(
+    return _Server(
         "agentshelf",
         version=version("agentshelf"),
         instructions=tools.instructions(view.access),
+        lifespan=subscriptions.connection,
         get_tool_input_schema=schemas.get,
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         on_list_resources=handlers.list_resources,
         on_list_resource_templates=handlers.list_templates,
         on_read_resource=handlers.read_resource,
+        on_subscribe_resource=subscriptions.subscribe if connected else None,
+        on_unsubscribe_resource=subscriptions.unsubscribe if connected else None,
+        on_subscriptions_listen=subscriptions.listen,
         on_list_prompts=handlers.list_prompts,
         on_get_prompt=handlers.get_prompt,
+        on_completion=handlers.complete,
     )
 
 
+class _Server(Server[Any]):
+    def get_capabilities(self, *arguments: Any, **named: Any) -> types.ServerCapabilities:
+        """The SDK takes any server that can notify to have lists that change. These never do."""
+        capabilities = super().get_capabilities(*arguments, **named)
+        for capability in (capabilities.tools, capabilities.resources, capabilities.prompts):
+            if capability:
+                capability.list_changed = False
+        return capabilities
+
+
 class _Handlers:
-    def __init__(self, view_of: Callable[[Request], View]) -> None:
-        self._view_of = view_of
+    def __init__(self, view: View) -> None:
+        self._view = view
 
     async def list_tools(self, request: Request, params: object) -> types.ListToolsResult:
-        offered = tools.offered(self._view_of(request).access)
+        offered = tools.offered(self._view.access)
         return types.ListToolsResult(tools=[_describe(name, tool) for name, tool in offered.items()])
 
     async def call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
-        view = self._view_of(request)
+        view = self._view
         if client := request.session.client_params:
             view = replace(view, access=replace(view.access, client=one_line(client.client_info.name[:NAME_LENGTH])))
-        answer = await tools.call(view, params.name, params.arguments or {})
+        arguments = params.arguments or {}
+        with log.Call(view.access.author, params.name, arguments.get("path", arguments.get("file_path"))) as call:
+            answer = await tools.call(view, params.name, arguments)
+            call.outcome = answer.code or "ok"
         content: list[types.ContentBlock] = [types.TextContent(text=answer.text)]
         if image := answer.image:
             content.append(types.ImageContent(data=base64.b64encode(image.data).decode(), mime_type=image.media_type))
@@ -80,12 +103,24 @@ class _Handlers:
         message = types.PromptMessage(role="user", content=types.TextContent(text=block.text))
         return types.GetPromptResult(description=_PROMPT.description, messages=[message])
 
-    async def _read(self, request: Request, uri: str) -> resources.Contents:
+    async def complete(self, request: Request, params: types.CompleteRequestParams) -> types.CompleteResult:
+        template = params.ref.uri if isinstance(params.ref, types.ResourceTemplateReference) else None
+        if template != resources.FILES.uri_template or params.argument.name != "path":
+            return types.CompleteResult(completion=types.Completion(values=[]))
         try:
-            return await resources.read(self._view_of(request), uri)
+            return types.CompleteResult(completion=await resources.complete_path(self._view, params.argument.value))
         except ShelfError as error:
-            code = types.INTERNAL_ERROR if error.code in ("storage", "busy", "unavailable") else types.INVALID_PARAMS
-            raise MCPError(code, error.message, {"uri": uri, "code": error.code}) from None
+            raise resources.protocol_error(error, template) from None
+
+    async def _read(self, request: Request, uri: str) -> resources.Contents:
+        with log.Call(self._view.access.author, request.method, uri) as call:
+            try:
+                contents = await resources.read(self._view, uri)
+            except ShelfError as error:
+                call.outcome = error.code
+                raise resources.protocol_error(error, uri) from None
+            call.outcome = "ok"
+            return contents
 
 
 def _describe(name: str, tool: tools.Tool) -> types.Tool:

@@ -6,9 +6,11 @@ import mimetypes
 from urllib.parse import unquote
 
 import mcp_types as types
+from mcp.shared.exceptions import MCPError
 
-from agentshelf import context
+from agentshelf import context, paths
 from agentshelf.errors import ShelfError
+from agentshelf.operations.listing import NO_LIMIT
 from agentshelf.operations.read import whole_file
 from agentshelf.text import encoding
 from agentshelf.view import View
@@ -29,6 +31,8 @@ FILES = types.ResourceTemplate(
     uri_template=FILE_PREFIX + "{+path}", name="file", description="A file in the workspace."
 )
 
+_MOST_COMPLETIONS = 100
+
 
 async def read(view: View, uri: str) -> Contents:
     if uri == CONTEXT:
@@ -40,11 +44,47 @@ async def read(view: View, uri: str) -> Contents:
             if mount.name
         ]
         return types.TextResourceContents(uri=uri, mime_type="application/json", text=json.dumps(mounts))
-    if not uri.startswith(FILE_PREFIX):
-        raise ShelfError("not_found", f"There is no such resource. Use {CONTEXT}, {SHARED} or {FILE_PREFIX}PATH.")
-    file = await whole_file(view, unquote(uri.removeprefix(FILE_PREFIX)))
+    file = await whole_file(view, _path_of(uri))
     if decoded := encoding.decode(file.data):
         media_type = "text/markdown" if file.path.lower().endswith(".md") else "text/plain"
         return types.TextResourceContents(uri=uri, mime_type=media_type, text=decoded.text)
     media_type = encoding.image_type(file.data) or mimetypes.guess_type(file.path)[0] or "application/octet-stream"
     return types.BlobResourceContents(uri=uri, mime_type=media_type, blob=base64.b64encode(file.data).decode())
+
+
+async def state_of(view: View, uri: str) -> object:
+    """A value that changes when what this caller would read changes, and at no other time."""
+    if uri in (CONTEXT, SHARED):
+        return await read(view, uri)
+    file = await view.read(view.access.place(_path_of(uri), "read"))
+    return file and file.version
+
+
+async def complete_path(view: View, typed: str) -> types.Completion:
+    """The files and folders that continue what was typed, one level at a time as in a shell."""
+    folder, _, start = typed.replace("\\", "/").rpartition("/")
+    try:
+        folder = paths.parse_pattern(folder)
+    except ShelfError:
+        return types.Completion(values=[])
+    prefix = paths.fold(f"{folder}/") if folder else ""
+    wanted = prefix + paths.fold(start)
+    inside = await view.children(prefix, limit=NO_LIMIT)
+    found = [entry.path for entry in inside if paths.fold(entry.path).startswith(wanted)]
+    return types.Completion(values=found[:_MOST_COMPLETIONS], total=len(found), has_more=len(found) > _MOST_COMPLETIONS)
+
+
+def is_passing(error: ShelfError) -> bool:
+    """Whether the fault is not in the request, which may work later."""
+    return error.code in ("storage", "busy", "unavailable")
+
+
+def protocol_error(error: ShelfError, uri: str) -> MCPError:
+    code = types.INTERNAL_ERROR if is_passing(error) else types.INVALID_PARAMS
+    return MCPError(code, error.message, {"uri": uri, "code": error.code})
+
+
+def _path_of(uri: str) -> str:
+    if not uri.startswith(FILE_PREFIX):
+        raise ShelfError("not_found", f"There is no such resource. Use {CONTEXT}, {SHARED} or {FILE_PREFIX}PATH.")
+    return unquote(uri.removeprefix(FILE_PREFIX))

@@ -1,53 +1,44 @@
 """Serving one client on standard input and output."""
 
+import asyncio
+import os
+import threading
+from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import anyio
-import mcp_types as types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
-from mcp.shared.message import SessionMessage
 
-_DRAIN_SECONDS = 30
+from agentshelf.server.connection import serve_connection
 
 
-async def serve_stdio(server: Server[Any]) -> None:
-    """Serve until standard input has closed and every request has its answer.
+async def serve_stdio(server: Server[Any], stopping: asyncio.Event) -> None:
+    """Serve until standard input closes or `stopping` is set, and then until every request has its answer."""
+    lines = cast("anyio.AsyncFile[str]", _input_lines(stopping))
+    async with stdio_server(stdin=lines) as (incoming, outgoing), incoming, outgoing:
+        await serve_connection(server, incoming, outgoing.send)
 
-    Left to itself the SDK drops the calls in flight at that moment, and a script that pipes requests in would not
-    learn which of its writes were made. So the end of input is held back from it until they are answered.
-    """
-    unanswered: set[object] = set()
-    answered = anyio.Condition()
-    to_server, requests = anyio.create_memory_object_stream[SessionMessage | Exception]()
-    replies, from_server = anyio.create_memory_object_stream[SessionMessage]()
 
-    async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
+async def _input_lines(stopping: asyncio.Event) -> AsyncIterator[str]:
+    """The SDK's own reader cannot be stopped while it waits for a line, and would keep the process alive."""
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
+    # A program that the server starts must not be able to read the client's messages.
+    descriptor = os.dup(0)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
 
-        async def pass_requests() -> None:
-            async with to_server, incoming:
-                async for item in incoming:
-                    match None if isinstance(item, Exception) else item.message:
-                        case types.JSONRPCRequest(id=number, method=method) if method != "subscriptions/listen":
-                            unanswered.add(number)
-                        case types.JSONRPCNotification(method="notifications/cancelled", params=params):
-                            with suppress(TypeError):
-                                unanswered.discard((params or {}).get("requestId"))
-                    await to_server.send(item)
-                with anyio.move_on_after(_DRAIN_SECONDS):
-                    async with answered:
-                        await answered.wait_for(lambda: not unanswered)
+    def read() -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            with suppress(OSError), open(descriptor, "rb") as source:
+                for line in source:
+                    loop.call_soon_threadsafe(lines.put_nowait, line)
+            loop.call_soon_threadsafe(lines.put_nowait, b"")
 
-        async def pass_replies() -> None:
-            async with from_server, outgoing:
-                async for item in from_server:
-                    await outgoing.send(item)
-                    if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
-                        unanswered.discard(item.message.id)
-                        async with answered:
-                            answered.notify_all()
-
-        tasks.start_soon(pass_requests)
-        tasks.start_soon(pass_replies)
-        await server.run(requests, replies, server.create_initialization_options())
+    threading.Thread(target=read, name="stdin", daemon=True).start()
+    stopped = asyncio.create_task(stopping.wait())
+    stopped.add_done_callback(lambda _: lines.put_nowait(b""))
+    while line := await lines.get():
+        yield line.decode(errors="replace")
+    stopped.cancel()

@@ -1,0 +1,93 @@
+"""The SSE transport of older clients: answers go down one long GET, and requests are posted beside it.
+
+The SDK's own ends every stream the moment the server is told to stop, with answers still owed, and logs the text of
+a message that it cannot parse.
+"""
+
+import asyncio
+import secrets
+from typing import Any
+
+import anyio
+import mcp_types as types
+from anyio.streams.memory import MemoryObjectSendStream
+from mcp.server import Server
+from mcp.shared.message import SessionMessage
+from starlette.datastructures import QueryParams
+
+from agentshelf.server.connection import serve_connection
+from agentshelf.server.http.exchange import Exchange, Refusal
+from agentshelf.server.http.gate import Caller
+
+MESSAGES = "/messages"
+
+_PING_SECONDS = 15
+_STALL_SECONDS = 30
+_HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+
+
+class Sessions:
+    """The open streams. Each is filed under its token, so that no other can post to it."""
+
+    def __init__(self, stopping: asyncio.Event) -> None:
+        self._stopping = stopping
+        self._inboxes: dict[tuple[str, str], MemoryObjectSendStream[SessionMessage]] = {}
+
+    async def stream(self, exchange: Exchange, caller: Caller, server: Server[Any]) -> None:
+        """Serve a session until its client leaves, or the server is stopping and owes it no answer."""
+        session = secrets.token_hex(16)
+        inbox, incoming = anyio.create_memory_object_stream[SessionMessage]()
+
+        async def write(text: str) -> None:
+            # Answers for a client that has stopped reading would pile up without end.
+            with anyio.move_on_after(_STALL_SECONDS) as stall:
+                await exchange.write(f"{text}\n\n".encode())
+            if stall.cancelled_caught:
+                tasks.cancel_scope.cancel()
+
+        async def send(item: SessionMessage) -> None:
+            await write(f"event: message\ndata: {item.message.model_dump_json(by_alias=True, exclude_unset=True)}")
+
+        async def ping_until_stopping() -> None:
+            while not self._stopping.is_set():
+                with anyio.move_on_after(_PING_SECONDS) as quiet:
+                    await self._stopping.wait()
+                if quiet.cancelled_caught:
+                    await write(": ping")
+            inbox.close()
+
+        async def end_on_disconnect() -> None:
+            while (await exchange.receive())["type"] != "http.disconnect":
+                pass
+            tasks.cancel_scope.cancel()
+
+        self._inboxes[caller.hashed, session] = inbox
+        try:
+            async with inbox, incoming, anyio.create_task_group() as tasks:
+                await exchange.start(200, _HEADERS)
+                await write(f"event: endpoint\ndata: {MESSAGES}/?session_id={session}")
+                tasks.start_soon(ping_until_stopping)
+                tasks.start_soon(end_on_disconnect)
+                await serve_connection(server, incoming, send)
+                tasks.cancel_scope.cancel()
+        finally:
+            del self._inboxes[caller.hashed, session]
+        await exchange.finish()
+
+    async def post(self, exchange: Exchange, caller: Caller, limit: int) -> None:
+        session = QueryParams(exchange.scope["query_string"]).get("session_id", "")
+        gone = "This token has no such session. Open a new one with GET /sse."
+        if (inbox := self._inboxes.get((caller.hashed, session))) is None:
+            raise Refusal(404, gone)
+        try:
+            message = types.jsonrpc_message_adapter.validate_json(await exchange.read_body(limit), by_name=False)
+        except ValueError:
+            raise Refusal(400, "The body is not a JSON-RPC message. Send one message a request.") from None
+        # A request with an unusable id reads as a notification, and its sender would wait for an answer for ever.
+        if isinstance(message, types.JSONRPCNotification) and not message.method.startswith("notifications/"):
+            raise Refusal(400, "A request needs an id that is a string or a whole number.")
+        try:
+            await inbox.send(SessionMessage(message))
+        except (anyio.ClosedResourceError, anyio.BrokenResourceError):
+            raise Refusal(404, gone) from None
+        await exchange.answer(202, {"accepted": True})

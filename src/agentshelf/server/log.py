@@ -1,0 +1,100 @@
+"""The log: a line for each call, which never holds a file's content or a token."""
+
+import json
+import logging
+import os
+import queue
+import re
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Self
+
+from agentshelf.text.display import moment, one_line
+
+_BARE = re.compile(r"[\w./:@+-]+")
+_VALUE_LENGTH = 200
+_WAITING_LINES = 10_000
+_FLUSH_SECONDS = 0.3
+
+logger = logging.getLogger(__name__)
+
+
+def record(**fields: object) -> None:
+    """Log a line of `name=value`. Values are quoted, so that a caller's text cannot pass for a field or a line."""
+    logger.info(" ".join(f"{name}={_quoted(str(value))}" for name, value in fields.items() if value is not None))
+
+
+class Call:
+    """Logs a call when its `with` block ends."""
+
+    def __init__(self, agent: str, tool: str, path: object) -> None:
+        self._fields = {"agent": agent, "tool": tool, "path": path if isinstance(path, str) else None}
+        self._start = time.perf_counter()
+        self.outcome = "interrupted"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        record(**self._fields, outcome=self.outcome, ms=f"{(time.perf_counter() - self._start) * 1000:.1f}")
+
+
+@contextmanager
+def to_standard_error() -> Iterator[None]:
+    """Write out our own lines, and the warnings of the libraries."""
+    handler = _Writer()
+    logging.getLogger("agentshelf").setLevel(logging.INFO)
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+        handler.finish()
+
+
+class _Writer(logging.Handler):
+    """Writes from a thread and drops what piles up, since a client that never reads the pipe must not stall calls."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._dropped = 0
+        self._thread = threading.Thread(target=self._write, name="log", daemon=True)
+        self._thread.start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._lines.qsize() >= _WAITING_LINES:
+            self._dropped += 1
+            return
+        stamp = moment(datetime.fromtimestamp(record.created, UTC))
+        if self._dropped:
+            self._lines.put(f"{stamp} {self._dropped:,} lines were dropped, as standard error was not being read.\n")
+            self._dropped = 0
+        error = record.exc_info and record.exc_info[1]
+        self._lines.put(f"{stamp} {one_line(record.getMessage().strip())}\n{_trace(error) if error else ''}")
+
+    def finish(self) -> None:
+        self._lines.put("")
+        self._thread.join(_FLUSH_SECONDS)
+
+    def _write(self) -> None:
+        while data := self._lines.get().encode():
+            # Not through sys.stderr, whose lock this thread could still hold when the interpreter ends.
+            with suppress(OSError):
+                while data:
+                    data = data[os.write(2, data) :]
+
+
+def _trace(error: BaseException) -> str:
+    """Where an exception came from, and its type. Its message is left out, as it may quote a file."""
+    inner = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    return "".join([*traceback.format_tb(error.__traceback__), f"  {type(error).__name__}\n", *map(_trace, inner)])
+
+
+def _quoted(value: str) -> str:
+    value = value if len(value) <= _VALUE_LENGTH else f"{value[:_VALUE_LENGTH]}…"
+    return value if _BARE.fullmatch(value) else one_line(json.dumps(value, ensure_ascii=False))

@@ -1,0 +1,35 @@
+"""Stopping when asked, and in time."""
+
+import asyncio
+import logging
+import os
+import signal
+import threading
+
+GRACE_SECONDS = 3
+"""How long the calls in flight have to finish."""
+
+_LAST_SECONDS = 4.5
+
+logger = logging.getLogger(__name__)
+
+
+def on_signal() -> asyncio.Event:
+    """An event that SIGTERM and Ctrl-C set. A process that has not ended soon afterwards is ended."""
+    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+    # A write can wait longer than this for another program's lock. Dying then loses nothing that was acknowledged.
+    deadline = threading.Timer(_LAST_SECONDS, os._exit, [1])
+    deadline.daemon = True
+
+    def stop() -> None:
+        if not stopping.is_set():
+            logger.info("Stopping once the calls in flight have their answers.")
+            stopping.set()
+            deadline.start()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        try:
+            loop.add_signal_handler(number, stop)
+        except NotImplementedError:  # Windows
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+    return stopping

@@ -1,0 +1,140 @@
+"""Telling subscribers that a resource has changed.
+
+A watch looks at its resources through the subscriber's own view, again and again. So it notices a change whoever
+made it and wherever the files are kept, and cannot notice one that the policy hides.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any, NoReturn
+
+import mcp_types as types
+from mcp.server import ServerRequestContext
+from mcp.shared.exceptions import MCPError
+from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
+
+from agentshelf.errors import ShelfError
+from agentshelf.server import resources
+from agentshelf.view import View
+
+MOST_WATCHED = 2000
+"""For all the connections of one agent together."""
+
+POLL_SECONDS = 0.5
+# A watch on much rests this many times as long as it looked, which leaves the time to calls.
+_REST_FACTOR = 10
+
+
+class Watch:
+    """Some resources, each with the state in which it was last seen."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self.seen: dict[str, object] = {}
+        self.task: asyncio.Task[NoReturn] | None = None
+
+    async def run(self, tell: Callable[[str], Awaitable[None]]) -> NoReturn:
+        spent = 0.0
+        while True:
+            await asyncio.sleep(max(POLL_SECONDS, _REST_FACTOR * spent))
+            start = time.monotonic()
+            changed = [uri for uri in list(self.seen) if await self._has_changed(uri)]
+            spent = time.monotonic() - start
+            for uri in changed:
+                await tell(uri)
+
+    def stop(self) -> None:
+        if self.task:
+            self.task.cancel()
+            self.task = None
+
+    async def _has_changed(self, uri: str) -> bool:
+        # What cannot be read just now is compared once it can.
+        with suppress(ShelfError):
+            state = await resources.state_of(self._view, uri)
+            if uri in self.seen and self.seen[uri] != state:
+                self.seen[uri] = state
+                return True
+        return False
+
+
+Request = ServerRequestContext[Watch]
+
+
+class Subscriptions:
+    """One agent's subscriptions. In the handshake era a connection has a watch; later, each `listen` request has."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._watches: set[Watch] = set()
+
+    @asynccontextmanager
+    async def connection(self, server: object) -> AsyncIterator[Watch]:
+        with self._watch() as watch:
+            yield watch
+
+    async def subscribe(self, request: Request, params: types.SubscribeRequestParams) -> types.EmptyResult:
+        watch = request.lifespan_context
+        try:
+            await self._add(watch, params.uri)
+        except ShelfError as error:
+            raise resources.protocol_error(error, params.uri) from None
+        watch.task = watch.task or asyncio.create_task(watch.run(request.session.send_resource_updated))
+        return types.EmptyResult()
+
+    async def unsubscribe(self, request: Request, params: types.UnsubscribeRequestParams) -> types.EmptyResult:
+        watch = request.lifespan_context
+        watch.seen.pop(params.uri, None)
+        if not watch.seen:
+            watch.stop()
+        return types.EmptyResult()
+
+    async def listen(self, request: Request, params: types.SubscriptionsListenRequestParams) -> NoReturn:
+        """Say which of the resources will be watched, then notify until the request is cancelled."""
+        meta: dict[str, Any] = {SUBSCRIPTION_ID_META_KEY: request.request_id}
+
+        async def send(notification: types.ServerNotification) -> None:
+            await request.session.send_notification(notification, related_request_id=request.request_id)
+
+        async def tell(uri: str) -> None:
+            details = types.ResourceUpdatedNotificationParams(uri=uri, _meta=meta)
+            await send(types.ResourceUpdatedNotification(params=details))
+
+        uris = params.notifications.resource_subscriptions or []
+        self._check_room(len(uris) or 1)
+        with self._watch() as watch:
+            for uri in uris:
+                with suppress(ShelfError):
+                    await self._add(watch, uri)
+            honoured = types.SubscriptionFilter(resource_subscriptions=list(watch.seen) or None)
+            accepted = types.SubscriptionsAcknowledgedNotificationParams(notifications=honoured, _meta=meta)
+            await send(types.SubscriptionsAcknowledgedNotification(params=accepted))
+            await watch.run(tell)
+
+    @contextmanager
+    def _watch(self) -> Iterator[Watch]:
+        self._watches.add(watch := Watch(self._view))
+        try:
+            yield watch
+        finally:
+            self._watches.remove(watch)
+            watch.stop()
+
+    async def _add(self, watch: Watch, uri: str) -> None:
+        state = None
+        try:
+            state = await resources.state_of(self._view, uri)
+        except ShelfError as error:
+            if not resources.is_passing(error):
+                raise
+        if uri not in watch.seen:
+            self._check_room(1 if watch.seen else 0)
+            watch.seen[uri] = state
+
+    def _check_room(self, count: int) -> None:
+        # A watch on nothing counts too, or one connection could open them without end.
+        if count + sum(len(watch.seen) or 1 for watch in self._watches) > MOST_WATCHED:
+            message = f"An agent may have {MOST_WATCHED:,} subscriptions at once. End some, or subscribe to fewer."
+            raise MCPError(types.INVALID_PARAMS, message)
