@@ -29,13 +29,13 @@ def build_server(view: View, *, connected: bool = True) -> Server[Any]:
         connected: Whether clients keep a connection open. Without one the handshake era has no way to notify them.
     """
     handlers, subscriptions = _Handlers(view), Subscriptions(view)
-    schemas = {name: tool.arguments.input_schema() for name, tool in tools.offered(view.access).items()}
     return _Server(
         "agentshelf",
         version=version("agentshelf"),
         instructions=tools.instructions(view.access),
         lifespan=subscriptions.connection,
-        get_tool_input_schema=schemas.get,
+        # The SDK would search a schema, at every call, for arguments that travel in headers. No tool has any.
+        get_tool_input_schema=lambda name: None,
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         on_list_resources=handlers.list_resources,
