@@ -8,6 +8,7 @@ to get the files that the figures there were measured on.
 
 import asyncio
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from statistics import median
 
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, stdio_client
 
 COMMAND = [sys.executable, "-m", "agentshelf"]
 SEARCHES = [
@@ -50,17 +51,18 @@ def ripgrep(folder, pattern, more):
 async def serving(*options):
     """A function that calls a tool, and returns the answer's JSON, its rows and the milliseconds that it took."""
     server = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "serve", *map(str, options)])
-    async with Client(server) as client:
+    with open(os.devnull, "w") as log:
+        async with Client(stdio_client(server, errlog=log)) as client:
 
-        async def call(tool, **arguments):
-            start = time.perf_counter()
-            result = await client.call_tool(tool, arguments)
-            took = (time.perf_counter() - start) * 1000
-            head, *rows = result.content[0].text.split("\n")
-            assert not result.is_error, head
-            return json.loads(head), rows, took
+            async def call(tool, **arguments):
+                start = time.perf_counter()
+                result = await client.call_tool(tool, arguments)
+                took = (time.perf_counter() - start) * 1000
+                head, *rows = result.content[0].text.split("\n")
+                assert not result.is_error, head
+                return json.loads(head), rows, took
 
-        yield call
+            yield call
 
 
 async def all_pages(call, tool, **arguments):

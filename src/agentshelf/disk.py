@@ -1,36 +1,74 @@
 """Care with real files."""
 
 import os
+import re
 import secrets
 import stat
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+_TEMPORARY = re.compile(r"\.agentshelf-[0-9a-f]{12}\.tmp")
+_NOT_ON_WINDOWS = re.compile(r'[<>:"|?*]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)', re.IGNORECASE)
 
-def write_atomically(file: Path, data: bytes, *, mode: int = 0o666, sync: bool = True) -> None:
+
+def write_atomically(
+    file: Path,
+    data: bytes,
+    *,
+    mode: int = 0o666,
+    sync: bool = True,
+    token: str | None = None,
+    before_rename: Callable[[Path], None] | None = None,
+) -> None:
     """Replace or create `file`, so that a crash leaves the old bytes or the new and never a part.
 
-    An existing file keeps its mode, and a new one gets `mode` less the umask.
+    An existing file keeps its mode and, where we may give it, its owner. A new one gets `mode` less the umask.
+    `before_rename` is given the finished temporary file, and may raise to call it all off.
     """
-    temporary = file.with_name(f".agentshelf-{secrets.token_hex(6)}.tmp")
+    temporary = temporary_beside(file, token)
     try:
-        kept_mode = stat.S_IMODE(file.stat().st_mode)
+        old = file.stat()
     except FileNotFoundError:
-        kept_mode = None
+        old = None
     try:
-        first_mode = mode if kept_mode is None else 0o600
-        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as stream:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else mode)) as stream:
             stream.write(data)
+            stream.flush()
+            if old:
+                if sys.platform != "win32":
+                    with suppress(OSError):
+                        os.chown(temporary, old.st_uid, old.st_gid)
+                temporary.chmod(stat.S_IMODE(old.st_mode))
             if sync:
-                stream.flush()
                 os.fsync(stream.fileno())
-        if kept_mode is not None:
-            temporary.chmod(kept_mode)
+        if before_rename:
+            before_rename(temporary)
         temporary.replace(file)
     except BaseException:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
         raise
+
+
+def temporary_beside(file: Path, token: str | None = None) -> Path:
+    return file.with_name(f".agentshelf-{token or secrets.token_hex(6)}.tmp")
+
+
+def is_temporary(name: str) -> bool:
+    return _TEMPORARY.fullmatch(name) is not None
+
+
+def is_windows_name(name: str) -> bool:
+    return _NOT_ON_WINDOWS.search(name) is None
+
+
+def is_link(found: os.stat_result) -> bool:
+    """Whether `lstat` found a symbolic link, or a junction of Windows."""
+    if sys.platform == "win32" and found.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
+        return True
+    return stat.S_ISLNK(found.st_mode)
 
 
 def sync_folder(folder: Path) -> None:

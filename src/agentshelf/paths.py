@@ -17,7 +17,8 @@ CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 """What no name may hold. A surrogate stands for a byte of a name on disk that is not valid Unicode."""
 
 _SPACES = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
-_ROOT = re.compile(r"/+|~/+|[A-Za-z]:/*")
+# With a space after it, as in `Q: why.md`, a letter and a colon are no drive.
+_ROOT = re.compile(r"/+|~/+|[A-Za-z]:(?! )/*")
 _IGNORED_BY_HFS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 # Windows drops last dots and spaces, reads `:` as the start of a stream's name, and keeps a short name.
 _GIT = re.compile(r"(\.git|git~1)[. ]*(:.*)?", re.IGNORECASE)
@@ -61,9 +62,18 @@ def parse_pattern(text: str) -> str:
     return path
 
 
+def is_clean(path: str) -> bool:
+    """Whether a path that was put together from names on a disk can be named by a caller."""
+    if CONTROL.search(path) or "\\" in path or _ROOT.match(path):
+        return False
+    return len(path) * 4 <= SEGMENT_BYTES or (
+        len(path.encode()) <= PATH_BYTES and all(len(name.encode()) <= SEGMENT_BYTES for name in path.split("/"))
+    )
+
+
 def is_git(segment: str) -> bool:
     """Whether some file system takes this name for `.git`."""
-    return _GIT.fullmatch(_IGNORED_BY_HFS.sub("", segment)) is not None
+    return _GIT.fullmatch(segment if segment.isascii() else _IGNORED_BY_HFS.sub("", segment)) is not None
 
 
 def parents(path: str) -> list[str]:

@@ -9,6 +9,9 @@ ANSWER_BYTES = 30_000
 BODY_BYTES = ANSWER_BYTES - 1_000
 """The part of an answer that a page may fill. The rest is for its line of JSON."""
 
+OUTSIDE = "outside"
+"""The author of whatever other programs do to a real folder."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Result:

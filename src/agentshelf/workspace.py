@@ -24,6 +24,7 @@ from agentshelf.records import (
     WriteResult,
 )
 from agentshelf.store import open_store
+from agentshelf.trees.changes import settle
 from agentshelf.view import View
 from agentshelf.view.access import Access
 
@@ -135,4 +136,5 @@ async def open_workspace(
     access = Access.of_agent(settings.agent(agent))
     address = (settings.store or default_store()) if store is None else store_address(os.fspath(store), Path())
     async with open_store(address, settings.limits) as opened:
+        await settle(opened)
         yield Workspace(View.of(opened, access))

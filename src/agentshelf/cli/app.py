@@ -22,6 +22,10 @@ _COMMON = {
     "store": ("FILE", "The SQLite file, or `memory`. By default shelf.db in your data folder."),
     "agent": ("NAME", "Whose workspace to use. By default `default`."),
 }
+_FOLDERS = {
+    "folders": ("--folder", "Mount a real folder at shared/<its name>/. May be repeated."),
+    "read_folders": ("--read-folder", "The same, read-only."),
+}
 
 
 def command(name: str, group: typer.Typer = app) -> Callable[[Command], Command]:
@@ -29,17 +33,29 @@ def command(name: str, group: typer.Typer = app) -> Callable[[Command], Command]
 
     def register(function: Command) -> Command:
         def run(**arguments: Any) -> None:
-            setup = Setup(*(arguments.pop(option) for option in _COMMON))
+            setup = Setup(
+                named_config=arguments.pop("config"),
+                named_store=arguments.pop("store"),
+                named_agent=arguments.pop("agent"),
+                folders=tuple(arguments.pop("folders") or ()),
+                read_folders=tuple(arguments.pop("read_folders") or ()),
+            )
             asyncio.run(function(setup, **arguments))
 
         parameters = list(inspect.signature(function).parameters.values())[1:]
         for option, (metavar, text) in _COMMON.items():
             details = typer.Option(f"--{option}", metavar=metavar, help=text, envvar=f"AGENTSHELF_{option.upper()}")
-            kind = inspect.Parameter.KEYWORD_ONLY
-            parameters.append(inspect.Parameter(option, kind, default=None, annotation=Annotated[str | None, details]))
+            parameters.append(_keyword(option, Annotated[str | None, details]))
+        for option, (flag, text) in _FOLDERS.items():
+            details = typer.Option(flag, metavar="DIR", help=text)
+            parameters.append(_keyword(option, Annotated[list[str] | None, details]))
         run.__dict__["__signature__"] = inspect.Signature(parameters)
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         group.command(name, help=inspect.getdoc(function))(run)
         return function
 
     return register
+
+
+def _keyword(name: str, annotation: object) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -39,6 +39,8 @@ async def connect(
     # The narrowest rule of any client, as the name becomes part of each tool's.
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
         raise UsageError("--name may hold only ASCII letters, digits, - and _.")
+    if url is not None and (setup.folders or setup.read_folders):
+        raise UsageError("A running server has its own mounts. Leave out the folders, or --url.")
     file = _file(client, project)
     server = _launch(setup, project) if url is None else _remote(client, url, project)
     revise = partial(with_entry, client=client, name=name, server=server)
@@ -80,6 +82,11 @@ def _launch(setup: Setup, project: bool) -> Launch:
     arguments = ["-P", "-m", "agentshelf", "serve", "--agent", setup.agent.name]
     arguments += ["--config", str(setup.config_file)] if setup.named_config else []
     arguments += ["--store", setup.store] if setup.named_store else []
+    for flag, named in (("--folder", setup.folders), ("--read-folder", setup.read_folders)):
+        for folder in (os.path.abspath(os.path.expanduser(text)) for text in named):
+            if not os.path.isdir(folder):
+                raise UsageError(f"{folder} is not a folder. Check the path given to {flag}.")
+            arguments += [flag, folder]
     # Folders and not files, so that a config that is written later, and a store that it names, still count.
     folders = {CONFIG_FOLDER: str(setup.config_folder), DATA_FOLDER: str(Path(setup.default_store).parent)}
     env = {**setup.config.variables, **folders}

@@ -19,7 +19,7 @@ from agentshelf.text.display import counted, moment, printable, series
 
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
-_OUT_OF_REACH = "Backups, exports and real folders keep what they hold."
+_OUT_OF_REACH = "Backups and exports keep what they hold."
 
 
 @command("forget")
@@ -63,11 +63,12 @@ async def prune_history(
 async def _forget_path(setup: Setup, path: str, yes: bool) -> None:
     async with setup.as_owner() as view:
         places = await forget.files_to_forget(view, path)
-        lasts = [await anext(view.past.of_file(place)) for place in places]
-        _confirm(f"Erase {series([place.path for place in places], most=3)}, with all history?", yes)
+        lasts = [await anext(view.past.of_file(place), None) for place in places]
+        disk_too = " and from the disk" * bool(places[0].mount.folder and places[0].mount.writable)
+        _confirm(f"Erase {series([place.path for place in places], most=3)} from all history{disk_too}?", yes)
         with progress("Erasing"):
-            count = await forget.forget_files(view.store, places)
-        moved = [view.past.place(last, last.other).path for last in lasts if last.moved_out and last.other]
+            count = await forget.forget_files(view, places)
+        moved = [view.past.place(last, last.other).path for last in lasts if last and last.moved_out and last.other]
     show(f"Erased {counted(len(places), 'file')} and {counted(count, 'revision')}.")
     say(*[f"What was moved to {series(moved, most=3)} is still there."] * bool(moved), _OUT_OF_REACH)
 
@@ -80,7 +81,7 @@ async def _forget_text(setup: Setup, secret: str, yes: bool) -> None:
         with progress("Erasing"):
             count = await forget.forget_text(view.store, [mount.tree for mount in view.access.agent.mounts], secret)
     show(f"Erased it from {counted(count, 'place')}." if count else "That text is nowhere in the store.")
-    say(_OUT_OF_REACH)
+    say(_OUT_OF_REACH + " So do real folders." * any(mount.folder for mount in view.access.agent.mounts))
 
 
 def _confirm(question: str, yes: bool) -> None:

@@ -10,6 +10,7 @@ from agentshelf.cli.app import AsJson, FilePath, Reason, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.setup import Setup
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES
+from agentshelf.errors import UsageError
 from agentshelf.operations import listing, move, read, search, write
 from agentshelf.operations.missing import not_found
 from agentshelf.text.display import counted
@@ -35,6 +36,7 @@ async def list_files(
     """List files, newest first."""
     async with setup.as_owner() as view:
         entries, notes = await listing.entries(view, glob)
+        entries = await view.with_authors(entries)
     if as_json:
         show_json(entries)
     else:
@@ -67,13 +69,13 @@ async def search_files(
 ) -> None:
     """Print the lines that match a pattern."""
     async with setup.as_owner() as view:
-        found = search.Search(view, search.Query(pattern, glob, around, literal, ignore_case), clipped=False)
+        found = search.Search(view.noting(), search.Query(pattern, glob, around, literal, ignore_case), clipped=False)
         if as_json:
             show_json([line async for group in found.matches() for line in group])
         else:
             async for group in found.matches():
                 show("\n".join(map(search.found_row, group)))
-    say(*found.notes)
+    say(*found.notes, *listing.passed_over_note(found.view))
 
 
 @command("write")
@@ -85,7 +87,9 @@ async def write_file(
 ) -> None:
     """Store the exact bytes of standard input."""
     async with setup.as_owner() as view:
-        view.access.place(path, "change")
+        await view.place(path, "change")
+        if sys.stdin is None:
+            raise UsageError("Standard input is closed. Pipe in the bytes to store.")
         if sys.stdin.isatty():
             say("Type the text, then Ctrl-D (on Windows, Ctrl-Z and Enter).")
         limit = view.store.limits.file_bytes

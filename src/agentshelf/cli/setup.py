@@ -8,8 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from agentshelf.config import load_config
-from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config, Mount, default_store, store_address
+from agentshelf.config.mounts import every_tree, with_folders
+from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config, default_store, store_address
 from agentshelf.store import Store, history, open_store
+from agentshelf.trees.changes import settle
 from agentshelf.view import View
 from agentshelf.view.access import Access
 
@@ -19,11 +21,13 @@ DATA_FOLDER = "AGENTSHELF_DATA_DIR"
 
 @dataclass(frozen=True)
 class Setup:
-    """The values of `--config`, `--store` and `--agent`, or of their twins in the environment."""
+    """The values of `--config`, `--store` and `--agent`, or of their twins in the environment, and the folders."""
 
     named_config: str | None = None
     named_store: str | None = None
     named_agent: str | None = None
+    folders: tuple[str, ...] = ()
+    read_folders: tuple[str, ...] = ()
 
     @property
     def config_file(self) -> Path:
@@ -47,7 +51,8 @@ class Setup:
     def config(self) -> Config:
         # A link that leads nowhere is a config that cannot be read, and must not mean the defaults.
         present = self.named_config or os.path.lexists(self.config_file)
-        return load_config(self.config_file if present else None, os.environ)
+        config = load_config(self.config_file if present else None, os.environ).guarding(self.config_file)
+        return with_folders(config, [(f, True) for f in self.folders] + [(f, False) for f in self.read_folders])
 
     @property
     def store(self) -> str:
@@ -58,8 +63,11 @@ class Setup:
     def agent(self) -> Agent:
         return self.config.agent(self.named_agent or DEFAULT_AGENT)
 
-    def open_store(self) -> AbstractAsyncContextManager[Store]:
-        return open_store(self.store, self.config.limits)
+    @asynccontextmanager
+    async def open_store(self) -> AsyncIterator[Store]:
+        async with open_store(self.store, self.config.limits) as store:
+            await settle(store)
+            yield store
 
     def as_owner(self) -> AbstractAsyncContextManager[View]:
         return self._view(Access.of_owner(self.agent))
@@ -71,8 +79,8 @@ class Setup:
     @asynccontextmanager
     async def as_owner_of_all(self) -> AsyncIterator[View]:
         async with self.open_store() as store:
-            mounts = [Mount(tree, tree) for tree in await history.tree_names(store.database)]
-            yield View.of(store, Access.of_whole_store(mounts))
+            mounts = every_tree(self.config, await history.tree_names(store.database))
+            yield View.of(store, Access.of_whole_store(mounts, self.config_file))
 
     def as_agent(self) -> AbstractAsyncContextManager[View]:
         return self._view(Access.of_agent(self.agent))

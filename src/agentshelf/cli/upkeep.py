@@ -2,17 +2,19 @@
 
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from agentshelf import disk
+from agentshelf import disk, paths
 from agentshelf.cli.app import command
 from agentshelf.cli.output import progress, say, show
 from agentshelf.cli.setup import Setup
-from agentshelf.config.settings import MEMORY, store_address
+from agentshelf.config.settings import MEMORY, Agent, store_address
 from agentshelf.errors import ShelfError, UsageError
+from agentshelf.globs import has_magic
 from agentshelf.text.display import counted
 
 _DAMAGE_SHOWN = 50
@@ -58,8 +60,7 @@ async def check_store(setup: Setup) -> None:
     agents = config.agents.values() if config.agents and not setup.named_agent else [setup.agent]
     show(f"Config: {config.file or 'none'}")
     for agent in agents:
-        mounts = (f"{mount.prefix or 'own tree'} is {mount.tree} ({mount.mode})" for mount in agent.mounts)
-        show(f"Agent {agent.name}: {', '.join(mounts)}")
+        show("\n  ".join([f"Agent {agent.name}:", *_describe(agent)]))
     show(f"Store: {setup.store}")
     if setup.store != MEMORY and not os.path.lexists(setup.store):
         show("There is no store there yet. The first use makes it.")
@@ -72,3 +73,21 @@ async def check_store(setup: Setup) -> None:
         found = counted(len(report.damage), "fault")
         raise ShelfError("storage", f"The store is damaged: {found}. Keep a copy of it, and go back to a backup.")
     show(f"Sound: {counted(report.files, 'file')} and {counted(report.revisions, 'revision')}.")
+
+
+def _describe(agent: Agent) -> Iterator[str]:
+    for mount in agent.mounts:
+        what = f"the folder {mount.folder}" if mount.folder else f"the tree {mount.tree}"
+        missing = ", which is NOT THERE" if mount.folder and not mount.folder.is_dir() else ""
+        yield f"{mount.prefix or 'The top'} is {what} ({mount.mode}){missing}"
+    rules = [(f"Allow {rule.right}", rule.glob) for rule in agent.rules.allow]
+    rules += [(f"Deny {rule.right}", rule.glob) for rule in agent.rules.deny]
+    mounted = {paths.fold(mount.name) for mount in agent.shared}
+    for what, glob in rules + [("Append only", glob) for glob in agent.rules.append_only]:
+        first, name, *_ = [*paths.fold(glob).split("/"), "*"]
+        if first == paths.SHARED and not has_magic(name) and name not in mounted:
+            yield f"{what}: {glob}, which is in NO MOUNT of this agent"
+        elif has_magic(glob) and "/" not in glob and glob not in ("*", "**"):
+            yield f"{what}: {glob}, at the top only (**/{glob} reaches every folder)"
+        else:
+            yield f"{what}: {glob}"

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from agentshelf import disk, paths
-from agentshelf.config.schema import AgentSection, ConfigFile, parse_rule
+from agentshelf.config.mounts import real_folder
+from agentshelf.config.schema import AgentSection, ConfigFile, PlaceSection, parse_rule
 from agentshelf.config.settings import TOOL_GROUPS, Agent, Config, ContextSettings, Limits, Mount, Rules, store_address
 from agentshelf.errors import UsageError
 from agentshelf.text import encoding, yaml
@@ -37,7 +38,7 @@ _FIXES = {
 def read_config(file: Path, env: Mapping[str, str]) -> Config:
     file = Path(os.path.abspath(file.expanduser()))
     try:
-        return _Reader(file, yaml.parse(_text_of(file)), env).config()
+        return _Reader(file, yaml.parse(_text_of(file)), env).config().guarding(file)
     except yaml.YamlError as error:
         raise UsageError(f"{file}:{error.line}: {error.problem}") from None
 
@@ -131,11 +132,11 @@ class _Reader:
     def _merge(self, above: Agent, section: AgentSection, place: yaml.Place) -> Agent:
         """The settings `above`, overlaid with those of one section."""
         workspace, policy = section.workspace, section.policy
-        own = replace(above.own, tree=workspace.tree or above.own.tree)
+        own = replace(above.own, tree=self._tree(workspace) or above.own.tree)
         agent = replace(
             above,
             own=replace(own, writable=(workspace.mode or own.mode) == "write"),
-            shared=self._mounts(above, section, place),
+            shared=self._mounts(above, own, section, place),
             rules=Rules(
                 allow=above.rules.allow if policy.allow is None else tuple(map(parse_rule, policy.allow)),
                 deny=(*above.rules.deny, *map(parse_rule, policy.deny)),
@@ -151,20 +152,21 @@ class _Reader:
             agent = replace(agent, tools=tools)
         return agent if section.tool_prefix is None else replace(agent, tool_prefix=section.tool_prefix)
 
-    def _mounts(self, above: Agent, section: AgentSection, place: yaml.Place) -> tuple[Mount, ...]:
-        mounts = {paths.fold(mount.name): mount for mount in above.shared}
-        added: set[str] = set()
-        for name, given in section.workspace.shared.items():
-            if paths.fold(name) in added:
-                problem = f"Two mounts are called {name}, as letter case is ignored. Rename one."
-                raise self._mistake((*place, "workspace", "shared", name), problem)
-            added.add(paths.fold(name))
-            mounts[paths.fold(name)] = Mount(name, given.tree, given.mode == "write", given.description)
-        own_tree = section.workspace.tree or above.own.tree or (f"agents/{place[1]}" if place else "")
-        seen = {own_tree: "the top"}
-        for mount in mounts.values():
-            if mount.tree in seen:
-                problem = f"The tree {mount.tree} is at {seen[mount.tree]} and at {mount.prefix}. Keep one of them."
+    def _tree(self, section: PlaceSection) -> str:
+        if section.folder is None:
+            return section.tree or ""
+        self._note_home(section.folder)
+        return Mount.of_folder("", real_folder(section.folder, self._file.parent)).tree
+
+    def _mounts(self, above: Agent, own: Mount, section: AgentSection, place: yaml.Place) -> tuple[Mount, ...]:
+        given = [
+            Mount(name, self._tree(mount), mount.mode == "write", mount.description)
+            for name, mount in section.workspace.shared.items()
+        ]
+        replaced = {paths.fold(mount.name) for mount in given}
+        mounts = [replace(own, tree=own.tree or (f"agents/{place[1]}" if place else ""))]
+        for mount in [mount for mount in above.shared if paths.fold(mount.name) not in replaced] + given:
+            if problem := mount.clash_with(mounts):
                 raise self._mistake((*place, "workspace", "shared", mount.name), problem)
-            seen[mount.tree] = mount.prefix
-        return tuple(mounts.values())
+            mounts.append(mount)
+        return tuple(mounts[1:])

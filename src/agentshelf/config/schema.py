@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from agentshelf import paths
+from agentshelf.config.mounts import check_mount_name
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES, TOOL_GROUPS, Right, Rule, check_name
 from agentshelf.errors import ShelfError
 from agentshelf.globs import compile_glob
@@ -41,6 +42,10 @@ def _checked(check: Callable[[str], Any]) -> AfterValidator:
 def _glob(text: str) -> str:
     if not text.strip():
         raise ValueError("A glob cannot be empty. Use ** for every path.")
+    if re.search(rf"\b({'|'.join(RIGHTS)})\(", text):
+        raise ValueError(f"{text} holds a rule where a glob should be. Write one glob, or one rule, to an item.")
+    if re.search(r"\{[^}]*(,\s|\s,|\s\})|\{\s|[{,]\.?/", text):
+        raise ValueError(f"In {text}, what stands between the braces is taken as written. Leave out spaces and ./.")
     pattern = paths.parse_pattern(text) or "**"
     compile_glob(pattern, covering=True)
     return pattern
@@ -49,13 +54,16 @@ def _glob(text: str) -> str:
 def parse_rule(text: str) -> Rule:
     found = re.fullmatch(r"(\w+)\s*(?:\((.*)\))?", text.strip())
     if not found:
-        raise ValueError(f"{text} is not a rule. Write tool(glob), in quotes if the glob holds a comma or bracket.")
+        raise ValueError(f"{text} is not a rule. Write tool(glob), in quotes if the glob holds braces or brackets.")
     if found[1] not in RIGHTS:
         raise ValueError(f"A rule cannot name {found[1]}. {choices(found[1], RIGHTS)}")
     glob = "**" if found[2] is None else found[2].strip()
     # Left in, the quotes of read_file("hr") would make a denial that matches nothing.
     quoted = len(glob) > 1 and glob[0] == glob[-1] and glob[0] in "'\""
-    return Rule(RIGHTS[found[1]], _glob(glob[1:-1] if quoted else glob))
+    glob = _glob(glob[1:-1] if quoted else glob)
+    if "," in re.sub(r"\{.*\}|\[.*?\]", "", glob):
+        raise ValueError(f"A rule takes one glob, and {glob} has a comma. Write {{a,b}} for both, or [,] for a comma.")
+    return Rule(RIGHTS[found[1]], glob)
 
 
 def _rule(text: str) -> str:
@@ -76,10 +84,20 @@ def _tool_prefix(text: str) -> str:
     return text
 
 
-def _mount_name(name: str) -> str:
-    if "/" in name or paths.parse(f"{paths.SHARED}/{name}") != f"{paths.SHARED}/{name}":
-        raise ValueError(f"A mount's name is one folder name, which {name!r} is not.")
-    return name
+def _tree(name: str) -> str:
+    if re.match(r"\.{0,2}[/\\]|~|[A-Za-z]:[/\\]|file:", name):
+        raise ValueError(
+            f"{name} looks like a path, and a tree has only a name. To mount a folder, write folder: PATH."
+        )
+    return check_name("A tree's name", name)
+
+
+def _path(text: str) -> str:
+    if found := re.match(r"\$(\w+)|%(\w+)%", text):
+        raise ValueError(f"{found[0]} is not expanded. Write ${{{found[1] or found[2]}}}.")
+    if not text.strip() or paths.CONTROL.search(text):
+        raise ValueError("This path is empty, or holds a control character. Use single quotes round backslashes.")
+    return text
 
 
 def _timezone(name: str) -> str:
@@ -101,7 +119,8 @@ def _empty_sections(value: object) -> object:
 Many = Annotated[list[T], BeforeValidator(_one_or_many)]
 GlobText = Annotated[str, _checked(_glob)]
 RuleText = Annotated[str, _checked(_rule)]
-TreeName = Annotated[str, _checked(lambda name: check_name("A tree's name", name))]
+TreeName = Annotated[str, _checked(_tree)]
+PathText = Annotated[str, _checked(_path)]
 AgentName = Annotated[str, _checked(lambda name: check_name("An agent's name", name))]
 Mode = Literal["read", "write"]
 
@@ -135,20 +154,35 @@ class LimitsSection(Section):
     body_bytes: Annotated[ByteSize, Field(ge=1024)] | None = None
 
 
-class MountSection(Section):
-    tree: TreeName
+class PlaceSection(Section):
+    tree: TreeName | None = None
+    folder: PathText | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.tree and self.folder:
+            raise ValueError("This has both a tree and a folder. Keep one of them.")
+        return self
+
+
+class MountSection(PlaceSection):
     mode: Mode = "write"
     description: Annotated[str, Field(max_length=500)] = ""
 
     @classmethod
     def from_shorthand(cls, value: object) -> object:
+        if not value or (
+            isinstance(value, dict)
+            and not any(map(value.get, ("tree", "folder")))
+            and value.keys() <= cls.model_fields.keys()
+        ):
+            raise ValueError("Say what to mount here: a tree's name, or {folder: PATH}.")
         return {"tree": value} if isinstance(value, str) else value
 
 
-class WorkspaceSection(Section):
-    tree: TreeName | None = None
+class WorkspaceSection(PlaceSection):
     mode: Mode | None = None
-    shared: dict[Annotated[str, _checked(_mount_name)], MountSection] = {}
+    shared: dict[Annotated[str, _checked(check_mount_name)], MountSection] = {}
 
 
 class PolicySection(Section):
@@ -175,7 +209,7 @@ class AgentSection(Section):
 
 
 class ConfigFile(AgentSection):
-    store: str | None = None
+    store: PathText | None = None
     timezone: Annotated[str, _checked(_timezone)] | None = None
     limits: LimitsSection = Field(default_factory=LimitsSection)
     agents: Annotated[dict[AgentName, AgentSection], BeforeValidator(_empty_sections), Field(min_length=1)] | None = (

@@ -1,11 +1,13 @@
 """Settings as the rest of the program sees them: checked, merged and complete."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
+from urllib.parse import unquote_to_bytes
 
 from agentshelf import paths
 from agentshelf.errors import UsageError
@@ -46,6 +48,28 @@ class Mount:
     description: str = ""
     label: str | None = None
 
+    @classmethod
+    def of_folder(cls, name: str, folder: Path, *, writable: bool = True, description: str = "") -> Self:
+        return cls(name, folder.as_uri(), writable, description)
+
+    @property
+    def folder(self) -> Path | None:
+        """The real folder, if it is one. Its `tree` is then the one that holds its history."""
+        return folder_of_tree(self.tree) if is_folder_tree(self.tree) else None
+
+    def clash_with(self, others: Iterable["Mount"]) -> str | None:
+        """Why this cannot be in one workspace with those, if it cannot."""
+        for other in others:
+            here, there = self.prefix, other.prefix or "the top"
+            if paths.fold(other.name) == paths.fold(self.name):
+                return f"Two mounts are called {self.name}, as letter case is ignored. Give one another name."
+            ours, theirs = self.folder, other.folder
+            if ours and theirs and (ours.is_relative_to(theirs) or theirs.is_relative_to(ours)):
+                return f"The folders at {there} and at {here} overlap. Keep one of them."
+            if other.tree == self.tree:
+                return f"The tree {self.tree} is at {there} and at {here}. Keep one of them."
+        return None
+
     @property
     def prefix(self) -> str:
         """What its paths start with. A `label` takes the place of that where the whole store is shown."""
@@ -77,7 +101,7 @@ class ContextSettings:
 
 @dataclass(frozen=True, slots=True)
 class Agent:
-    """All that is set for one agent. A `timezone` of None is the machine's."""
+    """All that is set for one agent. A `timezone` of None is the machine's. No mount may reach `config_file`."""
 
     name: str = ""
     own: Mount = Mount("", "")
@@ -87,6 +111,7 @@ class Agent:
     tools: frozenset[str] = ALL_TOOLS
     tool_prefix: str = ""
     timezone: tzinfo | None = None
+    config_file: Path | None = None
 
     @property
     def mounts(self) -> tuple[Mount, ...]:
@@ -97,8 +122,8 @@ class Agent:
         check_name("An agent's name", name)
         own = replace(self.own, tree=self.own.tree or f"agents/{name}")
         for mount in self.shared:
-            if mount.tree == own.tree:
-                raise UsageError(f"{mount.prefix} is the own tree of {name}, which cannot hold it twice. Unmount it.")
+            if problem := mount.clash_with([own]):
+                raise UsageError(f"For the agent {name}: {problem}")
         return replace(self, name=name, own=own)
 
 
@@ -113,6 +138,11 @@ class Config:
     agents: Mapping[str, Agent] | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
 
+    def guarding(self, file: Path) -> "Config":
+        """This config, with the place where it is, or would be, out of its agents' reach."""
+        agents = self.agents and {name: replace(agent, config_file=file) for name, agent in self.agents.items()}
+        return replace(self, common=replace(self.common, config_file=file), agents=agents)
+
     def agent(self, name: str) -> Agent:
         if self.agents is None:
             return self.common.named(name)
@@ -125,6 +155,13 @@ class Config:
 def is_folder_tree(tree: str) -> bool:
     """Whether a tree is the history of a real folder."""
     return tree.startswith("file://")
+
+
+@cache
+def folder_of_tree(tree: str) -> Path:
+    path = os.fsdecode(unquote_to_bytes(tree.removeprefix("file://")))
+    # Windows has file:///C:/notes for a drive, and file://host/share for a share.
+    return Path(path if os.name != "nt" else path[1:] if path.startswith("/") else f"//{path}")
 
 
 def check_name(what: str, name: str) -> str:

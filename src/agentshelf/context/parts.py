@@ -8,7 +8,7 @@ from agentshelf.text import encoding, lines
 from agentshelf.text.display import byte_length, counted, head, tail
 from agentshelf.trees import File
 
-_TAG = re.compile(r"<(?=\s*/?\s*file(?![\w-]))", re.IGNORECASE)
+_TAG = re.compile(r"<(?=[\s/]{0,40}file(?![\w-]))", re.IGNORECASE)
 _LEAST_TEXT = 80
 
 

@@ -76,10 +76,9 @@ async def conflict(view: View, place: Place, version: str, stale: StaleError) ->
 
 async def difference(path: str, old: bytes, new: bytes | None) -> Difference:
     def work() -> Difference:
-        before, after = encoding.decode(old), encoding.decode(new or b"")
-        if before is None or after is None:
+        if encoding.decode(old) is None or encoding.decode(new or b"") is None:
             return Difference("", complete=False)
-        rows = list(diff.unified(before.text, after.text, f"a/{path}", "/dev/null" if new is None else f"b/{path}"))
+        rows = diff.of_files(path, old, path, new)
         kept = whole_lines(rows, BODY_BYTES - 2 * byte_length(path))
         return Difference("\n".join(kept), complete=len(kept) == len(rows))
 

@@ -1,6 +1,7 @@
 """Replacing quoted text. The quote is looked for under the write lock, so other writers cannot make it fail."""
 
 import asyncio
+from collections.abc import Callable
 from itertools import islice
 
 from agentshelf.errors import ShelfError
@@ -14,7 +15,11 @@ from agentshelf.text.display import clip, series, whole_lines
 from agentshelf.text.edit import Splice
 from agentshelf.trees import File
 from agentshelf.view import View
+from agentshelf.view.access import Place
 from agentshelf.view.draft import Draft
+
+_Finder = Callable[[str, str], list[Splice]]
+"""From a file's path and text to the splices to make in it."""
 
 MOST_PLACES = 100_000
 _PLACES_NAMED = 10
@@ -24,7 +29,7 @@ _FORGIVEN = (
 
 
 class _MissError(Exception):
-    """Leaves a transaction, so that suggestions are worked out once other writers can go on."""
+    """Leaves a transaction, so that the slow second look is taken while other writers go on."""
 
     def __init__(self, file: File | None) -> None:
         self.file = file
@@ -35,28 +40,42 @@ async def edit_file(view: View, path: str, old: str, new: str, everywhere: bool,
     if not old:
         raise ShelfError("bad_argument", "old is empty. Quote the text to replace, or append to add to the end.")
     place = await view.place(path, "change")
+    notes = []
+    try:
+        try:
+            change, (real_path, replaced) = await _replace(view, place, _exact(old, new, everywhere), reason)
+        except _MissError as miss:
+            if miss.file is None:
+                raise
+            # The place is known by its spelling in the file, which holds wherever other writers have pushed it.
+            finder = await asyncio.to_thread(_forgiven, miss.file, old, new)
+            change, (real_path, replaced) = await _replace(view, place, finder, reason)
+            notes.append(_FORGIVEN)
+    except _MissError as miss:
+        raise await (asyncio.to_thread(_missed, miss.file, old) if miss.file else not_found(view, place)) from None
+    return EditResult(path=real_path, change=change, replaced=replaced, notes=(*notes, *[UNCHANGED] * (not change)))
 
-    async def work(draft: Draft) -> tuple[str, int, bool]:
+
+async def _replace(view: View, place: Place, find: _Finder, reason: str | None) -> tuple[int | None, tuple[str, int]]:
+    async def work(draft: Draft) -> tuple[str, int]:
         file = await draft.read(place)
         if file is None:
             raise _MissError(None)
         decoded = exact_text(file.path, file.data)
-        splices = await offload(len(file.data), _exact_places, file.path, decoded.text, old, new, everywhere)
-        forgiven = not splices
-        if forgiven:
-            splices = await asyncio.to_thread(_forgiven_place, file, decoded.text, old, new)
+        splices = await offload(len(file.data), find, file.path, decoded.text)
+        if not splices:
+            raise _MissError(file)
         # Before the text is built, as many places times a long `new` could fill the memory.
         draft.check_size(place, file, sum(len(splice.new) for splice in splices) // 2)
         text = await offload(len(file.data), edit.apply, decoded.text, splices)
         draft.put(place, file, decoded.encode(text), "edit")
-        return file.path, len(splices), forgiven
+        return file.path, len(splices)
 
-    try:
-        change, (real_path, replaced, forgiven) = await view.change([place.mount], reason, work)
-    except _MissError as miss:
-        raise await (asyncio.to_thread(_missed, miss.file, old) if miss.file else not_found(view, place)) from None
-    notes = [_FORGIVEN] * forgiven + [UNCHANGED] * (change is None)
-    return EditResult(path=real_path, change=change, replaced=replaced, notes=tuple(notes))
+    return await view.change([place.mount], reason, work)
+
+
+def _exact(old: str, new: str, everywhere: bool) -> _Finder:
+    return lambda path, text: _exact_places(path, text, old, new, everywhere)
 
 
 def _exact_places(path: str, text: str, old: str, new: str, everywhere: bool) -> list[Splice]:
@@ -70,11 +89,20 @@ def _exact_places(path: str, text: str, old: str, new: str, everywhere: bool) ->
     return splices
 
 
-def _forgiven_place(file: File, text: str, old: str, new: str) -> list[Splice]:
+def _forgiven(file: File, old: str, new: str) -> _Finder:
+    text = exact_text(file.path, file.data).text
     splices = forgiving.find(text, old, new)
-    if len(splices) != 1:
+    if not splices:
         raise _MissError(file)
-    return splices
+    if len(splices) > 1:
+        where = _appears(file.path, text, splices)
+        raise _missed(file, old, f"With other quotes or spacing, old {where}.")
+    ((start, end, styled),) = splices
+
+    def find(path: str, now: str) -> list[Splice]:
+        return splices if now == text else _exact_places(path, now, text[start:end], styled, everywhere=False)
+
+    return find
 
 
 def _appears(path: str, text: str, splices: list[Splice]) -> str:
@@ -83,14 +111,18 @@ def _appears(path: str, text: str, splices: list[Splice]) -> str:
     return f"appears {where} of {path}{', and further on' * (len(splices) > _PLACES_NAMED)}"
 
 
-def _missed(file: File, old: str) -> ShelfError:
+def _missed(file: File, old: str, said: str | None = None) -> ShelfError:
     text = exact_text(file.path, file.data).text
     if slips.carries_line_numbers(old, text):
         return line_numbers_error("old")
+    said = said or f"old is not in {file.path}."
+    if "\r" in text and "\n" not in text:
+        said += " Its lines end in a lone CR, which is an ordinary character here."
     near = edit.closest(text, old)
     if not near:
-        return ShelfError("not_found", f"Nothing in {file.path} is like old. Read the file, and quote it exactly.")
+        return ShelfError("not_found", f"{said} Read the file, and quote it exactly.")
     rows = page.numbered("".join(lines.split(text)[near.start : near.stop]), near.start + 1)
     body = "\n".join(whole_lines((clip(row, 1000) for row in rows), BODY_BYTES // 2))
-    message = f"old is not in {file.path}. The closest lines follow: quote them exactly, without their numbers."
-    return ShelfError("not_found", message, body=body)
+    return ShelfError(
+        "not_found", f"{said} The closest lines follow: quote them exactly, without their numbers.", body=body
+    )

@@ -5,30 +5,40 @@ from datetime import datetime
 from functools import partial
 
 from agentshelf import paths
-from agentshelf.errors import ShelfError
 from agentshelf.globs import compile_glob
 from agentshelf.operations.missing import not_found
 from agentshelf.store import Store, erase
 from agentshelf.view import View
 from agentshelf.view.access import Place
+from agentshelf.view.draft import Draft
 
 
 async def files_to_forget(view: View, path: str) -> list[Place]:
     """The file at a path, or the files under it, of now and of the past."""
     place = await view.place(path, "read")
     glob = compile_glob(place.path, literal=place.path.count("/") + 1, covering=True)
-    found = {revision.key: view.past.place(revision) async for revision in view.past.of_glob(glob)}
+    found = {view.past.place(revision).key: view.past.place(revision) async for revision in view.past.of_glob(glob)}
+    if place.mount.writable:
+        found |= {there.key: there for there in (await view.all_at(place))[1]}
     if not found:
-        if await view.read(place):
-            raise ShelfError("not_found", f"The store holds nothing of {place.path}. It is only on the disk.")
+        view.access.check(place, "delete")
         raise await not_found(view, place)
     return list(found.values())
 
 
-async def forget_files(store: Store, places: Sequence[Place]) -> int:
-    """Erase files of one mount. Returns the number of revisions erased."""
-    tree, keys = places[0].mount.tree, [paths.fold(place.inner) for place in places]
-    count = await store.database.write([tree], partial(erase.erase_files, store, tree=tree, keys=keys))
+async def forget_files(view: View, places: Sequence[Place]) -> int:
+    """Erase files of one mount, from a writable folder's disk too. Returns the number of revisions erased."""
+    mount, store = places[0].mount, view.store
+
+    async def delete(draft: Draft) -> None:
+        for place, file in zip(places, await draft.read_many(places), strict=True):
+            if file:
+                draft.remove(place, file)
+
+    if mount.folder and mount.writable:
+        await view.change([mount], None, delete)
+    keys = [paths.fold(place.inner) for place in places]
+    count = await store.database.write([mount.tree], partial(erase.erase_files, store, tree=mount.tree, keys=keys))
     await store.database.scrub()
     return count
 

@@ -62,10 +62,11 @@ async def choose(view: View, path: str | None) -> Place | Glob:
     if view.access.may(found, "read") or not has_magic(clean):
         place = await view.place(clean, "read")
         await view.catch_up([place])
-        if await anext(view.past.of_file(place), None) or await view.read(place):
+        last = await anext(view.past.of_file(place), None)
+        if last or (await view.locate([place]))[0].kind == "file":
             return place
     glob = await view.glob(clean, covering=True)
-    if has_magic(clean) or await anext(view.past.of_glob(Glob(f"{found.key}/", glob.matches)), None):
+    if has_magic(clean) or (await anext(view.past.of_glob(Glob(f"{found.key}/", glob.matches)), None)) is not None:
         return glob
     raise await not_found(view, found)
 

@@ -4,7 +4,7 @@ from agentshelf import paths
 from agentshelf.globs import Glob, has_magic
 from agentshelf.operations.checks import check_range
 from agentshelf.records import BODY_BYTES, Entry, ListResult
-from agentshelf.text.display import clip, moment, whole_lines
+from agentshelf.text.display import clip, moment, one_line, series, whole_lines
 from agentshelf.view import View
 from agentshelf.view.access import SHARED_PREFIX
 
@@ -15,7 +15,7 @@ NO_LIMIT = 2**62
 async def list_files(view: View, pattern: str | None, offset: int) -> ListResult:
     check_range("offset", offset)
     found, notes = await entries(view, pattern, min(offset + PAGE_ENTRIES, NO_LIMIT))
-    rest = found[offset - 1 :]
+    rest = await view.with_authors(found[offset - 1 :])
     count = len(whole_lines(map(entry_row, rest[:PAGE_ENTRIES]), BODY_BYTES))
     if found and not rest:
         notes.append(f"offset is past the end: the last one is {len(found)}.")
@@ -25,20 +25,26 @@ async def list_files(view: View, pattern: str | None, offset: int) -> ListResult
 
 async def entries(view: View, pattern: str | None, limit: int = NO_LIMIT) -> tuple[list[Entry], list[str]]:
     """What a pattern lists, and notes on it."""
+    view = view.noting()
     clean = clean_pattern(view, pattern or "**")
     if clean != "**" and await view.is_folder(clean):
         found = await view.children(paths.fold(f"{clean}/") if clean else "", limit=NO_LIMIT)
         folders = [entry for entry in found if entry.time is None]
         files = sorted((entry for entry in found if entry.time), key=lambda entry: entry.time or 0, reverse=True)
-        return (folders + files)[:limit], []
+        return (folders + files)[:limit], passed_over_note(view)
     glob = await view.glob(clean)
-    return await view.newest(glob, limit=limit), await depth_note(view, clean, glob)
+    return await view.newest(glob, limit=limit), await depth_note(view, clean, glob) + passed_over_note(view)
+
+
+def passed_over_note(view: View) -> list[str]:
+    things = [f"{clip(one_line(path), 150)} ({why})" for path, why in (view.passed_over or {}).items()]
+    return [f"Passed over: {series(things, most=3)}."] if things else []
 
 
 def entry_row(entry: Entry) -> str:
     if entry.time is None:
         return entry.path
-    return f"{entry.path}\t{entry.bytes}\t{moment(entry.time)}\t{entry.author}"
+    return f"{entry.path}\t{entry.bytes}\t{moment(entry.time)}\t{one_line(entry.author or '')}"
 
 
 def clean_pattern(view: View, pattern: str) -> str:

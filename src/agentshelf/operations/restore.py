@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 
 from agentshelf import paths
-from agentshelf.config.settings import Mount
+from agentshelf.config.settings import Mount, is_folder_tree
 from agentshelf.globs import Glob
 from agentshelf.operations.checks import check_text
 from agentshelf.operations.history import choose
@@ -23,6 +23,7 @@ async def restore(view: View, path: str | None, moment: Moment, reason: str | No
     own_tree = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
     chosen = await choose(view, path) if path else own_tree
     mounts = _mounts(view, chosen) if path else [view.access.agent.own]
+    await _catch_up(view, chosen, mounts)
 
     async def work(draft: Draft) -> list[Outcome]:
         rework, then = Rework(draft), await _as_they_were(draft.view, chosen, mounts, moment)
@@ -42,7 +43,8 @@ async def restore(view: View, path: str | None, moment: Moment, reason: str | No
 async def changed_since(view: View, path: str | None, moment: Moment) -> AsyncIterator[Outcome]:
     """How each file now differs from what it was."""
     chosen = await choose(view, path)
-    then = await _as_they_were(view, chosen, _mounts(view, chosen), moment)
+    await _catch_up(view, chosen, mounts := _mounts(view, chosen))
+    then = await _as_they_were(view, chosen, mounts, moment)
     for place in sorted(then, key=lambda place: place.key):
         old, file = await view.past.bytes_of(then[place]), await view.read(place)
         if old != (new := file and file.data):
@@ -51,6 +53,13 @@ async def changed_since(view: View, path: str | None, moment: Moment) -> AsyncIt
 
 def _mounts(view: View, chosen: Place | Glob) -> list[Mount]:
     return [chosen.mount] if isinstance(chosen, Place) else [mount for mount, _, _ in view.reach(chosen)]
+
+
+async def _catch_up(view: View, chosen: Place | Glob, mounts: list[Mount]) -> None:
+    """Other programs' work on the files that history knows is part of what has changed."""
+    if isinstance(chosen, Glob) and any(mount.folder for mount in mounts):
+        known = {(r.tree, r.key): view.past.place(r) async for r in view.past.of_glob(chosen) if is_folder_tree(r.tree)}
+        await view.catch_up(list(known.values()))
 
 
 async def _as_they_were(

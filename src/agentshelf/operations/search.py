@@ -9,11 +9,11 @@ from itertools import islice
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.operations.checks import check_range, check_text
-from agentshelf.operations.listing import clean_pattern, depth_note
+from agentshelf.operations.listing import clean_pattern, depth_note, passed_over_note
 from agentshelf.records import BODY_BYTES, FoundLine, SearchResult
 from agentshelf.search.scan import Hit, Pattern, PatternError, line_end, searchable
 from agentshelf.text.display import byte_length, clip
-from agentshelf.trees import File
+from agentshelf.trees import Content
 from agentshelf.view import View
 
 PAGE_MATCHES = 200
@@ -84,9 +84,8 @@ class Search:
             self.notes.append(f"No file matches the glob {clip(clean)}.")
         return glob
 
-    def _scan(self, pattern: Pattern, files: list[File]) -> Iterator[list[FoundLine]]:
-        for file in files:
-            text = searchable(file.data) or b""
+    def _scan(self, pattern: Pattern, files: list[Content]) -> Iterator[list[FoundLine]]:
+        for path, text in _candidates(pattern, files):
             hits = pattern.hits(text)
             shown, hit = 0, next(hits, None)
             while hit:
@@ -95,7 +94,7 @@ class Search:
                     self.passed += 1
                     shown = hit.number
                 else:
-                    group = self._around(file.path, text, hit, shown, following)
+                    group = self._around(path, text, hit, shown, following)
                     shown = group[-1].line
                     yield group
                 hit = following
@@ -122,7 +121,7 @@ class Search:
 
 async def search_files(view: View, query: Query, offset: int) -> SearchResult:
     check_range("offset", offset)
-    search = Search(view, query, skip=offset - 1)
+    search = Search(view.noting(), query, skip=offset - 1)
     lines: list[FoundLine] = []
     count, room, next_offset = 0, BODY_BYTES, None
     async with aclosing(search.matches()) as matches:
@@ -136,12 +135,13 @@ async def search_files(view: View, query: Query, offset: int) -> SearchResult:
             count += 1
     if search.passed and not count:
         search.notes.append(f"offset is past the end: the last one is {search.passed}.")
+    search.notes += passed_over_note(search.view)
     return SearchResult(lines=tuple(lines), count=count, next_offset=next_offset, notes=tuple(search.notes))
 
 
 async def files_that_match(view: View, glob: Glob, pattern: Pattern) -> AsyncGenerator[str]:
-    def scan(files: list[File]) -> list[str]:
-        return [file.path for file in files if next(pattern.hits(searchable(file.data) or b""), None)]
+    def scan(files: list[Content]) -> list[str]:
+        return [path for path, text in _candidates(pattern, files) if next(pattern.hits(text), None)]
 
     async for files in view.walk(glob):
         for path in await asyncio.to_thread(scan, files):
@@ -151,6 +151,11 @@ async def files_that_match(view: View, glob: Glob, pattern: Pattern) -> AsyncGen
 def found_row(line: FoundLine) -> str:
     mark = ":" if line.matched else "-"
     return f"{line.path}{mark}{line.line}{mark}{line.text}"
+
+
+def _candidates(pattern: Pattern, files: list[Content]) -> Iterator[tuple[str, bytes]]:
+    texts = [searchable(file.data) or b"" for file in files]
+    return ((files[index].path, texts[index]) for index in pattern.candidates(texts))
 
 
 def _check(query: Query) -> None:

@@ -9,13 +9,13 @@ from agentshelf.operations.checks import check_text, exact_text, free_name, line
 from agentshelf.operations.conflict import Difference, StaleError, base_of, check_version, conflict, difference
 from agentshelf.operations.missing import absence
 from agentshelf.operations.read import page_room
-from agentshelf.records import DeleteResult, WriteResult
+from agentshelf.records import OUTSIDE, DeleteResult, WriteResult
 from agentshelf.text import encoding, lines, page, slips
 from agentshelf.text.display import counted, one_line
 from agentshelf.text.merge import OverlapError, merge_bytes
 from agentshelf.trees import File
 from agentshelf.view import View
-from agentshelf.view.access import OUTSIDE, Place
+from agentshelf.view.access import Place
 from agentshelf.view.draft import Draft
 
 UNCHANGED = "The file already held this text, so no change was recorded."
@@ -34,6 +34,8 @@ async def write_file(
     view: View, path: str, content: str, version: str | None, append: bool, merge: bool, reason: str | None
 ) -> WriteResult:
     check_text(content=content, reason=reason)
+    if path.endswith(("/", "\\")) and path.strip("./\\"):
+        raise ShelfError("bad_path", "That path names a folder. Folders appear by themselves: name a file in it.")
     place = await view.place(path, "add" if append or not version else "change")
     if version:
         view.access.check(place, "read")
@@ -200,9 +202,9 @@ def _losses(old: File, data: bytes, way_back: str) -> list[str]:
     notes = [] if before.exact else ["The file was in another encoding, and is now UTF-8."]
     have, kept = lines.split(before.text), lines.split(after.text)
     dropped = slips.dropped_lines(have, kept)
-    lost_the_end = dropped[-1:] == [len(have) - 1] and len(kept) < len(have)
     said = f"This dropped {len(dropped):,} of the file's {counted(len(have), 'line')}"
-    if lost_the_end and page.cut(have, page_room(old.path)).next_offset:
+    first = page.cut(have, page_room(old.path))
+    if first.next_offset and slips.lost_the_end(have, kept, dropped, first.next_offset - 1, first.next_column):
         notes.append(f"{said}, among them its end, which the first page of a read does not show. {way_back}")
     elif len(have) > 1 and 2 * len(dropped) > len(have):
         notes.append(f"{said}. {way_back}")

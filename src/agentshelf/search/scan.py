@@ -1,8 +1,10 @@
 """Matching a regular expression against each line of a file, in time that grows in step with the file."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import re2
@@ -41,6 +43,18 @@ class Pattern:
         except re2.error as error:
             raise PatternError(error.args[0].decode(errors="replace")) from None
         self._by_line = not literal and _NEEDS_SINGLE_LINES.search(expression) is not None
+
+    def candidates(self, texts: Sequence[bytes]) -> Iterator[int]:
+        """The indexes of those texts that may have a hit, of texts that `searchable` gave."""
+        if self._by_line:
+            yield from range(len(texts))
+            return
+        # One long call costs less than many short ones, and lets other threads run meanwhile.
+        joined, starts = b"\n".join(texts), [0, *accumulate(len(text) + 1 for text in texts)]
+        index = 0
+        while index < len(texts) and (found := self._regex.search(joined, starts[index])):
+            index = bisect_right(starts, found.start())
+            yield index - 1
 
     def hits(self, text: bytes) -> Iterator[Hit]:
         """The lines that match, of text that `searchable` gave."""

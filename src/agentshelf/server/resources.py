@@ -56,7 +56,7 @@ async def state_of(view: View, uri: str) -> object:
     """A value that changes when what this caller would read changes, and at no other time."""
     if uri in (CONTEXT, SHARED):
         return await read(view, uri)
-    file = await view.read(view.access.place(_path_of(uri), "read"))
+    file = await view.read(await view.place(_path_of(uri), "read"))
     return file and file.version
 
 

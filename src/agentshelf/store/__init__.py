@@ -9,6 +9,7 @@ from pathlib import Path
 from agentshelf.config.settings import MEMORY, Limits
 from agentshelf.errors import ShelfError
 from agentshelf.store.database import Database
+from agentshelf.store.lock import FolderLocks
 from agentshelf.store.sqlite import SqliteDatabase
 
 
@@ -20,6 +21,7 @@ class Store:
     limits: Limits
     own_files: tuple[Path, ...]
     secret: bytes = field(repr=False)
+    folder_locks: FolderLocks = field(default_factory=FolderLocks)
 
     def version_of(self, data: bytes) -> str:
         """The name of these exact bytes. It is keyed, so that only those who were handed it can know it."""

@@ -22,7 +22,8 @@ Action = Literal["create", "write", "append", "edit", "delete", "move", "undo", 
 class Step:
     """What a change does at one path: `data` of None leaves nothing there. `expected` is the version there now.
 
-    A move within a tree is two steps, each with the other's path in `other`.
+    A move within a tree is two steps, each with the other's path in `other`. A real folder also needs the
+    bytes that are there now, as `before`.
     """
 
     tree: str
@@ -31,6 +32,7 @@ class Step:
     data: bytes | None
     expected: str | None
     other: str | None = None
+    before: bytes | None = None
 
     @property
     def key(self) -> str:

@@ -1,5 +1,6 @@
 """Taking things out of history for good. After any of these, `Database.scrub` clears the traces from the disk."""
 
+import json
 import re
 import secrets
 from collections import defaultdict
@@ -88,6 +89,9 @@ async def erase_text(store: Store, transaction: Transaction, secret: str) -> int
     await transaction.execute_many("UPDATE changes SET author = ?, client = ?, reason = ? WHERE id = ?", records)
     if records:
         await transaction.execute("UPDATE files SET author = (SELECT author FROM changes WHERE id = change)")
+    plans = await transaction.fetch("SELECT tree, plan FROM pending")
+    stale = [(tree,) for tree, plan in plans if json.dumps(secret)[1:-1] in plan]
+    await transaction.execute_many("DELETE FROM pending WHERE tree = ?", stale)
     await _tidy(store, transaction)
     return count + len(records)
 

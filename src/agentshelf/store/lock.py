@@ -1,14 +1,17 @@
-"""The lock that lets one task in one process write at a time."""
+"""The locks that let one task in one process write at a time."""
 
 import asyncio
+import hashlib
 import os
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
 from filelock import lock_descriptor, unlock_descriptor
 
+from agentshelf import disk
 from agentshelf.errors import ShelfError
 
 WAIT_SECONDS = 15.0
@@ -16,7 +19,7 @@ _POLL_SECONDS = 0.001
 
 
 def busy() -> ShelfError:
-    message = f"Another program has kept the store locked for {WAIT_SECONDS:g} seconds. Try again in a moment."
+    message = f"Another program has held the lock on writing for {WAIT_SECONDS:g} seconds. Try again in a moment."
     return ShelfError("busy", message)
 
 
@@ -35,11 +38,8 @@ class WriteLock:
             if self._descriptor is None:
                 yield
                 return
-            while not lock_descriptor(self._descriptor, blocking=False):
-                # Time spent behind this process's own writes is not another program's doing.
-                if time.monotonic() - max(asked, self._last_held) > WAIT_SECONDS:
-                    raise busy()
-                await asyncio.sleep(_POLL_SECONDS)
+            # Time spent behind this process's own writes is not another program's doing.
+            await _take(self._descriptor, max(asked, self._last_held) + WAIT_SECONDS)
             try:
                 yield
             finally:
@@ -50,3 +50,46 @@ class WriteLock:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
+
+
+class FolderLocks:
+    """A lock for each real folder, which holds against the processes of other stores too."""
+
+    def __init__(self) -> None:
+        self._queues: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    @asynccontextmanager
+    async def held(self, folder: Path, check: Callable[[], None], patience: float | None = None) -> AsyncIterator[None]:
+        """`check` raises if the folder is not there to be locked."""
+        async with self._queues[folder]:
+            await asyncio.to_thread(check)
+            deadline = time.monotonic() + (WAIT_SECONDS if patience is None else patience)
+            with ExitStack() as descriptors:
+                try:
+                    # A lock on the folder itself leaves nothing in it, and needs no agreement on another place.
+                    descriptors.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                    await _take(descriptor, deadline)
+                except OSError:
+                    # Windows and NFS cannot lock a folder.
+                    descriptors.callback(os.close, descriptor := _stand_in_for(folder))
+                    await _take(descriptor, deadline)
+                descriptors.callback(unlock_descriptor, descriptor)
+                yield
+
+
+async def _take(descriptor: int, deadline: float) -> None:
+    while not lock_descriptor(descriptor, blocking=False):
+        if time.monotonic() > deadline:
+            raise busy()
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+def _stand_in_for(folder: Path) -> int:
+    import platformdirs
+
+    name = hashlib.sha256(os.fsencode(os.path.normcase(folder))).hexdigest()[:32]
+    try:
+        locks = platformdirs.user_cache_path("agentshelf", appauthor=False, ensure_exists=True)
+        return os.open(locks / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise ShelfError("storage", f"The folder cannot be locked ({disk.explain(error)}).") from None

@@ -34,6 +34,16 @@ def hunks(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
     return found
 
 
+def patched(old: Sequence[str], changes: Sequence[Hunk], new: Sequence[str]) -> list[str]:
+    """The lines of `old`, with those of `new` where the hunks are."""
+    result: list[str] = []
+    done = 0
+    for hunk in changes:
+        result += (*old[done : hunk.start], *new[hunk.new_start : hunk.new_end])
+        done = hunk.end
+    return [*result, *old[done:]]
+
+
 def unified(old: str, new: str, old_name: str, new_name: str) -> Iterator[str]:
     """The rows of a unified diff, without line ends. There are none if the texts are equal."""
     before, after = lines.split(old), lines.split(new)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from agentshelf.text import lines
+from agentshelf.text import diff, lines
 
 
 class Splice(NamedTuple):
@@ -38,15 +38,24 @@ def find(text: str, old: str, new: str, *, overlapping: bool) -> Iterator[Splice
 
 
 def apply(text: str, splices: Sequence[Splice]) -> str:
-    """`text` with the splices made, each taking the line ends of the line where it starts."""
+    """`text` with the splices made, whose new lines end as the line where each starts does."""
     parts: list[str] = []
     done, line_end, end = 0, -1, ""
     for splice in splices:
         if splice.start > line_end:
             line_end, end = text.find("\n", splice.start) % (len(text) + 1), lines.ending_near(text, splice.start)
-        parts += text[done : splice.start], lines.with_endings(splice.new, end)
+        parts += text[done : splice.start], _with_endings(splice.new, text[splice.start : splice.end], end)
         done = splice.end
     return "".join(parts) + text[done:]
+
+
+def _with_endings(new: str, found: str, end: str) -> str:
+    """`new` with the line end `end`, except that lines which it leaves as they were keep their own."""
+    if not 0 < found.count("\r\n") < found.count("\n"):
+        return lines.with_endings(new, end)
+    real, wanted = lines.split(found), lines.split(lines.with_endings(new, "\n"))
+    hunks = diff.hunks([lines.with_endings(line, "\n") for line in real], wanted)
+    return "".join(diff.patched(real, hunks, [lines.with_endings(line, end) for line in wanted]))
 
 
 def line_number(text: str, index: int) -> int:

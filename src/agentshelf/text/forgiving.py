@@ -7,18 +7,24 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, islice
+from os.path import commonpath
 
 from agentshelf.text import diff, lines
 from agentshelf.text.edit import Splice, occurrences
 
-_PLAIN = str.maketrans("\u2018\u2019\u201a\u201b\u201c\u201d\u201e\u201f\u00a0\u2007\u202f", "''''\"\"\"\"   ")
+_PLAIN = {
+    **dict.fromkeys("\u2018\u2019\u201a\u201b", "'"),
+    **dict.fromkeys("\u201c\u201d\u201e\u201f", '"'),
+    **dict.fromkeys("\u00a0\u2007\u202f", " "),
+}
 _TAB_WIDTHS = (4, 2, 8, 3)
 _MOST_TRIED = 50
 
 
 def find(text: str, old: str, new: str) -> list[Splice]:
-    """The places that hold `old` written another way. Each comes with `new` indented as the file is there."""
-    if not old.strip():
+    """Up to two places that hold `old` written another way. Each has `new` in the file's style there."""
+    # Most misses are of different words, which one quick pass can tell.
+    if not old.strip() or "".join(_plain(old, 1).split()) not in "".join(_plain(text, 1).split()):
         return []
     have = lines.split(text)
     starts = [0, *accumulate(map(len, have))]
@@ -29,12 +35,17 @@ def find(text: str, old: str, new: str) -> list[Splice]:
             start, end = starts[row] + column, starts[end_row] + end_column
             if end not in places or start < places[end].start:
                 places[end] = Splice(start, end, _restyle(new, old, text[start:end], width))
+            if len(places) > 1:
+                return sorted(places.values())
     return sorted(places.values())
 
 
 def _plain(line: str, width: int) -> str:
     if not line.isascii():
-        line = unicodedata.normalize("NFC", line).translate(_PLAIN)
+        line = unicodedata.normalize("NFC", line)
+        # On long text this is many times faster than `translate`.
+        for fancy, plain in _PLAIN.items():
+            line = line.replace(fancy, plain)
     indent = _indent(line)
     return indent.expandtabs(width) + line[len(indent) :]
 
@@ -57,6 +68,8 @@ def _spans(have: list[str], old: str, width: int) -> Iterator[tuple[tuple[int, i
         if wanted == 0:
             return row, 0
         line = lines.bare(have[row])
+        if len(line) == len(plain[row]) - 1 and unicodedata.is_normalized("NFC", line) and "\t" not in _indent(line):
+            return row, wanted
         column = bisect_right(range(len(line) + 1), wanted, key=lambda end: len(_plain(line[:end], width))) - 1
         return (row, column) if _plain(line[:column], width) == plain[row][:wanted] else None
 
@@ -86,10 +99,26 @@ def _restyle(new: str, old: str, found: str, width: int) -> str:
         converted = "\t" * (spaces // width) + " " * (spaces % width) if to_tabs else " " * spaces
         return known.get(indent, converted if to_tabs or to_spaces else indent) + line[len(indent) :]
 
-    result: list[str] = []
-    done = 0
-    for hunk in diff.hunks(quoted, wanted):
-        result += real[done : hunk.start]
-        result += map(reindent, wanted[hunk.new_start : hunk.new_end])
-        done = hunk.end
-    return "\n".join(result + real[done:]).removesuffix("\n" * unfinished)
+    changes = diff.hunks(quoted, wanted)
+    styled = [reindent(line) for line in wanted]
+    for hunk in changes:
+        if hunk.end - hunk.start == hunk.new_end - hunk.new_start:
+            for index, new_index in enumerate(range(hunk.new_start, hunk.new_end), hunk.start):
+                styled[new_index] = _keep_the_rest(quoted[index], real[index], styled[new_index])
+    return "\n".join(diff.patched(real, changes, styled)).removesuffix("\n" * unfinished)
+
+
+def _keep_the_rest(quoted: str, real: str, wanted: str) -> str:
+    """A changed line, with the file's own quotes and spaces at its start and end, as far as those are unchanged."""
+    ours, theirs, new = quoted.strip(" \t"), real.strip(" \t"), wanted.strip(" \t")
+    if len(ours) != len(theirs) or not new:
+        return wanted
+    lead = len(commonpath([ours, new]))
+    trail = len(commonpath([ours[lead:][::-1], new[lead:][::-1]]))
+    same_trailing = _trailing(quoted) == _trailing(wanted)
+    middle = theirs[:lead] + new[lead : len(new) - trail] + theirs[len(theirs) - trail :]
+    return _indent(wanted) + middle + _trailing(real if same_trailing else wanted)
+
+
+def _trailing(line: str) -> str:
+    return line[len(line.rstrip(" \t")) :]

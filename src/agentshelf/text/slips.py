@@ -5,6 +5,7 @@ from collections import Counter
 
 from agentshelf.text import lines
 
+_FOOTER_LINES = 10
 _NUMBERED = re.compile(r"^ *(\d{1,9})\t(.*?)\r?$", re.MULTILINE)
 
 
@@ -15,16 +16,16 @@ def carries_line_numbers(content: str, text: str) -> bool:
     """
     if "\t" not in content:
         return False
-    numbered = _NUMBERED.findall(content)
-    if 2 * len(numbered) <= content.rstrip("\r\n").count("\n"):
+    numbered = [(int(number), rest) for number, rest in _NUMBERED.findall(content) if rest.strip()]
+    if not numbered:
         return False
     have = [lines.bare(line) for line in lines.split(text)]
     known = set(have)
-    rows = [(int(number), rest) for number, rest in numbered if rest.strip() and f"{number}\t{rest}" not in known]
-    in_place = sum(0 < number <= len(have) and have[number - 1] == rest for number, rest in rows)
-    anywhere = sum(rest in known for _, rest in rows)
-    filled = min(sum(bool(rest.strip()) for _, rest in numbered), sum(bool(line.strip()) for line in have))
-    return in_place > 0 and 2 * anywhere >= filled
+    own = [(number, rest) for number, rest in numbered if rest in known and f"{number}\t{rest}" not in known]
+    in_place = sum(0 < number <= len(have) and have[number - 1] == rest for number, rest in own)
+    most_of_them = 2 * len(own) >= min(len(numbered), sum(bool(line.strip()) for line in have))
+    # One line proves little, unless it has its own number and is most of what was sent. More may be renumbered.
+    return most_of_them and (len(own) > 1 or (in_place > 0 and 2 * len(numbered) > content.strip().count("\n")))
 
 
 def dropped_lines(old: list[str], new: list[str]) -> list[int]:
@@ -36,3 +37,17 @@ def dropped_lines(old: list[str], new: list[str]) -> list[int]:
         if left[line] < 0:
             dropped.append(index)
     return dropped
+
+
+def lost_the_end(old: list[str], new: list[str], dropped: list[int], unread: int, cut_at: int | None) -> bool:
+    """Whether `new` lacks the end of `old`, whose lines from the index `unread` on a first page does not show.
+
+    `cut_at` is the column at which that line was cut, if the page showed its start.
+    """
+    if cut_at and unread in dropped and len("".join(new)) < len("".join(old)) - (len(old[unread]) - cut_at) // 2:
+        return True
+    gone = [index for index in dropped if index >= unread]
+    # The last few lines may be a footer or closing brackets, which are written again from memory.
+    in_the_end = sum(index >= len(old) - 2 * _FOOTER_LINES for index in gone)
+    shorter_by_the_last = len(new) < len(old) and gone[-1:] == [len(old) - 1]
+    return shorter_by_the_last or in_the_end >= _FOOTER_LINES or (len(gone) > 1 and 2 * len(gone) > len(old) - unread)

@@ -3,6 +3,7 @@
 A general loader would turn `no` into false and `1.10` into a float, and raise on a date that does not exist.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -13,8 +14,9 @@ Value: TypeAlias = "str | list[Value] | dict[str, Value] | None"
 Place: TypeAlias = tuple[str | int, ...]
 
 _DEPTH_LIMIT = 20
+_PASTED_SPACES = re.compile("(?m)^[ \u00a0-]+|:[ \u00a0]+")
 _NULLS = ("", "~", "null", "Null", "NULL")
-_QUOTE = "Put quotes round a value that starts with *, &, !, %, @ or `, or that holds a colon and a space."
+_QUOTE = "Put quotes round a value that starts with * & ! % @ `, or holds braces, brackets or a colon and a space."
 
 
 class YamlError(Exception):
@@ -40,6 +42,8 @@ class Document:
 
 def parse(text: str) -> Document:
     """Read one document. Aliases and duplicate keys are refused."""
+    # Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
+    text = _PASTED_SPACES.sub(lambda found: found[0].replace("\u00a0", " "), text)
     try:
         _refuse_aliases_and_depth(text)
         root = yaml.compose(text, yaml.BaseLoader)

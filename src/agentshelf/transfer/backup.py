@@ -1,7 +1,6 @@
 """Copying a store while it is in use."""
 
 import os
-import secrets
 from pathlib import Path
 
 from agentshelf import disk
@@ -12,7 +11,7 @@ from agentshelf.store import Store
 async def backup(store: Store, destination: Path) -> None:
     """The copy holds every change acknowledged before the call. It gets its name only once it is whole and on disk."""
     _check_free(destination)
-    partial = destination.with_name(f".agentshelf-{secrets.token_hex(6)}.tmp")
+    partial = disk.temporary_beside(destination)
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
         partial.touch(0o600, exist_ok=False)

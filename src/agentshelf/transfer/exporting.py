@@ -10,7 +10,7 @@ from agentshelf import disk
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.transfer import Progress
-from agentshelf.trees import File
+from agentshelf.trees import Content
 from agentshelf.view import View
 from agentshelf.view.access import SHARED_PREFIX
 
@@ -54,13 +54,13 @@ async def export_folder(view: View, destination: Path, *, progress: Progress) ->
     return report
 
 
-async def _own_files(view: View) -> AsyncIterator[File]:
+async def _own_files(view: View) -> AsyncIterator[Content]:
     async for files in view.walk(Glob("", lambda key: not key.startswith(SHARED_PREFIX))):
         for file in files:
             yield file
 
 
-def _obstacle(view: View, root: Path, file: File) -> str | None:
+def _obstacle(view: View, root: Path, file: Content) -> str | None:
     if os.name == "nt" and _NOT_ON_WINDOWS.search(file.path):
         return "Windows has no such names. Rename it in the workspace."
     target = root / file.path

@@ -54,15 +54,15 @@ async def import_folder(view: View, source: Path, to: str, *, overwrite: bool, p
 async def _commit(
     view: View, batch: list[tuple[Place, bytes]], reason: str, overwrite: bool, report: ImportReport
 ) -> None:
-    async def work(draft: Draft) -> tuple[int, int]:
-        unchanged = 0
+    async def work(draft: Draft) -> tuple[int, int, list[tuple[str, str]]]:
+        unchanged, clashed = 0, []
         places = [place for place, _ in batch]
         olds, locations = await draft.read_many(places), await draft.view.locate(places)
         for (place, data), old, location in zip(batch, olds, locations, strict=True):
             if old and old.data == data:
                 unchanged += 1
             elif old and not overwrite:
-                report.clashed.append((old.path, "The workspace holds other bytes. Use --overwrite to replace them."))
+                clashed.append((old.path, "The workspace holds other bytes. Use --overwrite to replace them."))
             else:
                 try:
                     if old is None:
@@ -71,11 +71,12 @@ async def _commit(
                 except ShelfError as error:
                     if error.code != "bad_path":
                         raise
-                    report.clashed.append((place.path, error.message))
-        return len(draft.steps), unchanged
+                    clashed.append((place.path, error.message))
+        return len(draft.steps), unchanged, clashed
 
-    change, (written, unchanged) = await view.change(list({place.mount for place, _ in batch}), reason, work)
+    change, (written, unchanged, clashed) = await view.change(list({place.mount for place, _ in batch}), reason, work)
     report.written += written
+    report.clashed += clashed
     report.unchanged += unchanged
     report.changes += [change] if change else []
 

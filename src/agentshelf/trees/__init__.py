@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 from agentshelf.records import Entry
 from agentshelf.store.names import Location
 
+BATCH_BYTES = 2 * 2**20
+
 Keep = Callable[[str], object]
 """Says of a file's key whether it is wanted."""
 
@@ -14,6 +16,13 @@ class File(NamedTuple):
     path: str
     data: bytes
     version: str
+
+
+class Content(NamedTuple):
+    """A file without its version, which would cost a search a third of its time to work out."""
+
+    path: str
+    data: bytes
 
 
 class Tree(Protocol):
@@ -36,5 +45,5 @@ class Tree(Protocol):
     async def newest(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
         """The kept files under a folder that changed last, newest first."""
 
-    def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[File]]:
+    def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[Content]]:
         """The kept files under a folder in key order, a few megabytes at a time. No batch is empty."""

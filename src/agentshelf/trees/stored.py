@@ -8,10 +8,9 @@ from agentshelf.records import Entry
 from agentshelf.store import history
 from agentshelf.store.database import TREE, Reader, Row, in_chunks, placeholders, to_time
 from agentshelf.store.names import Location, Names
-from agentshelf.trees import File, Keep
+from agentshelf.trees import BATCH_BYTES, Content, File, Keep
 
 _MOST_ROWS = 2000
-_BATCH_BYTES = 2 * 2**20
 _BATCH_FILES = 500
 _ENTRIES = f"SELECT key, path, size, time, author, change FROM files WHERE tree = {TREE}"
 _FILES = f"SELECT path, data, version FROM files JOIN contents ON contents.id = blob WHERE tree = {TREE}"
@@ -69,16 +68,16 @@ class StoredTree:
             change, key, count = rows[-1][5], rows[-1][0], _MOST_ROWS
         return found
 
-    async def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[File]]:
+    async def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[Content]]:
         start, keys, size = prefix, [], 0
         while rows := await self._in_order(start, prefix, _MOST_ROWS):
             for row in rows:
                 if keep(row[0]):
                     keys.append(row[0])
                     size += row[2]
-                if keys and (size >= _BATCH_BYTES or len(keys) >= _BATCH_FILES or row is rows[-1]):
+                if keys and (size >= BATCH_BYTES or len(keys) >= _BATCH_FILES or row is rows[-1]):
                     if files := await self._files(keys):
-                        yield files
+                        yield [Content(file.path, file.data) for file in files]
                     keys, size = [], 0
             start = _after(rows[-1][0])
 

@@ -6,21 +6,24 @@ Paths and keys here start at the top of the workspace.
 
 import heapq
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self, TypeVar
 
 from agentshelf import paths
-from agentshelf.config.settings import Mount
+from agentshelf.config.settings import Mount, folder_of_tree
 from agentshelf.errors import ShelfError
-from agentshelf.globs import Glob, compile_glob, has_magic
-from agentshelf.records import Entry
+from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
+from agentshelf.records import OUTSIDE, Entry
 from agentshelf.store import Store
-from agentshelf.store.commit import Stamp, commit
+from agentshelf.store.commit import Stamp, Step
 from agentshelf.store.database import Reader, Transaction
 from agentshelf.store.names import Location
-from agentshelf.trees import File, Keep, Tree
+from agentshelf.trees import Content, File, Keep, Tree
+from agentshelf.trees.changes import catch_up, make_change
+from agentshelf.trees.folder import FolderTree
+from agentshelf.trees.folder.root import Root
 from agentshelf.trees.stored import StoredTree
 from agentshelf.view.access import SHARED_PREFIX, Access, Deed, Place
 from agentshelf.view.draft import Draft
@@ -33,9 +36,12 @@ REASON_LENGTH = 1000
 
 @dataclass(frozen=True, slots=True)
 class View:
+    """`passed_over`, if it is set, gathers what listings and walks had to leave out, each with the reason."""
+
     store: Store
     access: Access
     reader: Reader
+    passed_over: dict[str, str] | None = None
 
     @classmethod
     def of(cls, store: Store, access: Access) -> Self:
@@ -53,7 +59,22 @@ class View:
 
     async def place(self, path: str, deed: Deed | None) -> Place:
         """The place that a caller names, if they may do this to it."""
-        return self.access.place(path, deed)
+        place = self.access.place(path, deed)
+        if not place.mount.folder:
+            return place
+        found = await self._folder(place.mount).resolve(place.inner)
+        if found.location.kind != "under a file":
+            if not found.target:
+                raise ShelfError("bad_path", f"{place.path} is a folder. List it, or name a file in it.")
+            spelt = found.location.path if self.access.may(place, "read") else place.inner
+            place = Place(place.mount, spelt, place.inner, found.entry, found.target)
+        if deed:
+            self.access.check(place, deed)
+        return place
+
+    def noting(self) -> Self:
+        """This view, with a `passed_over` of its own."""
+        return replace(self, passed_over={})
 
     async def read(self, place: Place) -> File | None:
         self.access.check(place, "read")
@@ -79,7 +100,27 @@ class View:
         ]
 
     async def catch_up(self, places: Sequence[Place]) -> None:
-        """Bring history up to date with these places."""
+        """Record what other programs have done at those of these places that are in writable folders.
+
+        A version that is handed out then has its bytes in history, for a conflict to be shown against. The caller
+        can go on without that, so a failure is passed over.
+        """
+        for mount in {place.mount for place in places if place.mount.folder and place.mount.writable}:
+            with suppress(ShelfError):
+                wanted = [place.real for place in places if place.mount == mount]
+                await catch_up(self.store, mount.tree, self._folder(mount), wanted)
+
+    async def with_authors(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Entries of real folders name `outside`. Where history holds the same bytes, name their author instead."""
+        found = list(entries)
+        for index, entry in enumerate(entries):
+            place = self.access.mount_of(entry.path) if entry.author == OUTSIDE else None
+            last = await anext(self.past.of_file(place), None) if place and place.mount.folder else None
+            if place and last and last.author != OUTSIDE and last.size == entry.bytes:
+                with suppress(ShelfError):
+                    if (file := await self.read(place)) and file.version == last.version:
+                        found[index] = replace(entry, author=last.author)
+        return found
 
     async def is_folder(self, path: str) -> bool:
         """Whether this clean path is the top, a mount, or a folder with something readable in it."""
@@ -103,14 +144,18 @@ class View:
         found = mounts if prefix == SHARED_PREFIX else [Entry(SHARED_PREFIX)] if mounts and not prefix else []
         for mount, inner, keep in self.reach(Glob(prefix, lambda key: True)):
             if prefix.startswith(paths.fold(mount.prefix)):
-                found += _in_mount(mount, await self._tree(mount).children(inner, keep, limit))
+                with self._unless_missing(mount, prefix):
+                    found += _in_mount(mount, await self._tree(mount).children(inner, keep, limit))
         return sorted(found, key=lambda entry: paths.fold(entry.path))[:limit]
 
     async def newest(self, glob: Glob, *, limit: int) -> list[Entry]:
-        lists = [_in_mount(m, await self._tree(m).newest(inner, keep, limit)) for m, inner, keep in self.reach(glob)]
+        lists = []
+        for mount, inner, keep in self.reach(glob):
+            with self._unless_missing(mount, glob.prefix):
+                lists.append(_in_mount(mount, await self._tree(mount).newest(inner, keep, limit)))
         return list(islice(heapq.merge(*lists, key=lambda entry: entry.time or 0, reverse=True), limit))
 
-    async def walk(self, glob: Glob) -> AsyncIterator[list[File]]:
+    async def walk(self, glob: Glob) -> AsyncIterator[list[Content]]:
         """The files that match, in key order and in batches."""
         reach = sorted(self.reach(glob), key=lambda part: paths.fold(part[0].prefix))
         if len(reach) > 1 and not reach[0][0].name:
@@ -122,8 +167,9 @@ class View:
                 (own, top, lambda key: key > SHARED_PREFIX and wanted(key)),
             ]
         for mount, inner, keep in reach:
-            async for files in self._tree(mount).walk(inner, keep):
-                yield [file._replace(path=mount.prefix + file.path) for file in files] if mount.name else files
+            with self._unless_missing(mount, glob.prefix):
+                async for files in self._tree(mount).walk(inner, keep):
+                    yield [Content(mount.prefix + path, data) for path, data in files] if mount.name else files
 
     async def change(
         self,
@@ -136,19 +182,20 @@ class View:
         """Let `work` read and draft a change while no one else can write to `mounts`, then commit it.
 
         Returns the change's number, or None if the draft was empty, and what `work` returned.
-        Others wait for `work`, so it should leave whatever is slow for later.
+        Others wait for `work`, so it should leave whatever is slow for later. With a folder, it may run again.
         A `stamp` is for a change that someone else made, elsewhere.
         """
         if reason and len(reason) > REASON_LENGTH:
             raise ShelfError("bad_argument", f"reason may be {REASON_LENGTH:,} characters at most. Shorten it.")
         signed = stamp or Stamp(self.access.author, self.access.client, reason or None)
 
-        async def transact(transaction: Transaction) -> tuple[int | None, T]:
+        async def plan(transaction: Transaction) -> tuple[list[Step], T]:
             draft = Draft(replace(self, reader=transaction))
             result = await work(draft)
-            return await commit(self.store, transaction, signed, draft.steps) if draft.steps else None, result
+            return draft.steps, result
 
-        return await self.store.database.write([mount.tree for mount in mounts], transact)
+        roots = {mount.tree: self._folder(mount).root for mount in mounts if mount.folder and mount.writable}
+        return await make_change(self.store, [mount.tree for mount in mounts], roots, signed, plan)
 
     async def _ask(self, places: Sequence[Place], ask: Callable[[Tree, list[str]], Awaitable[list[T]]]) -> list[T]:
         """Put one question to each mount about all of its places, and give the answers in the places' order."""
@@ -164,7 +211,30 @@ class View:
         return await self.is_folder(path)
 
     def _tree(self, mount: Mount) -> Tree:
-        return StoredTree(self.reader, mount.tree)
+        return self._folder(mount) if mount.folder else StoredTree(self.reader, mount.tree)
+
+    def _folder(self, mount: Mount) -> FolderTree:
+        guarded = filter(None, (*self.store.own_files, self.access.agent.config_file))
+        root = Root(folder_of_tree(mount.tree), mount.prefix, self.store.limits.file_bytes, guarded)
+        may_read = self._keeper(paths.fold(mount.prefix), EVERYTHING)
+        return FolderTree(
+            root, self.store.version_of, may_read, lambda path, why: self._pass_over(mount.prefix + path, why)
+        )
+
+    def _pass_over(self, path: str, why: str) -> None:
+        if self.passed_over is not None:
+            self.passed_over[path] = why
+
+    @contextmanager
+    def _unless_missing(self, mount: Mount, prefix: str) -> Iterator[None]:
+        """A folder that is not there fails a call that is about it alone, and is passed over by a wider one."""
+        try:
+            yield
+        except ShelfError as error:
+            alone = prefix.startswith(paths.fold(mount.prefix)) and (prefix or not self.access.agent.shared)
+            if error.code != "unavailable" or not mount.folder or alone:
+                raise
+            self._pass_over(mount.prefix or "your own tree", "its folder is not there just now")
 
     def reach(self, glob: Glob) -> Iterator[tuple[Mount, str, Keep]]:
         """Each mount that may hold a match, the prefix to look under, and a test of its own keys."""

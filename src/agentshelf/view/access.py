@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, Self
 
 from agentshelf import paths
 from agentshelf.config.settings import Agent, Mount, Right
 from agentshelf.errors import ShelfError
 from agentshelf.text.display import series
-from agentshelf.view.policy import UNBOUND, Policy
+from agentshelf.view.policy import UNBOUND, Policy, touches
 
 OWNER = "user"
-OUTSIDE = "outside"
 SHARED_PREFIX = f"{paths.SHARED}/"
 
 Deed = Literal["read", "add", "change", "delete"]
@@ -85,23 +85,22 @@ class Access:
 
     @classmethod
     def of_owner(cls, agent: Agent) -> Self:
-        """The person who owns the store, in an agent's workspace. No policy or read-only tree binds them."""
-        own, *shared = (replace(mount, writable=True) for mount in agent.mounts)
+        """The person who owns the store, in an agent's workspace. Only a read-only folder binds them."""
+        own, *shared = (replace(mount, writable=mount.writable or not mount.folder) for mount in agent.mounts)
         return cls(replace(agent, own=own, shared=tuple(shared), tools=frozenset()), UNBOUND, OWNER)
 
     @classmethod
-    def of_whole_store(cls, mounts: Iterable[Mount]) -> Self:
+    def of_whole_store(cls, mounts: Iterable[Mount], config_file: Path | None) -> Self:
         """The owner, over every tree at once. Paths are shown as `tree:path`, and none can be named."""
-        labelled = tuple(replace(mount, name=mount.tree, label=f"{mount.tree}:") for mount in mounts)
-        return cls(Agent(shared=labelled, tools=frozenset()), UNBOUND, OWNER, sees_all_trees=True)
+        labelled = tuple(replace(m, name=m.tree, label=f"{m.folder}/" if m.folder else f"{m.tree}:") for m in mounts)
+        return cls(
+            Agent(shared=labelled, tools=frozenset(), config_file=config_file), UNBOUND, OWNER, sees_all_trees=True
+        )
 
     @property
     def tools(self) -> frozenset[str]:
         """The tools on offer, without their prefix."""
-        rights: tuple[Right, ...] = ("write", "delete")
-        may_change = any(mount.writable for mount in self.agent.mounts) and any(
-            self.policy.granted(right) != () for right in rights
-        )
+        may_change = any(map(self.may_write_in, self.agent.mounts))
         return (self.agent.tools if may_change else self.agent.tools - _CHANGING_TOOLS) | {"get_context"}
 
     def tool(self, name: str) -> str:
@@ -143,8 +142,14 @@ class Access:
         return ShelfError("bad_path", f"{path} is in no mount, and {SHARED_PREFIX} holds only mounts. {fix}")
 
     def visible_mounts(self) -> list[Mount]:
-        """The own tree, and the mounts that are not denied whole."""
-        return [m for m in self.agent.mounts if not m.name or not self.policy.hides(paths.fold(m.prefix))]
+        """The own tree, and the mounts that the policy does not close."""
+        return [m for m in self.agent.mounts if not m.name or self._reaches("read", m)]
+
+    def may_write_in(self, mount: Mount) -> bool:
+        return mount.writable and (self._reaches("write", mount) or self._reaches("delete", mount))
+
+    def _reaches(self, right: Right, mount: Mount) -> bool:
+        return self.policy.reaches(right, *_extent(mount))
 
     def may(self, place: Place, deed: Deed) -> bool:
         return self.refusal(place, deed) is None
@@ -168,9 +173,17 @@ class Access:
         return None
 
     def _where(self) -> str:
-        places = self.policy.granted("write")
-        if places is None:
-            places = tuple(mount.prefix or "your own tree" for mount in self.visible_mounts() if mount.writable)
+        mounts = [mount for mount in self.agent.mounts if mount.writable and self._reaches("write", mount)]
+        granted = self.policy.granted("write")
+        if granted is not None:
+            places = [pattern for pattern in granted if any(touches(pattern, *_extent(mount)) for mount in mounts)]
+        else:
+            places = [mount.prefix or "your own tree" for mount in mounts if mount in self.visible_mounts()]
             if places and self.policy.limits("write"):
                 return f"You may write elsewhere in {series(places)}."
         return f"You may write to {series(places)}." if places else "You may not write anywhere."
+
+
+def _extent(mount: Mount) -> tuple[str, tuple[str, ...]]:
+    """The folded prefix of a mount, and those under it that are not its own."""
+    return paths.fold(mount.prefix), () if mount.name else (SHARED_PREFIX,)

@@ -32,11 +32,21 @@ class Draft:
         self.view.access.check(place, "add" if old is None or action == "append" else "change")
         self.check_size(place, old, len(data))
         if old is None or old.data != data:
-            self.steps.append(Step(place.mount.tree, place.real, action, data, old.version if old else None))
+            self.steps.append(
+                Step(
+                    place.mount.tree,
+                    place.real,
+                    action,
+                    data,
+                    old.version if old else None,
+                    None,
+                    old.data if old else None,
+                )
+            )
 
     def remove(self, place: Place, old: File, action: Action = "delete") -> None:
         self.view.access.check(place, "delete")
-        self.steps.append(Step(place.mount.tree, place.entry, action, None, old.version))
+        self.steps.append(Step(place.mount.tree, place.entry, action, None, old.version, None, old.data))
 
     def move(self, source: Place, old: File, to: Place, data: bytes, action: Action = "move") -> None:
         """Move a file to a free place. Between trees that is a deletion and a creation, as each keeps its own past."""
@@ -46,7 +56,7 @@ class Draft:
         within = source.mount.tree == to.mount.tree
         gone, come = (action, action) if within or action != "move" else ("delete", "create")
         self.steps += (
-            Step(source.mount.tree, source.entry, gone, None, old.version, to.entry if within else None),
+            Step(source.mount.tree, source.entry, gone, None, old.version, to.entry if within else None, old.data),
             Step(to.mount.tree, to.entry, come, data, None, source.entry if within else None),
         )
 

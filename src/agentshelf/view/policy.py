@@ -1,7 +1,9 @@
 """An agent's rights over paths. Tools ask for rights, so that none can get round a rule on another."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 
+from agentshelf import paths
 from agentshelf.config.settings import Right, Rules
 from agentshelf.globs import compile_glob, has_magic
 
@@ -44,10 +46,13 @@ class Policy:
         allowed = self._allowed[right]
         return key not in self._denied[right] and (allowed is None or key in allowed)
 
-    def hides(self, prefix: str) -> bool:
-        """Whether a denial covers all of a folder."""
+    def reaches(self, right: Right, prefix: str, others: Iterable[str] = ()) -> bool:
+        """Whether the right may hold anywhere under a folded prefix, outside the folders `others`. It errs to yes."""
         # No rule can spell these names, so a rule that matches both matches any name.
-        return all(prefix + name in self._denied["read"] for name in ("\x01", "\x02\x02"))
+        if all(prefix + name in self._denied[right] for name in ("\x01", "\x02\x02")):
+            return False
+        granted = self.granted(right)
+        return granted is None or any(touches(pattern, prefix, others) for pattern in granted)
 
     def is_append_only(self, key: str) -> bool:
         return key in self._append_only
@@ -62,6 +67,12 @@ class Policy:
             return ()
         allowed = self._allowed[right]
         return None if allowed is None or "**" in allowed.patterns else allowed.patterns
+
+
+def touches(pattern: str, prefix: str, others: Iterable[str] = ()) -> bool:
+    """Whether a rule's glob may match under a folded prefix, outside the folders `others`. It errs to yes."""
+    fixed = "".join(f"{name}/" for name in takewhile(lambda name: not has_magic(name), paths.fold(pattern).split("/")))
+    return prefix.startswith(fixed) or (fixed.startswith(prefix) and not any(map(fixed.startswith, others)))
 
 
 UNBOUND = Policy(Rules())

@@ -69,6 +69,12 @@ CREATE TABLE revisions (
 CREATE INDEX revisions_of_file ON revisions (tree, key, change);
 CREATE INDEX revisions_newest_first ON revisions (tree, change DESC, key);
 
+-- A change to a real folder that is under way, or was when its process died. `plan` is JSON.
+CREATE TABLE pending (
+    tree TEXT PRIMARY KEY,
+    plan TEXT NOT NULL
+);
+
 -- Access tokens for HTTP, each kept only as its SHA-256 hash.
 CREATE TABLE tokens (
     id      TEXT PRIMARY KEY,
