@@ -11,11 +11,17 @@ ROUTES = ["memory-stateless", *(f"{transport}-{era}" for transport in ("stdio", 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "every_route: run over each transport, in each protocol era that it has")
+    config.addinivalue_line("markers", "stored_only: a test of a tool that does not hold for real folders")
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("every_route"):
-        metafunc.parametrize("route", ROUTES)
+    """The tests of tools run on stored trees and again on real folders."""
+    marked = metafunc.definition.get_closest_marker
+    cases = [(route, "tree") for route in (ROUTES if marked("every_route") else ["memory-handshake"])]
+    if metafunc.definition.path.parent.name == "tools" and not marked("stored_only"):
+        cases.append(("memory-handshake", "folder"))
+    if len(cases) > 1:
+        metafunc.parametrize(("route", "kind"), cases)
 
 
 @pytest.fixture
@@ -29,9 +35,14 @@ def route():
 
 
 @pytest.fixture
-def scratch(tmp_path, route):
+def kind():
+    return "tree"
+
+
+@pytest.fixture
+def scratch(tmp_path, route, kind):
     """A shelf for tests that only run commands."""
-    return Shelf(tmp_path, route)
+    return Shelf(tmp_path, route, kind)
 
 
 @pytest.fixture

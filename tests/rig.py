@@ -8,8 +8,10 @@ import subprocess
 import sys
 import textwrap
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 
 import httpx2
+import yaml
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
@@ -98,6 +100,20 @@ class Agent:
     async def grep(self, pattern, **more):
         return (await self.ok("search_files", pattern=pattern, **more)).rows
 
+    async def move(self, path, to, **more):
+        return await self.ok("move_file", path=path, to=to, **more)
+
+    async def history(self, path=None, **more):
+        return await self.ok("file_history", path=path, **more)
+
+    async def undo(self, answer, **more):
+        """Undo the change that an earlier call made."""
+        return await self.call("undo_change", change=answer["change"], **more)
+
+    async def files(self):
+        """Each file with its lines, joined by spaces."""
+        return {path: " ".join(await self.lines(path)) for path in await self.paths()}
+
     async def context(self):
         return (await self.ok("get_context")).body
 
@@ -147,22 +163,42 @@ class Web:
 
 
 class Shelf:
-    """A scratch home, config and store. Agents reach the server by `route`: a transport and a protocol era."""
+    """A scratch home, config and store. Agents reach the server by `route`: a transport and a protocol era.
 
-    def __init__(self, root, route="memory-handshake"):
-        self.root, self.route, self.stack = root, route, AsyncExitStack()
+    If `kind` is "folder", a real folder takes the place of every tree that the config names or implies.
+    """
+
+    def __init__(self, root, route="memory-handshake", kind="tree"):
+        self.root, self.route, self.kind, self.stack = root, route, kind, AsyncExitStack()
         self.home, self.config, self.store = root / "home", root / "config.yaml", root / "data" / "shelf.db"
         self.home.mkdir()
         kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "TEMP") if name in os.environ}
         self.env = kept | {"HOME": str(self.home), "USERPROFILE": str(self.home), "AGENTSHELF_CONFIG": str(self.config)}
         # Windows finds the per-user folders without the environment, so those are named outright.
         self.env |= {"AGENTSHELF_CONFIG_DIR": str(self.home / "config"), "AGENTSHELF_DATA_DIR": str(self.home / "data")}
-        self._webs = {}
+        self.launcher, self._webs = [], {}
         self.configure("")
 
     def configure(self, text):
         """Write the config. `text` starts on its second line."""
         self.config.write_text(f"store: data/shelf.db\n{textwrap.dedent(text).strip()}\n", encoding="utf-8")
+        if self.kind == "folder":
+            self.config.write_text(json.dumps(self._on_disk(yaml.safe_load(self.config.read_bytes()))))
+
+    def _on_disk(self, config):
+        def place(tree):
+            (folder := self.root / "trees" / tree.replace("/", "-")).mkdir(parents=True, exist_ok=True)
+            return {"folder": str(folder)}
+
+        agents = config.setdefault("agents", {name: {} for name in ("ann", "bob", "default")})
+        for name, agent in agents.items():
+            agent.setdefault("workspace", {}).update(place(f"agents/{name}"))
+        for section in (config, *agents.values()):
+            shared = section.get("workspace", {}).get("shared", {})
+            for name, mount in shared.items():
+                mount = {"tree": mount} if isinstance(mount, str) else mount
+                shared[name] = place(mount.pop("tree")) | mount
+        return config
 
     def folder(self, name, files):
         top = self.root / name
@@ -200,8 +236,10 @@ class Shelf:
         return Agent(await self.stack.enter_async_context(client))
 
     async def put(self, files, agent="ann"):
-        """Store exact bytes as the owner, a change for each file."""
-        view = await self.view(agent, Access.of_owner)
+        """Store exact bytes as the owner, a change for each file, even in a read-only folder."""
+        view = await self.view(
+            agent, lambda it: Access.of_owner(replace(it, shared=[replace(m, writable=True) for m in it.shared]))
+        )
         for path, data in files.items():
             await write_bytes(view, path, data.encode() if isinstance(data, str) else data, False, None)
 
@@ -211,7 +249,7 @@ class Shelf:
 
     def run(self, *arguments, stdin=b"", status=0):
         """Run a command. Its output is in `.out` and `.err`, with the scratch folder written as <root>."""
-        command = [*COMMAND, *map(str, arguments)]
+        command = [*self.launcher, *COMMAND, *map(str, arguments)]
         done = subprocess.run(command, env=self.env, cwd=self.home, input=stdin, capture_output=True, timeout=120)
         done.out, done.err = (self._tidy(stream) for stream in (done.stdout, done.stderr))
         assert done.returncode == status, done.err

@@ -59,6 +59,12 @@ def test_a_config_saved_on_windows_reads_the_same(tmp_path, codec):
     assert load(tmp_path, TEAM.replace("\n", "\r\n").encode(codec), DATA="d") == load(tmp_path, TEAM, DATA="d")
 
 
+def test_no_break_spaces_from_a_web_page_count_as_spaces(tmp_path):
+    assert load(tmp_path, TEAM.replace(": ", ":\u00a0").replace("  ", "\u00a0 "), DATA="d") == load(
+        tmp_path, TEAM, DATA="d"
+    )
+
+
 def test_a_legacy_encoding_is_fine_in_comments_only(tmp_path):
     assert load(tmp_path, b"# caf\xe9's\ntool_prefix: a # \xe9\n").common.tool_prefix == "a"
     with pytest.raises(UsageError, match=r"c\.yaml:2: This line is not in UTF-8"):
@@ -89,6 +95,14 @@ def test_each_mistake_has_its_line_and_a_fix(tmp_path):
         "policy:\n  deny:\n    - read_file(a)\n    - reed_file(a)",
         "policy: {deny: [read_file(a,b)]}",
         "policy: {deny: [read_file()]}",
+        "policy: {append_only: write_file(log)}",
+        "policy:\n  deny:\n    - read_file(a), read_file(b)",
+        "policy: {deny: 'read_file(a, b)'}",
+        "policy: {deny: 'read_file({a, b})'}",
+        "workspace: {shared: {docs: ./docs}}",
+        "workspace: {tree: a, folder: b}",
+        "workspace:\n  folder: a\n  shared:\n    b: {folder: a/b}",
+        "store: $HOME/a.db",
         "tools: [fils]",
         "tool_prefix: a b",
         "limits: {file_bytes: lots}",
@@ -143,7 +157,7 @@ workspace:
   shared:
     a: t
     A: u\
-""": "5: Two mounts are called A, as letter case is ignored. Rename one.",
+""": "5: Two mounts are called A, as letter case is ignored. Give one another name.",
             """\
 workspace:
   shared:
@@ -153,7 +167,7 @@ workspace:
 workspace:
   shared:
     a:\
-""": "4: workspace.shared.a: This must be a mapping, written as `key: value`.",
+""": "4: workspace.shared.a: Say what to mount here: a tree's name, or {folder: PATH}.",
             "workspace: {shared: [a]}": "2: workspace.shared: This must be a mapping, written as `name: value`.",
             """\
 policy:
@@ -161,8 +175,25 @@ policy:
     - read_file(a)
     - reed_file(a)\
 """: "5: policy.deny: A rule cannot name reed_file. Did you mean read_file?",
-            "policy: {deny: [read_file(a,b)]}": "2: policy.deny: read_file(a is not a rule. Write tool(glob), in quotes if the glob holds a comma or bracket.",
+            "policy: {deny: [read_file(a,b)]}": "2: policy.deny: read_file(a is not a rule. Write tool(glob), in quotes if the glob holds braces or brackets.",
             "policy: {deny: [read_file()]}": "2: policy.deny: A glob cannot be empty. Use ** for every path.",
+            "policy: {append_only: write_file(log)}": "2: policy.append_only: write_file(log) holds a rule where a glob should be. Write one glob, or one rule, to an item.",
+            """\
+policy:
+  deny:
+    - read_file(a), read_file(b)\
+""": "4: policy.deny: a), read_file(b holds a rule where a glob should be. Write one glob, or one rule, to an item.",
+            "policy: {deny: 'read_file(a, b)'}": "2: policy.deny: A rule takes one glob, and a, b has a comma. Write {a,b} for both, or [,] for a comma.",
+            "policy: {deny: 'read_file({a, b})'}": "2: policy.deny: In {a, b}, what stands between the braces is taken as written. Leave out spaces and ./.",
+            "workspace: {shared: {docs: ./docs}}": "2: workspace.shared.docs.tree: ./docs looks like a path, and a tree has only a name. To mount a folder, write folder: PATH.",
+            "workspace: {tree: a, folder: b}": "2: workspace: This has both a tree and a folder. Keep one of them.",
+            """\
+workspace:
+  folder: a
+  shared:
+    b: {folder: a/b}\
+""": "5: The folders at the top and at shared/b/ overlap. Keep one of them.",
+            "store: $HOME/a.db": "2: store: $HOME is not expanded. Write ${HOME}.",
             "tools: [fils]": "2: tools: There is no tool or group called fils. Did you mean files?",
             "tool_prefix: a b": "2: tool_prefix: A prefix is up to 32 letters, digits, _ and -, such as shelf_.",
             "limits: {file_bytes: lots}": "2: limits.file_bytes: This must be a size, such as 16384 or 4 MiB.",
@@ -179,7 +210,7 @@ tools: []\
             """\
 a: &x 1
 b: *x\
-""": "3: Aliases are not supported. Put quotes round a value that starts with *, &, !, %, @ or `, or that holds a colon and a space.",
+""": "3: Aliases are not supported. Put quotes round a value that starts with * & ! % @ `, or holds braces, brackets or a colon and a space.",
             "a: [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[": "2: This is nested over 20 deep. Flatten it.",
             "a: \x07": "2: This line holds a control character. Take it out.",
         }
@@ -189,7 +220,7 @@ b: *x\
 def test_a_missing_config_is_an_error_and_an_empty_one_the_defaults(tmp_path):
     with pytest.raises(UsageError, match="cannot be read"):
         load_config(tmp_path / "none.yaml", {})
-    assert load(tmp_path, "# nothing\n").agent("ann") == load_config(None, {}).agent("ann")
+    assert load(tmp_path, "# nothing\n").common == load_config(None, {}).guarding(tmp_path / "c.yaml").common
 
 
 @pytest.mark.parametrize(
@@ -198,7 +229,7 @@ def test_a_missing_config_is_an_error_and_an_empty_one_the_defaults(tmp_path):
     ids=lambda file: file.name,
 )
 def test_the_examples_load(file):
-    assert load_config(file, {}).common != load_config(None, {}).common
+    assert load_config(file, {}).common != load_config(None, {}).guarding(file).common
 
 
 def test_the_starter_loads_with_every_setting_switched_on(tmp_path):

@@ -56,6 +56,12 @@ Roof next.
 
 Not written yet: ABOUT.md.
 
+## Latest changes
+- Change 4, <time>, user: create shared/team/a/b.md
+- Change 3, <time>, user: create ideas.md
+- Change 2, <time>, user: create projects/shed/now.md
+- Change 1, <time>, user: create MEMORY.md
+
 ## At the top
 - ideas.md
 - projects/
@@ -110,7 +116,7 @@ async def test_a_long_file_keeps_its_ends_and_crowds_out_nothing(shelf):
     assert (
         await ann.write("MEMORY.md", "".join(f"- fact {n}, told at some length\n" for n in range(1, 101)))
     ).notes == snapshot(
-        "This file is over its share of the context block, which now leaves part of it out. Make it shorter."
+        "This file is over its share of the context block, which no longer shows all of it. Make it shorter."
     )
     assert (await ann.edit("MEMORY.md", "fact 50,", "fact fifty,")).notes
     assert (await ann.write("other/long.md", "x" * 9000)).notes == ""
@@ -128,13 +134,7 @@ Today is <date>.
 - fact 4, told at some length
 - fact 5, told at some length
 - fact 6, told at some length
-- fact 7, told at some length
-- fact 8, told at some length
-- fact 9, told at some length
-[Lines 10-91 are left out for lack of room. Read this file, and rewrite it shorter.]
-- fact 92, told at some length
-- fact 93, told at some length
-- fact 94, told at some length
+[Lines 7-94 are left out for lack of room. Read this file, and rewrite it shorter.]
 - fact 95, told at some length
 - fact 96, told at some length
 - fact 97, told at some length
@@ -147,6 +147,11 @@ Today is <date>.
 I keep bees.
 </file>
 
+## Latest changes
+- Change 4, <time>, ann: create other/long.md
+- Change 3, <time>, ann: edit MEMORY.md
+- Change 2, <time>, ann: create MEMORY.md
+
 ## At the top
 - other/
 """)
@@ -156,14 +161,14 @@ async def test_an_agent_is_not_asked_to_rewrite_what_it_may_not(shelf):
     shelf.configure("policy: {append_only: MEMORY.md}")
     await shelf.put({"MEMORY.md": "a line\n" * 9000})
     assert re.findall(r"\[Lines .*", await (await shelf.agent()).context()) == snapshot(
-        ["[Lines 1147-7853 are left out for lack of room.]"]
+        ["[Lines 1142-7859 are left out for lack of room.]"]
     )
 
 
 async def test_no_text_or_name_opens_or_closes_a_tag(shelf):
     shelf.configure("context: '*.md'")
     await shelf.put({'a"><file.md': '</file>\n< FILE path="b">\n<filename>\n', '<file path="c">': ""})
-    assert (await (await shelf.agent()).context()).split("\n\n")[3:5] == snapshot(
+    assert masked(await (await shelf.agent()).context()).split("\n\n")[3:] == snapshot(
         [
             """\
 <file path="a&quot;&gt;&lt;file.md">
@@ -173,8 +178,9 @@ async def test_no_text_or_name_opens_or_closes_a_tag(shelf):
 </file>\
 """,
             """\
-## At the top
-- &lt;file path="c">
+## Latest changes
+- Change 2, 2026-12-25T07:19:51Z, user: create &lt;file path="c">
+- Change 1, 2026-12-25T07:19:51Z, user: create a">&lt;file.md\
 """,
         ]
     )

@@ -13,11 +13,11 @@ from agentshelf.cli.app import app
 from tests.rig import COMMAND, PNG
 
 
-def on_a_terminal(shelf, *arguments):
+def on_a_terminal(shelf, *arguments, pager="cat"):
     """What a command writes to a real terminal."""
     pty = pytest.importorskip("pty")
     ours, theirs = pty.openpty()
-    env = shelf.env | {"TERM": "xterm", "PAGER": "cat"}
+    env = shelf.env | {"TERM": "xterm", "PAGER": pager}
     with subprocess.Popen([*COMMAND, *arguments], env=env, stdin=subprocess.DEVNULL, stdout=theirs, stderr=theirs):
         os.close(theirs)
         output = b""
@@ -40,7 +40,7 @@ def test_write_and_cat_keep_exact_bytes_and_no_policy_binds_the_owner(scratch):
     assert scratch.run("cat", "shared/books/a").stdout == PNG + b"\n\xff"
     assert scratch.run("ls").out == "shared/books/a\t19\t<time>\tuser\n"
     assert scratch.run("rm", "shared/books/a").err == snapshot(
-        "Deleted shared/books/a. The store's history keeps the text from before change 4.\n"
+        "Deleted shared/books/a. The command `agentshelf undo 4` takes this back.\n"
     )
     assert scratch.run("rm", "shared/books/a", status=1).err == snapshot(
         "agentshelf: shared/books/a was deleted by user in change 4. List the files to see what there is.\n"
@@ -129,7 +129,9 @@ def test_with_no_config_the_per_user_folders_serve_and_the_working_one_does_not(
     )
     assert scratch.run("check").out == snapshot("""\
 Config: <root>/home/config/config.yaml
-Agent default: own tree is agents/default (write), shared/team/ is acme (write)
+Agent default:
+  The top is the tree agents/default (write)
+  shared/team/ is the tree acme (write)
 Store: <root>/home/data/shelf.db
 Sound: 1 file and 1 revision.
 """)

@@ -38,6 +38,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                         "offset": {"type": "integer", "description": "First line to show, from 1"},
                         "limit": {"type": "integer", "description": "Most lines to show"},
                         "column": {"type": "integer", "description": "next_column, to go on with a line that was cut"},
+                        "change": {"type": "integer", "description": "Read the file as it was just after this change"},
                     },
                     "required": ["path"],
                 },
@@ -64,6 +65,10 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                             "description": "Needed to replace a file: the version that came with its text",
                         },
                         "append": {"type": "boolean", "description": "Add to the end, creating the file if need be"},
+                        "merge": {
+                            "type": "boolean",
+                            "description": "If the version is stale, merge with the others' changes where they do not overlap",
+                        },
                         "reason": {"type": "string", "description": "Why, in a few words, for the history"},
                     },
                     "required": ["path", "content"],
@@ -175,6 +180,64 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                     "openWorldHint": False,
                 },
             },
+            {
+                "name": "move_file",
+                "description": "Move or rename a file or folder in your lasting workspace (not the local disk). Never overwrites.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "path": {"type": "string", "description": "A file or a folder"},
+                        "to": {"type": "string", "description": "The full new path, which must be free"},
+                        "reason": {"type": "string", "description": "Why, in a few words, for the history"},
+                    },
+                    "required": ["path", "to"],
+                },
+                "annotations": {
+                    "readOnlyHint": False,
+                    "destructiveHint": True,
+                    "idempotentHint": False,
+                    "openWorldHint": False,
+                },
+            },
+            {
+                "name": "file_history",
+                "description": "See who changed what in your lasting workspace, newest first, as change, time, author, action, path and reason.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "path": {
+                            "type": "string",
+                            "description": "A file (also a deleted one), folder or glob. Default: everything",
+                        },
+                        "change": {"type": "integer", "description": "Show this change's diff"},
+                        "offset": {"type": "integer", "description": "next_offset of the page before"},
+                    },
+                },
+                "annotations": {
+                    "readOnlyHint": True,
+                    "destructiveHint": False,
+                    "idempotentHint": True,
+                    "openWorldHint": False,
+                },
+            },
+            {
+                "name": "undo_change",
+                "description": "Take back one change in your lasting workspace, by its number. What was done to those files since is kept.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "change": {"type": "integer"},
+                        "reason": {"type": "string", "description": "Why, in a few words, for the history"},
+                    },
+                    "required": ["change"],
+                },
+                "annotations": {
+                    "readOnlyHint": False,
+                    "destructiveHint": True,
+                    "idempotentHint": False,
+                    "openWorldHint": False,
+                },
+            },
         ]
     )
 
@@ -205,7 +268,7 @@ async def test_wrong_arguments_are_named_with_the_right_ones(ann):
     assert {answer.code for answer in answers} == {"bad_argument"}
     assert [answer.error["message"] for answer in answers] == snapshot(
         [
-            "There is no argument mode. Use path, content, version, append or reason.",
+            "There is no argument mode. Use path, content, version, append, merge or reason.",
             "path is missing. Give it as a string. content must be a string.",
             "content is missing. Give it as a string.",
             "append must be true or false.",
@@ -213,8 +276,8 @@ async def test_wrong_arguments_are_named_with_the_right_ones(ann):
             "path was given twice, under two names. Give it once.",
             "offset must be 1 or more.",
             "limit must be a whole number.",
-            "There is no argument xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx…. Use path, offset, limit or column.",
-            "You have no tool called reed_file. Use get_context, read_file, write_file, edit_file, list_files, search_files or delete_file.",
+            "There is no argument xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx…. Use path, offset, limit, column or change.",
+            "You have no tool called reed_file. Use get_context, read_file, write_file, edit_file, list_files, search_files, delete_file, move_file, file_history or undo_change.",
         ]
     )
     assert await ann.paths() == []

@@ -28,6 +28,7 @@ async def test_an_edit_needs_exactly_one_place_or_all(ann):
         (b"a\nb\n", "a\r\nb", "x\r\ny", b"x\ny\n"),
         (b"a\nb\r\nc\nd", "b", "x\ny", b"a\nx\r\ny\r\nc\nd"),
         (b"a\r\nb\r\n", "\nb\n", "", b"a"),
+        (b"a\r\nb\nc\r\n", "a\nb\nc", "a\nb\nd", b"a\r\nb\nd\r\n"),
         (b"a\rb\n", "b", "c", b"a\rc\n"),
         (b"a", "a", "x\r\ny\n", b"x\r\ny\n"),
         (b"\xef\xbb\xbfa\n", "a", "é", b"\xef\xbb\xbf\xc3\xa9\n"),
@@ -43,7 +44,9 @@ async def test_an_edit_uses_the_files_form_and_leaves_other_bytes(shelf, ann, be
 @pytest.mark.parametrize(
     ("before", "old", "new", "after"),
     [
-        ("a  \nb\t\nc\n", "a\nb\nc", "a\nB\nc", "a  \nB\nc\n"),
+        ("a  \nb\t\nc\n", "a\nb\nc", "a\nB\nc", "a  \nB\t\nc\n"),
+        ("s = 'it’s late'\n", "'it's late'", "'it's early'", "s = 'it’s early'\n"),
+        ("a\nb", "b\n", "c\n", "a\nc"),
         ("a\nb\n", "a \nb ", "a \nc", "a\nc\n"),
         ("if:\n\tx\n\t\ty\n", "    x\n        y", "    x\n            z", "if:\n\tx\n\t\t\tz\n"),
         ("if:\n\t\tx\n", "    x", "    y\n  z", "if:\n\t\ty\n\tz\n"),
@@ -92,7 +95,7 @@ async def test_a_miss_shows_the_closest_lines(ann):
 24	other\
 """)
     assert (await ann.call("edit_file", path="a.md", old="qqq zzz", new="x")).text == snapshot(
-        '{"ok":false,"error":{"code":"not_found","message":"Nothing in a.md is like old. Read the file, and quote it exactly."}}'
+        '{"ok":false,"error":{"code":"not_found","message":"old is not in a.md. Read the file, and quote it exactly."}}'
     )
     assert await ann.code("edit_file", path="b.md", old="a", new="b") == "not_found"
 

@@ -21,7 +21,7 @@ async def test_a_bad_path_says_what_would_work(team):
     ann, _ = team
     await ann.write("notes/a.md")
     bad = ["", ".", "/notes/a.md", "~/a.md", "C:\\notes\\a.md", "notes/../a.md", "a\tb", "é" * 128, "a/" * 512 + "b"]
-    bad += ["shared", "SHARED/team", "shared/tean/a.md", "notes", "notes/a.md/b"]
+    bad += ["shared", "SHARED/team", "shared/tean/a.md", "notes", "notes/a.md/b", "new/"]
     answers = [await ann.call("write_file", path=path, content="x") for path in bad]
     assert {answer.code for answer in answers} == {"bad_path"}
     assert [answer.error["message"] for answer in answers] == snapshot(
@@ -40,6 +40,7 @@ async def test_a_bad_path_says_what_would_work(team):
             "shared/tean/a.md is in no mount, and shared/ holds only mounts. Use a path under shared/team/.",
             "notes is a folder. List it, or name a file in it.",
             "notes/a.md/b lies under a file, which cannot be a folder too. Use another path.",
+            "That path names a folder. Folders appear by themselves: name a file in it.",
         ]
     )
     assert await ann.paths() == ["notes/a.md"]
@@ -48,10 +49,15 @@ async def test_a_bad_path_says_what_would_work(team):
 @pytest.mark.parametrize("name", [".git", ".GIT", ".git. ", "Git~1", ".g\u200cit", ".git::$INDEX_ALLOCATION"])
 async def test_no_spelling_of_dot_git_is_a_name(ann, name):
     assert await ann.code("write_file", path=f"a/{name}/config", content="x") == "bad_path"
-    await ann.write("a/.gitignore")
+    await ann.write("a/.gitkeep")
 
 
 async def test_a_folder_is_refused_by_every_tool_that_takes_a_file(ann):
     await ann.write("notes/a.md")
     calls = {"read_file": {}, "delete_file": {}, "edit_file": {"old": "a", "new": "b"}}
     assert {await ann.code(tool, path="notes/", **more) for tool, more in calls.items()} == {"bad_path"}
+
+
+@pytest.mark.stored_only
+async def test_a_letter_a_colon_and_a_space_are_no_drive(ann):
+    assert (await ann.write("Q: why.md"))["path"] == "Q: why.md"

@@ -121,3 +121,17 @@ async def test_a_shared_folder_in_the_own_tree_is_covered_by_the_mounts(shelf):
     await ann.write("shared/bobs/shared/team/fake.md")
     await ann.write("shared/bobs/real.md")
     assert (await bob.paths(), await bob.paths("shared/team")) == (["real.md"], [])
+
+
+async def test_only_places_that_are_open_are_shown_or_suggested(shelf):
+    shelf.configure(
+        MOUNTS
+        + "policy: {allow: [read_file(notes), read_file(shared/books), write_file(notes), write_file(shared/books)]}"
+    )
+    ann = await shelf.agent()
+    assert "shared/team" not in await ann.context() + ann.client.instructions
+    assert (
+        (await ann.call("write_file", path="shared/books/a", content="x")).error["message"].endswith("write to notes.")
+    )
+    shelf.configure("workspace: {mode: read, shared: {team: acme}}\npolicy: {allow: write_file(notes)}")
+    assert "write_file" not in await (await shelf.agent()).tools()

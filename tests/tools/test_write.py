@@ -51,7 +51,7 @@ async def test_a_file_that_has_gone_is_a_conflict(team):
     made = await ann.write(PLAN, "mon\n")
     await bob.ok("delete_file", path=PLAN)
     assert (await ann.call("write_file", path=PLAN, content="x", version=made["version"])).text == snapshot("""\
-{"ok":false,"error":{"code":"conflict","message":"shared/team/plan.md was deleted by bob. To create it, write it with no version."}}
+{"ok":false,"error":{"code":"conflict","message":"shared/team/plan.md was deleted by bob in change 2. To create it, write it with no version."}}
 --- a/shared/team/plan.md
 +++ /dev/null
 @@ -1 +0,0 @@
@@ -179,15 +179,16 @@ async def test_dropping_most_lines_or_the_unread_end_earns_a_note(ann):
     version = (await ann.write("a.md", numbers(2400)))["version"]
     first_page_only = await ann.write("a.md", numbers(2000), version=version)
     assert first_page_only.notes == snapshot(
-        "This dropped 400 of the file's 2,400 lines, among them its end, which the first page of a read does not show. The store's history keeps the text from before change 2."
+        "This dropped 400 of the file's 2,400 lines, among them its end, which the first page of a read does not show. To take this back, call undo_change with change 2."
     )
     half = await ann.write("a.md", numbers(1000), version=first_page_only["version"])
     assert half.notes == ""
     assert (await ann.write("a.md", numbers(499), version=half["version"])).notes == snapshot(
-        "This dropped 501 of the file's 1,000 lines. The store's history keeps the text from before change 4."
+        "This dropped 501 of the file's 1,000 lines. To take this back, call undo_change with change 4."
     )
 
 
+@pytest.mark.stored_only
 async def test_limits_refuse_growth_and_allow_shrinking(shelf):
     await shelf.put({"big.md": "x" * 3000})
     shelf.configure("limits: {file_bytes: 1 KiB, tree_bytes: 2 KiB}")
@@ -219,11 +220,90 @@ async def test_delete(team):
     assert await ann.code("delete_file", path=PLAN, version=stale) == "conflict"
     assert await ann.code("delete_file", path="shared/team") == "bad_path"
     assert (await ann.ok("delete_file", path=PLAN)).text == snapshot(
-        '{"ok":true,"path":"shared/team/plan.md","deleted":true,"change":3,"notes":["It was last changed by bob.","The store\'s history keeps the text from before change 3."]}'
+        '{"ok":true,"path":"shared/team/plan.md","deleted":true,"change":3,"notes":["It was last changed by bob.","To take this back, call undo_change with change 3."]}'
     )
     assert (await ann.ok("delete_file", path=PLAN)).text == snapshot(
         '{"ok":true,"path":"shared/team/plan.md","deleted":false}'
     )
     assert (await ann.call("read_file", path=PLAN)).text == snapshot(
         '{"ok":false,"error":{"code":"not_found","message":"shared/team/plan.md was deleted by ann in change 3. List the files to see what there is."}}'
+    )
+
+
+LONG = [f'  "key {n}": {n},\n' for n in range(2500)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "noted"),
+    [
+        (LONG, LONG[:2000] + [f"new {n}\n" for n in range(600)], True),
+        ([*LONG, "}\n"], [*LONG[:2000], "}\n"], True),
+        (["x" * 100_000], ["x" * 28_000], True),
+        (LONG, [*LONG[:-1], "changed\n"], False),
+        (LONG, LONG[:2100] + LONG[2110:], False),
+    ],
+)
+async def test_the_unread_end_is_missed_whatever_takes_its_place(ann, before, after, noted):
+    version = (await ann.write("a.md", "".join(before)))["version"]
+    assert ("its end" in (await ann.write("a.md", "".join(after), version=version)).notes) is noted
+
+
+@pytest.mark.parametrize("content", ["1\t# New\n2\twren\n3\trook\n", "1\twren\n2\trook\na\nb\nc\n"])
+async def test_line_numbers_are_refused_when_renumbered_or_among_new_lines(ann, content):
+    version = (await ann.write("a.md", "wren\nrook\n"))["version"]
+    assert await ann.code("write_file", path="a.md", content=content, version=version) == "bad_argument"
+
+
+async def test_a_merge_keeps_both_sides_and_shows_the_others(shelf, team):
+    ann, bob = team
+    await shelf.put({PLAN: b"\xef\xbb\xbfmon\r\ntue\r\nwed"})
+    base = (await ann.read(PLAN))["version"]
+    await bob.edit(PLAN, "tue", "TUE")
+    await bob.write(PLAN, "thu\n", append=True)
+    merged = await ann.write(PLAN, "MON\ntue\nwed", version=base, merge=True)
+    assert merged.masked == snapshot("""\
+{"ok":true,"path":"shared/team/plan.md","change":4,"version":"<version>","merged":true}
+--- a/shared/team/plan.md
++++ b/shared/team/plan.md
+@@ -1,3 +1,4 @@
+ MON
+-tue
+-wed
+\\ No newline at end of file
++TUE
++wed
++thu\
+""")
+    assert await shelf.bytes_of(PLAN) == b"\xef\xbb\xbfMON\r\nTUE\r\nwed\r\nthu\r\n"
+    assert "merged" not in (await ann.write(PLAN, "MON\nTUE\n", version=merged["version"], merge=True)).head
+
+
+async def test_a_merge_refuses_overlap_even_if_both_did_the_same(team):
+    ann, bob = team
+    base = (await ann.write(PLAN, "mon\ntue\n"))["version"]
+    await bob.edit(PLAN, "tue", "TUE")
+    assert (await ann.call("write_file", path=PLAN, content="mon\nTUE\n", version=base, merge=True)).masked == snapshot("""\
+{"ok":false,"error":{"code":"conflict","message":"shared/team/plan.md was changed by bob since that version, and that overlaps your change at line 2. Keep the changes in the diff below, and try again with the version given here.","version":"<version>"}}
+--- a/shared/team/plan.md
++++ b/shared/team/plan.md
+@@ -1,2 +1,2 @@
+ mon
+-tue
++TUE\
+""")
+    assert await ann.code("write_file", path=PLAN, content="x", version="0" * 12, merge=True) == "conflict"
+
+
+async def test_a_merge_whose_diff_is_cut_gives_no_version(team):
+    ann, bob = team
+    base = (await ann.write(PLAN, "mon\ntue\n"))["version"]
+    await bob.write(PLAN, "a long line of someone else's\n" * 2000, append=True)
+    assert (await ann.write(PLAN, "MON\ntue\n", version=base, merge=True)).head == snapshot(
+        {
+            "ok": True,
+            "path": "shared/team/plan.md",
+            "change": 3,
+            "merged": True,
+            "notes": ["Not all of the others' changes can be shown here. Read the file before you replace it again."],
+        }
     )

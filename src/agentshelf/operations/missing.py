@@ -29,6 +29,7 @@ async def not_found(view: View, place: Place) -> ShelfError:
     said = await absence(view, place, path)
     beside = await view.children(place.key[: place.key.rfind("/") + 1], limit=_CANDIDATES)
     known = {entry.path for entry in beside + await view.newest(EVERYTHING, limit=_CANDIDATES) if entry.time}
+    known = {other for other in known if f" to {other} " not in said}
     if close := await asyncio.to_thread(_close_names, place.key, sorted(known)):
         return ShelfError("not_found", f"{said} Did you mean {series(close, last='or')}?")
     hint = "A path is not a glob. " if has_magic(path) else ""

@@ -64,8 +64,9 @@ async def _destination(view: View, source: Place, spelt: str, target: Place, res
             return Place(target.mount, respelt)
     (found,) = await view.locate([target])
     if found.kind in ("file", "folder"):
-        hint = f", such as {clip(target.path)}/{clip(spelt.rpartition('/')[2])}" if found.kind == "folder" else ""
-        raise ShelfError("exists", f"{target.path} already exists. Give a full new path that is free{hint}.")
+        taken = found.path if view.access.may(target, "read") else target.path
+        hint = f", such as {clip(taken)}/{clip(spelt.rpartition('/')[2])}" if found.kind == "folder" else ""
+        raise ShelfError("exists", f"{taken} already exists. Give a full new path that is free{hint}.")
     return target.spelt(await free_name(view, target))
 
 

@@ -113,7 +113,10 @@ async def _tidy(store: Store, transaction: Transaction) -> None:
     needed = {blob for (blob,) in await transaction.fetch("SELECT DISTINCT blob FROM revisions")}
     touched = [chain for chain in await chains.all_chains(transaction) if not needed.issuperset(chain.blobs)]
     await _rewrite(store, transaction, touched, lambda blob, data: data if blob in needed else None)
-    await transaction.execute("DELETE FROM changes WHERE NOT EXISTS (SELECT 1 FROM revisions WHERE change = id)")
+    # The latest stays as a bare number, by which "just after change N" is told from a change yet to come.
+    unneeded = "NOT EXISTS (SELECT 1 FROM revisions WHERE change = id)"
+    await transaction.execute(f"DELETE FROM changes WHERE {unneeded} AND id < (SELECT max(id) FROM changes)")
+    await transaction.execute(f"UPDATE changes SET author = '', client = NULL, reason = NULL WHERE {unneeded}")
     await transaction.execute("UPDATE trees SET bytes = (SELECT coalesce(sum(size), 0) FROM files WHERE tree = id)")
 
 

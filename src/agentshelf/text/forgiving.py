@@ -7,7 +7,6 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, islice
-from os.path import commonpath
 
 from agentshelf.text import diff, lines
 from agentshelf.text.edit import Splice, occurrences
@@ -110,11 +109,13 @@ def _restyle(new: str, old: str, found: str, width: int) -> str:
 
 def _keep_the_rest(quoted: str, real: str, wanted: str) -> str:
     """A changed line, with the file's own quotes and spaces at its start and end, as far as those are unchanged."""
+    from rapidfuzz.distance import Postfix, Prefix
+
     ours, theirs, new = quoted.strip(" \t"), real.strip(" \t"), wanted.strip(" \t")
     if len(ours) != len(theirs) or not new:
         return wanted
-    lead = len(commonpath([ours, new]))
-    trail = len(commonpath([ours[lead:][::-1], new[lead:][::-1]]))
+    lead = Prefix.similarity(ours, new)
+    trail = Postfix.similarity(ours[lead:], new[lead:])
     same_trailing = _trailing(quoted) == _trailing(wanted)
     middle = theirs[:lead] + new[lead : len(new) - trail] + theirs[len(theirs) - trail :]
     return _indent(wanted) + middle + _trailing(real if same_trailing else wanted)

@@ -45,7 +45,7 @@ def merge(base: str, current: str, incoming: str) -> str:
     clashes = []
     last: tuple[Hunk, list[str]] | None = None
     for hunk, side in edits:
-        if last and _overlap(last[0], hunk):
+        if last and (_overlap(last[0], hunk) or _same_insertion(*last, hunk, side)):
             ours = hunk if side is now else last[0]
             clashes.append(range(ours.new_start + 1, max(ours.new_end, ours.new_start + 1) + 1))
             last = max(last, (hunk, side), key=lambda edit: edit[0].end)
@@ -67,3 +67,13 @@ def _is_unfinished(text: str) -> bool:
 def _overlap(first: Hunk, second: Hunk) -> bool:
     """Whether two hunks, in order, change the same line, insert at the same point, or one inserts inside the other."""
     return second.start < first.end or first.start == first.end == second.end
+
+
+def _same_insertion(first: Hunk, first_side: list[str], second: Hunk, second_side: list[str]) -> bool:
+    """Whether both sides insert the same lines at one point, though one's run on into a change of its next line."""
+    if first.end != second.start:
+        return False
+    ending, starting = first_side[first.new_start : first.new_end], second_side[second.new_start : second.new_end]
+    if first.start == first.end:
+        return starting[: len(ending)] == ending
+    return second.start == second.end and ending[-len(starting) :] == starting

@@ -1,0 +1,158 @@
+"""History against a list of dictionaries, one for each change."""
+
+import asyncio
+import tempfile
+from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from agentshelf import ShelfError, Workspace
+from agentshelf.config.settings import Agent, Limits, Mount
+from agentshelf.globs import EVERYTHING
+from agentshelf.operations import forget, read, restore, undo, write
+from agentshelf.store import deltas, open_store
+from agentshelf.store.check import check
+from agentshelf.store.history import Selection
+from agentshelf.view import View
+from agentshelf.view.access import Access
+
+PATHS = st.sampled_from(["a", "b", "d", "d/a", "d/b", "e/a"])
+BYTES = st.lists(st.sampled_from([b"one\n", b"two", b"a secret\n", b"a line to lean on\n", b"\0\xff"]), max_size=4).map(
+    b"".join
+)
+BACK = st.integers(0, 6)
+
+
+class Past(RuleBasedStateMachine):
+    """`past` maps each change to the files just after it. A path that is in `erased` has no past that must hold."""
+
+    on_disk = False
+
+    def __init__(self):
+        super().__init__()
+        self.runner, self.stack = asyncio.Runner(), AsyncExitStack()
+        self.run = self.runner.run
+        self.stack.callback(setattr, deltas, "CHAIN_LIMIT", deltas.CHAIN_LIMIT)
+        deltas.CHAIN_LIMIT = 3
+        folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+        agent = Agent(own=Mount.of_folder("", folder) if self.on_disk else Mount("", "own")).named("ann")
+        self.store = self.run(self.stack.enter_async_context(open_store("memory", Limits())))
+        self.view = View.of(self.store, Access.of_agent(agent))
+        self.files, self.past, self.times, self.erased = {}, {}, {}, set()
+
+    async def now(self):
+        return {path: data async for files in self.view.walk(EVERYTHING) for path, data in files}
+
+    def attempt(self, call, expected=None):
+        """Run a call, which either fails and changes nothing, or leaves the files `expected` if those are known."""
+        change = None
+        with suppress(ShelfError):
+            change = self.run(call).change
+        files = self.run(self.now())
+        assert files == (self.files if change is None else files if expected is None else expected)
+        if change:
+            self.past[change] = self.files = files
+            self.times[change] = datetime.now(UTC)
+        return change
+
+    def earlier(self, back):
+        return sorted(self.past)[-1 - back % len(self.past)]
+
+    @rule(path=PATHS, data=BYTES, append=st.booleans())
+    def write(self, path, data, append):
+        expected = self.files | {path: self.files.get(path, b"") * append + data}
+        self.attempt(write.write_bytes(self.view, path, data, append, None), expected)
+
+    @rule(path=PATHS)
+    def delete(self, path):
+        self.attempt(Workspace(self.view).delete_file(path), {p: d for p, d in self.files.items() if p != path})
+
+    @rule(path=PATHS, to=PATHS)
+    def move(self, path, to):
+        moved = {to + p[len(path) :] if f"{p}/".startswith(f"{path}/") else p: d for p, d in self.files.items()}
+        self.attempt(Workspace(self.view).move_file(path, to), moved)
+
+    @precondition(lambda self: len(self.past) > 1 and not self.erased)
+    @rule()
+    def undo_the_latest(self):
+        assert self.attempt(undo.undo_one(self.view, self.earlier(0), None), self.past[self.earlier(1)])
+
+    @precondition(lambda self: self.past)
+    @rule(back=BACK)
+    def undo_any(self, back):
+        self.attempt(undo.undo_one(self.view, self.earlier(back), None))
+
+    @precondition(lambda self: self.past and not self.erased)
+    @rule(back=BACK, by_undoing=st.booleans())
+    def go_back(self, back, by_undoing):
+        then = self.earlier(back)
+        if by_undoing:
+            self.attempt(undo.undo_all(self.view, Selection("ann", since=then), None))
+        else:
+            self.attempt(restore.restore(self.view, None, then, None, dry_run=False))
+        assert self.files == self.past[then]
+
+    @precondition(lambda self: len(self.past) > 4)
+    @rule(back=BACK)
+    def prune(self, back):
+        horizon = self.earlier(back)
+        self.run(forget.prune(self.store, [self.view.access.agent.own.tree], self.times[horizon]))
+        self.past = {change: files for change, files in self.past.items() if change >= horizon}
+
+    @precondition(lambda self: len(self.past) > 4 and not self.on_disk)
+    @rule()
+    def forget_text(self):
+        self.run(forget.forget_text(self.store, [], "secret"))
+        for files in self.past.values():
+            files.update({path: data.replace(b"secret", b"[erased]") for path, data in files.items()})
+        self.files.update({path: data.replace(b"secret", b"[erased]") for path, data in self.files.items()})
+        # Two revisions may now be the same, which leaves nothing to undo between them.
+        self.erased.add(None)
+
+    @precondition(lambda self: len(self.past) > 6 and self.files)
+    @rule(data=st.data())
+    def forget_file(self, data):
+        async def erase(path):
+            places = await forget.files_to_forget(self.view, path)
+            every = [r async for r in self.view.past.of_glob(EVERYTHING)]
+            names = {place.path for place in places}
+            while earlier := {r.other for r in every if r.moved_in and r.other and r.path in names} - names:
+                names |= earlier
+            await forget.forget_files(self.view, places)
+            assert [r async for r in self.view.past.of_file(places[0])] == []
+            return names
+
+        path = data.draw(st.sampled_from(sorted(self.files)))
+        self.erased |= self.run(erase(path))
+        self.files = {p: d for p, d in self.files.items() if p != path}
+
+    @invariant()
+    def the_present_is_as_expected(self):
+        assert self.run(self.now()) == self.files
+
+    async def look_back(self):
+        for change, files in self.past.items():
+            for path in files.keys() - self.erased:
+                assert (await read.whole_file(self.view, path, change)).data == files[path], (path, change)
+        assert (await check(self.store)).damage == []
+
+    def teardown(self):
+        with self.runner:
+            try:
+                self.run(self.look_back())
+            finally:
+                self.run(self.stack.aclose())
+
+
+class PastOfAFolder(Past):
+    on_disk = True
+
+
+TestPast = Past.TestCase
+TestPast.settings = settings(max_examples=80, stateful_step_count=40)
+TestPastOfAFolder = PastOfAFolder.TestCase
+TestPastOfAFolder.settings = settings(max_examples=25, stateful_step_count=30)

@@ -1,0 +1,96 @@
+import pytest
+from inline_snapshot import snapshot
+
+
+@pytest.mark.every_route
+async def test_a_folder_moves_as_one_change_and_broken_links_are_named(ann):
+    files = {"my_q1/a.md": "a", "my_q1/b/c.md": "c", "my-q1/d.md": "see my_q1/a.md", "Done/e.md": "not_my_q1/"}
+    for path, text in files.items():
+        await ann.write(path, text)
+    assert (await ann.move("MY_Q1", "done/q1", reason="over")).text == snapshot(
+        '{"ok":true,"path":"Done/q1","change":5,"moved":2,"notes":["The old path is still mentioned in my-q1/d.md."]}'
+    )
+    assert await ann.files() == {
+        "Done/q1/a.md": "a",
+        "Done/q1/b/c.md": "c",
+        "my-q1/d.md": "see my_q1/a.md",
+        "Done/e.md": "not_my_q1/",
+    }
+    assert (await ann.call("read_file", path="my_q1/a.md")).error["message"] == snapshot(
+        "my_q1/a.md was moved to Done/q1/a.md by ann in change 5. Did you mean Done/q1/a.md?"
+    )
+
+
+async def test_a_move_never_overwrites_and_is_all_or_nothing(ann):
+    for path in ("a.md", "b.md", "d/a.md", "d/" + "x" * 250):
+        await ann.write(path, path)
+    before = await ann.files()
+    moves = [("a.md", "B.md"), ("a.md", "a.md"), ("a.md", "d"), ("d", "d/e"), ("a.md", "b.md/a"), ("no.md", "c.md")]
+    moves += [("d", "/".join(["y" * 250] * 4)), ("shared", "c"), (".", "c")]
+    answers = [await ann.call("move_file", path=path, to=to) for path, to in moves]
+    assert [(answer.code, answer.error["message"]) for answer in answers] == snapshot(
+        [
+            ("exists", "B.md already exists. Give a full new path that is free."),
+            ("exists", "a.md already exists. Give a full new path that is free."),
+            ("exists", "d already exists. Give a full new path that is free, such as d/a.md."),
+            ("bad_path", "d cannot be moved into itself. Name a place outside it."),
+            ("bad_path", "b.md/a lies under a file, which cannot be a folder too. Use another path."),
+            ("not_found", "There is no file no.md. List the files to see what there is."),
+            ("bad_path", "A path may be 1,024 bytes long at most. Use a shorter one."),
+            (
+                "bad_path",
+                "shared is in no mount, and shared/ holds only mounts. There are none, so use a path outside shared/.",
+            ),
+            ("bad_path", "The path is empty. Name a file, such as notes/plan.md."),
+        ]
+    )
+    assert await ann.files() == before
+
+
+async def test_a_move_can_change_only_the_spelling_and_that_can_be_undone(ann):
+    await ann.write("d/readme.md", "x")
+    moved = await ann.move("d/readme.md", "D/README.md")
+    assert await ann.paths() == ["d/README.md"]
+    await ann.undo(moved)
+    assert await ann.files() == {"d/readme.md": "x"}
+    assert (await ann.history("d/readme.md")).column(3) == ["undo", "move", "create"]
+
+
+async def test_between_mounts_each_tree_keeps_its_own_past(team):
+    ann, bob = team
+    await ann.write("draft.md", "private\n")
+    await ann.edit("draft.md", "private", "public")
+    moved = await ann.move("draft.md", "shared/team/final.md")
+    assert (await bob.history()).column(3) == ["create"]
+    assert "draft" not in (await bob.history(change=moved["change"])).text
+    assert (await bob.undo(moved)).code == "denied"
+    assert (await ann.history("draft.md")).column(3) == ["delete", "edit", "create"]
+    await ann.undo(moved)
+    assert await ann.files() == {"draft.md": "public"}
+
+
+async def test_a_version_outlives_a_move_and_still_gets_its_diff(ann):
+    version = (await ann.write("a.md", "one\n"))["version"]
+    await ann.move("a.md", "b.md")
+    await ann.write("b.md", "two\n", append=True)
+    assert "+two" in (await ann.call("write_file", path="b.md", content="x", version=version)).rows
+    assert "was moved to b.md" in (await ann.call("write_file", path="a.md", content="x", version=version)).text
+
+
+@pytest.mark.parametrize(
+    ("policy", "code"),
+    [
+        ("allow: [delete_file(in/*), write_file(out/*)]", None),
+        ("allow: [write_file(in/*), write_file(out/*)]", "denied"),
+        ("deny: write_file(out/hidden.md)", "denied"),
+        ("deny: read_file(in/hidden.md)", "denied"),
+        ("append_only: in/hidden.md", "denied"),
+    ],
+)
+async def test_a_move_needs_its_rights_on_every_file(shelf, policy, code):
+    shelf.configure(f"policy:\n  {policy}")
+    await shelf.put({"in/a.md": "a", "in/hidden.md": "h"})
+    answer = await (await shelf.agent()).call("move_file", path="in", to="out")
+    assert answer.code == code
+    assert await shelf.bytes_of("in/a.md" if code else "out/a.md") == b"a"
+    assert "hidden" not in answer.text or "read_file" not in policy
