@@ -20,15 +20,20 @@ async def import_files(
     folder: Folder,
     to: Annotated[str, typer.Option(metavar="PATH", help="The folder of the workspace to import into.")] = "",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that hold other bytes.")] = False,
+    git: Annotated[bool, typer.Option("--git", help="Bring a git repository's history, a change a commit.")] = False,
 ) -> None:
     """Bring a folder's files in, byte for byte."""
-    from agentshelf.transfer.importing import import_folder
+    if git:
+        from agentshelf.transfer.git.importing import import_repository as bring
+    else:
+        from agentshelf.transfer.importing import import_folder as bring
 
     async with setup.as_owner() as view:
         with progress("Importing") as tell:
-            report = await import_folder(view, folder, to, overwrite=overwrite, progress=tell)
+            report = await bring(view, folder, to, overwrite=overwrite, progress=tell)
     _report("Skipped", report.skipped)
     _report("Clash", report.clashed)
+    say(*report.notes)
     counts = {"already there": report.unchanged, "skipped": len(report.skipped), "clashed": len(report.clashed)}
     rest = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
     show(f"Imported {counted(report.written, 'file')}{_span(report.changes)}{rest}.")
@@ -39,8 +44,28 @@ async def import_files(
 
 
 @command("export")
-async def export_files(setup: Setup, folder: Folder) -> None:
+async def export_files(
+    setup: Setup,
+    folder: Folder,
+    git: Annotated[bool, typer.Option("--git", help="Write a git repository, a commit a change.")] = False,
+) -> None:
     """Write the agent's own tree to a folder, byte for byte."""
+    await (_export_history if git else _export_tree)(setup, folder)
+
+
+async def _export_history(setup: Setup, folder: Path) -> None:
+    from agentshelf.transfer.git.exporting import export_repository
+
+    async with setup.as_owner() as view:
+        with progress("Exporting") as tell:
+            report = await export_repository(view, folder, progress=tell)
+    _report("Skipped", list(report.skipped.items()))
+    say(*report.notes)
+    rest = f", {counted(len(report.skipped), 'file')} skipped" if report.skipped else ""
+    show(f"Exported {counted(report.commits, 'commit')}{rest}.")
+
+
+async def _export_tree(setup: Setup, folder: Path) -> None:
     from agentshelf.transfer.exporting import export_folder
 
     async with setup.as_owner() as view:

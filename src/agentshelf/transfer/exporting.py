@@ -1,7 +1,6 @@
 """Writing an agent's own tree to a folder, byte for byte."""
 
 import os
-import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +13,8 @@ from agentshelf.trees import Content
 from agentshelf.view import View
 from agentshelf.view.access import SHARED_PREFIX
 
-_NOT_ON_WINDOWS = re.compile(r'[<>:"|?*]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d) *(\.|/|$)', re.IGNORECASE)
+OWN_TREE = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
+
 
 
 @dataclass(slots=True)
@@ -27,11 +27,9 @@ class ExportReport:
 
 
 async def export_folder(view: View, destination: Path, *, progress: Progress) -> ExportReport:
-    root, report = Path(os.path.realpath(destination)), ExportReport()
-    if root.exists() and not root.is_dir():
-        raise ShelfError("bad_path", f"{destination} is a file. Name a folder to export to.")
+    root, report = real_folder(destination), ExportReport()
     async with view.frozen() as moment:
-        async for file in _own_files(moment):
+        async for file in own_files(moment):
             if obstacle := _obstacle(view, root, file):
                 report.clashed.append((file.path, obstacle))
         if report.clashed:
@@ -39,7 +37,7 @@ async def export_folder(view: View, destination: Path, *, progress: Progress) ->
         target = root
         try:
             root.mkdir(parents=True, exist_ok=True)
-            async for file in _own_files(moment):
+            async for file in own_files(moment):
                 target = root / file.path
                 if target.exists():
                     report.unchanged += 1
@@ -54,15 +52,28 @@ async def export_folder(view: View, destination: Path, *, progress: Progress) ->
     return report
 
 
-async def _own_files(view: View) -> AsyncIterator[Content]:
-    async for files in view.walk(Glob("", lambda key: not key.startswith(SHARED_PREFIX))):
+def real_folder(destination: Path) -> Path:
+    root = Path(os.path.realpath(destination))
+    if root.exists() and not root.is_dir():
+        raise ShelfError("bad_path", f"{destination} is a file. Name a folder to export to.")
+    return root
+
+
+def unfit_name(path: str) -> str | None:
+    """Why this system's disks cannot hold a path, if so."""
+    unfit = os.name == "nt" and not all(map(disk.is_windows_name, path.split("/")))
+    return "Windows has no such names. Rename it in the workspace." if unfit else None
+
+
+async def own_files(view: View) -> AsyncIterator[Content]:
+    async for files in view.walk(OWN_TREE):
         for file in files:
             yield file
 
 
 def _obstacle(view: View, root: Path, file: Content) -> str | None:
-    if os.name == "nt" and _NOT_ON_WINDOWS.search(file.path):
-        return "Windows has no such names. Rename it in the workspace."
+    if reason := unfit_name(file.path):
+        return reason
     target = root / file.path
     if not Path(os.path.realpath(target)).is_relative_to(root):
         return "A link there leads outside the folder."

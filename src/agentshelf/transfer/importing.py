@@ -3,6 +3,7 @@
 import asyncio
 import os
 import stat
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,30 +18,34 @@ from agentshelf.view.access import Place
 from agentshelf.view.draft import Draft
 
 # Each batch is one change, and other writers wait while it is committed.
-_BATCH_FILES = 250
-_BATCH_BYTES = 4 * 2**20
+BATCH_FILES = 250
+BATCH_BYTES = 4 * 2**20
+
+OTHER_BYTES = "The workspace holds other bytes. Use --overwrite to replace them."
+TWIN = "Another name differs from it only in case or form. Rename one."
 
 
 @dataclass(slots=True)
 class ImportReport:
-    """`skipped` and `clashed` hold a path and the reason. `stopped` is the error that ended the import early."""
+    """`skipped` and `clashed` hold a path and the reason. `stopped` is the error that ended the import early.
+
+    `notes` are sentences on what else did not come along.
+    """
 
     written: int = 0
     unchanged: int = 0
     changes: list[int] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)
     clashed: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     stopped: ShelfError | None = None
 
 
 async def import_folder(view: View, source: Path, to: str, *, overwrite: bool, progress: Progress) -> ImportReport:
     if not source.is_dir():
         raise ShelfError("not_found", f"{source} is not a folder. Name the folder to import.")
-    top = paths.parse_pattern(to)
-    if top and view.access.mount_of(paths.parse(top)) is None:
-        raise view.access.unknown_mount(top)
     report = ImportReport()
-    batches = _Source(view, source.resolve(), f"{top}/" if top else "", report).batches()
+    batches = _Source(view, source.resolve(), top_of(view, to), report).batches()
     reason = f"import of {source.resolve().name}".encode(errors="replace").decode()
     try:
         while batch := await asyncio.to_thread(lambda: next(batches, None)):
@@ -49,6 +54,46 @@ async def import_folder(view: View, source: Path, to: str, *, overwrite: bool, p
     except ShelfError as error:
         report.stopped = error
     return report
+
+
+def top_of(view: View, to: str) -> Place:
+    """The folder to import into."""
+    path = paths.parse_pattern(to)
+    top = view.access.mount_of(path and paths.parse(path))
+    if top is None:
+        raise view.access.unknown_mount(path)
+    return top
+
+
+def place_under(view: View, top: Place, name: str) -> Place:
+    """Where a file of the source goes. `name` has `/` between its folders."""
+    if "\\" in name:
+        raise ShelfError("bad_path", "A name cannot hold a backslash. Rename it.")
+    return view.access.place(f"{top.path}/{name}" if top.path else name, "change")
+
+
+def over_limit(limit: int) -> str:
+    return f"It is over {size(limit)}, the most for a file (limits.file_bytes)."
+
+
+class Claims:
+    """The keys that the files of a source have taken. Of twins, the first to ask gets the key."""
+
+    def __init__(self) -> None:
+        self._files: set[str] = set()
+        self._folders: Counter[str] = Counter()
+
+    def take(self, key: str) -> bool:
+        above = paths.parents(key)
+        if key in self._files or self._folders[key] or not self._files.isdisjoint(above):
+            return False
+        self._files.add(key)
+        self._folders.update(above)
+        return True
+
+    def release(self, key: str) -> None:
+        self._files.remove(key)
+        self._folders.subtract(paths.parents(key))
 
 
 async def _commit(
@@ -62,7 +107,7 @@ async def _commit(
             if old and old.data == data:
                 unchanged += 1
             elif old and not overwrite:
-                clashed.append((old.path, "The workspace holds other bytes. Use --overwrite to replace them."))
+                clashed.append((old.path, OTHER_BYTES))
             else:
                 try:
                     if old is None:
@@ -84,27 +129,28 @@ async def _commit(
 class _Source:
     """The files of a folder that can be imported. What cannot goes into the report."""
 
-    def __init__(self, view: View, root: Path, prefix: str, report: ImportReport) -> None:
-        self._view, self._root, self._prefix, self._report = view, root, prefix, report
-        self._files: set[str] = set()
-        self._folders: set[str] = set()
+    def __init__(self, view: View, root: Path, top: Place, report: ImportReport) -> None:
+        self._view, self._root, self._top, self._report = view, root, top, report
+        self._claims = Claims()
 
     def batches(self) -> Iterator[list[tuple[Place, bytes]]]:
         batch, total = [], 0
         for file in self._walk():
             name = file.relative_to(self._root).as_posix()
             try:
-                place, data = self._place(name), self._read(file)
+                place, data = place_under(self._view, self._top, name), self._read(file)
             except ShelfError as error:
                 self._report.skipped.append((name, error.message))
                 continue
             except OSError as error:
                 self._report.skipped.append((name, f"It cannot be read ({disk.explain(error)})."))
                 continue
-            if self._claim(place):
+            if self._claims.take(place.key):
                 batch.append((place, data))
                 total += len(data)
-            if len(batch) >= _BATCH_FILES or total >= _BATCH_BYTES:
+            else:
+                self._report.clashed.append((place.path, TWIN))
+            if len(batch) >= BATCH_FILES or total >= BATCH_BYTES:
                 yield batch
                 batch, total = [], 0
         yield batch
@@ -128,11 +174,6 @@ class _Source:
                     yield Path(entry)
             folders += reversed(inner)
 
-    def _place(self, name: str) -> Place:
-        if os.name != "nt" and "\\" in name:
-            raise ShelfError("bad_path", "A name cannot hold a backslash. Rename it.")
-        return self._view.access.place(self._prefix + name, "change")
-
     def _read(self, file: Path) -> bytes:
         found = file.stat()
         if not Path(os.path.realpath(file)).is_relative_to(self._root):
@@ -145,15 +186,5 @@ class _Source:
         with file.open("rb") as stream:
             data = stream.read() if found.st_size <= limit else None
         if data is None or len(data) > limit:
-            raise ShelfError("too_large", f"It is over {size(limit)}, the most for a file (limits.file_bytes).")
+            raise ShelfError("too_large", over_limit(limit))
         return data
-
-    def _claim(self, place: Place) -> bool:
-        """Take a name, unless a twin in the source took it first."""
-        key, above = place.key, paths.parents(place.key)
-        if key in self._files or key in self._folders or not self._files.isdisjoint(above):
-            self._report.clashed.append((place.path, "Another name differs from it only in case or form. Rename one."))
-            return False
-        self._files.add(key)
-        self._folders.update(above)
-        return True
