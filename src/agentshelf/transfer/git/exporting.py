@@ -86,7 +86,7 @@ class _Branch:
             self._commit("agentshelf", datetime.now(UTC), _CATCH_UP)
             self.report.notes.append("The last commit makes up for what history no longer holds, or never did.")
             if self._destination.head:
-                self.report.notes.append("Earlier commits keep what was erased since. A new export would not.")
+                self.report.notes.append("Earlier commits keep anything forgotten since. A new export would not.")
 
     def publish(self) -> None:
         if self._head and self.report.commits:

@@ -142,7 +142,7 @@ class _Replay:
 
         change, made = await self._view.change([self._top.mount], None, work, stamp=stamp)
         self._expected |= {edit.place.key: edit.blob for edit in made}
-        self._written |= {edit.place.key for edit in made if edit.blob}
+        self._written |= {edit.place.key for edit in made if edit.blob and self._final[edit.place.key].blob}
         self._report.changes += [change] if change else []
 
     def _may_replace(self, edit: Edit, old: File | None) -> bool:
@@ -178,7 +178,7 @@ class _Replay:
 
     async def _note_losses(self) -> None:
         notes = self._report.notes
-        kept = [self._final[key] for key in sorted(self._written) if self._final[key].blob]
+        kept = [self._final[key] for key in sorted(self._written)]
         found = await self._view.locate([edit.place for edit in kept])
         if respelt := [e.name for e, at in zip(kept, found, strict=True) if not at.path.endswith(e.name)]:
             notes.append(f"These took the spelling of a name that differs only in case or form: {series(respelt)}.")
