@@ -226,7 +226,7 @@ async def test_an_export_that_was_cut_short_is_finished_by_the_next(shelf, view,
     (out.path / ".git/index.lock").unlink()
     (out.path / "b.md").unlink()
     await shelf.put({"c.md": "three"})
-    await export(view, out)
+    assert (await export(view, out)).notes == ["Finished an export that was cut short."]
     out.check()
     assert out.log() == ["Create a.md", "Write a.md", "Create b.md", "Create c.md"]
 

@@ -54,6 +54,7 @@ class Destination:
         self._root, self._repo, self._record = root, repo, record
         self.objects = repo.object_store
         self.files: Listing = {}
+        self.was_cut_short = record.settled != record.head
 
     @property
     def change(self) -> int:
@@ -90,7 +91,7 @@ class Destination:
             listed = series(sorted(changed), most=3)
             message = f"{self._root} was changed since the last export: {listed}. Take that back, {_ELSEWHERE}."
             raise ShelfError("conflict", message)
-        if self._record.settled != self._record.head:
+        if self.was_cut_short:
             self._check_out(after)
 
     def advance(self, head: ObjectID, change: int) -> None:

@@ -57,7 +57,7 @@ class _Branch:
         self._head, self._change = destination.head, destination.change
         self._files: Listing = {}
         self._spellings: dict[str, str] = {}
-        self.report = RepositoryReport()
+        self.report = RepositoryReport(notes=["Finished an export that was cut short."] * destination.was_cut_short)
         for path, blob in destination.files.items():
             self._put(path, blob)
 
