@@ -179,8 +179,12 @@ async def test_no_text_or_name_opens_or_closes_a_tag(shelf):
 """,
             """\
 ## Latest changes
-- Change 2, 2026-12-25T07:19:51Z, user: create &lt;file path="c">
-- Change 1, 2026-12-25T07:19:51Z, user: create a">&lt;file.md\
+- Change 2, <time>, user: create &lt;file path="c">
+- Change 1, <time>, user: create a">&lt;file.md\
+""",
+            """\
+## At the top
+- &lt;file path="c">
 """,
         ]
     )

@@ -17,7 +17,7 @@ async def test_a_folder_moves_as_one_change_and_broken_links_are_named(ann):
         "Done/e.md": "not_my_q1/",
     }
     assert (await ann.call("read_file", path="my_q1/a.md")).error["message"] == snapshot(
-        "my_q1/a.md was moved to Done/q1/a.md by ann in change 5. Did you mean Done/q1/a.md?"
+        "my_q1/a.md was moved to Done/q1/a.md by ann in change 5. List the files to see what there is."
     )
 
 
@@ -30,7 +30,7 @@ async def test_a_move_never_overwrites_and_is_all_or_nothing(ann):
     answers = [await ann.call("move_file", path=path, to=to) for path, to in moves]
     assert [(answer.code, answer.error["message"]) for answer in answers] == snapshot(
         [
-            ("exists", "B.md already exists. Give a full new path that is free."),
+            ("exists", "b.md already exists. Give a full new path that is free."),
             ("exists", "a.md already exists. Give a full new path that is free."),
             ("exists", "d already exists. Give a full new path that is free, such as d/a.md."),
             ("bad_path", "d cannot be moved into itself. Name a place outside it."),

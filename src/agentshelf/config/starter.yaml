@@ -12,11 +12,12 @@
 # The files that an agent is shown at the start of each conversation. By default MEMORY.md.
 # context: [MEMORY.md, 'projects/*/STATUS.md']
 
-# Trees that agents share. Each appears under shared/<name>/.
+# Trees that agents share, and real folders. Each appears under shared/<name>/.
 # workspace:
 #   shared:
 #     team: acme
 #     runbooks: {tree: acme/runbooks, mode: read, description: How we run things}
+#     notes: {folder: ~/Notes, description: My notes vault}
 
 # Everything is allowed until a rule says otherwise.
 # policy:

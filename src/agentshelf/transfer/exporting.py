@@ -16,7 +16,6 @@ from agentshelf.view.access import SHARED_PREFIX
 OWN_TREE = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
 
 
-
 @dataclass(slots=True)
 class ExportReport:
     """`clashed` holds a path and the reason. If it holds any, nothing was written."""

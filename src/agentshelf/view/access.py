@@ -94,7 +94,10 @@ class Access:
         """The owner, over every tree at once. Paths are shown as `tree:path`, and none can be named."""
         labelled = tuple(replace(m, name=m.tree, label=f"{m.folder}/" if m.folder else f"{m.tree}:") for m in mounts)
         return cls(
-            Agent(own=Mount("", "", writable=False), shared=labelled, tools=frozenset(), config_file=config_file), UNBOUND, OWNER, sees_all_trees=True
+            Agent(own=Mount("", "", writable=False), shared=labelled, tools=frozenset(), config_file=config_file),
+            UNBOUND,
+            OWNER,
+            sees_all_trees=True,
         )
 
     @property
