@@ -44,18 +44,19 @@ def compile_glob(pattern: str, *, literal: int = 0, covering: bool = False) -> G
         expression = re.escape("/".join(segments)) + (r"(?:/|\Z)" if covering else r"\Z")
         return Glob("".join(f"{name}/" for name in segments[:-1]), re.compile(expression).match)
     prefix, rest = "".join(f"{name}/" for name in segments[:literal]), "/".join(segments[literal:])
-    alternatives = _translate(rest) + (_translate(f"{rest}/**") if covering else [])
+    alternatives = translate(rest) + (translate(f"{rest}/**") if covering else [])
     match = re.compile("|".join(alternatives)).match
     if not prefix:
         return Glob("", match)
     return Glob(prefix, lambda key: key.startswith(prefix) and match(key[len(prefix) :]))
 
 
-def _translate(pattern: str) -> list[str]:
+def translate(pattern: str, *, braces: bool = True) -> list[str]:
+    """Regular expressions, one for each pattern that the braces spell."""
     from wcmatch import glob
     from wcmatch._wcparse import PatternLimitException
 
-    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
+    flags = glob.GLOBSTAR | (glob.BRACE if braces else 0) | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
     try:
         return glob.translate(pattern, flags=flags, limit=BRACE_LIMIT)[0] or ["(?!)"]
     except (PatternLimitException, RecursionError):

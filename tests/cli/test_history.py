@@ -244,6 +244,16 @@ async def test_a_forgotten_file_is_gone_under_every_name_it_had(shelf, ann):
     shelf.run("check")
 
 
+async def test_forget_spares_another_file_that_once_had_the_same_name(shelf, ann):
+    for text, to in (("essay\n", "essay.md"), ("walrus\n", "key.md")):
+        await ann.write("draft.md", text)
+        await ann.move("draft.md", to)
+    assert (await ann.history("key.md")).column(0) == ["4", "3"]
+    shelf.run("forget", "key.md", "--yes", "--agent", "ann")
+    assert (await ann.history()).column(0) == ["2", "1"]
+    assert await ann.lines("essay.md", change=1) == ["essay"]
+
+
 async def test_prune_keeps_the_files_and_refuses_to_guess_at_what_it_dropped(shelf, wrecked):
     ann, _ = wrecked
     assert shelf.run("prune", "--older-than", "1d", "--yes").out == "Dropped 0 revisions.\n"

@@ -4,12 +4,18 @@ import errno
 import json
 import os
 import shutil
+import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from inline_snapshot import snapshot
 
 from agentshelf import ShelfError, disk
+from agentshelf.trees.folder import ignore
+from agentshelf.trees.folder.root import Root
+from agentshelf.trees.folder.scan import Scan
 from tests.folders.conftest import on_disk
 
 NOTE = "shared/v/n.md"
@@ -38,9 +44,10 @@ async def test_modes_and_links_survive(vault, ann):
     assert await ann.files() == {NOTE: "bbb", "shared/v/alias.md": "bbb"}
     assert (await ann.history(NOTE)).column(3) == ["edit", "create"]
     assert await ann.code("move_file", path="shared/v/alias.md", to="shared/v/b.md") == "bad_path"
-    await ann.ok("delete_file", path="shared/v/alias.md")
+    assert await ann.code("delete_file", path="shared/v/alias.md") == "bad_path"
     await ann.move(NOTE, "shared/v/m.md")
-    assert (sorted(os.listdir(vault)), (vault / "m.md").stat().st_mode & 0o777) == (["here", "m.md"], 0o751)
+    await ann.undo(await ann.ok("delete_file", path="shared/v/m.md"))
+    assert (sorted(os.listdir(vault)), (vault / "m.md").stat().st_mode & 0o777) == (["alias.md", "here", "m.md"], 0o751)
 
 
 @linux_only
@@ -112,6 +119,9 @@ async def test_twins_need_their_exact_spelling(shelf, vault, ann):
     await ann.edit("shared/v/twin.md", "lower", "LOWER")
     await ann.undo(first)
     assert on_disk(vault) == {"n.md": "aaa\n", "Twin.md": "upper\n", "twin.md": "LOWER\n"}
+    await ann.ok("delete_file", path="shared/v/Twin.md")
+    assert "only in spelling" in shelf.run("restore", "shared/v/Twin.md", "--at", first["change"], status=1).err
+    assert (vault / "twin.md").read_text() == "LOWER\n"
 
 
 @linux_only
@@ -187,6 +197,7 @@ def test_files_that_the_system_withholds(scratch, vault):
 
 async def test_a_folder_that_vanishes_stops_nothing_and_is_not_made_again(vault, ann):
     await ann.write("own.md", "aaa\n")
+    seen = await ann.write(NOTE, "more\n", append=True)
     vault.rename(away := vault.with_name("away"))
     assert (await ann.ok("search_files", pattern="aaa")).text == snapshot("""\
 {"ok":true,"count":1,"notes":["Passed over: shared/v/ (its folder is not there just now)."]}
@@ -199,6 +210,8 @@ own.md:1:aaa\
         ("list_files", {"pattern": "shared/v"}),
     ]
     assert {await ann.code(tool, **arguments) for tool, arguments in calls} == {"unavailable"}
+    assert await ann.lines(NOTE, change=seen["change"]) == ["aaa", "more"]
+    assert (await ann.history(NOTE))["count"] == 2
     away.rename(vault)
     await ann.edit(NOTE, "aaa", "bbb")
 
@@ -225,3 +238,66 @@ def test_flags_mount_folders_under_their_names_and_no_command_writes_to_a_read_o
     assert scratch.run("undo", "2").out == "move   <root>/notes/c.md -> <root>/notes/a.md\n"
     entry = json.loads(scratch.run("connect", "cursor", "--print", *flags).stdout)["mcpServers"]["agentshelf"]
     assert entry["args"][-4:] == ["--folder", str(notes), "--read-folder", str(docs)]
+
+
+@linux_only
+def test_a_private_file_stays_private_in_another_folder(scratch, vault):
+    (vault / "n.md").chmod(0o600)
+    other = scratch.folder("other", {})
+    scratch.run("mv", NOTE, "shared/other/n.md", "--folder", other)
+    assert (other / "n.md").stat().st_mode & 0o777 == 0o600
+
+
+@linux_only
+async def test_forget_follows_a_link_to_the_history_of_its_target(shelf, vault, ann):
+    (vault / "here").symlink_to(".")
+    await ann.edit("shared/v/here/n.md", "aaa", "bbb")
+    shelf.run("forget", "shared/v/here/n.md", "--yes")
+    assert (await ann.history())["count"] == 0
+
+
+async def test_no_line_of_a_gitignore_hangs_a_listing(shelf, vault, ann):
+    shelf.folder("My Vault", {".gitignore": "*a" * 12 + "*b\n[\n\\\n/\n!\n", "a" * 80: ""})
+    assert len(await ann.paths()) == 3
+
+
+IGNORABLE = ["a", "b.x", "d/a", "d/b.x", "d/d/a", "d/e/b.x", "e/d/b.x", "e/{a}"]
+PIECES = st.lists(st.sampled_from(["a", "d", "e", "*", "**", "*.x", "[ab]*", "?", "{a}"]), min_size=1, max_size=3)
+LINES = st.builds(
+    "{}{}{}".format,
+    st.sampled_from(["", "", "!", "/", "!/"]),
+    PIECES.map("/".join),
+    st.sampled_from(["", "", "/", " "]),
+)
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_what_is_ignored_is_what_git_ignores(scratch):
+    top = scratch.folder("repository", dict.fromkeys(IGNORABLE, ""))
+    subprocess.run(["git", "init", "--quiet"], cwd=top, env=scratch.env, check=True)
+    root = Root(top.resolve(), "", 2**20, [])
+
+    @given(st.lists(LINES, max_size=4), st.lists(LINES, max_size=2))
+    def agrees(outer, inner):
+        scratch.folder("repository", {".gitignore": "\n".join(outer), "d/.gitignore": "\n".join(inner)})
+        theirs = subprocess.check_output(
+            ["git", "ls-files", "--others", "--exclude-standard"], cwd=top, env=scratch.env, text=True
+        )
+        listed = {found.path for found in Scan(root, "", bool, bool, print)}
+        assert listed == set(theirs.split())
+        assert {path for path in IGNORABLE if ignore.is_ignored(root, path)} == set(IGNORABLE) - listed
+
+    agrees()
+
+
+async def test_an_export_leaves_out_what_git_ignores_though_history_holds_it(shelf):
+    shelf.folder("top", {".gitignore": ".env\n", ".env": "KEY=1\n", "a.md": "one\n", "big": "x" * 2000})
+    shelf.configure("workspace: {folder: top}\nlimits: {file_bytes: 1000}")
+    await (await shelf.agent()).read(".env")
+    assert shelf.run("export", shelf.root / "out", "--git").err == snapshot("""\
+Skipped: big: over the limit on size
+The own tree is a real folder, so what git ignores there is left out.
+Skipped: .env: The folder's .gitignore names it.
+The last commit makes up for what history no longer holds, or never did.
+""")
+    assert sorted(os.listdir(shelf.root / "out")) == [".git", ".gitignore", "a.md"]

@@ -117,3 +117,31 @@ async def test_forget_reaches_the_disk_for_a_file_and_not_for_a_text(shelf, vaul
     assert on_disk(vault) == {"n.md": "aaa\nhunter42\n"}
     shelf.run("forget", NOTE, "--yes")
     assert (on_disk(vault), (await ann.history())["count"]) == ({}, 0)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot lock a folder")
+async def test_nor_do_two_that_mount_a_folder_and_one_inside_it(shelf):
+    shelf.folder("outer", {"inner/log": ""})
+    for name, folder in (("one", "outer"), ("two", "outer/inner")):
+        (shelf.root / f"{name}.yaml").write_text(f"store: {name}.db\nworkspace: {{folder: {folder}}}")
+    async with (
+        open_workspace(config=shelf.root / "one.yaml") as one,
+        open_workspace(config=shelf.root / "two.yaml") as two,
+    ):
+        calls = [
+            ws.write_file(path, "x\n", append=True)
+            for _ in range(40)
+            for ws, path in ((one, "inner/log"), (two, "log"))
+        ]
+        await asyncio.gather(*calls)
+    assert (shelf.root / "outer/inner/log").read_text() == "x\n" * 80
+
+
+async def test_restoring_a_folder_spares_what_was_saved_before_that_moment(shelf, vault, ann):
+    await ann.read(NOTE)
+    (vault / "n.md").write_text("last week's work\n")
+    os.utime(vault / "n.md", (1e9, 1e9))
+    moment = (await ann.write("own.md"))["change"]
+    await ann.write("shared/v/junk.md")
+    shelf.run("restore", "shared/v", "--at", moment)
+    assert on_disk(vault) == {"n.md": "last week's work\n"}

@@ -173,7 +173,7 @@ async def test_a_stuck_writer_makes_writes_busy_and_leaves_reads_alone(shelf, an
 async def test_a_full_disk_refuses_the_write_and_loses_nothing(shelf):
     async with open_workspace(store=shelf.store) as ws:
         await ws.write_file("a.md", "kept\n")
-        await ws._view.store.database.write([], lambda transaction: transaction.execute("PRAGMA max_page_count = 1"))
+        await ws._view.store.database.write([], lambda transaction: transaction.fetch("PRAGMA max_page_count = 1"))
         with pytest.raises(ShelfError, match="The disk that holds the store is full"):
             await ws.write_file("a.md", "x" * 100_000, append=True)
         await ws.write_file("a.md", "fits\n", append=True)

@@ -52,7 +52,7 @@ async def test_an_edit_uses_the_files_form_and_leaves_other_bytes(shelf, ann, be
         ("if:\n\t\tx\n", "    x", "    y\n  z", "if:\n\t\ty\n\tz\n"),
         ("if:\n  x\n", "if:\n\tx", "if:\n\ty\n\t\tz", "if:\n  y\n    z\n"),
         ("say “it’s” now\r\n", 'say "it\'s"', "said", "said now\r\n"),
-        ("5\u00a0km to go\n", "5 km", "6 km", "6 km to go\n"),
+        ("5\u00a0km to go\n", "5 km", "6 km", "6\u00a0km to go\n"),
         ("a cafe\u0301 b\n", "café", "bar", "a bar b\n"),
         ("\u1112\u1161\u11ab x\n", "한", "둘", "둘 x\n"),
     ],

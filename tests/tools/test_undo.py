@@ -92,3 +92,22 @@ async def test_undo_needs_the_rights_of_what_it_does(shelf, policy):
     ann = await shelf.agent()
     assert await ann.code("undo_change", change=2) == "denied"
     assert await ann.lines("log.md") == ["one", "two"]
+
+
+async def test_undo_does_not_take_a_stranger_for_a_file_that_was_deleted(ann):
+    await ann.write("a.md", "state: new\n")
+    edit = await ann.edit("a.md", "new", "done")
+    await ann.undo(await ann.ok("delete_file", path="a.md"))
+    edit = await ann.undo(await ann.undo(edit))
+    await ann.ok("delete_file", path="a.md")
+    await ann.write("a.md", "another task\nstate: done\n")
+    assert "a.md was deleted since" in (await ann.undo(edit)).error["message"]
+
+
+async def test_a_move_between_mounts_goes_back_whole(team):
+    ann, bob = team
+    await ann.write("a.md", "one\n")
+    move = await ann.move("a.md", PLAN)
+    await bob.write(PLAN, "two\n", append=True)
+    await ann.undo(move)
+    assert await ann.files() == {"a.md": "one two"}

@@ -64,7 +64,7 @@ async def _forget_path(setup: Setup, path: str, yes: bool) -> None:
     async with setup.as_owner() as view:
         places = await forget.files_to_forget(view, path)
         lasts = [await anext(view.past.of_file(place), None) for place in places]
-        disk_too = " and from the disk" * bool(places[0].mount.folder and places[0].mount.writable)
+        disk_too = " and from the disk" * forget.is_on_disk(places[0])
         _confirm(f"Erase {series([place.path for place in places], most=3)} from all history{disk_too}?", yes)
         with progress("Erasing"):
             count = await forget.forget_files(view, places)

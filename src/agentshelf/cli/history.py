@@ -14,6 +14,7 @@ from agentshelf.cli.pager import Pages, paged
 from agentshelf.cli.setup import Setup
 from agentshelf.errors import UsageError
 from agentshelf.operations import history, restore, undo
+from agentshelf.operations.listing import passed_over_note
 from agentshelf.store.history import Moment, Revision, Selection
 from agentshelf.text.display import counted, moment, one_line
 from agentshelf.text.moments import parse_moment
@@ -64,9 +65,11 @@ async def show_diff(
     """Show how files differ from what they were."""
     then = read_moment(setup, since)
     async with setup.as_owner_of(path) as view:
+        noting = view.noting()
         with paged() as pages:
-            async for outcome in restore.changed_since(view, path, then):
+            async for outcome in restore.changed_since(noting, path, then):
                 pages.diff(outcome.diff_rows())
+    say(*passed_over_note(noting))
 
 
 @command("undo")

@@ -10,6 +10,7 @@ from agentshelf.cli.output import progress, say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.errors import ShelfError
 from agentshelf.text.display import counted, one_line
+from agentshelf.view import View
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 
@@ -58,7 +59,8 @@ async def _export_history(setup: Setup, folder: Path) -> None:
 
     async with setup.as_owner() as view:
         with progress("Exporting") as tell:
-            report = await export_repository(view, folder, progress=tell)
+            report = await export_repository(view := view.noting(), folder, progress=tell)
+    _report_left_out(view)
     _report("Skipped", list(report.skipped.items()))
     say(*report.notes)
     rest = f", {counted(len(report.skipped), 'file')} skipped" if report.skipped else ""
@@ -70,12 +72,19 @@ async def _export_tree(setup: Setup, folder: Path) -> None:
 
     async with setup.as_owner() as view:
         with progress("Exporting") as tell:
-            report = await export_folder(view, folder, progress=tell)
+            report = await export_folder(view := view.noting(), folder, progress=tell)
+    _report_left_out(view)
     _report("Clash", report.clashed)
     if report.clashed:
         raise ShelfError("exists", "Nothing was written. Move those files away, or export to an empty folder.")
     rest = f", {report.unchanged:,} already there" if report.unchanged else ""
     show(f"Exported {counted(report.written, 'file')}{rest}.")
+
+
+def _report_left_out(view: View) -> None:
+    _report("Skipped", list((view.passed_over or {}).items()))
+    if view.access.agent.own.folder:
+        say("The own tree is a real folder, so what git ignores there is left out.")
 
 
 def _report(heading: str, rows: list[tuple[str, str]]) -> None:

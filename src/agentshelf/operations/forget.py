@@ -15,15 +15,21 @@ from agentshelf.view.draft import Draft
 
 async def files_to_forget(view: View, path: str) -> list[Place]:
     """The file at a path, or the files under it, of now and of the past."""
-    place = await view.place(path, "read")
+    named = await view.past.place_of(path)
+    place = Place(named.mount, named.real)
     glob = compile_glob(place.path, literal=place.path.count("/") + 1, covering=True)
     found = {view.past.place(revision).key: view.past.place(revision) async for revision in view.past.of_glob(glob)}
-    if place.mount.writable:
+    if is_on_disk(place):
         found |= {there.key: there for there in (await view.all_at(place))[1]}
     if not found:
         view.access.check(place, "delete")
         raise await not_found(view, place)
     return list(found.values())
+
+
+def is_on_disk(place: Place) -> bool:
+    """Whether forgetting a file deletes it from a real folder too."""
+    return bool(place.mount.writable and place.mount.folder and place.mount.folder.is_dir())
 
 
 async def forget_files(view: View, places: Sequence[Place]) -> int:
@@ -35,7 +41,7 @@ async def forget_files(view: View, places: Sequence[Place]) -> int:
             if file:
                 draft.remove(place, file)
 
-    if mount.folder and mount.writable:
+    if is_on_disk(places[0]):
         await view.change([mount], None, delete)
     keys = [paths.fold(place.inner) for place in places]
     count = await store.database.write([mount.tree], partial(erase.erase_files, store, tree=mount.tree, keys=keys))

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
-from agentshelf.globs import EVERYTHING, Glob, has_magic
+from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.listing import clean_pattern
 from agentshelf.operations.missing import not_found
@@ -57,7 +57,11 @@ async def choose(view: View, path: str | None) -> Place | Glob:
     if clean in ("", "**"):
         return EVERYTHING
     found = view.access.mount_of(clean)
-    if not found or not found.inner or await view.is_folder(clean):
+    if not found or not found.inner:
+        return await view.glob(clean, covering=True)
+    if found.mount.folder and not found.mount.folder.is_dir():
+        return found if await anext(view.past.of_file(found), None) else compile_glob(clean, covering=True)
+    if await view.is_folder(clean):
         return await view.glob(clean, covering=True)
     if view.access.may(found, "read") or not has_magic(clean):
         place = await view.place(clean, "read")

@@ -17,7 +17,7 @@ IMAGE_BYTES = 2**20
 
 async def whole_file(view: View, path: str, change: int | None = None) -> File:
     """A file as it is, or as it was just after a change."""
-    place = await view.place(path, "read")
+    place = await (view.place(path, "read") if change is None else view.past.place_of(path))
     if change is None:
         if file := await view.read(place):
             return file

@@ -2,19 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import timedelta
 
 from agentshelf import paths
 from agentshelf.config.settings import Mount, is_folder_tree
-from agentshelf.globs import Glob
+from agentshelf.errors import ShelfError
+from agentshelf.globs import Glob, compile_glob
 from agentshelf.operations.checks import check_text
 from agentshelf.operations.history import choose
 from agentshelf.operations.rework import Held, Outcome, Rework
 from agentshelf.operations.undo import Reversal
+from agentshelf.records import OUTSIDE
 from agentshelf.store.history import Moment, Revision, Selection
 from agentshelf.text.display import moment as show_time
 from agentshelf.view import View
 from agentshelf.view.access import SHARED_PREFIX, Place
 from agentshelf.view.draft import Draft
+
+# Some disks keep times to two seconds.
+_CLOCK_SLACK = timedelta(seconds=2)
 
 
 async def restore(view: View, path: str | None, moment: Moment, reason: str | None, *, dry_run: bool) -> Reversal:
@@ -29,6 +36,13 @@ async def restore(view: View, path: str | None, moment: Moment, reason: str | No
         rework, then = Rework(draft), await _as_they_were(draft.view, chosen, mounts, moment)
         await rework.load(then)
         for place, revision in then.items():
+            if (
+                revision
+                and place.mount.folder
+                and revision.path != place.real
+                and revision.key == paths.fold(place.real)
+            ):
+                rework.mistakable(place.path, view.past.place(revision).path)
             data = await draft.view.past.bytes_of(revision)
             rework.set(place, None if data is None else Held(place, data))
         outcomes = await rework.finish("Restoring")
@@ -46,7 +60,13 @@ async def changed_since(view: View, path: str | None, moment: Moment) -> AsyncIt
     await _catch_up(view, chosen, mounts := _mounts(view, chosen))
     then = await _as_they_were(view, chosen, mounts, moment)
     for place in sorted(then, key=lambda place: place.key):
-        old, file = await view.past.bytes_of(then[place]), await view.read(place)
+        try:
+            old, file = await view.past.bytes_of(then[place]), await view.read(place)
+        except ShelfError as error:
+            if view.passed_over is None or not place.mount.folder or error.code == "storage":
+                raise
+            view.passed_over[place.path] = error.code.replace("_", " ")
+            continue
         if old != (new := file and file.data):
             yield Outcome(place.path, old, place.path, new)
 
@@ -79,4 +99,16 @@ async def _as_they_were(
     for mount, places in touched.items():
         found = await past.as_of(mount, list(places), changes[mount])
         then |= {past.place(found[key]) if key in found else place: found.get(key) for key, place in places.items()}
-    return then
+    return {place: r for place, r in then.items() if not await _was_saved_before(view, place, moment)}
+
+
+async def _was_saved_before(view: View, place: Place, moment: Moment) -> bool:
+    """History dates another program's save by when it was noticed. The file's own time may show it to be older."""
+    last = await anext(view.past.of_file(place), None) if place.mount.folder else None
+    if last is None or last.author != OUTSIDE:
+        return False
+    time = await view.past.time_of(moment) if isinstance(moment, int) else moment
+    with suppress(ShelfError):
+        itself = compile_glob(place.path, literal=place.path.count("/") + 1)
+        return any(time and e.time and e.time < time - _CLOCK_SLACK for e in await view.newest(itself, limit=1))
+    return False

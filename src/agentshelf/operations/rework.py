@@ -53,11 +53,20 @@ class Rework:
 
     async def load(self, places: Iterable[Place]) -> None:
         """Read the files at these places, which must come before anything is asked or planned of them."""
-        new = {_slot(place): place for place in places if _slot(place) not in self._now}
+        new: dict[Slot, Place] = {}
+        for place in places:
+            if _slot(place) not in self._now:
+                new.setdefault(_slot(place), place)
         for (slot, place), file in zip(new.items(), await self.draft.read_many(list(new.values())), strict=True):
+            if file and place.mount.folder and file.path != place.path:
+                self.mistakable(place.path, file.path)
             place = place.spelt(file.path) if file else place
             self._now[slot] = place, file
             self._planned[slot] = file and Held(place, file.data, slot)
+
+    def mistakable(self, path: str, twin: str) -> None:
+        """On a disk these can be two files, which history cannot tell apart."""
+        self.obstacles.append(f"{path} differs from {twin} only in spelling, so they could be mixed up.")
 
     def get(self, place: Place) -> Held | None:
         return self._planned[_slot(place)]

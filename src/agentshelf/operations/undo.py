@@ -61,8 +61,8 @@ async def _undo(view: View, changes: Sequence[int], reason: str, dry_run: bool) 
         if not whole:
             message = f"Part of change {change} is out of your reach, so it cannot be undone. Edit the files you see."
             raise ShelfError("denied", message)
-        effects += [effect for effect in found if effect.revision.action != "baseline"]
-    mounts = list({view.past.place(effect.revision).mount for effect in effects})
+        effects += _with_moves_between_trees([effect for effect in found if effect.revision.action != "baseline"])
+    mounts = list({view.past.place(side).mount for e in effects for side in (e.before, e.after) if side})
 
     async def work(draft: Draft) -> list[Outcome]:
         past, rework = draft.view.past, Rework(draft)
@@ -71,10 +71,14 @@ async def _undo(view: View, changes: Sequence[int], reason: str, dry_run: bool) 
             for revision in await past.departures(mount, changes[-1]):
                 departures[revision.tree, revision.key].append(revision)
         undone = set(changes)
-        places = [past.place(e.revision, _follow(e, departures, undone)) for e in effects]
+        trails = [_follow(effect, departures, undone) for effect in effects]
+        places = [past.place(e.revision, path) for e, (path, _) in zip(effects, trails, strict=True)]
         await rework.load(places + [past.place(effect.before) for effect in effects if effect.before])
-        for effect, place in zip(effects, places, strict=True):
-            await _reverse(rework, effect, place)
+        for effect, place, (_, end) in zip(effects, places, trails, strict=True):
+            if end is None or await _came_back(draft.view, place, end):
+                await _reverse(rework, effect, place)
+            elif effect.before or end.moved_out:
+                rework.obstacles.append(f"{place.path} was {'moved' if end.moved_out else 'deleted'} since.")
         outcomes = await rework.finish(f"Undoing {f'change {changes[0]}' if len(changes) == 1 else 'those changes'}")
         if dry_run:
             draft.steps.clear()
@@ -83,15 +87,44 @@ async def _undo(view: View, changes: Sequence[int], reason: str, dry_run: bool) 
     return Reversal(*await view.change(mounts, reason, work))
 
 
-def _follow(effect: Effect, departures: dict[tuple[str, str], list[Revision]], undone: set[int]) -> str:
-    """Where the file is, after the moves since that are to stay."""
+def _with_moves_between_trees(effects: list[Effect]) -> list[Effect]:
+    """History holds such a move as a deletion and a creation. Undone apart, they would split a file added to since."""
+    deleted = defaultdict(list)
+    for effect in effects:
+        if effect.before and not effect.after:
+            deleted[effect.before.version].append(effect)
+    joined = []
+    for effect in effects:
+        if effect.after:
+            sources = [] if effect.before else deleted[effect.after.version]
+            is_move = sources and sources[0].revision.tree != effect.after.tree
+            joined.append(replace(effect, before=sources.pop(0).before) if is_move else effect)
+    return joined + [effect for rest in deleted.values() for effect in rest]
+
+
+def _follow(
+    effect: Effect, departures: dict[tuple[str, str], list[Revision]], undone: set[int]
+) -> tuple[str, Revision | None]:
+    """Where the file is after the moves since that are to stay, and the revision at which its trail ends, if any."""
     path, change = effect.revision.path, effect.revision.change
     while effect.after:
         left = next((r for r in departures[effect.revision.tree, paths.fold(path)] if r.change > change), None)
-        if left is None or not left.other or left.change in undone:
+        if left is None or left.change in undone:
             break
+        if not left.other:
+            return path, left
         path, change = left.other, left.change
-    return path
+    return path, None
+
+
+async def _came_back(view: View, place: Place, end: Revision) -> bool:
+    """Whether an undo brought a file back after it had gone. Any other file of that name is a stranger."""
+    following = None
+    async for revision in view.past.of_file(place):
+        if revision.change <= end.change:
+            break
+        following = revision
+    return following is not None and following.action == "undo"
 
 
 async def _reverse(rework: Rework, effect: Effect, place: Place) -> None:
@@ -118,7 +151,7 @@ async def _reverse(rework: Rework, effect: Effect, place: Place) -> None:
             rework.obstacles.append(f"{held.place.path} was changed since{overlap.where()}.")
             return
         rework.set(place, held := replace(held, data=before or b""))
-    if effect.before and effect.revision.moved_in:
+    if effect.before and (effect.revision.moved_in or effect.before.tree != effect.after.tree):
         _move_back(rework, held, place, past.place(effect.after), past.place(effect.before))
 
 

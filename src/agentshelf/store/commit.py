@@ -23,7 +23,7 @@ class Step:
     """What a change does at one path: `data` of None leaves nothing there. `expected` is the version there now.
 
     A move within a tree is two steps, each with the other's path in `other`. A real folder also needs the
-    bytes that are there now, as `before`.
+    bytes that are there now, as `before`, and the `mode` of a file that goes or comes back.
     """
 
     tree: str
@@ -33,6 +33,7 @@ class Step:
     expected: str | None
     other: str | None = None
     before: bytes | None = None
+    mode: int | None = None
 
     @property
     def key(self) -> str:
@@ -108,7 +109,7 @@ class _TreeWriter:
             _check(step, old)
             path = spelt.get(step.path) or (old.path if old and not is_folder_tree(self._name) else step.path)
             blob, version = await self._store_bytes(data, old or removed.get(paths.fold(step.other or "")))
-            self._revisions[step.key] = (path, step.action, blob, len(data), version, step.other)
+            self._revisions[step.key] = (path, step.action, blob, len(data), version, step.other, None)
             files.append((self._tree, step.key, path, blob, len(data), version, self._change, time, author))
         await self._transaction.execute_many(
             "INSERT INTO files (tree, key, path, blob, size, version, change, time, author)"
@@ -118,8 +119,8 @@ class _TreeWriter:
             files,
         )
         await self._transaction.execute_many(
-            "INSERT INTO revisions (change, tree, key, path, action, blob, size, version, other)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO revisions (change, tree, key, path, action, blob, size, version, other, mode)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [(self._change, self._tree, key, *rest) for key, rest in self._revisions.items()],
         )
         await self._retire()
@@ -139,7 +140,7 @@ class _TreeWriter:
     def _remove(self, step: Step, old: _Held | None) -> _Held:
         _check(step, old)
         assert old is not None
-        self._revisions[step.key] = (old.path, step.action, None, None, None, step.other)
+        self._revisions[step.key] = (old.path, step.action, None, None, None, step.other, step.mode)
         self._retired[old.blob] = (old.data, None, None)
         return old
 

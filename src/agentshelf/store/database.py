@@ -21,6 +21,8 @@ class Reader(Protocol):
 
 
 class Transaction(Reader, Protocol):
+    """A statement with no result may be run as late as the next one that has one, or the commit, and fail there."""
+
     async def execute(self, sql: str, *parameters: object) -> None: ...
 
     async def execute_many(self, sql: str, rows: Sequence[Row]) -> None: ...

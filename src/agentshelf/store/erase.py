@@ -21,13 +21,11 @@ _LEAST_SECRET = 4
 async def erase_files(store: Store, transaction: Transaction, tree: str, keys: Sequence[str]) -> int:
     """Erase what is and was at these keys, and its past under earlier names. Returns the number of revisions."""
     doomed: set[tuple[int, str]] = set()
-    waiting = [(key, history.LATEST) for key in keys]
-    while waiting:
-        key, until = waiting.pop()
-        async for revision in history.of_file(transaction, tree, key, until=until):
-            if (revision.change, key) not in doomed and revision.moved_in:
-                waiting.append((paths.fold(revision.other or ""), revision.change))
+    for key in keys:
+        async for revision in history.of_file(transaction, tree, key):
             doomed.add((revision.change, key))
+            if revision.moved_in:
+                doomed |= {(r.change, r.key) async for r in history.before_move(transaction, revision)}
     at = f"tree = {TREE} AND key = ?"
     await transaction.execute_many(f"DELETE FROM files WHERE {at}", [(tree, key) for key in keys])
     await transaction.execute_many(

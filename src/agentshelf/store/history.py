@@ -37,6 +37,7 @@ class Revision:
     size: int | None
     version: str | None
     other: str | None
+    mode: int | None
 
     @property
     def moved_in(self) -> bool:
@@ -68,7 +69,7 @@ class Selection:
 
 # CROSS JOIN makes SQLite start from the revisions, whose indexes give the order.
 _SELECT = (
-    "SELECT change, time, author, client, reason, name, key, path, action, blob, size, version, other"
+    "SELECT change, time, author, client, reason, name, key, path, action, blob, size, version, other, mode"
     " FROM revisions AS r CROSS JOIN changes CROSS JOIN trees WHERE changes.id = change AND trees.id = tree"
 )
 
@@ -87,6 +88,27 @@ async def of_file(reader: Reader, tree: str, key: str, *, until: int = LATEST) -
         if len(page) < limit:
             return
         until, limit = page[-1].change - 1, min(16 * limit, _MOST_ROWS)
+
+
+async def before_move(reader: Reader, move: Revision) -> AsyncIterator[Revision]:
+    """The life of a file that moved in, under its earlier names and newest first, with the other half of each move.
+
+    Other files that had those names before it are no part of that.
+    """
+    later = move
+    while later.moved_in and later.other:
+        move = later
+        async for revision in of_file(reader, move.tree, paths.fold(move.other or ""), until=move.change):
+            if revision == move:  # It changed only the spelling.
+                continue
+            brought_back = later.action == "undo" and not revision.moved_out
+            if revision.blob is None and revision.change < move.change and not brought_back:
+                return
+            yield (later := revision)
+            if revision.moved_in:
+                break
+        if later is move:
+            return
 
 
 async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Selection) -> AsyncIterator[Revision]:

@@ -3,10 +3,11 @@
 import asyncio
 import hashlib
 import os
+import sys
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from filelock import lock_descriptor, unlock_descriptor
@@ -67,6 +68,7 @@ class FolderLocks:
             with ExitStack() as descriptors:
                 try:
                     # A lock on the folder itself leaves nothing in it, and needs no agreement on another place.
+                    await _share_those_above(folder, descriptors, deadline)
                     descriptors.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
                     await _take(descriptor, deadline)
                 except OSError:
@@ -77,8 +79,29 @@ class FolderLocks:
                 yield
 
 
-async def _take(descriptor: int, deadline: float) -> None:
-    while not lock_descriptor(descriptor, blocking=False):
+async def _share_those_above(folder: Path, descriptors: ExitStack, deadline: float) -> None:
+    """Another config may mount a folder that holds this one, and must take turns with us too."""
+    if sys.platform != "win32":
+        import fcntl
+
+        def share(descriptor: int) -> bool:
+            with suppress(BlockingIOError):
+                fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                return True
+            return False
+
+        for above in reversed(folder.parents):
+            with suppress(OSError):
+                descriptors.callback(os.close, descriptor := os.open(above, os.O_RDONLY))
+                await _take(descriptor, deadline, share)
+
+
+def _lock_alone(descriptor: int) -> bool:
+    return lock_descriptor(descriptor, blocking=False)
+
+
+async def _take(descriptor: int, deadline: float, attempt: Callable[[int], bool] = _lock_alone) -> None:
+    while not attempt(descriptor):
         if time.monotonic() > deadline:
             raise busy()
         await asyncio.sleep(_POLL_SECONDS)

@@ -5,8 +5,9 @@ import os
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import aiosqlite
 
@@ -37,11 +38,37 @@ def _failure(error: sqlite3.Error) -> ShelfError:
     return ShelfError("storage", _EXPLANATIONS.get(code, _DAMAGED))
 
 
+class _Batching(sqlite3.Connection):
+    """Runs the statements that were put off before each one that is asked for, and stops at the first failure."""
+
+    def __init__(self, put_off: list[tuple[str, Sequence[Row]]], *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._put_off = put_off
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        batch, self._put_off[:] = self._put_off[:], ()
+        for earlier, rows in batch:
+            if len(rows) == 1:
+                super().execute(earlier, rows[0])
+            else:
+                self.executemany(earlier, rows)
+        return super().execute(sql, parameters)
+
+
 class _Connection:
     """One connection, whose failures are `ShelfError`s."""
 
-    def __init__(self, raw: aiosqlite.Connection) -> None:
-        self.raw = raw
+    def __init__(self, raw: aiosqlite.Connection, put_off: list[tuple[str, Sequence[Row]]]) -> None:
+        self.raw, self.put_off = raw, put_off
+
+    @classmethod
+    async def open(cls, file: Path | None) -> Self:
+        put_off: list[tuple[str, Sequence[Row]]] = []
+        options = {"isolation_level": None, "timeout": lock.WAIT_SECONDS, "factory": partial(_Batching, put_off)}
+        try:
+            return cls(await aiosqlite.connect(file or ":memory:", **options), put_off)  # type: ignore[arg-type]
+        except sqlite3.Error as error:
+            raise _failure(error) from error
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
         try:
@@ -49,23 +76,23 @@ class _Connection:
         except sqlite3.Error as error:
             raise _failure(error) from error
 
+
+class _Transaction:
+    """A trip to the connection's thread costs more than most statements, so those with no result go with the next."""
+
+    def __init__(self, connection: _Connection) -> None:
+        self._connection = connection
+        self.fetch = connection.fetch
+
     async def execute(self, sql: str, *parameters: object) -> None:
-        await self.fetch(sql, *parameters)
+        self._connection.put_off.append((sql, [parameters]))
 
     async def execute_many(self, sql: str, rows: Sequence[Row]) -> None:
-        try:
-            if len(rows) == 1:
-                await self.raw.execute_fetchall(sql, rows[0])
-            elif rows:
-                await (await self.raw.executemany(sql, rows)).close()
-        except sqlite3.Error as error:
-            raise _failure(error) from error
+        self._connection.put_off.append((sql, rows))
 
     async def insert(self, sql: str, *parameters: object) -> int:
-        try:
-            return int(cast("Row", await self.raw.execute_insert(sql, parameters))[0])
-        except sqlite3.Error as error:
-            raise _failure(error) from error
+        await self.execute(sql, *parameters)
+        return int((await self.fetch("SELECT last_insert_rowid()"))[0][0])
 
 
 class SqliteDatabase:
@@ -119,7 +146,7 @@ class SqliteDatabase:
     async def snapshot(self) -> AsyncIterator[Reader]:
         async with self._borrow() as connection:
             try:
-                await connection.execute("BEGIN")
+                await connection.fetch("BEGIN")
                 yield connection
             finally:
                 await connection.raw.rollback()
@@ -137,10 +164,12 @@ class SqliteDatabase:
                 writer = self._connections[0]
                 try:
                     self._check_in_place()
-                    await writer.execute("BEGIN IMMEDIATE")
-                    result = await work(writer)
-                    await writer.execute("COMMIT")
+                    transaction = _Transaction(writer)
+                    await transaction.execute("BEGIN IMMEDIATE")
+                    result = await work(transaction)
+                    await writer.fetch("COMMIT")
                 except BaseException:
+                    writer.put_off.clear()
                     with suppress(sqlite3.Error):
                         await writer.raw.rollback()
                     raise
@@ -163,15 +192,18 @@ class SqliteDatabase:
     async def scrub(self) -> None:
         async with self._lock.held():
             writer = self._connections[0]
-            await writer.execute("VACUUM")
+            await writer.fetch("VACUUM")
             if (await writer.fetch("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]:
                 message = "It is erased from the store, but a long read keeps traces in its log. Run this again later."
                 raise ShelfError("busy", message)
 
     async def copy_to(self, file: Path) -> None:
         await self.fetch("VACUUM INTO ?", str(file))
-        async with aiosqlite.connect(file) as copy:
-            await sqlite_format.choose_journal(_Connection(copy), file, new=True)
+        copy = await _Connection.open(file)
+        try:
+            await sqlite_format.choose_journal(copy, file, new=True)
+        finally:
+            await copy.raw.close()
 
     async def close(self) -> None:
         self._closed = True
@@ -215,9 +247,5 @@ class SqliteDatabase:
 
     async def _connect(self) -> _Connection:
         self._check_in_place()
-        try:
-            raw = await aiosqlite.connect(self._file or ":memory:", isolation_level=None, timeout=lock.WAIT_SECONDS)
-        except sqlite3.Error as error:
-            raise _failure(error) from error
-        self._connections.append(_Connection(raw))
+        self._connections.append(await _Connection.open(self._file))
         return self._connections[-1]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agentshelf.errors import ShelfError
 from agentshelf.store import filesystem
-from agentshelf.store.database import Transaction
+from agentshelf.store.database import Reader
 
 APPLICATION_ID = int.from_bytes(b"Shlf")
 FORMAT = 1
@@ -20,7 +20,7 @@ def make_room(file: Path) -> None:
         raise ShelfError("storage", f"The store must be a file. Name one, such as {file.name}/shelf.db.")
 
 
-async def prepare(writer: Transaction, file: Path | None) -> None:
+async def prepare(writer: Reader, file: Path | None) -> None:
     """Check and set up the writer's connection. The write lock is held. A file that is refused is left as it was."""
     ((application, found, tables),) = await writer.fetch(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
@@ -36,32 +36,32 @@ async def prepare(writer: Transaction, file: Path | None) -> None:
 
     # EXTRA is FULL, and also syncs the removal of a rollback journal. On macOS only fullfsync reaches the disk.
     for pragma in ("synchronous = EXTRA", "fullfsync = ON", "journal_size_limit = 8388608"):
-        await writer.execute(f"PRAGMA {pragma}")
+        await writer.fetch(f"PRAGMA {pragma}")
     if file:
         await choose_journal(writer, file, new=blank)
     if found < FORMAT:
         await _migrate(writer, found)
 
 
-async def choose_journal(writer: Transaction, file: Path, *, new: bool) -> None:
+async def choose_journal(writer: Reader, file: Path, *, new: bool) -> None:
     if filesystem.is_shared(file.parent):
-        await writer.execute("PRAGMA journal_mode = DELETE")
+        await writer.fetch("PRAGMA journal_mode = DELETE")
     elif new:
         # Only when new: a store without a WAL may be in use from a VM, to which this disk is a shared one.
-        await writer.execute("PRAGMA journal_mode = WAL")
+        await writer.fetch("PRAGMA journal_mode = WAL")
 
 
-async def _migrate(writer: Transaction, found: int) -> None:
-    await writer.execute("BEGIN IMMEDIATE")
+async def _migrate(writer: Reader, found: int) -> None:
+    await writer.fetch("BEGIN IMMEDIATE")
     for number in range(found + 1, FORMAT + 1):
         script = Path(__file__).with_name("schema") / f"sqlite-{number}.sql"
         for statement in _statements(script.read_text("utf-8")):
-            await writer.execute(statement)
+            await writer.fetch(statement)
     if found == 0:
-        await writer.execute("INSERT INTO shelf (secret) VALUES (?)", secrets.token_bytes(32))
-    await writer.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    await writer.execute(f"PRAGMA user_version = {FORMAT}")
-    await writer.execute("COMMIT")
+        await writer.fetch("INSERT INTO shelf (secret) VALUES (?)", secrets.token_bytes(32))
+    await writer.fetch(f"PRAGMA application_id = {APPLICATION_ID}")
+    await writer.fetch(f"PRAGMA user_version = {FORMAT}")
+    await writer.fetch("COMMIT")
 
 
 def _statements(script: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -70,7 +71,8 @@ async def catch_up(store: Store, tree: str, folder: FolderTree, wanted: Sequence
         for path in wanted:
             with suppress(ShelfError):
                 (file,), last = await folder.read([path]), known.get(paths.fold(path))
-                if (file and file.version) != (last and last.version):
+                is_link = file and (await folder.resolve(path)).target != file.path
+                if (file and file.version) != (last and last.version) and not is_link:
                     seen[file.path if file else path] = file.data if file else None
         return seen
 
@@ -122,10 +124,13 @@ async def _attempt(
                 await _record_outside(store, transaction, tree, _bytes_before(its))
                 intents = [_intent(store, step) for step in its]
                 await pending.begin(transaction, tree, pending.Pending(stamp, token, bool(stored), intents))
+        await _inherit_modes(transaction, on_disk)
         return stored + [step for its in on_disk.values() for step in its], result
 
     async def finish(transaction: Transaction) -> int:
         change = await commit(store, transaction, stamp, steps)
+        # Asking for something runs all that was put off, so that the store refuses before the disk is touched.
+        await transaction.fetch("SELECT 1")
         # The folder that a file leaves comes last.
         for tree in sorted(on_disk, key=lambda tree: any(step.data is None for step in on_disk[tree])):
             await asyncio.to_thread(writers[tree].apply, on_disk[tree])
@@ -141,6 +146,19 @@ async def _attempt(
             with suppress(ShelfError):
                 await _settle(store, tree, roots[tree], trust_disk=writers[tree].has_written)
         raise
+
+
+async def _inherit_modes(transaction: Transaction, on_disk: dict[str, list[Step]]) -> None:
+    """A private file stays private when it moves to another folder, or comes back from a deletion."""
+    moved = {step.before: step.mode for steps in on_disk.values() for step in steps if step.data is None}
+    for tree, steps in on_disk.items():
+        returning = [step.key for step in steps if step.action == "undo" and step.expected is None]
+        last = await history.as_of(transaction, tree, returning, history.LATEST)
+        for index, step in enumerate(steps):
+            if step.data is not None and step.expected is None:
+                steps[index] = replace(
+                    step, mode=moved.get(step.data, last[step.key].mode if step.key in last else None)
+                )
 
 
 def _bytes_before(steps: Sequence[Step]) -> dict[str, bytes | None]:

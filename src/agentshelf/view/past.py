@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from agentshelf import paths
@@ -10,7 +11,7 @@ from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.store import history
-from agentshelf.store.history import LATEST, Moment, Revision, Selection
+from agentshelf.store.history import Moment, Revision, Selection
 from agentshelf.view.access import Place
 
 if TYPE_CHECKING:
@@ -39,22 +40,31 @@ class Past:
         """Where a revision is in the workspace, or another path of its tree."""
         return Place(self._mounts[revision.tree], path or revision.path)
 
+    async def place_of(self, path: str) -> Place:
+        """The place whose history a caller means. That outlasts a real folder which is not there."""
+        try:
+            return await self._view.place(path, "read")
+        except ShelfError as error:
+            if error.code != "unavailable":
+                raise
+            return self._view.access.place(path, "read")
+
     async def bytes_of(self, revision: Revision | None) -> bytes | None:
         return await history.bytes_of(self._view.store, self._view.reader, revision) if revision else None
 
-    async def of_file(self, place: Place, *, until: int = LATEST) -> AsyncIterator[Revision]:
+    async def of_file(self, place: Place) -> AsyncIterator[Revision]:
         """The life of the file at a place, newest first, back through its earlier names."""
-        inner: str | None = place.real
-        while inner and self._may_see(place.mount.tree, inner):
-            revisions, inner = (
-                history.of_file(self._view.reader, place.mount.tree, paths.fold(inner), until=until),
-                None,
-            )
-            async for revision in revisions:
-                yield self._masked(revision)
-                if revision.moved_in:
-                    inner, until = revision.other, revision.change - 1
-                    break
+        if not self._may_see(place.mount.tree, place.real):
+            return
+        async for revision in history.of_file(self._view.reader, place.mount.tree, paths.fold(place.real)):
+            yield self._masked(revision)
+            if revision.moved_in:
+                async for earlier in history.before_move(self._view.reader, revision):
+                    if not self._may_see(earlier.tree, earlier.path):
+                        break
+                    if not earlier.moved_out:
+                        yield self._masked(earlier)
+                return
 
     async def of_glob(self, glob: Glob, selection: Selection = ALL_CHANGES) -> AsyncIterator[Revision]:
         """The revisions whose paths match, newest first."""
@@ -127,6 +137,9 @@ class Past:
         change = await history.change_at(self._view.reader, mount.tree, moment)
         await self.check_kept(mount, change)
         return change
+
+    async def time_of(self, change: int) -> datetime | None:
+        return next((revision.time for revision in await history.of_change(self._view.reader, change)), None)
 
     async def check_exists(self, change: int) -> None:
         if not 0 < change <= await history.last_change(self._view.reader):

@@ -54,6 +54,7 @@ CREATE TABLE changes (
 
 -- What a change left at one path. `blob`, `size` and `version` are NULL if it left nothing there.
 -- A move is two revisions, each naming the other's path in `other`, which is '' once that one is erased.
+-- `mode` is that of the file on disk which the change took away.
 CREATE TABLE revisions (
     change  INTEGER NOT NULL,
     tree    INTEGER NOT NULL,
@@ -64,6 +65,7 @@ CREATE TABLE revisions (
     size    INTEGER,
     version TEXT,
     other   TEXT,
+    mode    INTEGER,
     PRIMARY KEY (change, tree, key)
 ) WITHOUT ROWID;
 CREATE INDEX revisions_of_file ON revisions (tree, key, change);

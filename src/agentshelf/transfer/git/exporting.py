@@ -17,6 +17,8 @@ from agentshelf.transfer.exporting import OWN_TREE, own_files, real_folder, unfi
 from agentshelf.transfer.git import reserved, stamps
 from agentshelf.transfer.git.destination import Destination, open_destination
 from agentshelf.transfer.git.objects import Folder, Listing, Packer, id_of
+from agentshelf.trees.folder import ignore
+from agentshelf.trees.folder.root import Root
 from agentshelf.view import View
 
 _CATCH_UP = "Match the tree as it stands\n\nIts history does not account for these differences."
@@ -55,6 +57,9 @@ class _Branch:
         self._view, self._destination = view, destination
         self._packer, self._top = Packer(destination.objects), Folder()
         self._head, self._change = destination.head, destination.change
+        # History also holds the ignored files that an agent looked at, and those are where secrets are kept.
+        folder = view.access.agent.own.folder
+        self._root = folder and Root(folder, "", view.store.limits.file_bytes, ())
         self._files: Listing = {}
         self._spellings: dict[str, str] = {}
         self.report = RepositoryReport(notes=["Finished an export that was cut short."] * destination.was_cut_short)
@@ -106,7 +111,8 @@ class _Branch:
         self._change = change[0].change
 
     def _admits(self, path: str, data: bytes) -> bool:
-        if reason := unfit_name(path) or reserved.objection(path, data):
+        ignored = self._root and ignore.is_ignored(self._root, path) and "The folder's .gitignore names it."
+        if reason := ignored or unfit_name(path) or reserved.objection(path, data) or None:
             self.report.skipped[path] = reason
         return reason is None
 

@@ -1,25 +1,19 @@
 """Going through a real folder, straight from the disk."""
 
-import io
 import os
 import re
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from agentshelf import disk, paths
 from agentshelf.errors import ShelfError
-from agentshelf.text import encoding
 from agentshelf.trees import Keep
+from agentshelf.trees.folder import ignore
 from agentshelf.trees.folder.root import Root
 
-if TYPE_CHECKING:
-    from dulwich.ignore import IgnoreFilter
-
-_ALWAYS_IGNORED = "node_modules"
 # A name like this, in a folder this near the top, needs none of the slower checks.
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9 _,.+()-]{0,200}")
 _SHORT_PREFIX = 120
@@ -39,7 +33,7 @@ class _Folder:
     prefix: str = ""
     key: str = ""
     real: str = ""
-    ignores: tuple[tuple[str, "IgnoreFilter"], ...] = ()
+    ignores: tuple[ignore.Rule, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +64,7 @@ class Scan:
             self._skip(folder.prefix, error)
             return
         if any(name == ".gitignore" for _, name, _ in entries):
-            folder = self._with_ignores(folder)
+            folder = replace(folder, ignores=folder.ignores + ignore.rules_in(self.root, folder.real, folder.prefix))
         for folded, name, entry in entries:
             key = folder.key + folded
             if not folded.endswith("/"):
@@ -117,30 +111,16 @@ class Scan:
     def _is_listed(self, folder: _Folder, name: str, marked: str) -> bool:
         """`marked` is the name, with a `/` after it if it is a folder's."""
         plain = _PLAIN_NAME.fullmatch(name) and len(folder.prefix) < _SHORT_PREFIX
-        if name == _ALWAYS_IGNORED or (not plain and (paths.is_git(name) or disk.is_temporary(name))):
+        if name == ignore.ALWAYS_IGNORED or (not plain and (paths.is_git(name) or disk.is_temporary(name))):
             return False
         path = folder.prefix + marked
-        for prefix, ignore in reversed(folder.ignores):
-            # The last rule that matches decides, and the rules of an inner folder come later.
-            if rules := list(ignore.find_matching(path[len(prefix) :].encode(errors="replace"))):
-                if rules[-1].is_exclude:
-                    return False
-                break
+        if folder.ignores and ignore.is_named(folder.ignores, folder.prefix + name, is_folder=marked != name):
+            return False
         if not plain and not paths.is_clean(self.root.prefix + folder.prefix + name):
             if self.may_read(paths.fold(path)):
                 self.pass_over(path, "its name is not a valid path")
             return False
         return True
-
-    def _with_ignores(self, folder: _Folder) -> _Folder:
-        from dulwich.ignore import IgnoreFilter, read_ignore_patterns
-
-        with suppress(OSError, ShelfError):
-            resolved = self.root.resolve(f"{folder.real}.gitignore")
-            if decoded := encoding.decode(self.root.read(resolved.target) or b""):
-                ignore = IgnoreFilter(read_ignore_patterns(io.BytesIO(decoded.text.encode())))
-                return replace(folder, ignores=(*folder.ignores, (folder.prefix, ignore)))
-        return folder
 
     def _skip(self, path: str, error: OSError) -> None:
         if not isinstance(error, FileNotFoundError) and self.may_read(paths.fold(path) + "\x01" * path.endswith("/")):

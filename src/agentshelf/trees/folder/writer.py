@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -29,10 +30,13 @@ class FolderWriter:
         names, spelt = Names(), []
         for step in steps:
             found = self._root.resolve(step.path)
-            if found.entry != found.location.path and found.location.kind != "under a file":
-                raise self._linked(step.path)
-            if found.entry != found.target and (step.data is not None or step.other):
-                raise self._linked(step.path)
+            if found.target != found.location.path and found.location.kind != "under a file":
+                # History holds bytes and no links, so it could not bring one back.
+                message = "is a link, or lies behind one. Links cannot be moved or deleted: name the file itself."
+                raise ShelfError("bad_path", f"{self._root.prefix}{step.path} {message}")
+            if step.data is None:
+                with suppress(OSError):
+                    step = replace(step, mode=stat.S_IMODE(os.stat(self._root.host_path(step.path)).st_mode))
             if step.data is not None and step.expected is None and paths.fold(step.other or "") != step.key:
                 path = found.location.path if found.location.kind == "free" else step.path
                 step = replace(step, path=names.locate(path).path)
@@ -54,11 +58,11 @@ class FolderWriter:
             elif source and source.before == step.data:
                 self._attempt(step.path, "moved to", self._rename, removals.pop(source.key), step)
             else:
-                self._attempt(step.path, "written", self.put, step.path, step.before, step.data)
+                self._attempt(step.path, "written", self.put, step.path, step.before, step.data, step.mode)
         for step in removals.values():
             self._attempt(step.path, "deleted", self._remove, step.path, step.before)
         for step in late:
-            self._attempt(step.path, "written", self.put, step.path, step.before, step.data)
+            self._attempt(step.path, "written", self.put, step.path, step.before, step.data, step.mode)
         for folder in {folder for step in steps for folder in ("", *paths.parents(step.path))}:
             disk.sync_folder(Path(self._root.host_path(folder)))
 
@@ -76,7 +80,8 @@ class FolderWriter:
             os.unlink(disk.temporary_beside(Path(self._root.host_path(path)), self._token))
         self._drop_empty_folders(path)
 
-    def put(self, path: str, before: bytes | None, data: bytes) -> None:
+    def put(self, path: str, before: bytes | None, data: bytes, mode: int | None = None) -> None:
+        """`mode` is for a new file that stands for one which had it."""
         file = Path(self._root.host_path(path))
         # Renaming over a file needs no right to write it, but one that was made read-only is meant to stay.
         if before is not None and file.exists() and not os.access(file, os.W_OK):
@@ -86,11 +91,15 @@ class FolderWriter:
             # The disk's own clock is coarse, and listings sort these times among the store's.
             with suppress(OSError):
                 os.utime(temporary, ns=(time.time_ns(),) * 2)
+            if mode is not None:
+                temporary.chmod(mode)
             self._expect(path, before)
 
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            disk.write_atomically(file, data, token=self._token, before_rename=last_look)
+            disk.write_atomically(
+                file, data, mode=0o666 if mode is None else 0o600, token=self._token, before_rename=last_look
+            )
         except BaseException:
             self._drop_empty_folders(path)
             raise
@@ -108,7 +117,7 @@ class FolderWriter:
             self._drop_empty_folders(step.path)
             if error.errno != errno.EXDEV:
                 raise
-            self.put(step.path, None, source.before or b"")
+            self.put(step.path, None, source.before or b"", source.mode)
             self._remove(source.path, source.before)
         else:
             self._reversals.append(lambda: self._rename(replace(step, before=step.data), source))
@@ -117,9 +126,9 @@ class FolderWriter:
     def _remove(self, path: str, before: bytes | None) -> None:
         self._expect(path, before)
         file = Path(self._root.host_path(path))
-        mode = file.stat().st_mode
+        mode = stat.S_IMODE(file.stat().st_mode)
         file.unlink()
-        self._reversals += [lambda: file.chmod(mode), lambda: self.put(path, None, before or b"")]
+        self._reversals.append(lambda: self.put(path, None, before or b"", mode))
         self._drop_empty_folders(path)
 
     def _expect(self, path: str, data: bytes | None) -> None:
@@ -139,6 +148,3 @@ class FolderWriter:
             work(*arguments)
         except OSError as error:
             raise self._root.failure(path, deed, error) from None
-
-    def _linked(self, path: str) -> ShelfError:
-        return ShelfError("bad_path", f"{self._root.prefix}{path} is a link, or lies behind one. Name the file itself.")
