@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentshelf.server.http import exchange, limits
+from agentshelf.server.http import app, exchange, limits
+from agentshelf.store import tokens
 from tests.server.wire import LISTEN_HEADERS, PATIENCE, Caller, begin_post, call, head_of, listen, request
 
 JSON = {"Content-Type": "application/json"}
@@ -74,6 +75,18 @@ async def test_a_body_that_stops_coming_is_given_up(shelf, monkeypatch):
     web, _ = await serve(shelf)
     reader, _ = await begin_post(shelf, web, await web.token("ann"), "Content-Length: 100")
     assert await status_of(reader) == 408
+
+
+async def test_a_slow_body_does_not_outlast_its_token(shelf, monkeypatch):
+    monkeypatch.setattr(app, "_RECHECK_SECONDS", 0)
+    web = await shelf.web()
+    token, secret = await tokens.create(web.store.database, "ann")
+    body = json.dumps(call("write_file", path="a", content="x")).encode()
+    reader, writer = await begin_post(shelf, web, secret, f"Content-Length: {len(body)}\r\nExpect: 100-continue")
+    assert b" 100 " in await reader.readuntil(b"\r\n\r\n")
+    await tokens.revoke(web.store.database, token.id)
+    writer.write(body)
+    assert await status_of(reader) == 401
 
 
 async def test_what_is_malformed_is_refused_and_the_session_lives_on(shelf):

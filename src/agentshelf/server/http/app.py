@@ -1,6 +1,7 @@
 """The routes, and the order in which a request is checked: source, token, rate, and only then its body."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -65,10 +66,10 @@ class App:
         # The SDK refuses a request whose body names another method than this header.
         if exchange.headers.get("mcp-method") == "subscriptions/listen":
             with caller.allowance.stream():
-                await exchange.read_body(self._body_bytes)
+                await self._read_body(exchange, caller)
                 await self._while_admitted(caller, serve, until_stopping=True)
         else:
-            await exchange.read_body(self._body_bytes)
+            await self._read_body(exchange, caller)
             await serve()
 
     async def _sse(self, exchange: Exchange) -> None:
@@ -78,7 +79,8 @@ class App:
             await self._while_admitted(caller, lambda: self._sessions.stream(exchange, caller, server))
 
     async def _messages(self, exchange: Exchange) -> None:
-        await self._sessions.post(exchange, await self._admit(exchange, "POST"), self._body_bytes)
+        caller = await self._admit(exchange, "POST")
+        await self._sessions.post(exchange, caller, lambda: self._read_body(exchange, caller))
 
     async def _health(self, exchange: Exchange) -> None:
         exchange.require("GET", "HEAD")
@@ -100,6 +102,14 @@ class App:
         caller.allowance.spend_request()
         exchange.require(method)
         return caller
+
+    async def _read_body(self, exchange: Exchange, caller: Caller) -> bytes:
+        start = time.monotonic()
+        body = await exchange.read_body(self._body_bytes)
+        # A body can be spun out for as long as its sender likes, and the token revoked meanwhile.
+        if time.monotonic() - start >= _RECHECK_SECONDS:
+            await self._gate.check_again(caller)
+        return body
 
     def _server(self, caller: Caller, *, connected: bool) -> Server[Any]:
         key = (caller.agent.name, connected)

@@ -6,6 +6,7 @@ a message that it cannot parse.
 
 import asyncio
 import secrets
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import anyio
@@ -74,13 +75,13 @@ class Sessions:
             del self._inboxes[caller.hashed, session]
         await exchange.finish()
 
-    async def post(self, exchange: Exchange, caller: Caller, limit: int) -> None:
+    async def post(self, exchange: Exchange, caller: Caller, read_body: Callable[[], Awaitable[bytes]]) -> None:
         session = QueryParams(exchange.scope["query_string"]).get("session_id", "")
         gone = "This token has no such session. Open a new one with GET /sse."
         if (inbox := self._inboxes.get((caller.hashed, session))) is None:
             raise Refusal(404, gone)
         try:
-            message = types.jsonrpc_message_adapter.validate_json(await exchange.read_body(limit), by_name=False)
+            message = types.jsonrpc_message_adapter.validate_json(await read_body(), by_name=False)
         except ValueError:
             raise Refusal(400, "The body is not a JSON-RPC message. Send one message a request.") from None
         # A request with an unusable id reads as a notification, and its sender would wait for an answer for ever.
