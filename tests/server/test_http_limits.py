@@ -102,6 +102,27 @@ async def test_what_is_malformed_is_refused_and_the_session_lives_on(shelf):
     assert (await session.next())["id"] == 7
 
 
+async def test_a_session_takes_no_more_requests_while_its_answers_go_unread(shelf, monkeypatch):
+    _, ann = await serve(shelf)
+    session = await ann.session()
+    stuck, reading, write = asyncio.Event(), asyncio.Event(), exchange.Exchange.write
+
+    async def write_once_read(self, data):
+        if self.route == "/sse":
+            stuck.set()
+            await reading.wait()
+        await write(self, data)
+
+    monkeypatch.setattr(exchange.Exchange, "write", write_once_read)
+    await ann.post(request("ping", 1), session.first)
+    await stuck.wait()
+    second = asyncio.create_task(ann.status(request("ping", 2), session.first))
+    taken, _ = await asyncio.wait([second], timeout=0.2)
+    reading.set()
+    assert (taken, await second) == (set(), 202)
+    assert [(await session.next())["id"] for _ in range(2)] == [1, 2]
+
+
 async def test_a_token_that_is_too_fast_waits_and_others_do_not(shelf, monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: now)
     monkeypatch.setattr(limits, "time", clock)

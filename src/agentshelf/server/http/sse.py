@@ -32,17 +32,19 @@ class Sessions:
 
     def __init__(self, stopping: asyncio.Event) -> None:
         self._stopping = stopping
-        self._inboxes: dict[tuple[str, str], MemoryObjectSendStream[SessionMessage]] = {}
+        self._inboxes: dict[tuple[str, str], tuple[MemoryObjectSendStream[SessionMessage], anyio.Lock]] = {}
 
     async def stream(self, exchange: Exchange, caller: Caller, server: Server[Any]) -> None:
         """Serve a session until its client leaves, or the server is stopping and owes it no answer."""
         session = secrets.token_hex(16)
         inbox, incoming = anyio.create_memory_object_stream[SessionMessage]()
+        writing = anyio.Lock()
 
         async def write(text: str) -> None:
             # Answers for a client that has stopped reading would pile up without end.
             with anyio.move_on_after(_STALL_SECONDS) as stall:
-                await exchange.write(f"{text}\n\n".encode())
+                async with writing:
+                    await exchange.write(f"{text}\n\n".encode())
             if stall.cancelled_caught:
                 tasks.cancel_scope.cancel()
 
@@ -62,7 +64,7 @@ class Sessions:
                 pass
             tasks.cancel_scope.cancel()
 
-        self._inboxes[caller.hashed, session] = inbox
+        self._inboxes[caller.hashed, session] = inbox, writing
         try:
             async with inbox, incoming, anyio.create_task_group() as tasks:
                 await exchange.start(200, _HEADERS)
@@ -78,8 +80,9 @@ class Sessions:
     async def post(self, exchange: Exchange, caller: Caller, read_body: Callable[[], Awaitable[bytes]]) -> None:
         session = QueryParams(exchange.scope["query_string"]).get("session_id", "")
         gone = "This token has no such session. Open a new one with GET /sse."
-        if (inbox := self._inboxes.get((caller.hashed, session))) is None:
+        if (caller.hashed, session) not in self._inboxes:
             raise Refusal(404, gone)
+        inbox, writing = self._inboxes[caller.hashed, session]
         try:
             message = types.jsonrpc_message_adapter.validate_json(await read_body(), by_name=False)
         except ValueError:
@@ -87,6 +90,9 @@ class Sessions:
         # A request with an unusable id reads as a notification, and its sender would wait for an answer for ever.
         if isinstance(message, types.JSONRPCNotification) and not message.method.startswith("notifications/"):
             raise Refusal(400, "A request needs an id that is a string or a whole number.")
+        # A client that is behind with its reading waits here, or each small request would add a large answer to hold.
+        async with writing:
+            pass
         try:
             await inbox.send(SessionMessage(message))
         except (anyio.ClosedResourceError, anyio.BrokenResourceError):
