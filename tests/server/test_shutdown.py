@@ -69,6 +69,7 @@ async def test_a_call_that_cannot_finish_does_not_keep_the_process(shelf):
         await stop(server)
         # Had it waited for the lock's own time limit, there would be an answer, `busy`.
         assert (await server.ended(), server.out) == (1, "")
+    assert "Stopping without waiting longer" in server.log
 
 
 async def test_the_end_of_input_ends_a_subscription_too(shelf):

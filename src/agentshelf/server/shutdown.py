@@ -5,11 +5,13 @@ import logging
 import os
 import signal
 import threading
+import time
 
 GRACE_SECONDS = 3
 """How long the calls in flight have to finish."""
 
 _LAST_SECONDS = 4.5
+_LOG_SECONDS = 0.1
 
 logger = logging.getLogger(__name__)
 
@@ -18,7 +20,7 @@ def on_signal() -> asyncio.Event:
     """An event that SIGTERM and Ctrl-C set. A process that has not ended soon afterwards is ended."""
     stopping, loop = asyncio.Event(), asyncio.get_running_loop()
     # A write can wait longer than this for another program's lock. Dying then loses nothing that was acknowledged.
-    deadline = threading.Timer(_LAST_SECONDS, os._exit, [1])
+    deadline = threading.Timer(_LAST_SECONDS - _LOG_SECONDS, _give_up)
     deadline.daemon = True
 
     def stop() -> None:
@@ -33,3 +35,10 @@ def on_signal() -> asyncio.Event:
         except NotImplementedError:  # Windows
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
     return stopping
+
+
+def _give_up() -> None:
+    logger.warning("Stopping without waiting longer. Another program may hold the store. No answered write is lost.")
+    # The log is written by another thread, which may be stuck on a pipe that nobody reads.
+    time.sleep(_LOG_SECONDS)
+    os._exit(1)
