@@ -44,6 +44,7 @@ async def test_over_http_refusals_are_logged_and_no_token_or_body_is(shelf):
     ann = Caller(shelf, server.url, token)
     await Caller(shelf, server.url, "private").post(path=f"/mcp?token={token}")
     await ann.post(path=f"/{token}")
+    assert await ann.status(Connection="Upgrade", Upgrade="h2c") == 200
     for path in ("/mcp", (await ann.session()).first):
         await ann.post({"private": "private"}, path)
     await ann.post(request("tools/call", name="write_file", arguments="private"))

@@ -68,6 +68,7 @@ async def serve_http(listener: socket.socket, store: Store, gate: Gate, stopping
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
     logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
+    logging.getLogger("uvicorn.error").addFilter(_is_not_about_upgrades)
     server = _Server(config)
     stopped = asyncio.create_task(stopping.wait())
     stopped.add_done_callback(lambda _: setattr(server, "should_exit", True))
@@ -86,3 +87,8 @@ class _Server(uvicorn.Server):
 def _is_no_cancellation(record: logging.LogRecord) -> bool:
     """Uvicorn says that it cancels the requests that outlast the grace, and then reports each as a crash."""
     return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
+def _is_not_about_upgrades(record: logging.LogRecord) -> bool:
+    """A client that offers HTTP/2 is served over HTTP/1.1. Uvicorn would tell the owner to install WebSockets."""
+    return not record.getMessage().startswith(("Unsupported upgrade request", "No supported WebSocket library"))
