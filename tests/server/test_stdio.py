@@ -1,4 +1,7 @@
 import json
+import subprocess
+
+from tests.rig import COMMAND
 
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "pipe", "version": "1"}}
 
@@ -29,3 +32,11 @@ def test_a_bad_config_stops_the_start(scratch):
     done = scratch.run("serve", status=2)
     assert (done.out, done.err) == ("", "agentshelf: <root>/config.yaml:2: Unknown key contxt. Did you mean context?\n")
     assert not scratch.store.exists()
+
+
+def test_files_can_stand_for_the_pipes_as_threads_do_on_windows(scratch):
+    (scratch.root / "in").write_text("\n".join([request(0, "initialize", **HELLO), append(1, "x" * 600_000)]))
+    with (scratch.root / "in").open() as given, (scratch.root / "out").open("w") as taken:
+        subprocess.run([*COMMAND, "serve"], env=scratch.env, stdin=given, stdout=taken, check=True, timeout=60)
+    assert [json.loads(line)["id"] for line in (scratch.root / "out").read_text().splitlines()] == [0, 1]
+    assert len(scratch.run("cat", "é.md").out) == 600_000

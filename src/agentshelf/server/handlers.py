@@ -29,7 +29,7 @@ def build_server(view: View, *, connected: bool = True) -> Server[Any]:
         connected: Whether clients keep a connection open. Without one the handshake era has no way to notify them.
     """
     handlers, subscriptions = _Handlers(view), Subscriptions(view)
-    return _Server(
+    server = _Server(
         "agentshelf",
         version=version("agentshelf"),
         instructions=tools.instructions(view.access),
@@ -48,6 +48,9 @@ def build_server(view: View, *, connected: bool = True) -> Server[Any]:
         on_get_prompt=handlers.get_prompt,
         on_completion=handlers.complete,
     )
+    # The SDK's own middleware makes a tracing span for each call, which nothing here exports.
+    server.middleware.clear()
+    return server
 
 
 class _Server(Server[Any]):
@@ -69,9 +72,11 @@ class _Handlers:
         return types.ListToolsResult(tools=[_describe(name, tool) for name, tool in offered.items()])
 
     async def call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
-        view = self._view
-        if client := request.session.client_params:
-            view = replace(view, access=replace(view.access, client=one_line(client.client_info.name[:NAME_LENGTH])))
+        client = request.session.client_params
+        name = one_line(client.client_info.name[:NAME_LENGTH]) if client else None
+        if (view := self._view).access.client != name:
+            # Kept, since the next call is nearly always from the same client.
+            view = self._view = replace(view, access=replace(view.access, client=name))
         arguments = params.arguments or {}
         with log.Call(view.access.author, params.name, arguments.get("path", arguments.get("file_path"))) as call:
             answer = await tools.call(view, params.name, arguments)

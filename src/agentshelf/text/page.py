@@ -16,8 +16,11 @@ class Page:
 
 def cut(have: list[str], room: int, offset: int = 1, column: int = 1, limit: int = PAGE_LINES) -> Page:
     """The page that starts at `offset` and `column`, whose numbered rows fit in `room` bytes."""
-    shown: list[str] = []
-    for number, line in enumerate(have[offset - 1 : offset - 1 + min(limit, PAGE_LINES)], offset):
+    wanted = have[offset - 1 : offset - 1 + min(limit, PAGE_LINES)]
+    # Most pages fit with room to spare, and need not be measured line by line.
+    fits = column == 1 and display.byte_length("".join(wanted)) + len(wanted) * (len(str(len(have))) + 2) <= room
+    shown = wanted if fits else []
+    for number, line in enumerate([] if fits else wanted, offset):
         if not shown and column > 1:
             line = lines.bare(line)[column - 1 :] + lines.ending(line)
         prefix = len(str(number)) + 2
@@ -34,4 +37,5 @@ def cut(have: list[str], room: int, offset: int = 1, column: int = 1, limit: int
 
 def numbered(text: str, offset: int) -> list[str]:
     """The rows that show `text`, which starts at line `offset`."""
-    return [f"{number}\t{lines.bare(line)}" for number, line in enumerate(lines.split(text), offset)]
+    bare = text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+    return [f"{number}\t{line}" for number, line in enumerate(bare, offset)]

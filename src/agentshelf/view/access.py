@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
@@ -71,7 +72,7 @@ class Place:
         return paths.fold(self.path)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Access:
     agent: Agent
     policy: Policy
@@ -100,7 +101,7 @@ class Access:
             sees_all_trees=True,
         )
 
-    @property
+    @cached_property
     def tools(self) -> frozenset[str]:
         """The tools on offer, without their prefix."""
         may_change = any(map(self.may_write_in, self.agent.mounts))
@@ -159,7 +160,9 @@ class Access:
 
     def refusal(self, place: Place, deed: Deed) -> ShelfError | None:
         """Why this may not be done, if so. It depends on the path alone, and so says nothing of what is there."""
-        keys = {paths.fold(place.mount.prefix + inner) for inner in (place.inner, place.entry, place.real)}
+        if self.policy.is_open and (deed == "read" or place.mount.writable):
+            return None
+        keys = {paths.fold(place.mount.prefix + inner) for inner in {place.inner, place.entry, place.real}}
         if deed != "read" and not place.mount.writable:
             return ShelfError("read_only", f"{place.mount.prefix or 'Your own tree'} is read-only. {self._where()}")
         for right in _RIGHTS[deed]:

@@ -41,6 +41,7 @@ class Policy:
         }
         self._denied = {"read": denied("read"), "write": denied("write"), "delete": denied("write", "delete")}
         self._append_only = _Paths(rules.append_only)
+        self.is_open = rules == Rules()
 
     def allows(self, right: Right, key: str) -> bool:
         allowed = self._allowed[right]
