@@ -1,0 +1,98 @@
+"""The YAML between two `---` lines at the top of a Markdown file. It is read, and never reformatted."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from agentshelf.text import lines, plain_yaml
+
+if TYPE_CHECKING:
+    from agentshelf.text.yaml import Value
+
+MOST_CHARACTERS = 16_384
+_OPENING = re.compile(r"[\s\ufeff]*-{3,}[ \t\u00a0]*(?:\r\n?|\n)")
+_CLOSING = re.compile(r"(?<=[\r\n])(?:-{3,}|\.\.\.)[ \t\u00a0]*(?:\r\n?|\n|\Z)")
+_LINE_END = re.compile(r"\r\n?")
+_TOP_KEY = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n(?![\w-]+[ \t]*:).*)*)", re.MULTILINE)
+_MOST_SALVAGED = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """A file's fields, under keys in lower case, and the text after them, with LF line ends.
+
+    If the frontmatter is broken, `problem` names the line, and `fields` holds those that could still be read.
+    """
+
+    fields: "dict[str, Value]"
+    body: str
+    problem: str | None = None
+
+
+def read(text: str) -> Page:
+    text = _LINE_END.sub("\n", text) if "\r" in text else text
+    opening = _OPENING.match(text)
+    if not opening:
+        return Page({}, text)
+    above = opening[0].count("\n")
+    closing = _CLOSING.search(text, opening.end(), opening.end() + MOST_CHARACTERS)
+    if not closing:
+        source, _, body = text[opening.end() :].partition("\n\n")
+        problem = f"No --- line ends this frontmatter within {MOST_CHARACTERS:,} characters. Add one."
+        return Page(_salvage(source[:MOST_CHARACTERS]), body, f"line {above}: {problem}")
+    source, body = text[opening.end() : closing.start()], text[closing.end() :]
+    try:
+        return Page(_fields(source), body)
+    except _Broken as broken:
+        return Page(_salvage(source), body, f"line {above + broken.args[0]}: {broken.args[1]}")
+
+
+def words(value: "Value") -> list[str]:
+    """A field that may be one piece of text or a list of them."""
+    items = value if isinstance(value, list) else [value]
+    return [item.strip() for item in items if isinstance(item, str) and item.strip()]
+
+
+def with_field(text: str, key: str, word: str) -> str:
+    """`text` with a top-level field set to a plain word. No other line changes, nor the comment on that one."""
+    end = lines.ending_near(text, 0) or "\n"
+    opening = _OPENING.match(text)
+    if not opening:
+        return f"---{end}{key}: {word}{end}---{end}{text}"
+    closing = _CLOSING.search(text, opening.end())
+    line = re.compile(rf"""(?i)(?<=[\r\n])(["']?{key}["']?[ \t]*:)([ \t\u00a0]*)(["']?)[^\r\n#]*""")
+    found = line.search(text, opening.end(), closing.start() if closing else len(text))
+    if not found:
+        return f"{opening[0]}{key}: {word}{end}{text[opening.end() :]}"
+    after = found[0][len(found[0].rstrip(" \t")) :] or " " * text.startswith("#", found.end())
+    return f"{text[: found.start()]}{found[1]}{found[2] or ' '}{found[3]}{word}{found[3]}{after}{text[found.end() :]}"
+
+
+class _Broken(Exception):
+    """The arguments are a line and a sentence."""
+
+
+def _fields(source: str) -> "dict[str, Value]":
+    value: Any = plain_yaml.parse(source)
+    if value is None:
+        from agentshelf.text import yaml
+
+        try:
+            value = yaml.parse(source).value or {}
+        except yaml.YamlError as error:
+            raise _Broken(error.line, error.problem) from None
+    if not isinstance(value, dict):
+        raise _Broken(1, "Frontmatter is lines of `key: value`, with a space after the colon.")
+    return {key.lower(): item for key, item in value.items()}
+
+
+def _salvage(source: str) -> "dict[str, Value]":
+    """Each field on its own, so that a slip in a title does not reopen a task that is done."""
+    fields: dict[str, Value] = {}
+    for key, rest in _TOP_KEY.findall(source)[:_MOST_SALVAGED]:
+        try:
+            value = _fields(f"key: {rest.expandtabs(2)}\n").get("key")
+        except _Broken:
+            value = rest.partition("\n")[0].strip()
+        fields.setdefault(key.lower(), value)
+    return fields
