@@ -13,6 +13,8 @@ from agentshelf.records import (
     MoveResult,
     ReadResult,
     SearchResult,
+    Task,
+    TasksResult,
     UndoResult,
     WriteResult,
 )
@@ -31,6 +33,8 @@ __all__ = [
     "ReadResult",
     "SearchResult",
     "ShelfError",
+    "Task",
+    "TasksResult",
     "UndoResult",
     "Workspace",
     "WriteResult",

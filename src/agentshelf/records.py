@@ -129,6 +129,25 @@ class ListResult(Result):
 
 
 @dataclass(frozen=True, slots=True)
+class Task:
+    """`readiness` is `ready`, `blocked by a, b`, or `-` for a task that is closed or waits for something else."""
+
+    path: str
+    state: str
+    priority: str | None
+    readiness: str
+    title: str
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TasksResult(Result):
+    tasks: tuple[Task, ...]
+    count: int
+    next_offset: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class FoundLine:
     """A line that matched a search or, if `matched` is false, stands near one that did."""
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 from agentshelf import context
 from agentshelf.config import load_config
 from agentshelf.config.settings import DEFAULT_AGENT, default_store, store_address
+from agentshelf.context import tasks
 from agentshelf.errors import ShelfError
 from agentshelf.operations import edit, history, listing, move, read, search, undo, write
 from agentshelf.records import (
@@ -20,6 +21,7 @@ from agentshelf.records import (
     MoveResult,
     ReadResult,
     SearchResult,
+    TasksResult,
     UndoResult,
     WriteResult,
 )
@@ -104,9 +106,13 @@ class Workspace:
         """Reverse a change as a new change, keeping what was done to its files since."""
         return await undo.undo_change(self._view, change, reason)
 
-    async def get_context(self) -> str:
-        """The context block, as Markdown."""
-        return (await context.build(self._view)).text
+    async def list_tasks(self, *, state: str | None = None, tag: str | None = None, offset: int = 1) -> TasksResult:
+        """The open tasks, the most pressing first. `state` is a state, `ready`, `blocked` or `all`."""
+        return await tasks.list_tasks(self._view, state, tag, offset)
+
+    async def get_context(self, topic: str | None = None) -> str:
+        """The context block, as Markdown, with the lessons that match `topic`."""
+        return (await context.build(self._view, topic=topic)).text
 
     async def _noted(self, result: Written) -> Written:
         # The write is done. If the block cannot be read just now, reporting a failure would be untrue.

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agentshelf import paths
+from agentshelf.config.command import exposed
 from agentshelf.config.settings import Agent, Config, Mount
 from agentshelf.errors import ShelfError, UsageError
 
@@ -39,7 +40,10 @@ def with_folders(config: Config, folders: Sequence[tuple[str, bool]]) -> Config:
         return agent
 
     agents = config.agents and {name: extended(agent) for name, agent in config.agents.items()}
-    return replace(config, common=extended(config.common), agents=agents)
+    config = replace(config, common=extended(config.common), agents=agents)
+    if mounts and (found := exposed(config)):
+        raise UsageError(f"{config.file}: {found[1]}")
+    return config
 
 
 def every_tree(config: Config, trees: Sequence[str]) -> list[Mount]:

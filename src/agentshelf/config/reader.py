@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from agentshelf import disk, paths
+from agentshelf.config.command import command_of, exposed
 from agentshelf.config.mounts import real_folder
 from agentshelf.config.schema import AgentSection, ConfigFile, PlaceSection, parse_rule
 from agentshelf.config.settings import TOOL_GROUPS, Agent, Config, ContextSettings, Limits, Mount, Rules, store_address
@@ -80,7 +81,7 @@ class _Reader:
             name: self._merge(common, section, ("agents", name)).named(name)
             for name, section in (top.agents or {}).items()
         }
-        return Config(
+        config = Config(
             file=self._file,
             store=None if top.store is None else self._store(top.store),
             limits=Limits(**top.limits.model_dump(exclude_none=True)),
@@ -88,6 +89,11 @@ class _Reader:
             agents=agents or None,
             variables=self._variables,
         )
+        if found := exposed(config):
+            name, problem = found
+            own = name and agents[name].context is not common.context
+            raise self._mistake((*(("agents", name) if own else ()), "context", "command"), problem)
+        return config
 
     def _mistake(self, place: yaml.Place, problem: str) -> yaml.YamlError:
         return yaml.YamlError(self._document.line_of(place), problem)
@@ -144,9 +150,12 @@ class _Reader:
             ),
         )
         if context := section.context:
-            default = ContextSettings()
-            files = default.files if context.files is None else tuple(context.files)
-            agent = replace(agent, context=ContextSettings(files, int(context.max_bytes or default.max_bytes)))
+            files = None if context.files is None else tuple(context.files)
+            max_bytes = int(context.max_bytes or ContextSettings().max_bytes)
+            for argument in context.command or ():
+                self._note_home(argument)
+            command = command_of(context.command, self._file.parent, self._env) if context.command else None
+            agent = replace(agent, context=ContextSettings(files, max_bytes, command))
         if section.tools is not None:
             tools = frozenset(tool for name in section.tools for tool in TOOL_GROUPS.get(name, (name,)))
             agent = replace(agent, tools=tools)

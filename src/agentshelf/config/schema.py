@@ -108,6 +108,14 @@ def _timezone(name: str) -> str:
     return name
 
 
+def _arguments(value: object) -> object:
+    if isinstance(value, str):
+        raise ValueError("No shell reads this. Write it as a list, such as [git, status, --short].")
+    if isinstance(value, list) and (value[:1] == [""] or any(isinstance(item, str) and "\0" in item for item in value)):
+        raise ValueError("The program's name is empty, or an argument holds a NUL. Write it as [program, argument].")
+    return value
+
+
 def _one_or_many(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -194,6 +202,7 @@ class PolicySection(Section):
 class ContextSection(Section):
     files: Many[GlobText] | None = None
     max_bytes: Annotated[ByteSize, Field(ge=LEAST_CONTEXT_BYTES)] | None = None
+    command: Annotated[list[str], BeforeValidator(_arguments), Field(min_length=1)] | None = None
 
     @classmethod
     def from_shorthand(cls, value: object) -> object:

@@ -21,6 +21,7 @@ LEAST_CONTEXT_BYTES = 1024
 TOOL_GROUPS = {
     "files": ("read_file", "write_file", "edit_file", "list_files", "search_files", "delete_file", "move_file"),
     "history": ("file_history", "undo_change"),
+    "tasks": ("list_tasks",),
 }
 ALL_TOOLS = frozenset(tool for group in TOOL_GROUPS.values() for tool in group)
 
@@ -94,9 +95,22 @@ class Rules:
 
 
 @dataclass(frozen=True, slots=True)
+class Command:
+    """Something to run in `folder`. `program` is where the first argument leads, or None if it is not on the PATH."""
+
+    arguments: tuple[str, ...]
+    program: str | None
+    folder: Path
+    env: Mapping[str, str] = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
 class ContextSettings:
-    files: tuple[str, ...] = ("MEMORY.md",)
+    """If `files` is None, the workspace's gptme.toml chooses them."""
+
+    files: tuple[str, ...] | None = None
     max_bytes: int = 16_384
+    command: Command | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,8 @@
 
 # limits: {file_bytes: 4 MiB, tree_bytes: 1 GiB}
 
-# The files that an agent is shown at the start of each conversation. By default MEMORY.md.
+# The files that an agent is shown at the start of each conversation.
+# By default those that a gptme.toml in its workspace names, else MEMORY.md.
 # context: [MEMORY.md, 'projects/*/STATUS.md']
 
 # Trees that agents share, and real folders. Each appears under shared/<name>/.

@@ -3,23 +3,27 @@
 Nothing in it depends on the time of day, so that it stays the same until a file changes and prompt caches hold.
 """
 
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
+from typing import TypeVar
 
 from agentshelf import paths
 from agentshelf.config.settings import Mount
-from agentshelf.context import budget, changes, files
+from agentshelf.context import budget, changes, command, files, gptme, journal, lessons, tasks
 from agentshelf.context.budget import Part
 from agentshelf.context.parts import Rows, Sentence
 from agentshelf.errors import ShelfError
 from agentshelf.records import BODY_BYTES
-from agentshelf.text.display import byte_length, clip, one_line, series
+from agentshelf.text.display import clip, one_line, series
 from agentshelf.view import View
 from agentshelf.view.access import SHARED_PREFIX, Access
 
+T = TypeVar("T")
+
 _TOP_NAMES = 100
 _MOUNT_NAMES = 20
-_LEFT_OUT = "There was no room for the rest. List the files to see all there is.\n"
+_NOTES_AFTER_WRITE = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,38 +34,64 @@ class Block:
     whole: frozenset[str]
 
 
-async def build(view: View, max_bytes: int | None = None) -> Block:
-    # No more than an answer holds, so that the block is the same by every route.
-    max_bytes = min(max_bytes or view.access.agent.context.max_bytes, BODY_BYTES)
-    found = await files.gather(view, max_bytes)
-    unwritten = [Sentence(f"Not written yet: {clip(series(found.unwritten), 300)}.")] if found.unwritten else []
-    unwritten += [Sentence(clip(problem, 400)) for problem in found.problems]
-    names = await _names(view, found)
-    in_order: list[Part] = [*found.parts.values(), *unwritten, *await changes.latest(view), *names]
-    # If even the shortest telling of everything is too long, files that a glob swept in are the first to go.
-    swept = {part for key, part in found.parts.items() if key not in found.named}
-    by_rank = sorted(in_order, key=lambda part: part in swept)
+async def build(view: View, max_bytes: int | None = None, topic: str | None = None) -> Block:
+    return await _assemble(view, max_bytes, topic, await command.parts(view.access.agent.context.command))
 
-    heading = _heading(view.access)
-    room = max_bytes - byte_length(heading)
-    overflow = found.overflow or sum(part.floor for part in in_order) > room
-    room -= len(_LEFT_OUT) * overflow
-    texts = budget.share(budget.admit(by_rank, room), room)
-    text = heading + "".join(texts.get(part, "") for part in in_order) + _LEFT_OUT * overflow
-    whole = frozenset(key for key, part in found.parts.items() if texts.get(part) == part.whole)
-    return Block(text.rstrip("\n") + "\n", whole)
+
+async def without_command(view: View) -> Block:
+    """For a watcher, which looks twice a second and must not start a program each time."""
+    return await _assemble(view, None, None, [])
 
 
 async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
-    """A warning, if the file just written is a context file that the block no longer shows whole."""
-    if not await files.is_among(view, path) or paths.fold(path) in (await build(view)).whole:
-        return ()
-    fix = " Make it shorter." * files.is_rewritable(view, path)
-    return (f"This file is over its share of the context block, which no longer shows all of it.{fix}",)
+    """What is wrong with a task or lesson just written, and whether the block still shows a context file whole."""
+    key, notes = paths.fold(path), []
+    if tasks.is_task(key):
+        notes += await tasks.notes_on(view, path)
+    elif lessons.is_lesson(key):
+        notes += await lessons.notes_on(view, path)
+    elif key == gptme.NAME:
+        notes += (await gptme.read(view)).notes
+    del notes[_NOTES_AFTER_WRITE:]
+    if await files.is_among(view, path):
+        block = await _assemble(view, None, None, command.latest_parts(view.access.agent.context.command))
+        if key not in block.whole:
+            fix = " Make it shorter." * files.is_rewritable(view, path)
+            notes.append(f"This file is over its share of the context block, which no longer shows all of it.{fix}")
+    return tuple(notes)
 
 
-def _heading(access: Access) -> str:
-    today = datetime.now(access.agent.timezone).date()
+def budget_of(view: View, max_bytes: int | None = None) -> int:
+    # No more than an answer holds, so that the block is the same by every route.
+    return min(max_bytes or view.access.agent.context.max_bytes, BODY_BYTES)
+
+
+async def unless_missing(view: View, section: Awaitable[T], empty: T) -> T:
+    """A section of an own folder that cannot be reached is empty. The names at the top say why."""
+    try:
+        return await section
+    except ShelfError as error:
+        if error.code in ("storage", "busy") or not view.access.agent.own.folder:
+            raise
+        return empty
+
+
+async def _assemble(view: View, max_bytes: int | None, topic: str | None, output: Sequence[Part]) -> Block:
+    max_bytes, today = budget_of(view, max_bytes), datetime.now(view.access.agent.timezone).date()
+    found = await files.gather(view, max_bytes)
+    parts: list[Part] = [*found.parts.values()]
+    parts += [Sentence(f"Not written yet: {clip(series(found.unwritten), 300)}.")] if found.unwritten else []
+    parts += [Sentence(clip(problem, 400)) for problem in found.problems]
+    parts += await unless_missing(view, journal.parts(view, today, found.parts), [])
+    parts += await unless_missing(view, tasks.parts(view.noting()), [])
+    parts += lessons.parts(*await unless_missing(view, lessons.matching(view, topic), ([], [])))
+    parts += [*await changes.latest(view), *output, *await _names(view, found)]
+    swept = {part for key, part in found.parts.items() if key not in found.named}
+    text, texts = budget.compose(_heading(view.access, today), parts, max_bytes, spare=swept, overflow=found.overflow)
+    return Block(text, frozenset(key for key, part in found.parts.items() if texts.get(part) == part.whole))
+
+
+def _heading(access: Access, today: date) -> str:
     on_disk = any(mount.folder for mount in access.visible_mounts())
     about = "These files outlast this conversation" + ("." if on_disk else ", and are not on the local disk.")
     if "write_file" in access.tools:

@@ -1,7 +1,11 @@
 """Sharing the block's bytes out among its parts."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Protocol
+
+from agentshelf.text.display import byte_length
+
+_LEFT_OUT = "There was no room for the rest. List the files to see all there is.\n"
 
 
 class Part(Protocol):
@@ -17,6 +21,22 @@ class Part(Protocol):
 
     def fit(self, room: int) -> str:
         """Its text within `room`, which is at least `floor`."""
+
+
+def compose(
+    heading: str, parts: Sequence[Part], max_bytes: int, *, spare: Container[Part] = (), overflow: bool = False
+) -> tuple[str, dict[Part, str]]:
+    """The parts in order under a heading, within `max_bytes`, and the text that each one got.
+
+    If even the shortest telling of everything is too long, the `spare` parts are the first to go. `overflow` is
+    whether something was left out already.
+    """
+    room = max_bytes - byte_length(heading)
+    overflow = overflow or sum(part.floor for part in parts) > room
+    room -= len(_LEFT_OUT) * overflow
+    texts = share(admit(sorted(parts, key=lambda part: part in spare), room), room)
+    text = heading + "".join(texts.get(part, "") for part in parts) + _LEFT_OUT * overflow
+    return text.rstrip("\n") + "\n", texts
 
 
 def admit(parts: Sequence[Part], room: int) -> list[Part]:

@@ -24,7 +24,8 @@ async def latest(view: View) -> list[Rows]:
             changes, most = (own, _OWN_SHOWN) if revision.author == view.access.author else (others, _OTHERS_SHOWN)
             # A baseline only says that a file was seen. Reading must not alter the block.
             if revision.action != "baseline" and (revision.change in changes or len(changes) < most):
-                changes.setdefault(revision.change, []).append(entry(view, revision))
+                if len(entries := changes.setdefault(revision.change, [])) <= _PATHS_SHOWN:
+                    entries.append(entry(view, revision))
             elif len(others) == _OTHERS_SHOWN and changes is others and revision.action != "baseline":
                 break
             if (left := left - 1) == 0:

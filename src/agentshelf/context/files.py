@@ -1,14 +1,18 @@
-"""The files that the config puts in the block."""
+"""The files that the config, or else a gptme.toml, puts in the block."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agentshelf import paths
+from agentshelf.context import gptme
 from agentshelf.context.parts import FilePart
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob, has_magic
 from agentshelf.offload import offload
 from agentshelf.trees import File
 from agentshelf.view import View
+
+_BY_DEFAULT = ("MEMORY.md",)
 
 
 @dataclass(slots=True)
@@ -26,8 +30,9 @@ class ContextFiles:
 
 
 async def gather(view: View, max_bytes: int) -> ContextFiles:
-    found = ContextFiles()
-    for pattern in view.access.agent.context.files:
+    project = await gptme.read(view)
+    found = ContextFiles(problems=dict.fromkeys(project.notes))
+    for pattern in _patterns(view, project):
         try:
             await _add(view, pattern, found, max_bytes)
         except ShelfError as error:
@@ -38,13 +43,21 @@ async def gather(view: View, max_bytes: int) -> ContextFiles:
 
 
 async def is_among(view: View, path: str) -> bool:
-    """Whether the config puts this file in the block. It is quick, as every write asks."""
+    """Whether this is a context file. It is quick, as every write asks."""
     place = view.access.mount_of(path)
-    for pattern in view.access.agent.context.files if place and view.access.may(place, "read") else ():
-        key = paths.fold(path)
-        if key.startswith(f"{paths.fold(pattern)}/") or (await view.glob(pattern)).matches(key):
-            return True
+    if not place or not view.access.may(place, "read"):
+        return False
+    key, named = paths.fold(path), view.access.agent.context.files
+    for pattern in _patterns(view, await gptme.read(view)) if named is None else named:
+        # The block reports a pattern that is bad. It must not hide those after it.
+        with suppress(ShelfError):
+            if key.startswith(f"{paths.fold(pattern)}/") or (await view.glob(pattern)).matches(key):
+                return True
     return False
+
+
+def _patterns(view: View, project: gptme.Project) -> tuple[str, ...]:
+    return next(files for files in (view.access.agent.context.files, project.files, _BY_DEFAULT) if files is not None)
 
 
 async def _add(view: View, pattern: str, found: ContextFiles, max_bytes: int) -> None:

@@ -10,6 +10,9 @@ from agentshelf.trees import File
 
 _TAG = re.compile(r"<(?=[\s/]{0,40}file(?![\w-]))", re.IGNORECASE)
 _LEAST_TEXT = 80
+_MOST_NOTES = 5
+_REST_CUT = "[The rest is left out for lack of room.]"
+_START_CUT = "[Earlier lines are left out for lack of room.]\n"
 
 
 def defuse(text: str) -> str:
@@ -45,6 +48,48 @@ class Rows:
         return "\n".join([self._lead, *(f"- {row}" for row in self._rows[:count]), *rest]) + "\n\n"
 
 
+def notes_part(lead: str, notes: Sequence[str]) -> list[Rows]:
+    return [Rows(lead, notes[:_MOST_NOTES], more=len(notes) > _MOST_NOTES)] if notes else []
+
+
+class Passage:
+    """A lead and some text, of which the end goes first."""
+
+    def __init__(self, lead: str, text: str) -> None:
+        self._lead, self.text = defuse(lead), defuse(text)
+        self._whole = f"{self._lead}\n{self.text}\n\n"
+        self._overhead = byte_length(f"{self._lead}\n\n{_REST_CUT}\n\n")
+        self.size = byte_length(self._whole)
+        self.floor = min(self.size, self._overhead + _LEAST_TEXT)
+
+    def fit(self, room: int) -> str:
+        if self.size <= room:
+            return self._whole
+        return f"{self._lead}\n{_finished(_start_of(self.text, room - self._overhead))}{_REST_CUT}\n\n"
+
+
+class Entries:
+    """Texts under their paths, oldest first, of which the oldest lines go first."""
+
+    def __init__(self, entries: Sequence[tuple[str, str]]) -> None:
+        self._entries = [(defuse(f"### {path}\n"), defuse(f"{text}\n\n")) for path, text in entries]
+        self.size = sum(byte_length(lead + text) for lead, text in self._entries)
+        self.floor = min(self.size, byte_length(self._entries[-1][0] + _START_CUT) + _LEAST_TEXT)
+
+    def fit(self, room: int) -> str:
+        if self.size <= room:
+            return "".join(lead + text for lead, text in self._entries)
+        kept, room = "", room - len(_START_CUT)
+        for lead, text in reversed(self._entries):
+            room -= byte_length(lead)
+            if byte_length(text) > room:
+                end = tail(text, room) if room >= _LEAST_TEXT else ""
+                after_break = end.partition("\n")[2]
+                return (lead if end else "") + _START_CUT + (after_break if after_break.strip() else end) + kept
+            kept, room = lead + text + kept, room - byte_length(text)
+        return kept
+
+
 class FilePart:
     """A file in its tag. Over its share it keeps its start and its end, and loses its version."""
 
@@ -67,8 +112,7 @@ class FilePart:
         if self.size <= room:
             return self.whole
         room -= self._overhead
-        start = head(self._text, room // 2)
-        start = start[: start.rfind("\n") + 1] or start
+        start = _start_of(self._text, room // 2)
         end = tail(self._text[len(start) :], room - byte_length(start))
         if self._text[-len(end) - 1] != "\n":
             end = end.partition("\n")[2] or end
@@ -82,6 +126,12 @@ class FilePart:
 
     def _tagged(self, text: str, version: str) -> str:
         return f"{self._open}{version}>\n{_finished(text)}</file>\n\n"
+
+
+def _start_of(text: str, room: int) -> str:
+    """The whole lines that fit, or a part of the first. A cut can turn `<filed` into a tag, so that end is dropped."""
+    start = head(text, room)
+    return start[: start.rfind("\n") + 1] or (start[:-1] if _TAG.search(start[-50:]) else start)
 
 
 def _finished(text: str) -> str:

@@ -54,7 +54,9 @@ async def read(view: View, uri: str) -> Contents:
 
 async def state_of(view: View, uri: str) -> object:
     """A value that changes when what this caller would read changes, and at no other time."""
-    if uri in (CONTEXT, SHARED):
+    if uri == CONTEXT:
+        return (await context.without_command(view)).text
+    if uri == SHARED:
         return await read(view, uri)
     file = await view.read(await view.place(_path_of(uri), "read"))
     return file and file.version

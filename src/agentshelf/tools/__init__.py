@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from agentshelf.context import briefing
 from agentshelf.errors import ShelfError
 from agentshelf.text.display import clip, series
 from agentshelf.tools import answers, arguments
@@ -93,6 +94,12 @@ TOOLS = (
         read_only=False,
         idempotent=False,
     ),
+    Tool(
+        "list_tasks",
+        arguments.ListTasks,
+        "List the tasks/*.md of your lasting workspace, most pressing first, as path, state, priority, readiness and"
+        " title. To claim one, edit its state: line.",
+    ),
 )
 
 
@@ -106,6 +113,8 @@ async def call(view: View, name: str, given: Mapping[str, object]) -> Answer:
     """Run a tool. Whatever goes wrong, there is an answer."""
     tools = offered(view.access)
     try:
+        if name == briefing.CALL:
+            return await _brief(view, **arguments.HookBriefing.read(given))
         if name not in tools:
             known = series(list(tools), last="or", most=len(TOOLS))
             raise ShelfError("bad_argument", f"You have no tool called {clip(name)}. Use {known}.")
@@ -117,6 +126,10 @@ async def call(view: View, name: str, given: Mapping[str, object]) -> Answer:
         logger.exception("%s failed", name)
         message = "The server met a fault of its own, which is in its log. Check the file before you try again."
         return answers.failure(ShelfError("storage", message))
+
+
+async def _brief(view: View, start: bool, topic: str = "", told: str = "", cap: int | None = None) -> Answer:
+    return answers.briefed(await briefing.brief(view, topic, None if start else told.split(), cap))
 
 
 def instructions(access: Access) -> str:

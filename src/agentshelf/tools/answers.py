@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass, fields
 
+from agentshelf.context.briefing import Briefing
+from agentshelf.context.tasks import task_row
 from agentshelf.errors import ShelfError
 from agentshelf.operations.history import history_row
 from agentshelf.operations.listing import entry_row
@@ -15,6 +17,7 @@ from agentshelf.records import (
     ReadResult,
     Result,
     SearchResult,
+    TasksResult,
     WriteResult,
 )
 from agentshelf.text import page
@@ -47,6 +50,10 @@ def success(result: Result | str) -> Answer:
     return Answer(text, image=result.image if isinstance(result, ReadResult) else None)
 
 
+def briefed(briefing: Briefing) -> Answer:
+    return Answer(_join({"ok": True, "told": briefing.told}, briefing.text))
+
+
 def failure(error: ShelfError) -> Answer:
     message = error.message.encode(errors="replace").decode()
     details = {"code": error.code, "message": message} | ({"version": error.version} if error.version else {})
@@ -63,6 +70,8 @@ def _rows(result: Result) -> list[str]:
             return [entry_row(entry) for entry in result.entries]
         case SearchResult():
             return [found_row(line) for line in result.lines]
+        case TasksResult():
+            return [task_row(task) for task in result.tasks]
         case HistoryResult() if result.entries:
             return [history_row(entry) for entry in result.entries]
         case HistoryResult() | WriteResult():

@@ -148,5 +148,20 @@ class UndoChange(Arguments):
     reason: str = about(_REASON)
 
 
+class ListTasks(Arguments):
+    state: str = about("A state such as active or done, or ready, blocked or all. Default: all open")
+    tag: str = about("")
+    offset: Number = about(_OFFSET)
+
+
 class GetContext(Arguments):
-    pass
+    topic: str = about("What you are asked to do, to bring up lessons on it")
+
+
+class HookBriefing(Arguments):
+    """`told` is the marks of the last briefing with spaces between."""
+
+    start: bool
+    topic: str = about("")
+    told: str = about("")
+    cap: Number = about("")

@@ -1,0 +1,52 @@
+"""What a client's hook says: the block when a conversation starts, and at each prompt only what is new."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agentshelf import context
+from agentshelf.config.settings import LEAST_CONTEXT_BYTES
+from agentshelf.context import budget, files, lessons
+from agentshelf.context.budget import Part
+from agentshelf.context.parts import Sentence
+from agentshelf.view import View
+
+CALL = "hook_briefing"
+"""The name under which a hook asks a server. It is no tool of the model's, so it is not listed and has no prefix."""
+
+LESSON = "L"
+_MOST_LESSONS = 200
+_HEADING = "# From your workspace\n\n"
+
+
+@dataclass(frozen=True, slots=True)
+class Briefing:
+    """`told` has a mark for each file and lesson that the conversation now knows. It comes back with the next ask."""
+
+    text: str
+    told: list[str]
+
+
+async def brief(view: View, topic: str | None, told: Sequence[str] | None, cap: int | None) -> Briefing:
+    """`told` is None at the start of a conversation. `cap` is the most bytes that the client takes."""
+    max_bytes = context.budget_of(view)
+    max_bytes = max(min(max_bytes, cap or max_bytes), LEAST_CONTEXT_BYTES)
+
+    def mark(path: str, text: str) -> str:
+        # Not the file's version, which only those who were shown all of it may hold.
+        return view.store.version_of(f"told\0{path}\0{text}".encode())
+
+    # Gathered before the block is, so that a write between the two is told twice and not never.
+    found = await files.gather(view, max_bytes)
+    file_marks = {mark(part.path, part.whole): part for part in found.parts.values()}
+    matched, _ = await context.unless_missing(view, lessons.matching(view, topic), ([], []))
+    lesson_marks = {LESSON + mark(lesson.path, lesson.body): lesson for lesson in matched}
+    known = dict.fromkeys(told or ())
+    taught = [each for each in known | dict.fromkeys(lesson_marks) if each.startswith(LESSON)][-_MOST_LESSONS:]
+    if told is None:
+        return Briefing((await context.build(view, max_bytes, topic)).text, [*file_marks, *taught])
+
+    changed = [part for each, part in file_marks.items() if each not in known]
+    parts: list[Part] = [Sentence("These files have changed. This is how they are now."), *changed] if changed else []
+    parts += lessons.parts([lesson for each, lesson in lesson_marks.items() if each not in known], [])
+    text = budget.compose(_HEADING, parts, max_bytes)[0] if parts else ""
+    return Briefing(text, [*file_marks, *taught])
