@@ -14,7 +14,20 @@ from agentshelf.cli.output import say, show
 from agentshelf.errors import ShelfError, UsageError
 
 # In the order in which the help lists their commands.
-for _group in ("serve", "connect", "files", "editor", "history", "erase", "transfer", "tokens", "upkeep"):
+_GROUPS = (
+    "serve",
+    "connect",
+    "context",
+    "files",
+    "editor",
+    "tasks",
+    "history",
+    "erase",
+    "transfer",
+    "tokens",
+    "upkeep",
+)
+for _group in _GROUPS:
     import_module(f"{__name__}.{_group}")
 
 
@@ -52,7 +65,8 @@ def run(arguments: list[str]) -> int:
     except typer.TyperException as error:
         usage = getattr(error, "ctx", None)
         say(f"agentshelf: {error.format_message()}", f"See `{usage.command_path if usage else 'agentshelf'} --help`.")
-        return 2
+        # Clients take 2 from a hook as an order to throw the user's prompt away.
+        return 1 if any(argument.partition("=")[0] == "--hook" for argument in arguments) else 2
     except typer.Abort:
         return 1
     except BrokenPipeError:

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -14,8 +14,8 @@ import typer
 from agentshelf.cli.app import command
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import CONFIG_FOLDER, DATA_FOLDER, Setup
-from agentshelf.clients import CLIENTS, Client, ClientName, Machine
-from agentshelf.clients.entries import DEFAULT_NAME, with_entry
+from agentshelf.clients import CLIENTS, Client, ClientName, Hooks, Machine
+from agentshelf.clients.entries import DEFAULT_NAME, Table, with_entry
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.text.display import series
@@ -31,9 +31,10 @@ async def connect(
         str | None, typer.Option("--url", metavar="URL", help=f"Use a running server, with the token in {TOKEN}.")
     ] = None,
     only_print: Annotated[bool, typer.Option("--print", help="Only print the entry.")] = False,
+    with_hooks: Annotated[bool, typer.Option("--hooks", help="Load the context when a conversation starts.")] = False,
 ) -> None:
     """Add this server to an MCP client."""
-    from agentshelf.clients import files
+    from agentshelf.clients import files, hooks
 
     client = CLIENTS[which]
     # The narrowest rule of any client, as the name becomes part of each tool's.
@@ -41,15 +42,25 @@ async def connect(
         raise UsageError("--name may hold only ASCII letters, digits, - and _.")
     if url is not None and (setup.folders or setup.read_folders):
         raise UsageError("A running server has its own mounts. Leave out the folders, or --url.")
+    if with_hooks and not client.hooks:
+        raise UsageError(f"There are no hooks for {client.title}. Leave out --hooks: its model calls get_context.")
     file = _file(client, project)
     server = _launch(setup, project) if url is None else _remote(client, url, project)
     revise = partial(with_entry, client=client, name=name, server=server)
-    entry = files.revised("", client.syntax, revise).rstrip()
-    if only_print:
-        show(entry)
-    else:
+    revisions: dict[Path, list[files.Revision]] = {file: [revise]}
+    if with_hooks and client.hooks:
+        line = hooks.command_line(client.hooks, sys.executable, which, file, name)
+        revise = partial(hooks.with_hooks, hooks=client.hooks, name=name, command=line)
+        revisions.setdefault(_file(client, project, client.hooks), []).append(revise)
+    for target, steps in revisions.items():
+        syntax, revise_all = client.syntax if target == file else "JSON", partial(_in_turn, steps)
+        entry = files.revised("", syntax, revise_all).rstrip()
+        if only_print:
+            say(*[f"For {target}:"] * (len(revisions) > 1))
+            show(entry)
+            continue
         try:
-            outcome = files.update(file, client.syntax, revise, mode=0o666 if project else 0o600)
+            outcome = files.update(target, syntax, revise_all, mode=0o666 if project else 0o600)
         except ShelfError as error:
             if error.code == "exists":
                 raise
@@ -57,24 +68,36 @@ async def connect(
             raise ShelfError(
                 error.code, f"{error} Mend that and run this again, or paste in the entry above."
             ) from None
-        if outcome.changed:
+        if target != file:
+            show(f"Put its hooks in {target}." if outcome.changed else f"Its hooks are already in {target}.")
+        elif outcome.changed:
             step = f" and {client.project_step}" if project and client.project_step else ""
-            show(f"Put {name} in {file}. Restart {client.title}{step} to use it.")
+            show(f"Put {name}{' and its hooks' * (len(steps) > 1)} in {file}. Restart {client.title}{step} to use it.")
         else:
             show(f"{name} is already in {file}.")
         if outcome.backup:
             show(f"The file as it was is in {outcome.backup.name}.")
-        if isinstance(server, Remote) and server.token and _others_can_read(file):
+        if target == file and isinstance(server, Remote) and server.token and _others_can_read(file):
             say("That file now holds the token, and other users may read it. Make it private with chmod 600.")
+    if with_hooks and client.hooks and client.hooks.step:
+        say(client.hooks.step)
     say(*_notes(setup, client, server))
 
 
-def _file(client: Client, project: bool) -> Path:
+def _in_turn(steps: Sequence[Callable[[Table], Table]], config: Table) -> Table:
+    for step in steps:
+        config = step(config)
+    return config
+
+
+def _file(client: Client, project: bool, hooks: Hooks | None = None) -> Path:
+    """The file that holds the client's servers or, if they are given, its hooks."""
+    places = hooks or client
     if not project:
-        return client.user_file(Machine(Path.home(), os.environ)).absolute()
-    if client.project_file is None:
+        return places.user_file(Machine(Path.home(), os.environ)).absolute()
+    if places.project_file is None:
         raise UsageError(f"{client.title} has one config for all directories. Leave out --project.")
-    return Path.cwd() / client.project_file
+    return Path.cwd() / places.project_file
 
 
 def _launch(setup: Setup, project: bool) -> Launch:

@@ -5,26 +5,14 @@ from typing import Annotated
 
 import typer
 
-from agentshelf import context
 from agentshelf.cli.app import AsJson, FilePath, Reason, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.setup import Setup
-from agentshelf.config.settings import LEAST_CONTEXT_BYTES
 from agentshelf.errors import UsageError
 from agentshelf.operations import listing, move, read, search, write
 from agentshelf.operations.missing import not_found
 from agentshelf.text.display import counted
 from agentshelf.view.draft import too_large
-
-
-@command("context")
-async def show_context(
-    setup: Setup,
-    max_bytes: Annotated[int | None, typer.Option(min=LEAST_CONTEXT_BYTES, help="Use another budget.")] = None,
-) -> None:
-    """Print the context block, as the agent gets it."""
-    async with setup.as_agent() as view:
-        show((await context.build(view, max_bytes)).text.removesuffix("\n"))
 
 
 @command("ls")

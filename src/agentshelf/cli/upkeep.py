@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -15,14 +15,32 @@ from agentshelf.cli.setup import Setup
 from agentshelf.config.settings import MEMORY, Agent, store_address
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.globs import has_magic
-from agentshelf.text.display import counted
+from agentshelf.text.display import counted, series
 
 _DAMAGE_SHOWN = 50
 
 
 @command("init")
-async def write_config(setup: Setup) -> None:
+async def init(
+    setup: Setup,
+    template: Annotated[
+        Literal["agent"] | None, typer.Option(help="Also add starter files for a memory, journal, tasks and lessons.")
+    ] = None,
+) -> None:
     """Write a commented config, if there is none."""
+    _write_config(setup, journal_append_only=bool(template))
+    if template:
+        from agentshelf.context.template import add_missing
+
+        async with setup.as_owner() as view:
+            added, kept = await add_missing(view)
+        if added:
+            show(f"Added {series(added, most=20)} to the workspace of {setup.agent.name}.")
+        if kept:
+            show(f"There already, and left alone: {series(kept, most=20)}.")
+
+
+def _write_config(setup: Setup, *, journal_append_only: bool) -> None:
     file = setup.config_file
     if os.path.lexists(file):
         show(f"{file} is there already, and is left as it is.")
@@ -31,6 +49,8 @@ async def write_config(setup: Setup) -> None:
     if setup.named_store:
         store = json.dumps(store_address(setup.named_store, Path()), ensure_ascii=False)
         text = text.replace("# store: ~/agents/shelf.db", f"store: {store}")
+    if journal_append_only:
+        text = text.replace("# policy:\n", "policy:\n").replace("#   append_only:", "  append_only:")
     file.parent.mkdir(parents=True, exist_ok=True)
     disk.write_atomically(file, text.encode())
     show(f"Wrote {file}.")
@@ -80,6 +100,8 @@ def _describe(agent: Agent) -> Iterator[str]:
         what = f"the folder {mount.folder}" if mount.folder else f"the tree {mount.tree}"
         missing = ", which is NOT THERE" if mount.folder and not mount.folder.is_dir() else ""
         yield f"{mount.prefix or 'The top'} is {what} ({mount.mode}){missing}"
+    if run := agent.context.command:
+        yield f"The context runs {run.program or f'{run.arguments[0]}, which is NOT ON THE PATH'}"
     rules = [(f"Allow {rule.right}", rule.glob) for rule in agent.rules.allow]
     rules += [(f"Deny {rule.right}", rule.glob) for rule in agent.rules.deny]
     mounted = {paths.fold(mount.name) for mount in agent.shared}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 ClientName = Literal["claude-desktop", "claude-code", "cursor", "vscode", "codex", "gemini"]
+HookClientName = Literal["claude-code", "codex", "gemini"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,28 @@ class Machine:
         if self.platform == "win32":
             return self.folder("APPDATA", self.home / "AppData/Roaming")
         return self.folder("XDG_CONFIG_HOME", self.home / ".config")
+
+
+@dataclass(frozen=True, slots=True)
+class Hooks:
+    """How a client runs a command when a conversation starts, and at each prompt.
+
+    Attributes:
+        cap: The most bytes of context that reach the model whole.
+        per_second: How many units of its `timeout` make a second.
+        lasting: Whether what a hook says at a prompt stays in the conversation after that turn.
+        powershell: Whether PowerShell is what reads the command on Windows.
+        step: What the client wants before it runs a new hook.
+    """
+
+    user_file: Callable[[Machine], Path]
+    project_file: str
+    prompt_event: str = "UserPromptSubmit"
+    cap: int | None = 10_000
+    per_second: int = 1
+    lasting: bool = True
+    powershell: bool = True
+    step: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +80,7 @@ class Client:
     asks_for_token: bool = False
     defaults: Mapping[str, Any] = field(default_factory=dict)
     project_step: str = ""
+    hooks: Hooks | None = None
 
 
 def _claude_desktop_file(machine: Machine) -> Path:
@@ -74,6 +98,10 @@ def _vscode_file(machine: Machine) -> Path:
     return machine.folder("VSCODE_APPDATA", machine.app_data) / "Code/User/mcp.json"
 
 
+def _gemini_file(machine: Machine) -> Path:
+    return machine.folder("GEMINI_CLI_HOME", machine.home) / ".gemini/settings.json"
+
+
 CLIENTS: Mapping[ClientName, Client] = {
     "claude-desktop": Client("Claude Desktop", _claude_desktop_file, transports=("stdio",), typed=False),
     "claude-code": Client(
@@ -84,6 +112,11 @@ CLIENTS: Mapping[ClientName, Client] = {
         # Without it, a server that is slow to start misses the first request to the model.
         defaults={"alwaysLoad": True},
         project_step="approve the server",
+        hooks=Hooks(
+            lambda machine: machine.folder("CLAUDE_CONFIG_DIR", machine.home / ".claude") / "settings.json",
+            ".claude/settings.json",
+            powershell=False,
+        ),
     ),
     "cursor": Client(
         "Cursor",
@@ -109,12 +142,18 @@ CLIENTS: Mapping[ClientName, Client] = {
         transports=("stdio", "http"),
         typed=False,
         project_step="trust this folder",
+        hooks=Hooks(
+            lambda machine: machine.folder("CODEX_HOME", machine.home / ".codex") / "hooks.json",
+            ".codex/hooks.json",
+            step="Codex runs them only once you have trusted them, with /hooks.",
+        ),
     ),
     "gemini": Client(
         "Gemini CLI",
-        lambda machine: machine.folder("GEMINI_CLI_HOME", machine.home) / ".gemini/settings.json",
+        _gemini_file,
         project_file=".gemini/settings.json",
         variable="${NAME}",
         project_step="trust this folder",
+        hooks=Hooks(_gemini_file, ".gemini/settings.json", "BeforeAgent", cap=None, per_second=1000, lasting=False),
     ),
 }

@@ -1,11 +1,14 @@
 """Our entry among a client's servers. A config is plain data here, whatever the syntax of its file."""
 
+import json
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
-from agentshelf.clients import Client
+from agentshelf.clients import Client, jsonc
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
 from agentshelf.errors import ShelfError
+from agentshelf.text import encoding
 
 Table = dict[str, Any]
 
@@ -19,7 +22,7 @@ _REMOTE_KEYS = ("url", "httpUrl", "headers", "http_headers", "env_http_headers",
 def with_entry(config: Table, client: Client, name: str, server: Server) -> Table:
     """A copy of `config` in which `name` leads to `server`. What the user added to that entry stays."""
     config = deepcopy(config)
-    entry = _part(_part(config, client.key, {}), name, {})
+    entry = part(part(config, client.key, {}), name, {})
     if name != DEFAULT_NAME and "command" in entry and DEFAULT_NAME not in f"{entry['command']} {entry.get('args')}":
         raise ShelfError("exists", f"{client.title} has another server called {name}. Choose a different --name.")
     if client.typed or "type" in entry:
@@ -34,17 +37,51 @@ def with_entry(config: Table, client: Client, name: str, server: Server) -> Tabl
     return config
 
 
+def server_in(file: Path, client: Client, name: str) -> Server:
+    """Where the entry `name` in a client's file leads. Values that only refer to a variable are left out."""
+    try:
+        entry = _read(file, client)[client.key][name]
+        if "url" not in entry:
+            env = {key: value for key, value in entry.get("env", {}).items() if value != _refer(client, key)}
+            return Launch(entry["command"], list(entry["args"]), env)
+        headers = {key.lower(): value for key, value in entry.get(_headers_key(client), {}).items()}
+        token = headers.get("authorization", "").removeprefix("Bearer ")
+        return Remote.at(entry["url"], None if token == _refer(client, TOKEN) else token)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        raise ShelfError(
+            "not_found", f"{file} has no usable entry {name}. Connect again, or delete the hook."
+        ) from None
+
+
+def _read(file: Path, client: Client) -> Any:
+    decoded = encoding.decode(file.read_bytes())
+    text = decoded.text if decoded else ""
+    if client.syntax == "TOML":
+        import tomllib
+
+        return tomllib.loads(text)
+    try:
+        # Claude Code's file runs to megabytes, and a hook reads it at every prompt.
+        return json.loads(text)
+    except ValueError:
+        return jsonc.read(text)
+
+
+def _headers_key(client: Client) -> str:
+    return "http_headers" if client.syntax == "TOML" else "headers"
+
+
 def _set_launch(entry: Table, client: Client, launch: Launch) -> None:
     _drop(entry, *_REMOTE_KEYS)
     entry.update(command=launch.command, args=launch.args)
-    env = _part(entry, "env", {})
+    env = part(entry, "env", {})
     env.update(launch.env)
     for variable in launch.forwarded:
         if reference := _refer(client, variable):
             env[variable] = reference
         else:
             _drop(env, variable)
-            if variable not in _part(entry, "env_vars", []):
+            if variable not in part(entry, "env_vars", []):
                 entry["env_vars"].append(variable)
 
 
@@ -52,7 +89,7 @@ def _set_remote(entry: Table, client: Client, remote: Remote, token: str | None)
     # Gemini CLI prefers httpUrl to url, and Codex a variable to a header.
     _drop(entry, *_LAUNCH_KEYS, "httpUrl")
     entry["url"] = remote.url
-    headers = "http_headers" if client.syntax == "TOML" else "headers"
+    headers = _headers_key(client)
     if token:
         _drop(entry, "bearer_token_env_var")
         _set_authorization(entry, headers, f"Bearer {token}")
@@ -62,7 +99,7 @@ def _set_remote(entry: Table, client: Client, remote: Remote, token: str | None)
 
 
 def _set_authorization(entry: Table, key: str, value: str | None) -> None:
-    headers = _part(entry, key, {})
+    headers = part(entry, key, {})
     spelling = next((header for header in headers if header.lower() == "authorization"), "Authorization")
     if value:
         headers[spelling] = value
@@ -75,7 +112,7 @@ def _set_authorization(entry: Table, key: str, value: str | None) -> None:
 def _ask_for_token(config: Table, name: str) -> str:
     """Have VS Code ask for the token once, and return what stands for the answer."""
     identifier = f"{name}-token"
-    inputs = _part(config, "inputs", [])
+    inputs = part(config, "inputs", [])
     if not any(isinstance(other, dict) and other.get("id") == identifier for other in inputs):
         inputs.append({"type": "promptString", "id": identifier, "description": f"Token for {name}", "password": True})
     return f"${{input:{identifier}}}"
@@ -85,7 +122,7 @@ def _refer(client: Client, variable: str) -> str | None:
     return client.variable and client.variable.replace("NAME", variable)
 
 
-def _part(table: Table, key: str, empty: Any) -> Any:
+def part(table: Table, key: str, empty: Any) -> Any:
     """The table or list at `key`, which starts as `empty` if it is missing or null."""
     if table.get(key) is None:
         table[key] = empty

@@ -54,10 +54,13 @@ class Remote:
         return "sse" if urlsplit(self.url).path.rstrip("/").endswith("/sse") else "http"
 
     @property
+    def on_loopback(self) -> bool:
+        return re.fullmatch(r"localhost|127(\.\d+){3}|::1", urlsplit(self.url).hostname or "") is not None
+
+    @property
     def in_the_clear(self) -> bool:
         """Whether requests leave this machine unencrypted."""
-        parts = urlsplit(self.url)
-        return parts.scheme == "http" and not re.fullmatch(r"localhost|127(\.\d+){3}|::1", parts.hostname or "")
+        return urlsplit(self.url).scheme == "http" and not self.on_loopback
 
 
 Server = Launch | Remote
