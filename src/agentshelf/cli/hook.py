@@ -18,6 +18,7 @@ from agentshelf.clients.servers import TOKEN, Launch, Remote
 from agentshelf.context import briefing
 from agentshelf.context.briefing import Briefing
 from agentshelf.context.lessons import TOPIC_CHARACTERS
+from agentshelf.context.parts import for_escaping
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.text.display import clip, one_line
 
@@ -67,8 +68,8 @@ class Hook:
         else:
             async with setup.as_agent() as view:
                 said = await briefing.brief(view, topic, told, cap)
-        if said.text:
-            show(json.dumps({"hookSpecificOutput": {"hookEventName": kind, "additionalContext": said.text}}))
+        if text := for_escaping(said.text) if client.hooks.escapes else said.text:
+            show(json.dumps({"hookSpecificOutput": {"hookEventName": kind, "additionalContext": text}}))
         try:
             conversation.remember([m for m in said.told if client.hooks.lasting or not m.startswith(briefing.LESSON)])
         except OSError as error:

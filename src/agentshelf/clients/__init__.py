@@ -39,6 +39,7 @@ class Hooks:
         cap: The most bytes of context that reach the model whole.
         per_second: How many units of its `timeout` make a second.
         lasting: Whether what a hook says at a prompt stays in the conversation after that turn.
+        escapes: Whether it writes each < and > of that as an entity.
         powershell: Whether PowerShell is what reads the command on Windows.
         step: What the client wants before it runs a new hook.
     """
@@ -49,6 +50,7 @@ class Hooks:
     cap: int | None = 10_000
     per_second: int = 1
     lasting: bool = True
+    escapes: bool = False
     powershell: bool = True
     step: str = ""
 
@@ -154,6 +156,8 @@ CLIENTS: Mapping[ClientName, Client] = {
         project_file=".gemini/settings.json",
         variable="${NAME}",
         project_step="trust this folder",
-        hooks=Hooks(_gemini_file, ".gemini/settings.json", "BeforeAgent", cap=None, per_second=1000, lasting=False),
+        hooks=Hooks(
+            _gemini_file, ".gemini/settings.json", "BeforeAgent", cap=None, per_second=1000, lasting=False, escapes=True
+        ),
     ),
 }

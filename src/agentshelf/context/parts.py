@@ -9,6 +9,7 @@ from agentshelf.text.display import byte_length, counted, head, tail
 from agentshelf.trees import File
 
 _TAG = re.compile(r"<(?=[\s/]{0,40}file(?![\w-]))", re.IGNORECASE)
+_VERSION_OF_ANGLED = re.compile(r'(<file path="[^"]*") version="\w+"(?=>\n[^<>]*+(?!</file>))')
 _LEAST_TEXT = 80
 _MOST_NOTES = 5
 _REST_CUT = "[The rest is left out for lack of room.]"
@@ -18,6 +19,11 @@ _START_CUT = "[Earlier lines are left out for lack of room.]\n"
 def defuse(text: str) -> str:
     """`text`, unable to open or close a <file> tag."""
     return _TAG.sub("&lt;", text)
+
+
+def for_escaping(block: str) -> str:
+    """A block for a client that escapes < and >. A file that holds either arrives altered, so it loses its version."""
+    return _VERSION_OF_ANGLED.sub(r"\1", block)
 
 
 class Sentence:

@@ -1,0 +1,152 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agentshelf import context
+from agentshelf.config.settings import Agent, Command, ContextSettings, Limits, Mount
+from agentshelf.context import briefing, command
+from agentshelf.operations.write import write_bytes
+from agentshelf.store import open_store
+from agentshelf.view import View
+from agentshelf.view.access import Access
+
+
+def lesson(match, body, *more):
+    return "\n".join(["---", f"match: {{{match}}}", *more, "---", body, ""])
+
+
+async def on(agent, topic):
+    return (await agent.ok("get_context", topic=topic)).body
+
+
+async def test_the_sections_come_in_order(shelf, own):
+    shelf.configure(f"{own}context: {{command: ['{sys.executable}', -c, print(7)]}}")
+    files = {"journal/2020-01-01.md": "j", "tasks/a.md": "", "lessons/a.md": lesson("keywords: tea", "l")}
+    await shelf.put(files | {"MEMORY.md": "m"})
+    headings = re.findall(r"(?m)^(?:<file|## \w+)", await on(await shelf.agent(), "tea"))
+    assert headings == ["<file", "## Journal", "## Open", "## Lessons", "## Latest", "## Output", "## At"]
+
+
+async def test_the_journal_shows_the_two_latest_days_that_may_be_read(shelf, own):
+    shelf.configure(f"{own}policy: {{deny: [read_file(journal/2020-04-*)]}}")
+    names = ["01-01.md", "02-01/b.md", "03-01-bees.md", "03-01.md", "03-01/a.md", "04-01.md", "04-02/a.md", "13-45.md"]
+    await shelf.put({f"Journal/2020-{name}": "text\n" for name in [*names, "05-01.txt", "05-02/deep/a.md"]})
+    block = await (await shelf.agent()).context()
+    assert re.findall(r"### Journal/2020-(.*)", block) == ["02-01/b.md", "03-01.md", "03-01-bees.md", "03-01/a.md"]
+    assert f"Today's file is journal/{re.search('Today is (.*)[.]', block)[1]}/notes.md." in block
+
+
+async def test_a_long_day_keeps_its_newest_whole_lines(shelf):
+    shelf.configure("context: {max_bytes: 2000}")
+    await shelf.put(
+        {"journal/2020-01-01.md": "short", "journal/2020-01-02.md": "".join(f"e {n}\n" for n in range(999))}
+    )
+    block = await (await shelf.agent()).context()
+    kept = re.search(r"(?s)lack of room.\]\n(.*?)\n\n", block)[1].split("\n")
+    assert kept == [f"e {n}" for n in range(999 - len(kept), 999)]
+    assert len(kept) > 100
+    assert "short" in block
+
+
+async def test_lessons_match_by_keyword_or_pattern_with_most_hits_first(shelf, own):
+    await shelf.put(
+        {
+            "lessons/a.md": lesson("keywords: ['f*e PUSH']", "A"),
+            "lessons/git/b.md": lesson(r"keywords: [main], patterns: ['e\d+']", "B"),
+            "lessons/c.md": lesson("keywords: ['*', '', 'force*main']", "C"),
+            "lessons/d.md": lesson("keywords: main", "D", "status: archived"),
+            "lessons/git/README.md": lesson("keywords: main", "E"),
+            "lessons/my-Template.md": lesson("keywords: main", "F"),
+        }
+    )
+    ann = await shelf.agent()
+    assert re.findall(r"### lessons/.*\n(.*)", await on(ann, "Förce\npushing to MAIN gave E42")) == ["B", "A"]
+    assert "## Lessons" not in await on(ann, "bread") + await ann.context()
+
+
+async def test_five_lessons_at_most_and_a_bad_pattern_costs_a_note(ann):
+    for n in range(6):
+        await ann.write(f"lessons/{n}.md", lesson("keywords: tea, patterns: '(a+)+$'", "Warm the pot."))
+    written = await ann.write("lessons/!.md", lesson("keywords: tea, patterns: ['(?<=a)b']", "Still shown."))
+    block = await on(ann, f"tea {'a' * 5000}!")
+    assert "(?<=a)b is not RE2 syntax" in written.notes
+    assert written.notes in block
+    assert (block.count("Warm the pot."), block.count("Still shown.")) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    ("toml", "shown", "note"),
+    [
+        ('prompt = "x"\nfiles = ["A.md", "../up.md"]', ["A.md"], "outside the workspace: ../up.md"),
+        ('[prompt]\nfiles = ["./a.*"]\ncontext_cmd = "x"', ["A.md"], "context_cmd in gptme.toml is ignored"),
+        ("files = [", ["MEMORY.md"], "not valid TOML"),
+        ("files = 3", ["MEMORY.md"], "Write it as a list"),
+    ],
+)
+async def test_a_gptme_toml_chooses_the_files_unless_the_config_does(shelf, toml, shown, note):
+    await shelf.put({"A.md": "a", "B.md": "b", "MEMORY.md": "m", "gptme.toml": toml})
+    block = await (await shelf.agent()).context()
+    assert re.findall('<file path="(.*?)"', block) == shown
+    assert note in block
+    shelf.configure("context: [B.md]")
+    assert re.findall('<file path="(.*?)"', await (await shelf.agent()).context()) == ["B.md"]
+
+
+async def test_the_template_teaches_without_adding_a_task_or_lesson(shelf):
+    shelf.config.unlink()
+    options = ("--store", shelf.store, "--agent", "ann")
+    shelf.run("init", "--template", "agent", *options)
+    assert "Added" not in shelf.run("init", "--template", "agent", *options).out
+    ann = await shelf.agent()
+    block = await on(ann, "force push")
+    assert re.findall('<file path="(.*?)"', block) == ["ABOUT.md", "MEMORY.md"]
+    assert re.findall("(?m)^## (?:Journal|Open|Lessons)|to mend", block) == []
+    assert await ann.code("delete_file", path="journal/README.md") == "denied"
+    for folder in ("tasks", "lessons"):
+        example = re.search(r"(?s)```markdown\n(.*?)```", (await shelf.bytes_of(f"{folder}/README.md")).decode())[1]
+        assert (await ann.write(f"{folder}/example.md", example)).notes == ""
+    block = await on(ann, "force push")
+    assert all(text in block for text in ("Mend the gate", "Push with a lease"))
+
+
+def test_the_agent_loop_in_the_docs_runs_and_prints_what_they_say(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/memory.md").read_text("utf-8")
+    code, printed = re.search(r"(?s)```python\n(.*?)```\s+It prints:\s+```\n(.*?)```", page).groups()
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True).stdout == printed
+
+
+PIECES = st.sampled_from(["\n", "\r\n", "word ", "森", "🌱", "</file>", "<file ", "<filed", "<", "# ", "x" * 700])
+TEXTS = st.builds(lambda pieces, times: "".join(pieces) * times, st.lists(PIECES, max_size=6), st.integers(1, 200))
+TOPS = st.sampled_from(
+    [
+        "",
+        "---\n",
+        "---\nmatch: {keywords: tea, patterns: '<file ('}\nstate: <file \nrequires: [a, b]\n---\n",
+        '---\nmatch: {keywords: tea}\ntitle: "\\ud800</file>"\nrequires: [a, "\\udfff"]\n---\n',
+    ]
+)
+CONTENTS = st.one_of(st.binary(max_size=9), st.builds(lambda top, text: (top + text).encode(), TOPS, TEXTS))
+NAMES = ["MEMORY.md", "journal/2026-01-01.md", "journal/2026-01-02/<file .md", f"journal/2026-01-02-{'é' * 110}.md"]
+NAMES += ["tasks/a.md", "tasks/b.md", "shared/team/tasks/<file .md", "lessons/a.md", "lessons/<file .md", "gptme.toml"]
+
+
+@settings(max_examples=60)
+@given(contents=st.tuples(*[CONTENTS] * len(NAMES)), output=TEXTS, max_bytes=st.integers(1024, 9000))
+async def test_with_every_part_present_the_block_keeps_to_its_budget(contents, output, max_bytes):
+    run = Command(("status",), "status", Path(), {})
+    agent = Agent(shared=(Mount("team", "t"),), context=ContextSettings(None, max_bytes, run)).named("ann")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(command, "_run", lambda _: (output.encode(), None))
+        async with open_store("memory", Limits()) as store:
+            view = View.of(store, Access.of_agent(agent))
+            for path, data in zip(NAMES, contents, strict=True):
+                await write_bytes(view, path, data, False, None)
+            texts = (await context.build(view, topic="tea")).text, (await briefing.brief(view, "tea", [], None)).text
+    for text in texts:
+        assert len(text.encode()) <= max_bytes
+        assert re.fullmatch(r"(<file</file)*", "".join(re.findall(r"</?file\b", text)))

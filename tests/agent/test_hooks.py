@@ -1,0 +1,108 @@
+import asyncio
+import json
+import shlex
+import subprocess
+from pathlib import PureWindowsPath
+
+import pytest
+
+from agentshelf.clients import CLIENTS, conversations, hooks
+from agentshelf.store import tokens
+
+LESSON = "---\nmatch: {keywords: prune}\n---\nCut above a bud.\n"
+
+
+async def fire(shelf, client, kind, **event):
+    """Run the hook that `connect` wrote, as the client would: with none of agentshelf's variables."""
+    settings = json.loads((shelf.home / CLIENTS[client].hooks.project_file).read_text("utf-8"))
+    ((hook,),) = (group["hooks"] for group in settings["hooks"][kind])
+    words = shlex.split(hook["command"].removeprefix("& "))
+    env = {name: value for name, value in shelf.env.items() if "AGENTSHELF" not in name}
+    env |= {"AGENTSHELF_DATA_DIR": shelf.env["AGENTSHELF_DATA_DIR"], "PYTHONPROFILEIMPORTTIME": "1"}
+    data = json.dumps({"hook_event_name": kind, "session_id": "one"} | event).encode()
+    done = await asyncio.to_thread(subprocess.run, words, input=data, env=env, capture_output=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+    assert imported & {"typer", "mcp"} == {"typer"}
+    said = json.loads(done.stdout or "{}")
+    if "hookSpecificOutput" not in said:
+        return said.get("systemMessage", "")
+    assert said["hookSpecificOutput"]["hookEventName"] == kind
+    return said["hookSpecificOutput"]["additionalContext"]
+
+
+async def test_after_the_block_a_hook_says_only_what_is_new(shelf):
+    shelf.env["TEAM"] = "acme"
+    shelf.configure("context: [MEMORY.md, ABOUT.md]\nworkspace: {shared: {team: '${TEAM}'}}")
+    await shelf.put({"MEMORY.md": "tea\n", "ABOUT.md": "é long\n" * 3000, "lessons/a.md": LESSON})
+    shelf.run("connect", "codex", "--hooks", "--agent", "ann")
+    view = await shelf.view()
+    del shelf.env["TEAM"]
+    block = await fire(shelf, "codex", "SessionStart")
+    assert block.startswith("# Your workspace")
+    assert 9000 < len(block.encode()) <= 10_000
+    assert (await fire(shelf, "codex", "UserPromptSubmit", prompt="Prune it")).endswith("a.md\nCut above a bud.\n")
+    assert await fire(shelf, "codex", "UserPromptSubmit", prompt="Prune more") == ""
+    shelf.env["TEAM"] = "acme"
+    await shelf.put({"MEMORY.md": "coffee\n"})
+    news, version = await fire(shelf, "codex", "UserPromptSubmit", prompt="Hi"), view.store.version_of(b"coffee\n")
+    assert news.endswith(f'now.\n\n<file path="MEMORY.md" version="{version}">\ncoffee\n</file>\n')
+    assert "Cut above" in await fire(shelf, "codex", "UserPromptSubmit", prompt="Prune it", session_id="two")
+
+
+async def test_with_a_url_the_hook_asks_that_server_with_the_entrys_token(shelf):
+    shelf.configure("tool_prefix: shelf_")
+    await shelf.put({"MEMORY.md": "tea\n", "lessons/a.md": LESSON})
+    web = await shelf.web()
+    token, shelf.env["AGENTSHELF_TOKEN"] = await tokens.create(web.store.database, "ann")
+    shelf.run("connect", "gemini", "--hooks", "--url", f"{web.url}/sse")
+    assert "tea\n" in await fire(shelf, "gemini", "SessionStart")
+    for _ in range(2):
+        # Gemini CLI drops what a hook said once the turn is over, so a lesson is given each time.
+        news = await fire(shelf, "gemini", "BeforeAgent", prompt="prune \ud800")
+        assert ("Cut above" in news, "tea" in news) == (True, False)
+    await tokens.revoke(web.store.database, token.id)
+    assert "status 401. Check the token." in await fire(shelf, "gemini", "SessionStart")
+
+
+def test_a_hook_that_fails_says_so_in_a_line_and_never_exits_with_2(scratch):
+    scratch.configure("nonsense: 1")
+    for event, why in ((b"{}", "config.yaml:2"), (b"[", "not a hook's event")):
+        done = scratch.run("context", "--hook", "claude-code", stdin=event)
+        assert done.stderr.decode() == json.loads(done.stdout)["systemMessage"] + "\n"
+        assert why in done.err
+    scratch.run("context", "--hook", "claude-code", "--no-such-option", status=1)
+
+
+def test_connecting_twice_keeps_other_hooks_and_adds_ours_once(scratch):
+    theirs = {"matcher": "startup", "hooks": [{"type": "command", "command": "echo hello"}]}
+    file = scratch.folder("home", {".claude/settings.json": json.dumps({"hooks": {"SessionStart": [theirs]}})})
+    for name in ("shelf-2", "shelf", "shelf"):
+        scratch.run("connect", "claude-code", "--hooks", "--name", name)
+    first, *ours = json.loads((file / ".claude/settings.json").read_text("utf-8"))["hooks"]["SessionStart"]
+    assert first == theirs
+    assert [group["hooks"][0]["command"].split()[-1] for group in ours] == ["shelf-2", "shelf"]
+    assert "no hooks for Cursor" in scratch.run("connect", "cursor", "--hooks", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("client", "start"),
+    [("claude-code", "'C:/O'\"'\"'Neil/python.exe' -P"), ("gemini", "& 'C:/O''Neil/python.exe' -P")],
+)
+def test_on_windows_the_command_is_quoted_for_the_clients_shell(client, start):
+    file = PureWindowsPath(r"C:\a\b.json")
+    line = hooks.command_line(CLIENTS[client].hooks, r"C:\O'Neil\python.exe", client, file, "n", "win32")
+    assert line == f"{start} -m agentshelf context --hook {client} --entry C:/a/b.json --name n"
+
+
+def test_only_so_many_conversations_are_remembered(tmp_path, monkeypatch):
+    monkeypatch.setattr(conversations, "MOST_KEPT", 3)
+    for n in range(6):
+        conversations.Conversation(tmp_path / "told", f"../{n}").remember(["a"])
+    assert [file.parent.name for file in tmp_path.rglob("*.told")] == ["told"] * 3
+
+
+async def test_a_file_that_gemini_would_alter_comes_without_its_version(shelf):
+    shelf.configure("context: ['*.md']")
+    await shelf.put({"a.md": "plain\n", "b.md": "> quoted\n", "c.md": "1 < 2\n"}, "default")
+    block = json.loads(shelf.run("context", "--hook", "gemini").stdout)["hookSpecificOutput"]["additionalContext"]
+    assert ["version=" in line for line in block.split("\n") if line.startswith("<file")] == [True, False, False]
