@@ -19,7 +19,7 @@ STATES = (*WORKABLE, "paused", "waiting", "ready_for_review", "someday", *CLOSED
 PRIORITIES = ("high", "medium", "low")
 
 _TITLE_BYTES = 200
-_HEADING_OR_FENCE = re.compile(r"^ {0,3}(?:(```|~~~)|#{1,6}[ \t]+(\S.*))", re.MULTILINE)
+_HEADING_OR_FENCE = re.compile(r"^ {0,3}(?:(```|~~~)|#{1,6}[^\S\n]+(\S.*))", re.MULTILINE)
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
 _FIELDS = ("state", "priority", "title", "created", "tags", "requires", "depends")
 
