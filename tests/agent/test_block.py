@@ -150,3 +150,18 @@ async def test_with_every_part_present_the_block_keeps_to_its_budget(contents, o
     for text in texts:
         assert len(text.encode()) <= max_bytes
         assert re.fullmatch(r"(<file</file)*", "".join(re.findall(r"</?file\b", text)))
+
+
+async def test_the_latest_changes_reach_past_a_big_one_and_past_the_agents_own(shelf, team):
+    ann, bob = team
+    await bob.write("shared/team/early.md")
+    await shelf.put({f"d/{n}.md": "x" for n in range(5)})
+    await ann.ok("move_file", path="d", to="e")
+    for n in range(2):
+        await ann.write(f"{n}.md")
+    rows = re.findall(r"- Change (\d+), .*Z, (\w+): (.*)", await ann.context())
+    assert [int(row[0]) for row in rows] == [6, 5, 4, 3, 2, 1, 9, 8, 7]
+    assert rows[-1][1:] == ("ann", "move e/0.md, e/1.md, e/2.md, …")
+    for n in range(2, 9):
+        await ann.write(f"{n}.md")
+    assert re.findall(r"- Change (\d+)", await ann.context()) == [*"654321", "16", "15", "14"]

@@ -1,34 +1,60 @@
 """The latest changes, so that an agent learns what others did while it was away."""
 
 from contextlib import aclosing
+from dataclasses import dataclass
 
 from agentshelf.context.parts import Rows
 from agentshelf.operations.history import entry, revisions
 from agentshelf.records import HistoryEntry
+from agentshelf.store.history import LATEST, Selection
 from agentshelf.text.display import clip, moment, one_line
 from agentshelf.view import View
+from agentshelf.view.past import ALL_CHANGES
 
 _OTHERS_SHOWN = 6
 _OWN_SHOWN = 3
 _PATHS_SHOWN = 3
 _REVISIONS_LOOKED_AT = 1000
+_CHANGES_LOOKED_AT = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class _Earlier(Selection):
+    """The changes before one, less those of the author `besides`."""
+
+    before: int = LATEST
+    besides: str = ""
+
+    def sql(self) -> tuple[str, list[object]]:
+        where, values = Selection.sql(self)
+        return f"{where} AND change < ? AND author <> ?", [*values, self.before, self.besides]
 
 
 async def latest(view: View) -> list[Rows]:
     """Other writers' changes first, then a few of the agent's own."""
     others: dict[int, list[HistoryEntry]] = {}
     own: dict[int, list[HistoryEntry]] = {}
-    left = _REVISIONS_LOOKED_AT
-    async with aclosing(revisions(view, None)) as newest_first:
-        async for revision in newest_first:
-            changes, most = (own, _OWN_SHOWN) if revision.author == view.access.author else (others, _OTHERS_SHOWN)
-            # A baseline only says that a file was seen. Reading must not alter the block.
-            if revision.action != "baseline" and (revision.change in changes or len(changes) < most):
-                if len(entries := changes.setdefault(revision.change, [])) <= _PATHS_SHOWN:
-                    entries.append(entry(view, revision))
-            elif len(others) == _OTHERS_SHOWN and changes is others and revision.action != "baseline":
-                break
-            if (left := left - 1) == 0:
+    left, rest = _REVISIONS_LOOKED_AT, [ALL_CHANGES]
+    while rest:
+        async with aclosing(revisions(view, None, rest.pop())) as newest_first:
+            async for revision in newest_first:
+                if (left := left - 1) < 0:
+                    break
+                # A baseline only says that a file was seen. Reading must not alter the block.
+                if revision.action == "baseline":
+                    continue
+                is_own = revision.author == view.access.author
+                changes, most = (own, _OWN_SHOWN) if is_own else (others, _OTHERS_SHOWN)
+                if revision.change in changes or len(changes) < most:
+                    changes.setdefault(revision.change, []).append(entry(view, revision))
+                    if len(changes[revision.change]) <= _PATHS_SHOWN:
+                        continue
+                elif not is_own:
+                    break
+                # The database can pass over the rest of an import, or of the agent's own work, far faster than this.
+                besides = view.access.author if len(own) == _OWN_SHOWN else ""
+                since = max(0, revision.change - _CHANGES_LOOKED_AT)
+                rest.append(_Earlier(since=since, before=revision.change, besides=besides))
                 break
     rows = [_row(entries) for entries in (*others.values(), *own.values())]
     return [Rows("## Latest changes", rows)] if rows else []
