@@ -85,3 +85,25 @@ def test_the_users_own_file_holds_the_token_and_should_be_private(scratch):
 def test_what_a_client_cannot_do_is_a_usage_error(scratch, arguments, advice):
     assert advice in scratch.run("connect", *arguments, status=2).err
     assert list(scratch.home.iterdir()) == []
+
+
+def test_connecting_again_keeps_a_token_and_says_what_it_drops(scratch):
+    def entry():
+        return json.loads((scratch.home / ".cursor/mcp.json").read_text("utf-8"))["mcpServers"]["agentshelf"]
+
+    stale = {"mcpServers": {"agentshelf": {"env": {"AGENTSHELF_STORE": "old.db", "MINE": "1"}}}}
+    scratch.folder("home", {".cursor/mcp.json": json.dumps(stale)})
+    scratch.run("connect", "cursor", "--folder", scratch.folder("notes", {}))
+    assert ("AGENTSHELF_STORE" in entry()["env"], entry()["env"]["MINE"]) == (False, "1")
+    scratch.env["AGENTSHELF_TOKEN"] = "first"
+    assert "no longer mounts <root>/notes." in scratch.run("connect", "cursor", "--url", URL).err
+    del scratch.env["AGENTSHELF_TOKEN"]
+    scratch.run("connect", "cursor", "--url", URL)
+    assert entry()["headers"] == {"Authorization": "Bearer first"}
+
+
+def test_the_entry_of_another_host_is_not_taken_over_with_its_secrets(scratch):
+    theirs = {"mcpServers": {"other": {"url": "https://other.test/mcp", "headers": {"X-Key": "theirs"}}}}
+    file = scratch.folder("home", {".cursor/mcp.json": json.dumps(theirs)}) / ".cursor/mcp.json"
+    scratch.run("connect", "cursor", "--name", "other", "--url", URL, status=1)
+    assert json.loads(file.read_text("utf-8")) == theirs

@@ -15,7 +15,7 @@ from agentshelf.cli.app import command
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import CONFIG_FOLDER, DATA_FOLDER, Setup
 from agentshelf.clients import CLIENTS, Client, ClientName, Hooks, Machine
-from agentshelf.clients.entries import DEFAULT_NAME, Table, with_entry
+from agentshelf.clients.entries import DEFAULT_NAME, Table, folders_in, with_entry
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.text.display import series
@@ -46,8 +46,14 @@ async def connect(
         raise UsageError(f"There are no hooks for {client.title}. Leave out --hooks: its model calls get_context.")
     file = _file(client, project)
     server = _launch(setup, project) if url is None else _remote(client, url, project)
-    revise = partial(with_entry, client=client, name=name, server=server)
-    revisions: dict[Path, list[files.Revision]] = {file: [revise]}
+    dropped: set[str] = set()
+
+    def with_our_entry(config: Table) -> Table:
+        revised = with_entry(config, client, name, server)
+        dropped.update(set(folders_in(config, client, name)) - set(folders_in(revised, client, name)))
+        return revised
+
+    revisions: dict[Path, list[files.Revision]] = {file: [with_our_entry]}
     if with_hooks and client.hooks:
         line = hooks.command_line(client.hooks, sys.executable, which, file, name)
         revise = partial(hooks.with_hooks, hooks=client.hooks, name=name, command=line)
@@ -81,6 +87,8 @@ async def connect(
             say("That file now holds the token, and other users may read it. Make it private with chmod 600.")
     if with_hooks and client.hooks and client.hooks.step:
         say(client.hooks.step)
+    if dropped:
+        say(f"The entry no longer mounts {series(sorted(dropped))}. To keep a folder, name it each time you connect.")
     say(*_notes(setup, client, server))
 
 
@@ -139,7 +147,7 @@ def _notes(setup: Setup, client: Client, server: Server) -> Iterator[str]:
         return
     if not server.token:
         source = "will ask for it" if client.asks_for_token else f"will read it from {TOKEN} when it starts"
-        yield f"The entry holds no token: {client.title} {source}."
+        yield f"No token was given. Unless the entry had one, {client.title} {source}."
     if server.in_the_clear:
         yield "Over http, anyone on the network can read the token and the files. Prefer https."
     if setup.named_agent:

@@ -1,7 +1,9 @@
 """Our entry among a client's servers. A config is plain data here, whatever the syntax of its file."""
 
 import json
+from contextlib import suppress
 from copy import deepcopy
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +25,14 @@ def with_entry(config: Table, client: Client, name: str, server: Server) -> Tabl
     """A copy of `config` in which `name` leads to `server`. What the user added to that entry stays."""
     config = deepcopy(config)
     entry = part(part(config, client.key, {}), name, {})
-    if name != DEFAULT_NAME and "command" in entry and DEFAULT_NAME not in f"{entry['command']} {entry.get('args')}":
-        raise ShelfError("exists", f"{client.title} has another server called {name}. Choose a different --name.")
+    if name != DEFAULT_NAME and _is_another_servers(entry, server):
+        message = f"{client.title} has another server called {name}. Choose a different --name, or delete that entry."
+        raise ShelfError("exists", message)
     if client.typed or "type" in entry:
         entry["type"] = server.transport
     if isinstance(server, Launch):
         _set_launch(entry, client, server)
-    else:
+    elif server.token or entry.get("url") != server.url or not _is_authorised(entry):
         token = server.token or (_ask_for_token(config, name) if client.asks_for_token else _refer(client, TOKEN))
         _set_remote(entry, client, server, token)
     for key, value in client.defaults.items():
@@ -71,10 +74,33 @@ def _headers_key(client: Client) -> str:
     return "http_headers" if client.syntax == "TOML" else "headers"
 
 
+def folders_in(config: Table, client: Client, name: str) -> list[str]:
+    """The folders that an entry mounts by its flags."""
+    with suppress(LookupError, TypeError):
+        arguments = config[client.key][name]["args"]
+        return [str(folder) for flag, folder in pairwise(arguments) if flag in ("--folder", "--read-folder")]
+    return []
+
+
+def _is_another_servers(entry: Table, server: Server) -> bool:
+    """An entry for another host may hold that host's secrets, which must not be sent to ours."""
+    if "command" in entry:
+        return DEFAULT_NAME not in f"{entry['command']} {entry.get('args')}"
+    url = entry.get("httpUrl") or entry.get("url")
+    return bool(url) and not (isinstance(server, Remote) and str(url).split("/")[:3] == server.url.split("/")[:3])
+
+
+def _is_authorised(entry: Table) -> bool:
+    headers = entry.get("headers") or entry.get("http_headers")
+    return isinstance(headers, dict) and "authorization" in map(str.lower, headers)
+
+
 def _set_launch(entry: Table, client: Client, launch: Launch) -> None:
     _drop(entry, *_REMOTE_KEYS)
     entry.update(command=launch.command, args=launch.args)
     env = part(entry, "env", {})
+    # These would lead the client to other files than the shell that ran `connect` sees.
+    _drop(env, "AGENTSHELF_STORE", "AGENTSHELF_CONFIG")
     env.update(launch.env)
     for variable in launch.forwarded:
         if reference := _refer(client, variable):

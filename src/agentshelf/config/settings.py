@@ -162,7 +162,8 @@ class Config:
             return self.common.named(name)
         if name not in self.agents:
             known = series(list(self.agents), last="or", most=20)
-            raise UsageError(f"{self.file} has no agent called {name}. Choose {known} (--agent), or add it there.")
+            fix = f"Choose {known}{' with --agent' * (name == DEFAULT_AGENT)}, or add it there."
+            raise UsageError(f"{self.file} has no agent called {name}. {fix}")
         return self.agents[name]
 
 

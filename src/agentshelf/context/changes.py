@@ -1,12 +1,11 @@
 """The latest changes, so that an agent learns what others did while it was away."""
 
 from contextlib import aclosing
-from dataclasses import dataclass
 
 from agentshelf.context.parts import Rows
 from agentshelf.operations.history import entry, revisions
 from agentshelf.records import HistoryEntry
-from agentshelf.store.history import LATEST, Selection
+from agentshelf.store.history import Selection
 from agentshelf.text.display import clip, moment, one_line
 from agentshelf.view import View
 from agentshelf.view.past import ALL_CHANGES
@@ -16,18 +15,6 @@ _OWN_SHOWN = 3
 _PATHS_SHOWN = 3
 _REVISIONS_LOOKED_AT = 1000
 _CHANGES_LOOKED_AT = 5000
-
-
-@dataclass(frozen=True, slots=True)
-class _Earlier(Selection):
-    """The changes before one, less those of the author `besides`."""
-
-    before: int = LATEST
-    besides: str = ""
-
-    def sql(self) -> tuple[str, list[object]]:
-        where, values = Selection.sql(self)
-        return f"{where} AND change < ? AND author <> ?", [*values, self.before, self.besides]
 
 
 async def latest(view: View) -> list[Rows]:
@@ -52,9 +39,9 @@ async def latest(view: View) -> list[Rows]:
                 elif not is_own:
                     break
                 # The database can pass over the rest of an import, or of the agent's own work, far faster than this.
-                besides = view.access.author if len(own) == _OWN_SHOWN else ""
+                besides = view.access.author if len(own) == _OWN_SHOWN else None
                 since = max(0, revision.change - _CHANGES_LOOKED_AT)
-                rest.append(_Earlier(since=since, before=revision.change, besides=besides))
+                rest.append(Selection(since=since, before=revision.change, besides=besides))
                 break
     rows = [_row(entries) for entries in (*others.values(), *own.values())]
     return [Rows("## Latest changes", rows)] if rows else []

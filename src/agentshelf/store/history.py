@@ -50,19 +50,28 @@ class Revision:
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """Which changes are meant. `since` itself is not among them."""
+    """Which changes are meant. Neither `since` nor `before` is among them, nor any by the author `besides`."""
 
     author: str | None = None
     client: str | None = None
     since: Moment = 0
+    before: int | None = None
+    besides: str | None = None
 
     def admits(self, revision: Revision) -> bool:
         later = revision.change > self.since if isinstance(self.since, int) else revision.time > self.since
-        return later and self.author in (None, revision.author) and self.client in (None, revision.client)
+        wanted = later and revision.change < (self.before or LATEST) and revision.author != self.besides
+        return wanted and self.author in (None, revision.author) and self.client in (None, revision.client)
 
     def sql(self) -> tuple[str, list[object]]:
         since = {"change >": self.since} if isinstance(self.since, int) else {"time >": from_time(self.since)}
-        tests = {**since, "author =": self.author, "client =": self.client}
+        tests = {
+            **since,
+            "change <": self.before,
+            "author <>": self.besides,
+            "author =": self.author,
+            "client =": self.client,
+        }
         given = {test: value for test, value in tests.items() if value is not None}
         return "".join(f" AND {test} ?" for test in given), list(given.values())
 
@@ -120,14 +129,14 @@ async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Sele
         where, values = f"{where} AND key >= ? AND key < ?", [*values, prefix, paths.end_of(prefix)]
     where += " AND change <= ? AND (change < ? OR (name, key) > (?, ?))"
     order = "change DESC, key" if tree is not None else "change DESC, name, key"
-    after, limit = (LATEST, LATEST, "", ""), 64
+    after, limit = (LATEST, LATEST, "", ""), 12
     while True:
         page = await _revisions(reader, f"{where} ORDER BY {order} LIMIT ?", *values, *after, limit)
         for revision in page:
             yield revision
         if len(page) < limit:
             return
-        after, limit = (page[-1].change, page[-1].change, page[-1].tree, page[-1].key), min(4 * limit, _MOST_ROWS)
+        after, limit = (page[-1].change, page[-1].change, page[-1].tree, page[-1].key), min(6 * limit, _MOST_ROWS)
 
 
 async def of_change(reader: Reader, change: int) -> list[Revision]:
