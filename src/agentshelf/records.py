@@ -164,3 +164,21 @@ class SearchResult(Result):
     lines: tuple[FoundLine, ...]
     count: int
     next_offset: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """Lines `first` to `last` of a file, which last changed at `time`. A higher `score` is a better match."""
+
+    path: str
+    first: int
+    last: int
+    score: float
+    time: datetime
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecallResult(Result):
+    passages: tuple[Passage, ...]
+    count: int

@@ -12,7 +12,7 @@ from agentshelf.config import load_config
 from agentshelf.config.settings import DEFAULT_AGENT, default_store, store_address
 from agentshelf.context import tasks
 from agentshelf.errors import ShelfError
-from agentshelf.operations import edit, history, listing, move, read, search, undo, write
+from agentshelf.operations import edit, history, listing, move, read, recall, search, undo, write
 from agentshelf.records import (
     DeleteResult,
     EditResult,
@@ -20,6 +20,7 @@ from agentshelf.records import (
     ListResult,
     MoveResult,
     ReadResult,
+    RecallResult,
     SearchResult,
     TasksResult,
     UndoResult,
@@ -87,6 +88,10 @@ class Workspace:
     ) -> SearchResult:
         """The lines that match an RE2 expression, in path order."""
         return await search.search_files(self._view, search.Query(pattern, glob, context, literal, ignore_case), offset)
+
+    async def recall(self, query: str, *, glob: str | None = None, limit: int = 8) -> RecallResult:
+        """The passages that best match some words or a question, best first."""
+        return await recall.recall(self._view, query, glob, limit)
 
     async def delete_file(self, path: str, *, version: str | None = None, reason: str | None = None) -> DeleteResult:
         """Delete one file. History keeps its bytes."""

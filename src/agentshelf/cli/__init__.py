@@ -19,6 +19,7 @@ _GROUPS = (
     "connect",
     "context",
     "files",
+    "recall",
     "editor",
     "tasks",
     "history",

@@ -88,6 +88,7 @@ async def check_store(setup: Setup) -> None:
     async with setup.open_store() as store:
         with progress("Checking") as tell:
             report = await check(store, tell)
+    say(*report.notes)
     if report.damage:
         say(*report.damage[:_DAMAGE_SHOWN])
         found = counted(len(report.damage), "fault")

@@ -32,7 +32,7 @@ def with_entry(config: Table, client: Client, name: str, server: Server) -> Tabl
         entry["type"] = server.transport
     if isinstance(server, Launch):
         _set_launch(entry, client, server)
-    elif server.token or entry.get("url") != server.url or not _is_authorised(entry):
+    elif server.token or not (server.private and entry.get("url") == server.url and _is_authorised(entry)):
         token = server.token or (_ask_for_token(config, name) if client.asks_for_token else _refer(client, TOKEN))
         _set_remote(entry, client, server, token)
     for key, value in client.defaults.items():

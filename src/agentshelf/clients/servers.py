@@ -28,10 +28,14 @@ class Launch:
 
 @dataclass(frozen=True, slots=True)
 class Remote:
-    """A running server. With no `token`, the client has to find one when it connects."""
+    """A running server. With no `token`, the client has to find one when it connects.
+
+    It may go on using one that its entry holds, if the entry is `private` and not in a project's file.
+    """
 
     url: str
     token: str | None = None
+    private: bool = False
 
     @classmethod
     def at(cls, url: str, token: str | None) -> Self:
@@ -47,7 +51,7 @@ class Remote:
             raise UsageError(f"--url holds a user name or password. Leave it out, and put the token in {TOKEN}.")
         if token and not _VISIBLE_ASCII.fullmatch(token):
             raise UsageError(f"{TOKEN} holds a character that no token has. Set it to what `token create` printed.")
-        return cls(parts._replace(path=parts.path if parts.path.strip("/") else "/mcp").geturl(), token or None)
+        return cls(parts._replace(path=parts.path if parts.path.strip("/") else "/mcp").geturl(), token or None, private=token is not None)
 
     @property
     def transport(self) -> str:

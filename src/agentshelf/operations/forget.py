@@ -1,13 +1,14 @@
 """Erasing, which only the store's owner does, and which cannot be undone."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import UTC, datetime
 from functools import partial
 
 from agentshelf import paths
 from agentshelf.globs import compile_glob
 from agentshelf.operations.missing import not_found
 from agentshelf.store import Store, erase
+from agentshelf.store.database import Transaction, from_time
 from agentshelf.view import View
 from agentshelf.view.access import Place
 from agentshelf.view.draft import Draft
@@ -44,20 +45,29 @@ async def forget_files(view: View, places: Sequence[Place]) -> int:
     if is_on_disk(places[0]):
         await view.change([mount], None, delete)
     keys = [paths.fold(place.inner) for place in places]
-    count = await store.database.write([mount.tree], partial(erase.erase_files, store, tree=mount.tree, keys=keys))
-    await store.database.scrub()
-    return count
+    return await _erase(store, [mount.tree], partial(erase.erase_files, store, tree=mount.tree, keys=keys))
 
 
 async def forget_text(store: Store, trees: Sequence[str], secret: str) -> int:
     """Returns the number of revisions, names and records that held it."""
-    count = await store.database.write(trees, partial(erase.erase_text, store, secret=secret))
-    await store.database.scrub()
-    return count
+    return await _erase(store, trees, partial(erase.erase_text, store, secret=secret))
 
 
 async def prune(store: Store, trees: Sequence[str], before: datetime) -> int:
     """Returns the number of revisions dropped."""
-    count = await store.database.write(trees, partial(erase.prune, store, trees=trees, before=before))
-    await store.database.scrub()
+    return await _erase(store, trees, partial(erase.prune, store, trees=trees, before=before))
+
+
+async def _erase(store: Store, trees: Sequence[str], work: Callable[[Transaction], Awaitable[int]]) -> int:
+    """Rewrite history, then clear its traces from the index and the disk."""
+
+    async def dated(transaction: Transaction) -> int:
+        await transaction.execute("UPDATE shelf SET erased = ?", from_time(datetime.now(UTC)))
+        return await work(transaction)
+
+    count = await store.database.write(trees, dated)
+    try:
+        await store.indexer.discard()
+    finally:
+        await store.database.scrub()
     return count

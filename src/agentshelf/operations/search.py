@@ -1,13 +1,14 @@
 """Searching the lines of files."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator
+from collections import deque
+from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from itertools import islice
 
 from agentshelf.errors import ShelfError
-from agentshelf.globs import Glob
+from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.operations.checks import check_range, check_text
 from agentshelf.operations.listing import clean_pattern, depth_note, passed_over_note
 from agentshelf.records import BODY_BYTES, FoundLine, SearchResult
@@ -20,6 +21,7 @@ PAGE_MATCHES = 200
 MOST_CONTEXT = 5
 PATTERN_LENGTH = 2000
 LINE_CHARACTERS = 400
+_BATCHES_AHEAD = 2
 _SPECIAL = frozenset("\\.+*?()|[]{}^$")
 _AS_TEXT = "The pattern found nothing as a regular expression, so it was taken as plain text."
 
@@ -48,7 +50,8 @@ class Search:
         """Each match, with those lines round it that no earlier match has shown."""
         query = self.query
         _check(query)
-        glob = await self._glob()
+        glob, notes = await glob_to_search(self.view, query.glob)
+        self.notes += notes
         problem, found = None, False
         for literal in (True,) if query.literal else (False, True) if _SPECIAL & set(query.pattern) else (False,):
             try:
@@ -56,16 +59,17 @@ class Search:
             except PatternError as error:
                 problem = clip(str(error))
                 continue
-            async for files in self.view.walk(glob):
-                groups = self._scan(pattern, files)
-                while batch := await asyncio.to_thread(list, islice(groups, PAGE_MATCHES + 1)):
-                    if not found and literal and not query.literal:
-                        self.notes.append(_AS_TEXT)
-                    found = True
-                    for group in batch:
-                        yield group
-                    if len(batch) <= PAGE_MATCHES:
-                        break
+            async with aclosing(_candidates(self.view, glob, pattern)) as batches:
+                async for files in batches:
+                    groups = self._scan(pattern, files)
+                    while batch := await asyncio.to_thread(list, islice(groups, PAGE_MATCHES + 1)):
+                        if not found and literal and not query.literal:
+                            self.notes.append(_AS_TEXT)
+                        found = True
+                        for group in batch:
+                            yield group
+                        if len(batch) <= PAGE_MATCHES:
+                            break
             if found or self.passed:
                 return
         if problem:
@@ -74,18 +78,8 @@ class Search:
         if "\n" in query.pattern or "\\n" in query.pattern:
             self.notes.append("Each line is matched alone, so a line end in the pattern matches nothing.")
 
-    async def _glob(self) -> Glob:
-        clean = clean_pattern(self.view, self.query.glob or "**")
-        if clean != "**" and await self.view.is_folder(clean):
-            return await self.view.glob(f"{clean}/**" if clean else "**")
-        glob = await self.view.glob(clean)
-        self.notes += await depth_note(self.view, clean, glob)
-        if clean != "**" and not self.notes and not await self.view.newest(glob, limit=1):
-            self.notes.append(f"No file matches the glob {clip(clean)}.")
-        return glob
-
-    def _scan(self, pattern: Pattern, files: list[Content]) -> Iterator[list[FoundLine]]:
-        for path, text in _candidates(pattern, files):
+    def _scan(self, pattern: Pattern, files: Iterable[Content]) -> Iterator[list[FoundLine]]:
+        for path, text in files:
             hits = pattern.hits(text)
             shown, hit = 0, next(hits, None)
             while hit:
@@ -139,13 +133,28 @@ async def search_files(view: View, query: Query, offset: int) -> SearchResult:
     return SearchResult(lines=tuple(lines), count=count, next_offset=next_offset, notes=tuple(search.notes))
 
 
-async def files_that_match(view: View, glob: Glob, pattern: Pattern) -> AsyncGenerator[str]:
-    def scan(files: list[Content]) -> list[str]:
-        return [path for path, text in _candidates(pattern, files) if next(pattern.hits(text), None)]
+async def glob_to_search(view: View, pattern: str | None) -> tuple[Glob, list[str]]:
+    """A glob in which a folder means all that is under it, and notes on what the caller may have meant."""
+    clean = clean_pattern(view, pattern or "**")
+    if clean == "**":
+        return EVERYTHING, []
+    if await view.is_folder(clean):
+        return await view.glob(f"{clean}/**" if clean else "**"), []
+    glob = await view.glob(clean)
+    notes = await depth_note(view, clean, glob)
+    if not notes and not await view.newest(glob, limit=1):
+        notes.append(f"No file matches the glob {clip(clean)}.")
+    return glob, notes
 
-    async for files in view.walk(glob):
-        for path in await asyncio.to_thread(scan, files):
-            yield path
+
+async def files_that_match(view: View, glob: Glob, pattern: Pattern) -> AsyncGenerator[str]:
+    def scan(files: Iterable[Content]) -> list[str]:
+        return [path for path, text in files if next(pattern.hits(text), None)]
+
+    async with aclosing(_candidates(view, glob, pattern)) as batches:
+        async for files in batches:
+            for path in await asyncio.to_thread(scan, files):
+                yield path
 
 
 def found_row(line: FoundLine) -> str:
@@ -153,9 +162,32 @@ def found_row(line: FoundLine) -> str:
     return f"{line.path}{mark}{line.line}{mark}{line.text}"
 
 
-def _candidates(pattern: Pattern, files: list[Content]) -> Iterator[tuple[str, bytes]]:
-    texts = [searchable(file.data) or b"" for file in files]
-    return ((files[index].path, texts[index]) for index in pattern.candidates(texts))
+async def _candidates(view: View, glob: Glob, pattern: Pattern) -> AsyncGenerator[Iterable[Content]]:
+    """The files that may have a hit, as searchable text and in order. Go through each batch in a thread."""
+
+    def sift(files: list[Content]) -> Iterator[Content]:
+        texts = [searchable(file.data) or b"" for file in files]
+        for index in pattern.candidates(texts):
+            yield Content(files[index].path, texts[index])
+
+    batches = view.walk(glob, pattern.need)
+    # The first batch is often the only one, or fills the page.
+    if first := await anext(batches, None):
+        yield sift(first)
+    # RE2 lets go of the GIL, so the others are sifted while more are read.
+    sifting: deque[asyncio.Future[list[Content]]] = deque()
+    try:
+        async for files in batches:
+            sifting.append(asyncio.get_running_loop().run_in_executor(None, list, sift(files)))
+            while sifting and (sifting[0].done() or len(sifting) > _BATCHES_AHEAD):
+                if sifted := await sifting.popleft():
+                    yield sifted
+        while sifting:
+            if sifted := await sifting.popleft():
+                yield sifted
+    finally:
+        for unwanted in sifting:
+            unwanted.cancel()
 
 
 def _check(query: Query) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import re2
 
+from agentshelf.search import literals
 from agentshelf.text import encoding
 
 # These would mean the ends of the file, or cross lines, if the whole file were matched at once.
@@ -43,6 +44,7 @@ class Pattern:
         except re2.error as error:
             raise PatternError(error.args[0].decode(errors="replace")) from None
         self._by_line = not literal and _NEEDS_SINGLE_LINES.search(expression) is not None
+        self.need = literals.required(expression, literal=literal, ignore_case=ignore_case)
 
     def candidates(self, texts: Sequence[bytes]) -> Iterator[int]:
         """The indexes of those texts that may have a hit, of texts that `searchable` gave."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agentshelf.errors import ShelfError
-from agentshelf.store import Store, chains, deltas
+from agentshelf.store import Store, chains, deltas, history
 from agentshelf.store.database import Reader
 
 # Each finds the name of a tree and, where there is one, a path.
@@ -36,9 +36,12 @@ _DISAGREEMENTS = {
 
 @dataclass(slots=True)
 class Report:
+    """`notes` are on the search index. Its faults are no damage, as it is made again from the files."""
+
     files: int = 0
     revisions: int = 0
     damage: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 async def check(store: Store, progress: Callable[[int], None] = lambda done: None) -> Report:
@@ -57,6 +60,7 @@ async def check(store: Store, progress: Callable[[int], None] = lambda done: Non
                 report.revisions += 1
                 if blob is not None and found.get(blob) != (size, version):
                     report.damage.append(f"{_name(tree, path)}: its bytes at change {change} are damaged.")
+        report.notes += await store.indexer.check(await history.tree_names(store.database))
     except ShelfError as error:
         if error.code != "storage":
             raise

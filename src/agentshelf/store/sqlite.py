@@ -19,7 +19,7 @@ from agentshelf.store.database import Reader, Row, Transaction
 T = TypeVar("T")
 
 _READERS = 4
-_SIDE_FILES = ("-wal", "-shm", "-journal", "-lock")
+_SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", "-index", "-index-journal", "-index-lock")
 _DAMAGED = "The store is damaged. Run `agentshelf check`, and go back to a backup if need be."
 _EXPLANATIONS = {
     sqlite3.SQLITE_FULL: "The disk that holds the store is full. Free some space, then try again.",

@@ -69,6 +69,12 @@ TOOLS = (
         "Search the text of files in your lasting workspace (not the local disk), like grep. Shows path:line:text.",
     ),
     Tool(
+        "recall",
+        arguments.Recall,
+        "Find what you half remember in your lasting workspace: the passages that best match some words or a"
+        " question, best first. Needs no exact wording.",
+    ),
+    Tool(
         "delete_file",
         arguments.DeleteFile,
         "Delete one file from your lasting workspace (not the local disk). Its history is kept.",

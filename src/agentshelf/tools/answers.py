@@ -8,6 +8,7 @@ from agentshelf.context.tasks import task_row
 from agentshelf.errors import ShelfError
 from agentshelf.operations.history import history_row
 from agentshelf.operations.listing import entry_row
+from agentshelf.operations.recall import passage_rows
 from agentshelf.operations.search import found_row
 from agentshelf.records import (
     ANSWER_BYTES,
@@ -15,6 +16,7 @@ from agentshelf.records import (
     Image,
     ListResult,
     ReadResult,
+    RecallResult,
     Result,
     SearchResult,
     TasksResult,
@@ -68,6 +70,8 @@ def _rows(result: Result) -> list[str]:
             return page.numbered(result.text, result.offset)
         case ListResult():
             return [entry_row(entry) for entry in result.entries]
+        case RecallResult():
+            return [row for passage in result.passages for row in passage_rows(passage)]
         case SearchResult():
             return [found_row(line) for line in result.lines]
         case TasksResult():

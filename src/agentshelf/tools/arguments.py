@@ -125,6 +125,12 @@ class SearchFiles(Arguments):
     offset: Number = about(_OFFSET)
 
 
+class Recall(Arguments):
+    query: Annotated[str, Field(description="Words or a question")]
+    glob: str = about("Only files that match this glob, or are under this folder")
+    limit: Number = about("Most passages to show, up to 50. Default 8")
+
+
 class DeleteFile(Arguments):
     path: Path
     version: str = about("Delete only if the file is still at this version")

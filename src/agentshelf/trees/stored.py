@@ -11,15 +11,20 @@ from agentshelf.store.names import Location, Names
 from agentshelf.trees import BATCH_BYTES, Content, File, Keep
 
 _MOST_ROWS = 2000
-_BATCH_FILES = 500
+_BATCH_FILES = 900
+_FIRST_BATCH_BYTES = 512 * 1024
 _ENTRIES = f"SELECT key, path, size, time, author, change FROM files WHERE tree = {TREE}"
-_FILES = f"SELECT path, data, version FROM files JOIN contents ON contents.id = blob WHERE tree = {TREE}"
+_WITH_CONTENTS = f"files JOIN contents ON contents.id = blob WHERE tree = {TREE}"
+_FILES = f"SELECT path, data, version FROM {_WITH_CONTENTS}"
 
 
 @dataclass(frozen=True, slots=True)
 class StoredTree:
+    """`among`, if it is set, holds the key and size of the only files that a walk need visit."""
+
     reader: Reader
     name: str
+    among: dict[str, int] | None = None
 
     async def read(self, wanted: Sequence[str]) -> list[File | None]:
         keys = [paths.fold(path) for path in wanted]
@@ -69,16 +74,41 @@ class StoredTree:
         return found
 
     async def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[Content]]:
-        start, keys, size = prefix, [], 0
-        while rows := await self._in_order(start, prefix, _MOST_ROWS):
-            for row in rows:
-                if keep(row[0]):
-                    keys.append(row[0])
-                    size += row[2]
-                if keys and (size >= BATCH_BYTES or len(keys) >= _BATCH_FILES or row is rows[-1]):
-                    if files := await self._files(keys):
-                        yield [Content(file.path, file.data) for file in files]
-                    keys, size = [], 0
+        async for keys, adjacent in self._batches(prefix, keep):
+            # A range is a fifth faster than a list. A file may have come into it, which `keep` has not seen.
+            test, values = (
+                ("BETWEEN ? AND ?", [keys[0], keys[-1]]) if adjacent else (f"IN ({placeholders(keys)})", keys)
+            )
+            query = f"SELECT key, path, data FROM {_WITH_CONTENTS} AND key {test} ORDER BY key"
+            wanted, rows = set(keys), await self.reader.fetch(query, self.name, *values)
+            if files := [Content(path, data) for key, path, data in rows if key in wanted]:
+                yield files
+
+    async def _batches(self, prefix: str, keep: Keep) -> AsyncIterator[tuple[list[str], bool]]:
+        """Keys, and whether none was left out between them. The first are few, as they often fill a search's page."""
+        keys: list[str] = []
+        total, most, adjacent = 0, _FIRST_BATCH_BYTES, self.among is None
+        async for sizes in self._sizes(prefix):
+            for key, size in sizes:
+                if not keep(key):
+                    adjacent = adjacent and not keys
+                    continue
+                keys.append(key)
+                total += size
+                if total >= most or len(keys) >= _BATCH_FILES:
+                    yield keys, adjacent
+                    keys, total, most, adjacent = [], 0, BATCH_BYTES, self.among is None
+        if keys:
+            yield keys, adjacent
+
+    async def _sizes(self, prefix: str) -> AsyncIterator[list[Row]]:
+        if self.among is not None:
+            yield sorted(item for item in self.among.items() if item[0].startswith(prefix))
+            return
+        query = f"SELECT key, size FROM files WHERE tree = {TREE} AND key >= ? AND key < ? ORDER BY key LIMIT ?"
+        start = prefix
+        while rows := await self.reader.fetch(query, self.name, start, paths.end_of(prefix), _MOST_ROWS):
+            yield rows
             start = _after(rows[-1][0])
 
     async def _files(self, keys: Sequence[str]) -> list[File]:

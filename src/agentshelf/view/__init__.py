@@ -16,6 +16,7 @@ from agentshelf.config.settings import Mount, folder_of_tree
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
 from agentshelf.records import OUTSIDE, Entry
+from agentshelf.search.literals import Need
 from agentshelf.store import Store
 from agentshelf.store.commit import Stamp, Step
 from agentshelf.store.database import Reader, Transaction
@@ -45,6 +46,8 @@ class View:
 
     @classmethod
     def of(cls, store: Store, access: Access) -> Self:
+        if access.agent.tools:
+            store.indexer.work_when_idle()
         return cls(store, access, store.database)
 
     @asynccontextmanager
@@ -62,7 +65,7 @@ class View:
         place = self.access.place(path, deed)
         if not place.mount.folder:
             return place
-        found = await self._folder(place.mount).resolve(place.inner)
+        found = await self.folder(place.mount).resolve(place.inner)
         if found.location.kind != "under a file":
             if not found.target:
                 raise ShelfError("bad_path", f"{place.path} is a folder. List it, or name a file in it.")
@@ -108,7 +111,7 @@ class View:
         for mount in {place.mount for place in places if place.mount.folder and place.mount.writable}:
             with suppress(ShelfError):
                 wanted = [place.real for place in places if place.mount == mount]
-                await catch_up(self.store, mount.tree, self._folder(mount), wanted)
+                await catch_up(self.store, mount.tree, self.folder(mount), wanted)
 
     async def with_authors(self, entries: Sequence[Entry]) -> list[Entry]:
         """Entries of real folders name `outside`. Where history holds the same bytes, name their author instead."""
@@ -144,19 +147,19 @@ class View:
         found = mounts if prefix == SHARED_PREFIX else [Entry(SHARED_PREFIX)] if mounts and not prefix else []
         for mount, inner, keep in self.reach(Glob(prefix, lambda key: True)):
             if prefix.startswith(paths.fold(mount.prefix)):
-                with self._unless_missing(mount, prefix):
+                with self.unless_missing(mount, prefix):
                     found += _in_mount(mount, await self._tree(mount).children(inner, keep, limit))
         return sorted(found, key=lambda entry: paths.fold(entry.path))[:limit]
 
     async def newest(self, glob: Glob, *, limit: int) -> list[Entry]:
         lists = []
         for mount, inner, keep in self.reach(glob):
-            with self._unless_missing(mount, glob.prefix):
+            with self.unless_missing(mount, glob.prefix):
                 lists.append(_in_mount(mount, await self._tree(mount).newest(inner, keep, limit)))
         return list(islice(heapq.merge(*lists, key=lambda entry: entry.time or 0, reverse=True), limit))
 
-    async def walk(self, glob: Glob) -> AsyncIterator[list[Content]]:
-        """The files that match, in key order and in batches."""
+    async def walk(self, glob: Glob, need: Need | None = None) -> AsyncIterator[list[Content]]:
+        """The files that match, in key order and in batches. Those that do not meet `need` may be left out."""
         reach = sorted(self.reach(glob), key=lambda part: paths.fold(part[0].prefix))
         if len(reach) > 1 and not reach[0][0].name:
             # The mounts sort into the middle of the own tree.
@@ -166,9 +169,14 @@ class View:
                 *mounts,
                 (own, top, lambda key: key > SHARED_PREFIX and wanted(key)),
             ]
+        among = {
+            mount: await self.store.indexer.candidates(self.reader, mount.tree, need)
+            for mount in {part[0] for part in reach}
+            if need and not mount.folder
+        }
         for mount, inner, keep in reach:
-            with self._unless_missing(mount, glob.prefix):
-                async for files in self._tree(mount).walk(inner, keep):
+            with self.unless_missing(mount, glob.prefix):
+                async for files in self._tree(mount, among.get(mount)).walk(inner, keep):
                     yield [Content(mount.prefix + path, data) for path, data in files] if mount.name else files
 
     async def change(
@@ -194,7 +202,7 @@ class View:
             result = await work(draft)
             return draft.steps, result
 
-        roots = {mount.tree: self._folder(mount).root for mount in mounts if mount.folder and mount.writable}
+        roots = {mount.tree: self.folder(mount).root for mount in mounts if mount.folder and mount.writable}
         return await make_change(self.store, [mount.tree for mount in mounts], roots, signed, plan)
 
     async def _ask(self, places: Sequence[Place], ask: Callable[[Tree, list[str]], Awaitable[list[T]]]) -> list[T]:
@@ -210,10 +218,11 @@ class View:
             return True
         return await self.is_folder(path)
 
-    def _tree(self, mount: Mount) -> Tree:
-        return self._folder(mount) if mount.folder else StoredTree(self.reader, mount.tree)
+    def _tree(self, mount: Mount, among: dict[str, int] | None = None) -> Tree:
+        self.store.indexer.note_use()
+        return self.folder(mount) if mount.folder else StoredTree(self.reader, mount.tree, among)
 
-    def _folder(self, mount: Mount) -> FolderTree:
+    def folder(self, mount: Mount) -> FolderTree:
         guarded = filter(None, (*self.store.own_files, self.access.agent.config_file))
         root = Root(folder_of_tree(mount.tree), mount.prefix, self.store.limits.file_bytes, guarded)
         may_read = self._keeper(paths.fold(mount.prefix), EVERYTHING)
@@ -226,7 +235,7 @@ class View:
             self.passed_over[path] = why
 
     @contextmanager
-    def _unless_missing(self, mount: Mount, prefix: str) -> Iterator[None]:
+    def unless_missing(self, mount: Mount, prefix: str) -> Iterator[None]:
         """A folder that is not there fails a call that is about it alone, and is passed over by a wider one."""
         try:
             yield

@@ -1,9 +1,11 @@
 -- Times are microseconds since 1970, UTC. A `key` is a folded path. A `blob` is the number of some bytes,
 -- which are in `contents` while a file holds them and in `deltas` ever after.
 
--- One row. Versions are hashes keyed with the secret.
+-- One row. Versions are hashes keyed with the secret. `erased` is when history was last rewritten, by `forget`
+-- or `prune`, so that an index that was made before can be told from one made after.
 CREATE TABLE shelf (
-    secret BLOB NOT NULL
+    secret BLOB NOT NULL,
+    erased INTEGER NOT NULL DEFAULT 0
 );
 
 -- `bytes` is the size of the tree's current files. Of its changes up to `pruned`, only what still stood after

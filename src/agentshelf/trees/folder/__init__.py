@@ -3,10 +3,11 @@
 import asyncio
 import heapq
 import os
+import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from agentshelf import disk, paths
 from agentshelf.errors import ShelfError
@@ -21,6 +22,17 @@ from agentshelf.trees.folder.scan import Found, Scan
 T = TypeVar("T")
 
 _LAST_MICROSECOND = 253_402_300_799_000_000
+_SECOND = 10**9
+
+
+class Stamped(NamedTuple):
+    """A file whose bytes are the same for as long as its `stamp` is. An empty stamp promises nothing."""
+
+    path: str
+    host_path: str
+    size: int
+    time: int
+    stamp: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,31 +92,50 @@ class FolderTree:
             yield batch
             batch = await following
 
+    async def stamped(self, prefix: str, keep: Keep) -> list[Stamped]:
+        """The kept files under a folder, in key order, without reading any."""
+
+        def look() -> list[Stamped]:
+            # The versions in an index that another store made mean nothing here, so neither may its stamps.
+            now, store = time.time_ns(), self.version_of(b"")
+            return [
+                Stamped(*file, found.st_size, _modified(found), _stamp(found, now, store))
+                for file, found in self._stat(Scan(self.root, prefix, keep, self.may_read, self.pass_over))
+            ]
+
+        return await self._run(look)
+
+    def read_found(self, path: str, host_path: str) -> bytes | None:
+        """The bytes of a file that a scan found, or None if it has gone or is passed over. This blocks."""
+        try:
+            return self.root.read_host(host_path, path, known_plain=True)
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            self.pass_over(path, disk.explain(error))
+        except ShelfError:
+            self.pass_over(path, "over the limit on size")
+        return None
+
     def _entries(self, files: Iterable[Found]) -> Iterator[Entry]:
-        for path, host_path in files:
+        for file, found in self._stat(files):
+            yield Entry(file.path, found.st_size, to_time(_modified(found)), OUTSIDE)
+
+    def _stat(self, files: Iterable[Found]) -> Iterator[tuple[Found, os.stat_result]]:
+        for file in files:
             try:
-                found = os.stat(host_path)
+                yield file, os.stat(file.host_path)
             except FileNotFoundError:
                 continue
             except OSError as error:
-                self.pass_over(path, disk.explain(error))
-            else:
-                time = to_time(min(max(0, found.st_mtime_ns // 1000), _LAST_MICROSECOND))
-                yield Entry(path, found.st_size, time, OUTSIDE)
+                self.pass_over(file.path, disk.explain(error))
 
     def _read_batch(self, scan: Iterator[Found]) -> list[Content]:
         batch, total = [], 0
-        for found in scan:
-            try:
-                batch.append(Content(found.path, self.root.read_host(found.host_path, found.path, known_plain=True)))
-            except FileNotFoundError:
-                continue
-            except OSError as error:
-                self.pass_over(found.path, disk.explain(error))
-            except ShelfError:
-                self.pass_over(found.path, "over the limit on size")
-            else:
-                if (total := total + len(batch[-1].data) + 200) >= BATCH_BYTES:
+        for path, host_path in scan:
+            if (data := self.read_found(path, host_path)) is not None:
+                batch.append(Content(path, data))
+                if (total := total + len(data) + 200) >= BATCH_BYTES:
                     break
         return batch
 
@@ -131,3 +162,15 @@ class FolderTree:
             return work()
 
         return await asyncio.to_thread(opened)
+
+
+def _modified(found: os.stat_result) -> int:
+    return min(max(0, found.st_mtime_ns // 1000), _LAST_MICROSECOND)
+
+
+def _stamp(found: os.stat_result, now: int, store: str) -> str:
+    # A second write within one tick of the file system's clock would leave the times as they are.
+    tick = 2 * _SECOND if found.st_ctime_ns % (_SECOND // 100) == 0 else _SECOND // 20
+    if any(abs(now - moment) < tick for moment in (found.st_ctime_ns, found.st_mtime_ns)):
+        return ""
+    return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns} {found.st_ino} {store}"

@@ -1,0 +1,31 @@
+"""The command that finds what is half remembered."""
+
+from typing import Annotated
+
+import typer
+
+from agentshelf.cli.app import AsJson, command
+from agentshelf.cli.output import progress, say, show, show_json
+from agentshelf.cli.setup import Setup
+
+
+@command("recall")
+async def recall_passages(
+    setup: Setup,
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="Some words, or a question.")],
+    glob: Annotated[str | None, typer.Argument(metavar="[GLOB]", help="A glob, or a folder.")] = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, max=50, help="The most passages to print.")] = 8,
+    as_json: AsJson = False,
+) -> None:
+    """Print the passages that best match some words."""
+    from agentshelf.operations.recall import passage_rows, recall
+
+    async with setup.as_owner() as view:
+        with progress("Looking"):
+            result = await recall(view, query, glob, limit, capped=False)
+    if as_json:
+        show_json(result.passages)
+    else:
+        for passage in result.passages:
+            show("\n".join(passage_rows(passage)))
+    say(*result.notes)

@@ -1,0 +1,76 @@
+"""From text to the terms that recall compares. The index holds them, so a change here needs a new format."""
+
+import re
+import threading
+import unicodedata
+from collections import Counter
+
+import Stemmer
+
+from agentshelf.search import english, passages
+
+MOST_QUERY_TERMS = 64
+_TERM_LENGTH = 40
+_REMEMBERED_WORDS = 50_000
+
+_ASCII_WORDS = bytes(ord(each.lower() if each.isascii() and each.isalnum() else " ") for each in map(chr, range(256)))
+# The accents of Latin, Greek and Cyrillic, the vowel points of Hebrew and Arabic, and the soft hyphen.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u064b-\u065f\u00ad]")
+_STROKED = {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe"}
+# Thai, Lao, Burmese, Khmer, kana and Han, which have no spaces, and Hangul, whose words take endings.
+_UNSPACED = re.compile(
+    "[\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+    "\U00020000-\U000323af]+"
+)
+# To `\w`, the vowel signs of Indian scripts are not parts of words.
+_WORD = re.compile("[\\w\u0900-\u0963\u0966-\u0dff]+")
+
+
+class _Stems(dict[str, str]):
+    """Most words have been seen before, and looking one up is far cheaper than stemming it."""
+
+    def __init__(self) -> None:
+        self._stemmer, self._lock = Stemmer.Stemmer("english", 0), threading.Lock()
+
+    def __missing__(self, word: str) -> str:
+        with self._lock:
+            if len(self) >= _REMEMBERED_WORDS:
+                self.clear()
+            stem: str = self._stemmer.stemWord(english.BASE_FORMS.get(word, word[:_TERM_LENGTH]))
+            if len(word) <= _TERM_LENGTH:
+                self[word] = stem
+        return stem
+
+
+_STEMS = _Stems()
+
+
+def terms_of_file(path: str, text: bytes) -> list[Counter[str]]:
+    """How often each passage has each term. The path counts as a part of the first."""
+    counts = [Counter(_terms(text[start:end].decode())) for start, end in passages.spans(text)]
+    counts[0].update(_terms(path))
+    return counts
+
+
+def terms_of_query(query: str) -> list[str]:
+    """Without the words that only make it a question or a sentence, unless it has no others."""
+    words = _words(query)
+    telling = [word for word in words if word not in english.FILLERS]
+    return list(dict.fromkeys(_STEMS[word] for word in telling or words))
+
+
+def _terms(text: str) -> "map[str]":
+    return map(_STEMS.__getitem__, _words(text))
+
+
+def _words(text: str) -> list[str]:
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    for letter, plain in _STROKED.items():
+        text = text.replace(letter, plain)
+    words = _WORD.findall(_UNSPACED.sub(" ", text).replace("_", " "))
+    # With no dictionary to find the words, each character stands for one, and so does each pair.
+    for run in _UNSPACED.findall(text):
+        words += [*map(str.__add__, run, run[1:]), *run]
+    return words

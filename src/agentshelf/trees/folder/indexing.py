@@ -1,0 +1,53 @@
+"""Bringing the word index up to date with a real folder, which has no history of changes to go by."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from agentshelf import paths
+from agentshelf.store.index import Document, Index, Mark, Scope, Text
+from agentshelf.store.index.indexer import BATCH_BYTES, BATCH_FILES, BETWEEN_BATCHES_SECONDS
+from agentshelf.trees import Keep
+from agentshelf.trees.folder import FolderTree, Stamped
+
+
+async def catch_up(
+    index: Index, tree: str, folder: FolderTree, prefix: str, keep: Keep, deadline: float
+) -> tuple[Scope, bool]:
+    """Index the kept files that changed, up to a `time.monotonic()`. Returns the scope, and whether that was all."""
+    files = await folder.stamped(prefix, keep)
+    known = {document.name: document.stamp for document in await index.documents("words", tree)}
+    current = {file.path for file in files if file.stamp and known.get(file.path) == file.stamp}
+    waiting = [file for file in reversed(files) if file.path not in current]
+    # Other agents may see files that this one does not, so only those that it would have seen are gone.
+    missing = known.keys() - {file.path for file in files}
+    gone = [path for path in missing if (key := paths.fold(path)).startswith(prefix) and keep(key)]
+    is_new = not known and not await index.mark("words", tree)
+    while (waiting or gone or is_new) and (patience := deadline - time.monotonic()) > 0:
+        async with index.writing(patience) as held:
+            if held:
+                batch = _take_batch(waiting)
+                texts = await asyncio.to_thread(_read, folder, batch)
+                await index.update("words", tree, texts, gone, Mark())
+                current.update(text.path for text in texts)
+                gone, is_new = [], False
+        if waiting:
+            await asyncio.sleep(BETWEEN_BATCHES_SECONDS)
+    return Scope(tree, "", frozenset(current).__contains__), not (waiting or is_new)
+
+
+def _take_batch(waiting: list[Stamped]) -> list[Stamped]:
+    batch: list[Stamped] = []
+    size = 0
+    while waiting and size < BATCH_BYTES and len(batch) < BATCH_FILES:
+        batch.append(waiting.pop())
+        size += batch[-1].size
+    return batch
+
+
+def _read(folder: FolderTree, batch: Sequence[Stamped]) -> list[Text]:
+    return [
+        Text(Document(file.path, folder.version_of(data), len(data), file.time, file.stamp), file.path, data)
+        for file in batch
+        if (data := folder.read_found(file.path, file.host_path)) is not None
+    ]

@@ -1,0 +1,177 @@
+"""The trigram filter never changes what a search finds."""
+
+import random
+from contextlib import suppress
+
+import pytest
+
+from agentshelf.operations.search import Query, Search
+from agentshelf.operations.write import delete_file, write_bytes
+from agentshelf.search.literals import AllOf, AnyOf, folded, required
+from agentshelf.search.scan import Pattern, PatternError, searchable
+from agentshelf.store.index import indexer
+from agentshelf.view.access import Access
+from tests.search.conftest import TREE, index_all, index_file
+
+WORDS = [
+    "ask",
+    "ASK",
+    "a\u017f\u212a",
+    "kiss",
+    "Éte",
+    "éTE",
+    "straße",
+    "ΣΟΦΟΣ",
+    "σοφος",
+    "İii",
+    "京都市",
+    "a.b",
+    'q"t',
+    "x{2}",
+]
+GAPS = ["", "", " ", "\n", "\r\n", "\0", "\t", "]", "|", "\uffff"]
+_SYNTAX = r"""
+    . * + ? *? {2} {0} {0,2} {1,} {01} { | | ^ $ \b \w \pL \p{Greek} \x61 \x{6b} \141 \0 \. \| \C \z ]
+    (?i) (?-i) (?s) \Q\E \Qa.b\E \Q| [a-k] [^]a] []|] [[:alpha:]] [\]s] [+-[:alpha:]] [ask|(]
+"""
+SYNTAX = _SYNTAX.split()
+
+
+def any_text(chance):
+    return "".join(chance.choice(WORDS) + chance.choice(GAPS) for _ in range(chance.randrange(7)))
+
+
+def any_bytes(chance):
+    codec = chance.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16", "cp1252"])
+    return any_text(chance).encode(codec, "ignore")
+
+
+def any_expression(chance, depth=0):
+    def piece():
+        if depth < 2 and chance.random() < 0.2:
+            return chance.choice(["(", "(?:", "(?i:", "(?P<n>"]) + any_expression(chance, depth + 1) + ")"
+        return chance.choice(WORDS)[chance.choice([0, 0, 1]) :] if chance.random() < 0.55 else chance.choice(SYNTAX)
+
+    return "".join(piece() for _ in range(chance.randint(1, 4)))
+
+
+def any_pattern(chance):
+    while True:
+        literal = chance.random() < 0.15
+        expression = any_text(chance)[:7] or "ask" if literal else any_expression(chance)
+        options = {"literal": literal, "ignore_case": chance.random() < 0.4}
+        with suppress(PatternError):
+            return Query(expression, **options), Pattern(expression, **options)
+
+
+def meets(need, text):
+    if isinstance(need, str):
+        return need in text
+    return (all if isinstance(need, AllOf) else any)(meets(part, text) for part in need.parts)
+
+
+@pytest.mark.parametrize(
+    ("expression", "need"),
+    [
+        ("Zswap", "zswap"),
+        (r"^\s*#include <linux/[a-z]+\.h>$", AllOf(("#include <linux/", ".h>"))),
+        ("colou?r", "colo"),
+        ("spin_(lock|unlock)", AllOf(("spin_", AnyOf(("lock", "unlock"))))),
+        ("(abc)+(def)*", "abc"),
+        ("abcd(?i)*", "abc"),
+        (r"\Qa.b\E", "a.b"),
+        ("(?i)caféteria", AllOf(("caf", "teria"))),
+        ("(?i)内存管理", "内存管理"),
+        ("abc|d", None),
+        ("[[:alpha:]]abc", "abc"),
+        (r"\p{Hangul}\x{1234}", None),
+        ("[+-[:alpha:]|x]abc", None),
+    ],
+)
+def test_what_an_expression_requires(expression, need):
+    assert required(expression, literal=False, ignore_case=False) == need
+
+
+def test_a_text_with_a_match_meets_the_need():
+    chance, filtered = random.Random(1), 0
+    texts = [searchable(any_bytes(chance)) or b"" for _ in range(150)]
+    for _ in range(2500):
+        query, pattern = any_pattern(chance)
+        for index in pattern.candidates(texts) if pattern.need else ():
+            if next(pattern.hits(texts[index]), None):
+                assert meets(pattern.need, folded(texts[index])), (query, texts[index])
+                filtered += 1
+    assert filtered > 5000
+
+
+@pytest.mark.parametrize("state", ["current", "behind", "lost", "damaged"])
+async def test_a_search_finds_what_a_scan_finds(shelf, state):
+    chance, files, narrowed, found = random.Random(state), {}, 0, 0
+    view = await shelf.view(access=Access.of_owner)
+
+    async def change(count):
+        for _ in range(count):
+            path = f"{chance.randrange(40):02}.txt"
+            if chance.random() < 0.2:
+                files.pop(path, None)
+                await delete_file(view, path, None, None)
+            else:
+                files[path] = any_bytes(chance)
+                await write_bytes(view, path, files[path], False, None)
+
+    for _ in range(3):
+        await change(30)
+        await index_all(view)
+        if state == "behind":
+            await change(8)
+        elif state == "lost":
+            index_file(shelf).unlink()
+        elif state == "damaged":
+            index_file(shelf).write_bytes(index_file(shelf).read_bytes()[:5000])
+        for _ in range(60):
+            query, pattern = any_pattern(chance)
+            scanned = [
+                (path, hit.number) for path in sorted(files) for hit in pattern.hits(searchable(files[path]) or b"")
+            ]
+            search = Search(view, query)
+            searched = [(line.path, line.line) async for (line,) in search.matches()]
+            assert ([] if any("plain text" in note for note in search.notes) else searched) == scanned, query
+            among = await view.store.indexer.candidates(view.reader, TREE, pattern.need) if pattern.need else None
+            narrowed += among is not None and len(among) < len(files)
+            found += bool(scanned)
+    assert found > 30
+    assert narrowed > 30 if state in ("current", "behind") else narrowed == 0
+
+
+async def test_a_search_is_exact_while_one_large_change_is_half_indexed(shelf, ann, monkeypatch):
+    await shelf.put({f"old/{n}.md": "walrus\n" for n in range(6)} | {"other.md": "seal\n"})
+    view = await shelf.view()
+    await index_all(view)
+    await ann.ok("move_file", path="old", to="new")
+    monkeypatch.setattr(indexer, "BATCH_FILES", 2)
+    batches = 0
+    while await view.store.indexer._advance("trigrams", TREE, patience=1):
+        assert await ann.grep("walrus") == [f"new/{n}.md:1:walrus" for n in range(6)]
+        batches += 1
+    assert batches == 6
+    assert set(await view.store.indexer.candidates(view.reader, TREE, "walrus")) == {f"new/{n}.md" for n in range(6)}
+
+
+async def test_the_filter_keeps_to_the_glob_the_policy_and_the_order_of_mounts(shelf):
+    shelf.configure("policy: {deny: [read_file(hr)]}\nworkspace: {shared: {team: acme}}")
+    await shelf.put(dict.fromkeys(["a.md", "hr/x.md", "shared/team/t.md", "z/z.md"], "see old.md\n") | {"old.md": ""})
+    for tree in (TREE, "acme"):
+        await index_all(await shelf.view(), tree)
+    ann = await shelf.agent()
+    assert [row.split(":")[0] for row in await ann.grep("see")] == ["a.md", "shared/team/t.md", "z/z.md"]
+    assert await ann.grep("see", glob="z") == ["z/z.md:1:see old.md"]
+    assert "a.md, shared/team/t.md and z/z.md" in (await ann.ok("move_file", path="old.md", to="new.md")).notes
+
+
+async def test_the_widest_and_deepest_patterns_do_the_index_no_harm(shelf):
+    await shelf.put({"a.md": "w399 abc\n", "b.md": "seal\n"})
+    view = await shelf.view()
+    await index_all(view)
+    for expression in ("|".join(f"w{n:03}" for n in range(400)), "abc." * 500, "abc(" * 8 + "abc" + "|def)" * 8):
+        need = Pattern(expression).need
+        assert await view.store.indexer.candidates(view.reader, TREE, need) == {"a.md": 9}

@@ -1,0 +1,147 @@
+"""The index looks after itself, and holds nothing that the store does not."""
+
+import asyncio
+import os
+import shutil
+import stat
+from datetime import UTC, datetime
+
+import pytest
+
+from agentshelf import open_workspace
+from agentshelf.operations import forget
+from agentshelf.store.check import check
+from agentshelf.store.index import indexer, sqlite
+from agentshelf.transfer.backup import backup
+from agentshelf.view.access import Access
+from tests.search.conftest import TREE, in_index, index_all, index_file
+from tests.search.test_recall import files
+
+
+def holders(shelf, text):
+    """The index's files that hold a text. The store's own must not be opened while this process uses it."""
+    return [file.name for file in shelf.store.parent.glob("*-index*") if text in file.read_bytes().lower()]
+
+
+async def test_an_idle_server_builds_the_index_and_builds_it_again_if_it_is_lost(shelf, monkeypatch):
+    monkeypatch.setattr(indexer, "LOOK_SECONDS", 0.01)
+    await shelf.put({"a.md": "walrus\n", "b.md": "seal\n"})
+    view = await shelf.view()
+    for _ in range(2):
+        async with asyncio.timeout(60):
+            while await view.store.indexer.candidates(view.reader, TREE, "walrus") != {"a.md": 7}:
+                await asyncio.sleep(0.01)
+        async with view.store.indexer.index.writing(60):
+            index_file(shelf).unlink()
+
+
+async def test_writing_and_searching_make_no_index(shelf, ann):
+    await ann.write("a.md", "walrus\n")
+    assert await ann.grep("walrus") == ["a.md:1:walrus"]
+    assert not index_file(shelf).exists()
+
+
+async def test_one_process_indexes_at_a_time_and_holds_up_no_write(shelf, ann):
+    one, other = [(await shelf.view()).store.indexer.index for _ in range(2)]
+    async with one.writing(0) as first, other.writing(0) as second:
+        assert (first, second) == (True, False)
+        await ann.write("a.md", "walrus\n")
+        assert await ann.grep("walrus") == ["a.md:1:walrus"]
+
+
+async def test_the_index_is_private_and_out_of_reach_of_a_mount(shelf):
+    shelf.configure("workspace: {shared: {data: {folder: data}}}")
+    ann = await shelf.agent()
+    await ann.write("a.md", "walrus\n")
+    assert await files(ann, "walrus") == ["a.md"]
+    assert await ann.paths() == ["a.md"]
+    assert await ann.code("read_file", path="shared/data/shelf.db-index") == "bad_path"
+    assert os.name == "nt" or stat.S_IMODE(index_file(shelf).stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize("harm", ["garbage", "cut", "format", "table"])
+async def test_a_damaged_index_is_made_anew(shelf, ann, harm):
+    await ann.write("a.md", "walrus\n")
+    await index_all(await shelf.view())
+    if harm in ("garbage", "cut"):
+        index_file(shelf).write_bytes(b"?" * 9000 if harm == "garbage" else index_file(shelf).read_bytes()[:9000])
+    else:
+        in_index(shelf, "PRAGMA user_version = 99" if harm == "format" else "DROP TABLE documents")
+    assert await ann.grep("walrus") == ["a.md:1:walrus"]
+    assert await files(ann, "walrus") == ["a.md"]
+    assert in_index(shelf, "SELECT name FROM documents") == [("a.md",)]
+
+
+async def test_recall_works_where_the_index_cannot_be_written(shelf, ann):
+    await ann.write("a.md", "walrus\n")
+    index_file(shelf).with_name("shelf.db-index-lock").mkdir()
+    assert await files(ann, "walrus") == ["a.md"]
+    assert await ann.grep("walrus") == ["a.md:1:walrus"]
+    assert not index_file(shelf).exists()
+
+
+@pytest.mark.parametrize("since", ["writes", "an erasure"])
+async def test_an_index_is_not_trusted_with_a_store_that_went_back_to_a_backup(tmp_path, since):
+    store, copy = tmp_path / "shelf.db", tmp_path / "copy.db"
+    async with open_workspace(store=store, agent="ann") as workspace:
+        view = workspace._view
+        await workspace.write_file("a.md", "walrus\n")
+        await workspace.write_file("b.md", "seal\n")
+        await backup(view.store, copy)
+        if since == "writes":
+            await workspace.edit_file("a.md", "walrus", "badger")
+        else:
+            await forget.forget_text(view.store, [TREE], "walrus")
+        await index_all(view)
+    shutil.copy(copy, store)
+    async with open_workspace(store=store, agent="ann") as workspace:
+        await workspace.write_file("c.md", "otter\n")
+        assert [line.path for line in (await workspace.search_files("walrus")).lines] == ["a.md"]
+        assert [passage.path for passage in (await workspace.recall("walrus")).passages] == ["a.md"]
+
+
+@pytest.mark.parametrize("how", ["text", "path", "prune"])
+async def test_erasing_reaches_the_index(shelf, ann, how):
+    await shelf.put({"a.md": "Xylophoning\n", "b.md": "seal\n"})
+    owner = await shelf.view(access=Access.of_owner)
+    await index_all(owner)
+    assert holders(shelf, b"ylophon") == ["shelf.db-index"]
+    if how == "text":
+        await forget.forget_text(owner.store, [TREE], "Xylophoning")
+    elif how == "path":
+        await forget.forget_files(owner, await forget.files_to_forget(owner, "a.md"))
+    else:
+        await ann.ok("delete_file", path="a.md")
+        await forget.prune(owner.store, [TREE], datetime.max.replace(tzinfo=UTC))
+    assert holders(shelf, b"ylophon") == []
+    assert [await files(ann, query) for query in ("xylophone", "seal")] == [[], ["b.md"]]
+    assert holders(shelf, b"ylophon") == []
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "DELETE FROM documents WHERE id = 1",
+        "UPDATE sources SET seal = 'other'",
+        "UPDATE trigrams_data SET block = x'ffff' WHERE id > 10",
+    ],
+)
+async def test_check_finds_a_faulty_index_and_discards_it(shelf, harm):
+    await shelf.put({"a.md": "walrus\n"})
+    view = await shelf.view()
+    await index_all(view)
+    await shelf.put({"a.md": "seal\n", "b.md": "otter\n"} if "seal" in harm else {"b.md": "otter\n"})
+    assert (await check(view.store)).notes == []
+    in_index(shelf, harm)
+    report = await check(view.store)
+    assert (report.damage, len(report.notes)) == ([], 1)
+    assert not index_file(shelf).exists()
+
+
+async def test_dead_revisions_do_not_pile_up(shelf, ann, monkeypatch):
+    monkeypatch.setattr(sqlite, "DEAD_BYTES_IGNORED", 20)
+    await ann.write("a.md", "walrus 0\n")
+    for n in range(12):
+        await ann.edit("a.md", str(n), str(n + 1))
+        assert await files(ann, "walrus") == ["a.md"]
+        assert in_index(shelf, "SELECT count(*) FROM postings WHERE term LIKE '%walrus%'")[0][0] <= 4
