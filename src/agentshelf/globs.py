@@ -14,10 +14,11 @@ _MAGIC = re.compile(r"[*?\[{]")
 
 @dataclass(frozen=True, slots=True)
 class Glob:
-    """A test of keys. Every key that passes lies under the folded `prefix`."""
+    """A test of keys. Every key that passes lies under the folded `prefix`, and has `needle` in its last name."""
 
     prefix: str
     matches: Callable[[str], object]
+    needle: str = ""
 
 
 EVERYTHING = Glob("", lambda key: True)
@@ -46,9 +47,11 @@ def compile_glob(pattern: str, *, literal: int = 0, covering: bool = False) -> G
     prefix, rest = "".join(f"{name}/" for name in segments[:literal]), "/".join(segments[literal:])
     alternatives = translate(rest) + (translate(f"{rest}/**") if covering else [])
     match = re.compile("|".join(alternatives)).match
+    is_simple = not covering and not re.search(r"[\[{]", rest)
+    needle = max(re.split(r"[*?]", segments[-1]), key=len) if is_simple else ""
     if not prefix:
-        return Glob("", match)
-    return Glob(prefix, lambda key: key.startswith(prefix) and match(key[len(prefix) :]))
+        return Glob("", match, needle)
+    return Glob(prefix, lambda key: key.startswith(prefix) and match(key[len(prefix) :]), needle)
 
 
 def translate(pattern: str, *, braces: bool = True) -> list[str]:

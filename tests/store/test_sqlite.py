@@ -187,3 +187,21 @@ async def test_a_store_that_was_deleted_takes_no_more_writes(shelf, ann):
     assert (await ann.call("write_file", path="b.md", content="x")).text == snapshot(
         '{"ok":false,"error":{"code":"storage","message":"The store\'s file was moved, deleted or replaced while in use. Restart agentshelf."}}'
     )
+
+
+async def test_neither_a_long_query_nor_another_programs_lock_holds_up_the_event_loop(shelf):
+    database = (await shelf.view()).store.database
+    count = "SELECT count(*) FROM (WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 300000) SELECT i FROM n)"
+
+    async def work(transaction):
+        tree = await transaction.insert("INSERT INTO trees (name) VALUES (?)", "kept")
+        return tree, await transaction.fetch(count)
+
+    with closing(sqlite3.connect(shelf.store, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        writing, counting = asyncio.create_task(database.write([], work)), asyncio.create_task(database.fetch(count))
+        assert await counting == [(300_000,)]
+        assert not writing.done()
+        other.execute("ROLLBACK")
+        assert await writing == (1, [(300_000,)])
+    assert await database.fetch("SELECT name FROM trees") == [("kept",)]

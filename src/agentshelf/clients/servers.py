@@ -51,7 +51,11 @@ class Remote:
             raise UsageError(f"--url holds a user name or password. Leave it out, and put the token in {TOKEN}.")
         if token and not _VISIBLE_ASCII.fullmatch(token):
             raise UsageError(f"{TOKEN} holds a character that no token has. Set it to what `token create` printed.")
-        return cls(parts._replace(path=parts.path if parts.path.strip("/") else "/mcp").geturl(), token or None, private=token is not None)
+        return cls(
+            parts._replace(path=parts.path if parts.path.strip("/") else "/mcp").geturl(),
+            token or None,
+            private=token is not None,
+        )
 
     @property
     def transport(self) -> str:

@@ -60,6 +60,6 @@ async def depth_note(view: View, pattern: str, glob: Glob) -> list[str]:
     if "/" in pattern or pattern == "**":
         return []
     deep = await view.glob(f"**/{pattern}")
-    if not await view.newest(Glob("", lambda key: deep.matches(key) and not glob.matches(key)), limit=1):
+    if not await view.newest(Glob("", lambda key: deep.matches(key) and not glob.matches(key), deep.needle), limit=1):
         return []
     return [f"{clip(pattern)} matches at the top only. **/{clip(pattern)} matches more, in folders."]

@@ -5,94 +5,19 @@ import os
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
-
-import aiosqlite
+from typing import Self, TypeVar
 
 from agentshelf import disk
 from agentshelf.errors import ShelfError
 from agentshelf.store import lock, sqlite_format
+from agentshelf.store.connection import Connection
 from agentshelf.store.database import Reader, Row, Transaction
 
 T = TypeVar("T")
 
 _READERS = 4
 _SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", "-index", "-index-journal", "-index-lock")
-_DAMAGED = "The store is damaged. Run `agentshelf check`, and go back to a backup if need be."
-_EXPLANATIONS = {
-    sqlite3.SQLITE_FULL: "The disk that holds the store is full. Free some space, then try again.",
-    sqlite3.SQLITE_READONLY: "The store cannot be written. Check the rights on its file and folder.",
-    sqlite3.SQLITE_CANTOPEN: "The store cannot be opened. Check the rights on its file and folder.",
-    sqlite3.SQLITE_NOTADB: "This is not an agentshelf store, or it is damaged. Name another file, or a backup.",
-    sqlite3.SQLITE_CORRUPT: _DAMAGED,
-    sqlite3.SQLITE_IOERR: "The store's disk could not be read or written. Check its free space, then try again.",
-}
-
-
-def _failure(error: sqlite3.Error) -> ShelfError:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-        return lock.busy()
-    return ShelfError("storage", _EXPLANATIONS.get(code, _DAMAGED))
-
-
-class _Batching(sqlite3.Connection):
-    """Runs the statements that were put off before each one that is asked for, and stops at the first failure."""
-
-    def __init__(self, put_off: list[tuple[str, Sequence[Row]]], *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self._put_off = put_off
-
-    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
-        batch, self._put_off[:] = self._put_off[:], ()
-        for earlier, rows in batch:
-            if len(rows) == 1:
-                super().execute(earlier, rows[0])
-            else:
-                self.executemany(earlier, rows)
-        return super().execute(sql, parameters)
-
-
-class _Connection:
-    """One connection, whose failures are `ShelfError`s."""
-
-    def __init__(self, raw: aiosqlite.Connection, put_off: list[tuple[str, Sequence[Row]]]) -> None:
-        self.raw, self.put_off = raw, put_off
-
-    @classmethod
-    async def open(cls, file: Path | None) -> Self:
-        put_off: list[tuple[str, Sequence[Row]]] = []
-        options = {"isolation_level": None, "timeout": lock.WAIT_SECONDS, "factory": partial(_Batching, put_off)}
-        try:
-            return cls(await aiosqlite.connect(file or ":memory:", **options), put_off)  # type: ignore[arg-type]
-        except sqlite3.Error as error:
-            raise _failure(error) from error
-
-    async def fetch(self, sql: str, *parameters: object) -> list[Row]:
-        try:
-            return cast("list[Row]", await self.raw.execute_fetchall(sql, parameters))
-        except sqlite3.Error as error:
-            raise _failure(error) from error
-
-
-class _Transaction:
-    """A trip to the connection's thread costs more than most statements, so those with no result go with the next."""
-
-    def __init__(self, connection: _Connection) -> None:
-        self._connection = connection
-        self.fetch = connection.fetch
-
-    async def execute(self, sql: str, *parameters: object) -> None:
-        self._connection.put_off.append((sql, [parameters]))
-
-    async def execute_many(self, sql: str, rows: Sequence[Row]) -> None:
-        self._connection.put_off.append((sql, rows))
-
-    async def insert(self, sql: str, *parameters: object) -> int:
-        await self.execute(sql, *parameters)
-        return int((await self.fetch("SELECT last_insert_rowid()"))[0][0])
 
 
 class SqliteDatabase:
@@ -101,8 +26,8 @@ class SqliteDatabase:
     def __init__(self, file: Path | None) -> None:
         self._file = file
         self._lock = lock.WriteLock(file and Path(f"{file}-lock"))
-        self._connections: list[_Connection] = []
-        self._idle: list[_Connection] = []
+        self._connections: list[Connection] = []
+        self._idle: list[Connection] = []
         self._readers = asyncio.Semaphore(_READERS)
         self._writes: set[asyncio.Task[object]] = set()
         self._identity: os.stat_result | None = None
@@ -127,7 +52,9 @@ class SqliteDatabase:
                 if file and not file.exists():
                     file.touch(0o600)
                 database._identity = file.stat() if file else None
-                await sqlite_format.prepare(await database._connect(), file)
+                await sqlite_format.prepare(writer := await database._connect(), file)
+                ((journal,),) = await writer.fetch("PRAGMA journal_mode")
+                writer.is_local = journal in ("wal", "memory")
         except BaseException:
             await database.close()
             raise
@@ -149,7 +76,7 @@ class SqliteDatabase:
                 await connection.fetch("BEGIN")
                 yield connection
             finally:
-                await connection.raw.rollback()
+                await connection.roll_back()
 
     async def write(self, trees: Sequence[str], work: Callable[[Transaction], Awaitable[T]]) -> T:
         self._check_open()
@@ -164,14 +91,12 @@ class SqliteDatabase:
                 writer = self._connections[0]
                 try:
                     self._check_in_place()
-                    transaction = _Transaction(writer)
-                    await transaction.execute("BEGIN IMMEDIATE")
-                    result = await work(transaction)
+                    await writer.execute("BEGIN IMMEDIATE")
+                    result = await work(writer)
                     await writer.fetch("COMMIT")
                 except BaseException:
-                    writer.put_off.clear()
                     with suppress(sqlite3.Error):
-                        await writer.raw.rollback()
+                        await writer.roll_back()
                     raise
                 return result
 
@@ -199,11 +124,11 @@ class SqliteDatabase:
 
     async def copy_to(self, file: Path) -> None:
         await self.fetch("VACUUM INTO ?", str(file))
-        copy = await _Connection.open(file)
+        copy = await Connection.open(file)
         try:
             await sqlite_format.choose_journal(copy, file, new=True)
         finally:
-            await copy.raw.close()
+            await copy.close()
 
     async def close(self) -> None:
         self._closed = True
@@ -218,7 +143,7 @@ class SqliteDatabase:
                 with suppress(ShelfError):
                     await stack.enter_async_context(self._lock.held())
             while self._connections:
-                await self._connections.pop().raw.close()
+                await self._connections.pop().close()
 
     def _check_open(self) -> None:
         if self._closed:
@@ -232,7 +157,7 @@ class SqliteDatabase:
         raise ShelfError("storage", "The store's file was moved, deleted or replaced while in use. Restart agentshelf.")
 
     @asynccontextmanager
-    async def _borrow(self) -> AsyncIterator[_Connection]:
+    async def _borrow(self) -> AsyncIterator[Connection]:
         self._check_open()
         if self._file is None:
             async with self._lock.held():
@@ -245,7 +170,8 @@ class SqliteDatabase:
             finally:
                 self._idle.append(connection)
 
-    async def _connect(self) -> _Connection:
+    async def _connect(self) -> Connection:
         self._check_in_place()
-        self._connections.append(await _Connection.open(self._file))
+        self._connections.append(await Connection.open(self._file))
+        self._connections[-1].is_local = self._connections[0].is_local
         return self._connections[-1]

@@ -42,8 +42,8 @@ class Tree(Protocol):
     async def children(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
         """The first kept files directly in a folder, and its subfolders that hold a kept file, in key order."""
 
-    async def newest(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
-        """The kept files under a folder that changed last, newest first."""
+    async def newest(self, prefix: str, keep: Keep, limit: int, needle: str) -> list[Entry]:
+        """The kept files under a folder that changed last, newest first. Each one's key holds `needle`."""
 
     def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[Content]]:
         """The kept files under a folder in key order, a few megabytes at a time. No batch is empty."""

@@ -58,9 +58,10 @@ class StoredTree:
             start, count = (start, 32) if start > rows[-1][0] else (_after(rows[-1][0]), min(4 * count, _MOST_ROWS))
         return found[:limit]
 
-    async def newest(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
+    async def newest(self, prefix: str, keep: Keep, limit: int, needle: str) -> list[Entry]:
         found: list[Entry] = []
-        within, bounds = (" AND key >= ? AND key < ?", (prefix, paths.end_of(prefix))) if prefix else ("", ())
+        tests = {"key >= ?": prefix, "key < ?": prefix and paths.end_of(prefix), "instr(key, ?) > 0": needle}
+        within, bounds = "".join(f" AND {test}" for test in tests if tests[test]), list(filter(None, tests.values()))
         change, key, count = history.LATEST, "", min(limit, _MOST_ROWS)
         while len(found) < limit:
             rows = await self.reader.fetch(

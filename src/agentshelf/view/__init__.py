@@ -155,7 +155,7 @@ class View:
         lists = []
         for mount, inner, keep in self.reach(glob):
             with self.unless_missing(mount, glob.prefix):
-                lists.append(_in_mount(mount, await self._tree(mount).newest(inner, keep, limit)))
+                lists.append(_in_mount(mount, await self._tree(mount).newest(inner, keep, limit, glob.needle)))
         return list(islice(heapq.merge(*lists, key=lambda entry: entry.time or 0, reverse=True), limit))
 
     async def walk(self, glob: Glob, need: Need | None = None) -> AsyncIterator[list[Content]]:

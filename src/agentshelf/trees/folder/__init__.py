@@ -78,7 +78,7 @@ class FolderTree:
 
         return await self._run(lambda: list(islice(level(), limit)))
 
-    async def newest(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
+    async def newest(self, prefix: str, keep: Keep, limit: int, needle: str) -> list[Entry]:
         scan = Scan(self.root, prefix, keep, self.may_read, self.pass_over)
         found = await self._run(lambda: list(self._entries(scan)))
         return heapq.nlargest(limit, found, key=lambda entry: entry.time or 0)
