@@ -1,6 +1,8 @@
 import json
 import os
 
+import pytest
+
 from agentshelf import Task, open_workspace
 
 
@@ -137,3 +139,9 @@ async def test_set_keeps_the_encoding_and_refuses_what_it_cannot_do_on_one_line(
     shelf.run("tasks", "set", "a", "done")
     assert await shelf.bytes_of("tasks/a.md", "default") == text.replace("todo", "done").encode("utf-16")
     assert "agentshelf edit" in shelf.run("tasks", "set", "b", "done", status=1).err
+
+
+@pytest.mark.parametrize("slip", [r'dir: "C:\U20261225"', r'a: "\UFFFFFFFF"', r'a: {"\ud800": 1, "\ud800": 2}'])
+async def test_an_escape_that_is_no_character_costs_a_note_and_not_the_block(ann, slip):
+    assert "tasks/a.md: line 3: " in (await ann.write("tasks/a.md", task("active", slip))).notes
+    assert "tasks/a.md (active, ready)" in await ann.context()

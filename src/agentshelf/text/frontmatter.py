@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from agentshelf.text import lines, plain_yaml
+from agentshelf.text.display import printable
 
 if TYPE_CHECKING:
     from agentshelf.text.yaml import Value
@@ -80,7 +81,11 @@ def _fields(source: str) -> "dict[str, Value]":
         try:
             value = yaml.parse(source).value or {}
         except yaml.YamlError as error:
-            raise _Broken(error.line, error.problem) from None
+            raise _Broken(error.line, printable(error.problem)) from None
+        except (ValueError, OverflowError):
+            # PyYAML hands the number of a \U escape to chr() unchecked.
+            line = source.count("\n", 0, max(source.find("\\U"), 0)) + 1
+            raise _Broken(line, "A backslash inside double quotes starts an escape. Use single quotes.") from None
     if not isinstance(value, dict):
         raise _Broken(1, "Frontmatter is lines of `key: value`, with a space after the colon.")
     return {key.lower(): item for key, item in value.items()}
