@@ -165,3 +165,11 @@ async def test_the_latest_changes_reach_past_a_big_one_and_past_the_agents_own(s
     for n in range(2, 9):
         await ann.write(f"{n}.md")
     assert re.findall(r"- Change (\d+)", await ann.context()) == [*"654321", "16", "15", "14"]
+
+
+@pytest.mark.parametrize(
+    ("match", "note"),
+    [("keywords: [error: no space]", "keywords cannot hold `key: value`"), ("keyword: [tea]", "Write keywords.")],
+)
+async def test_a_keyword_that_would_be_passed_over_costs_a_note(ann, match, note):
+    assert note in (await ann.write("lessons/a.md", lesson(match, "A"))).notes

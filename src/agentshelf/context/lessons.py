@@ -13,7 +13,7 @@ from agentshelf.globs import Glob
 from agentshelf.offload import offload
 from agentshelf.records import BODY_BYTES
 from agentshelf.text.display import clip, head, one_line
-from agentshelf.text.frontmatter import Page, words
+from agentshelf.text.frontmatter import Page, nests, words
 from agentshelf.view import View
 
 TOPIC_CHARACTERS = 20_000
@@ -76,14 +76,17 @@ def _read(path: str, page: Page) -> Lesson:
     match = page.fields.get("match") or {}
     if not isinstance(match, dict) or (not match and {"keywords", "patterns"} & page.fields.keys()):
         problems.append("keywords and patterns go under match, as in `match: {keywords: [git push]}`.")
-    lists = {key.lower(): words(value) for key, value in match.items()} if isinstance(match, dict) else {}
-    for expression in lists.get("patterns", ()):
+    given = {key.lower(): value for key, value in match.items()} if isinstance(match, dict) else {}
+    lists = {key: words(given.get(key)) for key in ("keywords", "patterns")}
+    problems += [f"{key} cannot hold `key: value`. Put quotes round it." for key in lists if nests(given.get(key))]
+    problems += [f"match has no {key[:-1]}. Write {key}." for key in lists if key[:-1] in given]
+    for expression in lists["patterns"]:
         try:
             patterns.append(_compile(expression))
         except ValueError as error:
             problems.append(f"The pattern {clip(one_line(expression), 80)} is not RE2 syntax ({error}). Rewrite it.")
     # Stars alone would match every topic.
-    split = (tuple(filter(None, _fold(keyword).split("*"))) for keyword in lists.get("keywords", ()))
+    split = (tuple(filter(None, _fold(keyword).split("*"))) for keyword in lists["keywords"])
     notes = tuple(f"{clip(path, 200)}: {clip(one_line(problem), 300)}" for problem in problems)
     body = head(page.body.strip(), BODY_BYTES)
     return Lesson(path, body, tuple(dict.fromkeys(filter(None, split))), tuple(patterns), notes)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from agentshelf import paths
 from agentshelf.text.display import choices, clip, one_line
-from agentshelf.text.frontmatter import Page, words
+from agentshelf.text.frontmatter import Page, nests, words
 
 if TYPE_CHECKING:
     from agentshelf.text.yaml import Value
@@ -42,7 +42,7 @@ class TaskFile(NamedTuple):
 def read(path: str, page: Page) -> TaskFile:
     fields, stem = page.fields, path.rpartition("/")[2][: -len(".md")]
     problems = [page.problem] if page.problem else []
-    problems += [f"{key} cannot hold `key: value`. Put quotes round it." for key in _FIELDS if _nests(fields.get(key))]
+    problems += [f"{key} cannot hold `key: value`. Put quotes round it." for key in _FIELDS if nests(fields.get(key))]
     state, priority = state_of(_text(fields.get("state"))) or "new", _text(fields.get("priority")).lower()
     if state not in STATES:
         problems.append(f"There is no state {state}. {choices(state, STATES)}")
@@ -97,10 +97,6 @@ def _text(value: "Value") -> str:
 def _items(value: "Value") -> tuple[str, ...]:
     """A list, which may also be written `a, b`."""
     return tuple(map(_text, words([*value.split(",")] if isinstance(value, str) else value))) if value else ()
-
-
-def _nests(value: "Value") -> bool:
-    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(item, dict) for item in value))
 
 
 def _seconds(text: str) -> float:

@@ -54,6 +54,11 @@ def words(value: "Value") -> list[str]:
     return [item.strip() for item in items if isinstance(item, str) and item.strip()]
 
 
+def nests(value: "Value") -> bool:
+    """Whether text with a colon in it was read as `key: value`."""
+    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(item, dict) for item in value))
+
+
 def with_field(text: str, key: str, word: str) -> str:
     """`text` with a top-level field set to a plain word. No other line changes, nor the comment on that one."""
     end = lines.ending_near(text, 0) or "\n"
