@@ -173,3 +173,10 @@ async def test_the_latest_changes_reach_past_a_big_one_and_past_the_agents_own(s
 )
 async def test_a_keyword_that_would_be_passed_over_costs_a_note(ann, match, note):
     assert note in (await ann.write("lessons/a.md", lesson(match, "A"))).notes
+
+
+@pytest.mark.parametrize(
+    ("patterns", "note"), [(r"'\pL{200}'", "too large"), ("a, " * 51, "first 50 patterns")], ids=["large", "many"]
+)
+async def test_patterns_that_would_hold_up_every_prompt_cost_a_note(ann, patterns, note):
+    assert note in (await ann.write("lessons/a.md", lesson(f"patterns: [{patterns}]", "A"))).notes

@@ -18,6 +18,8 @@ from agentshelf.view import View
 
 TOPIC_CHARACTERS = 20_000
 _MOST_SHOWN = 5
+_MOST_PATTERNS = 50
+_PATTERN_MEMORY = 512 * 1024
 _LESSON = re.compile(r"lessons/(?:.*/)?(?!readme\.md\Z|[^/]*template)[^/]*\.md\Z")
 
 Search = Callable[[bytes], object]
@@ -80,7 +82,8 @@ def _read(path: str, page: Page) -> Lesson:
     lists = {key: words(given.get(key)) for key in ("keywords", "patterns")}
     problems += [f"{key} cannot hold `key: value`. Put quotes round it." for key in lists if nests(given.get(key))]
     problems += [f"match has no {key[:-1]}. Write {key}." for key in lists if key[:-1] in given]
-    for expression in lists["patterns"]:
+    problems += [f"Only the first {_MOST_PATTERNS} patterns count."] * (len(lists["patterns"]) > _MOST_PATTERNS)
+    for expression in lists["patterns"][:_MOST_PATTERNS]:
         try:
             patterns.append(_compile(expression))
         except ValueError as error:
@@ -117,6 +120,8 @@ def _compile(expression: str) -> Search:
     options = re2.Options()
     options.log_errors = options.case_sensitive = False
     options.never_capture = True
+    # A hook compiles every pattern at each prompt, and the time that takes grows with the memory allowed.
+    options.max_mem = _PATTERN_MEMORY
     try:
         search: Search = re2.compile(expression.encode(errors="replace"), options).search
     except re2.error as error:
