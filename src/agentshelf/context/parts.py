@@ -9,6 +9,7 @@ from agentshelf.text.display import byte_length, counted, head, tail
 from agentshelf.trees import File
 
 _TAG = re.compile(r"<(?=[\s/]{0,40}file(?![\w-]))", re.IGNORECASE)
+_ESCAPED_TAG = re.compile(_TAG.pattern.replace("<", "&lt;"), re.IGNORECASE)
 _VERSION_OF_ANGLED = re.compile(r'(<file path="[^"]*") version="\w+"(?=>\n[^<>]*+(?!</file>))')
 _LEAST_TEXT = 80
 _MOST_NOTES = 5
@@ -22,8 +23,11 @@ def defuse(text: str) -> str:
 
 
 def for_escaping(block: str) -> str:
-    """A block for a client that escapes < and >. A file that holds either arrives altered, so it loses its version."""
-    return _VERSION_OF_ANGLED.sub(r"\1", block)
+    """A block for a client that escapes < and >. A file that holds either arrives altered, so it loses its version.
+
+    The real tags arrive with `&lt;` too, so text that looks like one of those is told apart by a backslash.
+    """
+    return _VERSION_OF_ANGLED.sub(r"\1", _ESCAPED_TAG.sub(r"<\\", block))
 
 
 class Sentence:
