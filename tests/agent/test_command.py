@@ -88,3 +88,15 @@ def test_a_command_written_for_a_shell_is_refused(scratch):
     scratch.configure("context: {command: git status}")
     with pytest.raises(UsageError, match=r":2: context.command: No shell reads this. Write it as a list"):
         load_config(scratch.config, scratch.env)
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+async def test_git_status_leaves_the_index_alone(shelf):
+    top = shelf.folder("own", {"a.md": "a"})
+    for words in (["init", "--quiet"], ["add", "a.md"]):
+        subprocess.run(["git", "-C", top, *words], env=shelf.env, check=True)
+    os.utime(top / "a.md", (1, 1))
+    index = (top / ".git/index").read_bytes()
+    shelf.configure("context: {command: [git, -C, own, status, --short]}")
+    assert "A  a.md" in await (await shelf.agent()).context()
+    assert (top / ".git/index").read_bytes() == index

@@ -92,4 +92,6 @@ def _environment(command: Command) -> dict[str, str]:
         "GIT_CONFIG_COUNT": str(count + 1),
         f"GIT_CONFIG_KEY_{count}": "safe.bareRepository",
         f"GIT_CONFIG_VALUE_{count}": "explicit",
+        # Else `git status` rewrites the index, which runs a hook, and leaves index.lock behind if it is stopped.
+        "GIT_OPTIONAL_LOCKS": "0",
     }
