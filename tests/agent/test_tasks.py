@@ -145,3 +145,7 @@ async def test_set_keeps_the_encoding_and_refuses_what_it_cannot_do_on_one_line(
 async def test_an_escape_that_is_no_character_costs_a_note_and_not_the_block(ann, slip):
     assert "tasks/a.md: line 3: " in (await ann.write("tasks/a.md", task("active", slip))).notes
     assert "tasks/a.md (active, ready)" in await ann.context()
+
+
+def test_an_id_keeps_the_vowel_signs_of_its_title(scratch):
+    assert "tasks/किताब-पढो.md" in scratch.run("tasks", "add", "किताब, पढो!").err

@@ -1,6 +1,6 @@
 """Commands that list and change tasks."""
 
-import re
+import unicodedata
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -74,7 +74,7 @@ async def add_task(
     from agentshelf.context import task_file, tasks
 
     check_text(title=title)
-    task_id = task_id or head("-".join(re.findall(r"\w+", title.lower())), _ID_BYTES).strip("-")
+    task_id = task_id or _id_from(title)
     if not task_id:
         raise UsageError("No id can be made from that title. Give one with --id.")
     path, now = _path(task_id, mount), datetime.now(setup.agent.timezone).astimezone(setup.agent.timezone)
@@ -123,6 +123,12 @@ async def set_state(
 
         change, _ = await view.change([place.mount], reason, work)
     say(f"Set {path} to {state} as change {change}." if change else f"{path} is {state} already.")
+
+
+def _id_from(title: str) -> str:
+    # Not \w, which would break words at the vowel signs of Hindi or Thai, and at an accent that is typed apart.
+    kept = (each if each == "_" or unicodedata.category(each)[0] in "LMN" else " " for each in title.lower())
+    return head("-".join("".join(kept).split()), _ID_BYTES).strip("-")
 
 
 def _one_of(what: str, given: str, known: tuple[str, ...]) -> str:
