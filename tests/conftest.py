@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from agentshelf.store.index.indexer import Indexer
 from tests.rig import ERAS, Shelf
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -61,3 +62,10 @@ async def team(shelf):
     """Ann and Bob, who share a tree at shared/team."""
     shelf.configure("workspace: {shared: {team: acme}}")
     return await shelf.agent("ann"), await shelf.agent("bob")
+
+
+@pytest.fixture(autouse=True)
+def no_idle_indexing(request, monkeypatch):
+    """Running a command stops this process's event loop, and with it any indexer that holds a lock which it needs."""
+    if request.path.parent.name != "search":
+        monkeypatch.setattr(Indexer, "work_when_idle", lambda self: None)

@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -75,7 +76,11 @@ def test_each_mistake_has_its_line_and_a_fix(tmp_path):
     def message(text):
         with pytest.raises(UsageError) as mistake:
             load(tmp_path, f"# first line\n{text}\n")
-        return mistake.value.message.removeprefix(str(tmp_path / "c.yaml:"))
+        return (
+            mistake.value.message.removeprefix(str(tmp_path / "c.yaml:"))
+            .replace(str(tmp_path), "<root>")
+            .replace(os.sep, "/")
+        )
 
     mistakes = [
         "contxt: [a]",
@@ -103,6 +108,9 @@ def test_each_mistake_has_its_line_and_a_fix(tmp_path):
         "workspace: {tree: a, folder: b}",
         "workspace:\n  folder: a\n  shared:\n    b: {folder: a/b}",
         "store: $HOME/a.db",
+        'store: "C:\\U20261225"',
+        "workspace: {folder: .}\ncontext: {command: [python3, -m, json.tool]}",
+        "workspace: {folder: own}\ncontext: {command: [timeout, 3, sh, own/s.sh]}",
         "tools: [fils]",
         "tool_prefix: a b",
         "limits: {file_bytes: lots}",
@@ -194,6 +202,15 @@ workspace:
     b: {folder: a/b}\
 """: "5: The folders at the top and at shared/b/ overlap. Keep one of them.",
             "store: $HOME/a.db": "2: store: $HOME is not expanded. Write ${HOME}.",
+            'store: "C:\\U20261225"': "2: A backslash inside double quotes starts an escape. Use single quotes, or / in a path.",
+            """\
+workspace: {folder: .}
+context: {command: [python3, -m, json\
+""": "3: context.command runs <root>/*.py, and an agent may write in <root>. Move the program out of that folder, or mount it read-only.",
+            """\
+workspace: {folder: own}
+context: {command: [timeout, 3, sh,\
+""": "3: context.command runs <root>/own/s.sh, and an agent may write in <root>/own. Move the program out of that folder, or mount it read-only.",
             "tools: [fils]": "2: tools: There is no tool or group called fils. Did you mean files?",
             "tool_prefix: a b": "2: tool_prefix: A prefix is up to 32 letters, digits, _ and -, such as shelf_.",
             "limits: {file_bytes: lots}": "2: limits.file_bytes: This must be a size, such as 16384 or 4 MiB.",

@@ -30,7 +30,7 @@ def test_with_agents_in_the_config_only_they_get_tokens(scratch):
     assert scratch.run("token", "create", "ann").out
     refused = scratch.run("token", "create", "bob", status=2)
     assert (refused.out, refused.err) == snapshot(
-        ("", "agentshelf: <root>/config.yaml has no agent called bob. Choose ann (--agent), or add it there.\n")
+        ("", "agentshelf: <root>/config.yaml has no agent called bob. Choose ann, or add it there.\n")
     )
 
 

@@ -230,7 +230,7 @@ def test_flags_mount_folders_under_their_names_and_no_command_writes_to_a_read_o
     assert [done.err.replace(scratch.root.name, "<name>") for done in failures] == snapshot(
         [
             "agentshelf: shared/docs/ is read-only. You may write to your own tree and shared/notes/.\n",
-            "agentshelf: <root>/notes/ is read-only. You may write to your own tree.\n",
+            "agentshelf: <root>/notes/ is read-only. You may not write anywhere.\n",
             "agentshelf: The folders at shared/<name>/ and at shared/notes/ overlap. Keep one of them.\n",
             "agentshelf: <root>/home/none is not a folder. Check the path given to --folder.\n",
         ]

@@ -69,7 +69,7 @@ def test_a_token_in_the_environment_needs_an_agent_to_stand_for(scratch):
     scratch.configure("agents: {ann: }")
     scratch.env["AGENTSHELF_TOKEN"] = "k" * 40
     assert scratch.run("serve", "--http", status=2).err == snapshot(
-        "agentshelf: <root>/config.yaml has no agent called default. Choose ann (--agent), or add it there.\n"
+        "agentshelf: <root>/config.yaml has no agent called default. Choose ann with --agent, or add it there.\n"
     )
 
 

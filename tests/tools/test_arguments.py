@@ -16,7 +16,15 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             {
                 "name": "get_context",
                 "description": "Call this first in every conversation, before you answer. It returns your memory: what you saved in your lasting workspace, and what others share with you there.",
-                "inputSchema": {"type": "object", "properties": {}},
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "topic": {
+                            "type": "string",
+                            "description": "What you are asked to do, to bring up lessons on it",
+                        }
+                    },
+                },
                 "annotations": {
                     "readOnlyHint": True,
                     "destructiveHint": False,
@@ -156,6 +164,28 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                 },
             },
             {
+                "name": "recall",
+                "description": "Find what you half remember in your lasting workspace: the passages that best match some words or a question, best first. Needs no exact wording.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "query": {"type": "string", "description": "Words or a question"},
+                        "glob": {
+                            "type": "string",
+                            "description": "Only files that match this glob, or are under this folder",
+                        },
+                        "limit": {"type": "integer", "description": "Most passages to show, up to 50. Default 8"},
+                    },
+                    "required": ["query"],
+                },
+                "annotations": {
+                    "readOnlyHint": True,
+                    "destructiveHint": False,
+                    "idempotentHint": True,
+                    "openWorldHint": False,
+                },
+            },
+            {
                 "name": "delete_file",
                 "description": "Delete one file from your lasting workspace (not the local disk). Its history is kept.",
                 "inputSchema": {
@@ -238,6 +268,27 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                     "openWorldHint": False,
                 },
             },
+            {
+                "name": "list_tasks",
+                "description": "List the tasks/*.md of your lasting workspace, most pressing first, as path, state, priority, readiness and title. To claim one, edit its state: line.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "state": {
+                            "type": "string",
+                            "description": "A state such as active or done, or ready, blocked or all. Default: all open",
+                        },
+                        "tag": {"type": "string"},
+                        "offset": {"type": "integer", "description": "next_offset of the page before"},
+                    },
+                },
+                "annotations": {
+                    "readOnlyHint": True,
+                    "destructiveHint": False,
+                    "idempotentHint": True,
+                    "openWorldHint": False,
+                },
+            },
         ]
     )
 
@@ -277,7 +328,7 @@ async def test_wrong_arguments_are_named_with_the_right_ones(ann):
             "offset must be 1 or more.",
             "limit must be a whole number.",
             "There is no argument xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx…. Use path, offset, limit, column or change.",
-            "You have no tool called reed_file. Use get_context, read_file, write_file, edit_file, list_files, search_files, delete_file, move_file, file_history or undo_change.",
+            "You have no tool called reed_file. Use get_context, read_file, write_file, edit_file, list_files, search_files, recall, delete_file, move_file, file_history, undo_change or list_tasks.",
         ]
     )
     assert await ann.paths() == []

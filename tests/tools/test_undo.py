@@ -67,7 +67,7 @@ async def test_a_refused_undo_names_all_that_is_in_the_way_and_changes_nothing(s
     assert (await ann.call("undo_change", change=5)).error == snapshot(
         {
             "code": "conflict",
-            "message": "Undoing change 5 would overwrite later work, so nothing was changed. binary was changed since (binary). deleted is gone. edited was changed since at lines 2-3. Take back that work first, or edit by hand.",
+            "message": "Undoing change 5 would overwrite later work, so nothing was changed. binary was changed since (binary). deleted was deleted since. edited was changed since at lines 2-3. Take back that work first, or edit by hand.",
         }
     )
     assert await ann.lines("clean") == ["one", "2", "3"]

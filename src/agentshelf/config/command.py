@@ -9,7 +9,9 @@ from pathlib import Path
 from agentshelf import paths
 from agentshelf.config.settings import Command, Config
 
-_INTERPRETER = re.compile(r"((ba|da|z|k|fi|pw)?sh|python[\d.]*|py|uv|node|deno|bun|ruby|perl|php|env|powershell|cmd)")
+_INTERPRETER = re.compile(
+    r"((ba|da|z|k|fi|pw)?sh|python[\d.]*|py|uv|node|deno|bun|ruby|perl|php|powershell|cmd|env|timeout|nice|nohup|xargs)"
+)
 _SCRIPT = re.compile(r"[^\s]*\.(sh|bash|py|[cm]?js|ts|rb|pl|php|ps1|bat|cmd)", re.IGNORECASE)
 
 
@@ -36,13 +38,17 @@ def exposed(config: Config) -> tuple[str, str] | None:
 
 
 def _programs(command: Command) -> Iterator[Path]:
-    """The program, and any script that is handed to it if it is a well-known interpreter."""
+    """The program, and what a well-known interpreter in the command, also behind a wrapper, would load."""
     if command.program:
         yield Path(command.program)
-    if _INTERPRETER.fullmatch(Path(command.arguments[0]).name.lower().removesuffix(".exe")):
-        for argument in command.arguments[1:]:
-            if _SCRIPT.fullmatch(argument) or os.path.isfile(command.folder / argument):
-                yield command.folder / argument
+    names = [Path(argument).name.lower().removesuffix(".exe") for argument in command.arguments]
+    first = next((index for index, name in enumerate(names) if _INTERPRETER.fullmatch(name)), len(names))
+    for argument in command.arguments[first + 1 :]:
+        if _SCRIPT.fullmatch(argument) or os.path.isfile(command.folder / argument):
+            yield command.folder / argument
+        elif argument in ("-m", "-c") and any(name.startswith("py") for name in names):
+            # Python then imports from the folder that it runs in.
+            yield command.folder / "*.py"
 
 
 def _passes_through(file: Path, folder: Path) -> bool:

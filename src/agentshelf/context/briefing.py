@@ -38,15 +38,17 @@ async def brief(view: View, topic: str | None, told: Sequence[str] | None, cap: 
     # Gathered before the block is, so that a write between the two is told twice and not never.
     found = await files.gather(view, max_bytes)
     file_marks = {mark(part.path, part.whole): part for part in found.parts.values()}
+    gone = {mark(path, "\0"): path for path in found.unwritten}
     matched, _ = await context.unless_missing(view, lessons.matching(view, topic), ([], []))
     lesson_marks = {LESSON + mark(lesson.path, lesson.body): lesson for lesson in matched}
     known = dict.fromkeys(told or ())
     taught = [each for each in known | dict.fromkeys(lesson_marks) if each.startswith(LESSON)][-_MOST_LESSONS:]
     if told is None:
-        return Briefing((await context.build(view, max_bytes, topic)).text, [*file_marks, *taught])
+        return Briefing((await context.build(view, max_bytes, topic)).text, [*file_marks, *gone, *taught])
 
     changed = [part for each, part in file_marks.items() if each not in known]
     parts: list[Part] = [Sentence("These files have changed. This is how they are now."), *changed] if changed else []
+    parts += [Sentence(f"{path} is no longer there.") for each, path in gone.items() if each not in known]
     parts += lessons.parts([lesson for each, lesson in lesson_marks.items() if each not in known], [])
     text = budget.compose(_HEADING, parts, max_bytes)[0] if parts else ""
-    return Briefing(text, [*file_marks, *taught])
+    return Briefing(text, [*file_marks, *gone, *taught])

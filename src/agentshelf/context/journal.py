@@ -56,8 +56,8 @@ async def _read(view: View, key: str) -> list[Content]:
     except ShelfError as error:
         if error.code in ("storage", "busy", "unavailable"):
             raise
-        return []
-    return [Content(file.path, file.data)] if file else []
+        return [Content(key, f"[{error.message}]".encode())] if error.code == "too_large" else []
+    return [Content(file.path, file.data)] if file and file.data.strip() else []
 
 
 def _entry(file: Content) -> tuple[str, str]:

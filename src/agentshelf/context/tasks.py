@@ -85,9 +85,14 @@ def task_row(task: Task) -> str:
 
 async def parts(view: View) -> list[Rows]:
     found = await board(view)
+    unread = [
+        f"{one_line(path)} was passed over: {why}."
+        for path, why in (view.passed_over or {}).items()
+        if is_task(paths.fold(path))
+    ]
     rows = [_line(*row) for row in found.rows[:_IN_BLOCK]]
     listed = [Rows(f"## Open tasks ({len(found.rows):,})", rows, more=len(found.rows) > _IN_BLOCK)] if rows else []
-    return listed + notes_part("Tasks to mend:", found.notes)
+    return listed + notes_part("Tasks to mend:", [*found.notes, *unread])
 
 
 async def notes_on(view: View, path: str) -> list[str]:

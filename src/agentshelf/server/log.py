@@ -18,6 +18,7 @@ from agentshelf.text.display import moment, one_line
 _BARE = re.compile(r"[\w./:@+-]+")
 _VALUE_LENGTH = 200
 _WAITING_LINES = 10_000
+_GATHER_SECONDS = 0.05
 _FLUSH_SECONDS = 0.3
 
 logger = logging.getLogger(__name__)
@@ -63,6 +64,7 @@ class _Writer(logging.Handler):
         super().__init__()
         self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._dropped = 0
+        self._finishing = threading.Event()
         self._thread = threading.Thread(target=self._write, name="log", daemon=True)
         self._thread.start()
 
@@ -79,14 +81,22 @@ class _Writer(logging.Handler):
 
     def finish(self) -> None:
         self._lines.put("")
+        self._finishing.set()
         self._thread.join(_FLUSH_SECONDS)
 
     def _write(self) -> None:
-        while data := self._lines.get().encode():
+        while True:
+            lines = [self._lines.get()]
+            # Waking for each line would take the interpreter from the next call, for a tenth of its time.
+            self._finishing.wait(_GATHER_SECONDS)
+            lines += [self._lines.get() for _ in range(self._lines.qsize())]
+            data = "".join(lines).encode()
             # Not through sys.stderr, whose lock this thread could still hold when the interpreter ends.
             with suppress(OSError):
                 while data:
                     data = data[os.write(2, data) :]
+            if "" in lines:
+                return
 
 
 def _trace(error: BaseException) -> str:

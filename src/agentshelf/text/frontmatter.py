@@ -87,10 +87,6 @@ def _fields(source: str) -> "dict[str, Value]":
             value = yaml.parse(source).value or {}
         except yaml.YamlError as error:
             raise _Broken(error.line, printable(error.problem)) from None
-        except (ValueError, OverflowError):
-            # PyYAML hands the number of a \U escape to chr() unchecked.
-            line = source.count("\n", 0, max(source.find("\\U"), 0)) + 1
-            raise _Broken(line, "A backslash inside double quotes starts an escape. Use single quotes.") from None
     if not isinstance(value, dict):
         raise _Broken(1, "Frontmatter is lines of `key: value`, with a space after the colon.")
     return {key.lower(): item for key, item in value.items()}

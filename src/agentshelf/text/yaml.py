@@ -15,6 +15,7 @@ Place: TypeAlias = tuple[str | int, ...]
 
 _DEPTH_LIMIT = 20
 _PASTED_SPACES = re.compile("(?m)^[ \u00a0-]+|:[ \u00a0]+")
+_ESCAPE = "A backslash inside double quotes starts an escape. Use single quotes, or / in a path."
 _NULLS = ("", "~", "null", "Null", "NULL")
 _QUOTE = "Put quotes round a value that starts with * & ! % @ `, or holds braces, brackets or a colon and a space."
 
@@ -52,6 +53,9 @@ def parse(text: str) -> Document:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise YamlError(line, "This line holds a control character. Take it out.") from None
+    except (ValueError, OverflowError):
+        # PyYAML hands the number of a \U escape to chr() unchecked.
+        raise YamlError(text.count("\n", 0, max(text.find("\\U"), 0)) + 1, _ESCAPE) from None
     lines: dict[Place, int] = {}
     return Document(None if root is None else _convert(root, (), lines), lines)
 
@@ -94,7 +98,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> YamlError:
     if "'\\t'" in said:
         return YamlError(line, "YAML takes no tab here. Use spaces.")
     if "escape" in said:
-        return YamlError(line, "A backslash inside double quotes starts an escape. Use single quotes, or / in a path.")
+        return YamlError(line, _ESCAPE)
     if "alias" in said or "anchor" in said:
         return YamlError(line, "A value that starts with * or & needs quotes, as in '*.md'.")
     if "single document" in said:
