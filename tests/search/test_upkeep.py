@@ -11,7 +11,7 @@ import pytest
 from agentshelf import open_workspace
 from agentshelf.operations import forget
 from agentshelf.store.check import check
-from agentshelf.store.index import indexer, sqlite
+from agentshelf.store.index import PARTS, indexer, sqlite
 from agentshelf.transfer.backup import backup
 from agentshelf.view.access import Access
 from tests.search.conftest import TREE, in_index, index_all, index_file
@@ -96,6 +96,22 @@ async def test_an_index_is_not_trusted_with_a_store_that_went_back_to_a_backup(t
     shutil.copy(copy, store)
     async with open_workspace(store=store, agent="ann") as workspace:
         await workspace.write_file("c.md", "otter\n")
+        assert [line.path for line in (await workspace.search_files("walrus")).lines] == ["a.md"]
+        assert [passage.path for passage in (await workspace.recall("walrus")).passages] == ["a.md"]
+
+
+@pytest.mark.parametrize("since", ["an edit", "a deletion"])
+async def test_an_unfinished_index_is_not_trusted_with_a_backup_from_after_its_mark(tmp_path, monkeypatch, since):
+    store, copy = tmp_path / "shelf.db", tmp_path / "copy.db"
+    monkeypatch.setattr(indexer, "BATCH_FILES", 1)
+    async with open_workspace(store=store, agent="ann") as workspace:
+        await workspace.write_file("a.md", "walrus\n")
+        await backup(workspace._view.store, copy)
+        await (workspace.edit_file("a.md", "walrus", "badger") if since == "an edit" else workspace.delete_file("a.md"))
+        for part in PARTS:
+            assert await workspace._view.store.indexer._advance(part, TREE, patience=60)
+    shutil.copy(copy, store)
+    async with open_workspace(store=store, agent="ann") as workspace:
         assert [line.path for line in (await workspace.search_files("walrus")).lines] == ["a.md"]
         assert [passage.path for passage in (await workspace.recall("walrus")).passages] == ["a.md"]
 

@@ -21,12 +21,14 @@ class NoIndexError(Exception):
 class Mark(NamedTuple):
     """How far a tree is indexed: its revisions are taken by rising change and, within one, by falling key.
 
-    `seal` tells whether the store still has the history that led up to here.
+    A revision that a later one replaced is passed over, so the index also rests on the changes up to `newest`.
+    `seal` tells whether the store still has the history that led up to there.
     """
 
     change: int = 0
     key: str = ""
     seal: str = ""
+    newest: int = 0
 
 
 class Document(NamedTuple):

@@ -71,7 +71,7 @@ class Indexer:
         sealed, *newer = await reader.fetch(
             f"{_SEALED} UNION ALL SELECT * FROM (SELECT size, 0, key FROM files WHERE tree = {TREE}"
             f" AND {_PAST_MARK.format('')} ORDER BY change DESC LIMIT ?) AS newer",
-            *(mark.change, mark.change, tree, mark.key),
+            *(mark.newest, mark.change, tree, mark.key),
             *(tree, mark.change, mark.change, mark.key, MOST_CANDIDATES if mark.change else 0),
         )
         usable = mark.change and mark.seal == self._seal_of(sealed)
@@ -127,7 +127,7 @@ class Indexer:
     async def _disagreement(self, part: Part, tree: str) -> str | None:
         if is_folder_tree(tree) or not (mark := await self.index.mark(part, tree)):
             return None
-        if mark.seal != await self._seal(tree, mark.change, mark.key):
+        if mark.seal != await self._seal(tree, mark):
             return "it was made from another state of the store"
         indexed = {(document.name, document.version) for document in await self.index.documents(part, tree)}
         query = f"SELECT key, version FROM files WHERE tree = {TREE} AND NOT ({_PAST_MARK.format('')})"
@@ -188,9 +188,13 @@ class Indexer:
             starts = accumulate((size or 0 for _, _, size, _ in revisions), initial=0)
             batch = [row for row, start in zip(revisions, starts, strict=False) if start < BATCH_BYTES]
             change, key = batch[-1][:2] if batch else (0, "")
-            # Sealed before the reading, so that an erasure in between breaks the seal.
-            reached = Mark(change, key, await self._seal(tree, change, key))
+            # These are read before the files, so that an erasure in between breaks the seal.
+            ((erased, _, version),) = await self._database.fetch(_SEALED, 0, change, tree, key)
             texts = await self._texts(tree, [key for _, key, size, _ in batch if size is not None])
+            # And this after them, so that it covers every change that they may have seen.
+            last = await self._database.fetch("SELECT id, time FROM changes ORDER BY id DESC LIMIT 1")
+            newest, made = last[0] if last else (0, None)
+            reached = Mark(change, key, self._seal_of((erased, made, version)), newest)
             await self.index.update(part, tree, texts, [key for _, key, _, gone in batch if gone], reached)
             return len(batch) < len(revisions) or len(batch) == BATCH_FILES
 
@@ -200,7 +204,7 @@ class Indexer:
         Each is a change, a key, a size if the revision still stands, and whether the file is gone by now.
         """
         mark = await self.index.mark(part, tree) or Mark()
-        if mark.seal and mark.seal != await self._seal(tree, mark.change, mark.key):
+        if mark.seal and mark.seal != await self._seal(tree, mark):
             return None, []
         return mark, await self._database.fetch(
             "SELECT r.change, r.key, CASE WHEN f.change = r.change THEN f.size END, f.key IS NULL"
@@ -217,9 +221,9 @@ class Indexer:
         rows = await self._database.fetch(query, tree, *keys) if keys else []
         return [Text(Document(*fields), path, data) for *fields, path, data in rows]
 
-    async def _seal(self, tree: str, change: int, key: str) -> str:
-        return self._seal_of((await self._database.fetch(_SEALED, change, change, tree, key))[0])
+    async def _seal(self, tree: str, mark: Mark) -> str:
+        return self._seal_of((await self._database.fetch(_SEALED, mark.newest, mark.change, tree, mark.key))[0])
 
     def _seal_of(self, sealed: Row) -> str:
-        """Differs in another store, in a backup that lacks the revision, and across an erasure."""
+        """Differs in another store, in a backup that lacks the newest change, and across an erasure."""
         return self._version_of(repr(sealed).encode())

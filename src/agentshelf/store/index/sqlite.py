@@ -18,12 +18,12 @@ from agentshelf.store.database import in_chunks, placeholders
 from agentshelf.store.index import Document, Hit, Mark, NoIndexError, Part, Scope, Text
 from agentshelf.store.index.file import IndexFile
 
-FORMAT = 1
+FORMAT = 2
 DEAD_BYTES_IGNORED = 32 * 2**20
 
 _TABLES = (
     # One part of the index, for one tree: its mark, the sums over its documents, and the size of its dead ones.
-    "TABLE sources (id INTEGER PRIMARY KEY, part, tree, change, key, seal,"
+    "TABLE sources (id INTEGER PRIMARY KEY, part, tree, change, key, seal, newest,"
     " files DEFAULT 0, passages DEFAULT 0, terms DEFAULT 0, live DEFAULT 0, dead DEFAULT 0, UNIQUE (part, tree))",
     "TABLE documents (id INTEGER PRIMARY KEY AUTOINCREMENT, source, name, version, size, time, stamp, passages, terms)",
     "UNIQUE INDEX documents_by_name ON documents (source, name)",
@@ -70,7 +70,8 @@ class SqliteIndex:
             names = [(source, name) for name in (*gone, *(text.document.name for text in texts))]
             connection.executemany("DELETE FROM documents WHERE source = ? AND name = ?", names)
             (_add_words if part == "words" else _add_trigrams)(connection, source, texts)
-            connection.execute("UPDATE sources SET change = ?, key = ?, seal = ? WHERE id = ?", (*mark, source))
+            move = "UPDATE sources SET change = ?, key = ?, seal = ?, newest = ? WHERE id = ?"
+            connection.execute(move, (*mark, source))
             ((excess,),) = connection.execute("SELECT sum(dead) - sum(live) FROM sources")
             return bool(excess > DEAD_BYTES_IGNORED)
 
@@ -139,7 +140,7 @@ def _prepare(connection: sqlite3.Connection) -> None:
 
 
 def _source(connection: sqlite3.Connection, part: Part, tree: str) -> tuple[int, Mark] | None:
-    query = "SELECT id, change, key, seal FROM sources WHERE part = ? AND tree = ?"
+    query = "SELECT id, change, key, seal, newest FROM sources WHERE part = ? AND tree = ?"
     row = connection.execute(query, (part, tree)).fetchone()
     return (row[0], Mark(*row[1:])) if row else None
 
