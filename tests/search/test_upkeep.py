@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agentshelf import open_workspace
+from agentshelf import ShelfError, open_workspace
 from agentshelf.operations import forget
+from agentshelf.store import lock
 from agentshelf.store.check import check
 from agentshelf.store.index import PARTS, indexer, sqlite
 from agentshelf.transfer.backup import backup
@@ -132,6 +133,17 @@ async def test_erasing_reaches_the_index(shelf, ann, how):
     assert holders(shelf, b"ylophon") == []
     assert [await files(ann, query) for query in ("xylophone", "seal")] == [[], ["b.md"]]
     assert holders(shelf, b"ylophon") == []
+
+
+async def test_an_erasure_that_cannot_reach_the_index_says_what_is_left_to_do(shelf, monkeypatch):
+    await shelf.put({"a.md": "Xylophoning\n"})
+    owner, other = await shelf.view(access=Access.of_owner), await shelf.view()
+    await index_all(owner)
+    monkeypatch.setattr(lock, "WAIT_SECONDS", 0.05)
+    async with other.store.indexer.index.writing(0):
+        with pytest.raises(ShelfError, match="delete the store's -index file"):
+            await forget.forget_files(owner, await forget.files_to_forget(owner, "a.md"))
+    assert holders(shelf, b"ylophon") == ["shelf.db-index"]
 
 
 @pytest.mark.parametrize(
