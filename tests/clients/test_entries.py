@@ -85,7 +85,7 @@ def test_another_program_keeps_its_name():
 )
 def test_addresses(typed, url, transport, in_the_clear):
     remote = Remote.at(typed, "")
-    assert (remote, remote.transport, remote.in_the_clear) == (Remote(url), transport, in_the_clear)
+    assert (remote, remote.transport, remote.in_the_clear) == (Remote(url, private=True), transport, in_the_clear)
 
 
 @pytest.mark.parametrize("url", ["", "shelf.test:8000", "ftp://a", "http://", "http://a:b", "http://[", "http://a b", "https://me:pw@a"])  # fmt: skip

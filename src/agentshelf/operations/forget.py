@@ -65,6 +65,8 @@ async def _erase(store: Store, trees: Sequence[str], work: Callable[[Transaction
         await transaction.execute("UPDATE shelf SET erased = ?", from_time(datetime.now(UTC)))
         return await work(transaction)
 
+    # Before as well, so that a process which dies after the commit has not left the words behind.
+    await store.indexer.discard()
     count = await store.database.write(trees, dated)
     try:
         await store.indexer.discard()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from agentshelf import paths
-from agentshelf.store.index import Document, Index, Mark, Scope, Text
+from agentshelf.store.index import Document, Index, Mark, NoIndexError, Scope, Text
 from agentshelf.store.index.indexer import BATCH_BYTES, BATCH_FILES, BETWEEN_BATCHES_SECONDS
 from agentshelf.trees import Keep
 from agentshelf.trees.folder import FolderTree, Stamped
@@ -26,6 +26,8 @@ async def catch_up(
     while (waiting or gone or is_new) and (patience := deadline - time.monotonic()) > 0:
         async with index.writing(patience) as held:
             if held:
+                if known and not await index.mark("words", tree):
+                    raise NoIndexError  # It was deleted since it said what it holds.
                 batch = _take_batch(waiting)
                 texts = await asyncio.to_thread(_read, folder, batch)
                 await index.update("words", tree, texts, gone, Mark())
