@@ -28,7 +28,7 @@ def prepare(*, dev):
         stamp = VENV / "installed"
         installed = stamp.read_text() if stamp.exists() and PYTHON.exists() else ""
         if installed not in (f"{wanted} dev", f"{wanted} {'dev' if dev else 'run'}"):
-            _install(".[dev]" if dev else ".")
+            _install(".[dev]" if dev else ".[postgres]")
             stamp.write_text(f"{wanted} {'dev' if dev else 'run'}")
 
 
