@@ -1,7 +1,10 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from agentshelf.store.index.indexer import Indexer
+from tests.cluster import Cluster, find_programs
 from tests.rig import ERAS, Shelf
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -13,14 +16,19 @@ ROUTES = ["memory-stateless", *(f"{transport}-{era}" for transport in ("stdio", 
 def pytest_configure(config):
     config.addinivalue_line("markers", "every_route: run over each transport, in each protocol era that it has")
     config.addinivalue_line("markers", "stored_only: a test of a tool that does not hold for real folders")
+    config.addinivalue_line("markers", "both_stores: run on SQLite and again on PostgreSQL")
+    config.addinivalue_line("markers", "sqlite_only: a test that looks at the store's files")
 
 
 def pytest_generate_tests(metafunc):
-    """The tests of tools run on stored trees and again on real folders."""
+    """The tests of tools run on trees in SQLite, on real folders, and on trees in PostgreSQL."""
     marked = metafunc.definition.get_closest_marker
     cases = [(route, "tree") for route in (ROUTES if marked("every_route") else ["memory-handshake"])]
-    if metafunc.definition.path.parent.name == "tools" and not marked("stored_only"):
+    of_tools = metafunc.definition.path.parent.name == "tools"
+    if of_tools and not marked("stored_only"):
         cases.append(("memory-handshake", "folder"))
+    if (of_tools or marked("both_stores")) and "kind" in metafunc.fixturenames and not marked("sqlite_only"):
+        cases.append(("memory-handshake", "postgres"))
     if len(cases) > 1:
         metafunc.parametrize(("route", "kind"), cases)
 
@@ -40,10 +48,31 @@ def kind():
     return "tree"
 
 
+@pytest.fixture(scope="session")
+def postgres_installed():
+    if not find_programs():
+        leave = pytest.fail if os.environ.get("AGENTSHELF_TEST_ALL") else pytest.skip
+        leave("PostgreSQL is not installed: there is no initdb on the PATH.")
+
+
+@pytest.fixture(scope="session")
+def cluster(postgres_installed):
+    """A server that tests share, so none may stop it."""
+    with Cluster(fsync="off", shared_buffers="32MB") as running:
+        yield running
+
+
 @pytest.fixture
-def scratch(tmp_path, route, kind):
+def url(cluster):
+    """That of an empty database."""
+    yield (url := cluster.new_database())
+    cluster.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+@pytest.fixture
+def scratch(request, tmp_path, route, kind):
     """A shelf for tests that only run commands."""
-    return Shelf(tmp_path, route, kind)
+    return Shelf(tmp_path, route, kind, request.getfixturevalue("url") if kind == "postgres" else None)
 
 
 @pytest.fixture

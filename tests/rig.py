@@ -166,9 +166,11 @@ class Shelf:
     """A scratch home, config and store. Agents reach the server by `route`: a transport and a protocol era.
 
     If `kind` is "folder", a real folder takes the place of every tree that the config names or implies.
+    With a `url`, the store is that database and not the file `store`.
     """
 
-    def __init__(self, root, route="memory-handshake", kind="tree"):
+    def __init__(self, root, route="memory-handshake", kind="tree", url=None):
+        self.url = url
         self.root, self.route, self.kind, self.stack = root, route, kind, AsyncExitStack()
         self.home, self.config, self.store = root / "home", root / "config.yaml", root / "data" / "shelf.db"
         self.home.mkdir()
@@ -181,7 +183,8 @@ class Shelf:
 
     def configure(self, text):
         """Write the config. `text` starts on its second line."""
-        self.config.write_text(f"store: data/shelf.db\n{textwrap.dedent(text).strip()}\n", encoding="utf-8")
+        store = self.url or "data/shelf.db"
+        self.config.write_text(f"store: {store}\n{textwrap.dedent(text).strip()}\n", encoding="utf-8")
         if self.kind == "folder":
             self.config.write_text(json.dumps(self._on_disk(yaml.safe_load(self.config.read_bytes()))))
 

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from agentshelf import context
 from agentshelf.config import load_config
-from agentshelf.config.settings import DEFAULT_AGENT, default_store, store_address
+from agentshelf.config.address import default_store, store_address
+from agentshelf.config.settings import DEFAULT_AGENT
 from agentshelf.context import tasks
 from agentshelf.errors import ShelfError
 from agentshelf.operations import edit, history, listing, move, read, recall, search, undo, write
@@ -138,7 +139,7 @@ async def open_workspace(
     """Open an agent's workspace for the length of an `async with` block.
 
     Args:
-        store: A SQLite file, or `"memory"`. By default the config's, else the one in the per-user data folder.
+        store: A SQLite file, a PostgreSQL URL or `"memory"`. By default the config's, else the per-user one.
         agent: Whose workspace it is, and the author of its changes.
         config: A config file. None is read unless it is named here.
         env: The values of `${NAME}` in the config. Pass `os.environ` to use the process's own.

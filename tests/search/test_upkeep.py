@@ -88,11 +88,11 @@ async def test_an_index_is_not_trusted_with_a_store_that_went_back_to_a_backup(t
         view = workspace._view
         await workspace.write_file("a.md", "walrus\n")
         await workspace.write_file("b.md", "seal\n")
-        await backup(view.store, copy)
+        await backup(view.store, str(copy))
         if since == "writes":
             await workspace.edit_file("a.md", "walrus", "badger")
         else:
-            await forget.forget_text(view.store, [TREE], "walrus")
+            await forget.forget_text(view.store, "walrus")
         await index_all(view)
     shutil.copy(copy, store)
     async with open_workspace(store=store, agent="ann") as workspace:
@@ -107,7 +107,7 @@ async def test_an_unfinished_index_is_not_trusted_with_a_backup_from_after_its_m
     monkeypatch.setattr(indexer, "BATCH_FILES", 1)
     async with open_workspace(store=store, agent="ann") as workspace:
         await workspace.write_file("a.md", "walrus\n")
-        await backup(workspace._view.store, copy)
+        await backup(workspace._view.store, str(copy))
         await (workspace.edit_file("a.md", "walrus", "badger") if since == "an edit" else workspace.delete_file("a.md"))
         for part in PARTS:
             assert await workspace._view.store.indexer._advance(part, TREE, patience=60)
@@ -124,7 +124,7 @@ async def test_erasing_reaches_the_index(shelf, ann, how):
     await index_all(owner)
     assert holders(shelf, b"ylophon") == ["shelf.db-index"]
     if how == "text":
-        await forget.forget_text(owner.store, [TREE], "Xylophoning")
+        await forget.forget_text(owner.store, "Xylophoning")
     elif how == "path":
         await forget.forget_files(owner, await forget.files_to_forget(owner, "a.md"))
     else:

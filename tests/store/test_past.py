@@ -106,7 +106,7 @@ class Past(RuleBasedStateMachine):
     @precondition(lambda self: len(self.past) > 4 and not self.on_disk)
     @rule()
     def forget_text(self):
-        self.run(forget.forget_text(self.store, [], "secret"))
+        self.run(forget.forget_text(self.store, "secret"))
         for files in self.past.values():
             files.update({path: data.replace(b"secret", b"[erased]") for path, data in files.items()})
         self.files.update({path: data.replace(b"secret", b"[erased]") for path, data in self.files.items()})

@@ -19,7 +19,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 
 _COMMON = {
     "config": ("FILE", "The config. By default config.yaml in your config folder, if it is there."),
-    "store": ("FILE", "The SQLite file, or `memory`. By default shelf.db in your data folder."),
+    "store": ("STORE", "A SQLite file, a PostgreSQL URL or `memory`. By default shelf.db in your data folder."),
     "agent": ("NAME", "Whose workspace to use. By default `default`."),
 }
 _FOLDERS = {

@@ -5,6 +5,7 @@ import re
 import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -17,8 +18,12 @@ from agentshelf.cli.setup import CONFIG_FOLDER, DATA_FOLDER, Setup
 from agentshelf.clients import CLIENTS, Client, ClientName, Hooks, Machine
 from agentshelf.clients.entries import DEFAULT_NAME, Table, folders_in, with_entry
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
+from agentshelf.config.address import has_password, shown
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.text.display import series
+
+_STORE = "AGENTSHELF_STORE"
+_LEFT_OUT = "FILL THIS IN"
 
 
 @command("connect")
@@ -48,7 +53,7 @@ async def connect(
     server = _launch(setup, project) if url is None else _remote(client, url, project)
     dropped: set[str] = set()
 
-    def with_our_entry(config: Table) -> Table:
+    def with_our_entry(config: Table, server: Server = server) -> Table:
         revised = with_entry(config, client, name, server)
         dropped.update(set(folders_in(config, client, name)) - set(folders_in(revised, client, name)))
         return revised
@@ -60,7 +65,8 @@ async def connect(
         revisions.setdefault(_file(client, project, client.hooks), []).append(revise)
     for target, steps in revisions.items():
         syntax, revise_all = client.syntax if target == file else "JSON", partial(_in_turn, steps)
-        entry = files.revised("", syntax, revise_all).rstrip()
+        printable: list[files.Revision] = [partial(with_our_entry, server=_without_password(server, setup)), *steps[1:]]
+        entry = files.revised("", syntax, partial(_in_turn, printable if target == file else steps)).rstrip()
         if only_print:
             say(*[f"For {target}:"] * (len(revisions) > 1))
             show(entry)
@@ -83,8 +89,8 @@ async def connect(
             show(f"{name} is already in {file}.")
         if outcome.backup:
             show(f"The file as it was is in {outcome.backup.name}.")
-        if target == file and isinstance(server, Remote) and server.token and _others_can_read(file):
-            say("That file now holds the token, and other users may read it. Make it private with chmod 600.")
+        if target == file and (secret := _secret_in(server, setup)) and _others_can_read(file):
+            say(f"That file now holds the {secret}, and other users may read it. Make it private with chmod 600.")
     if with_hooks and client.hooks and client.hooks.step:
         say(client.hooks.step)
     if dropped:
@@ -112,7 +118,9 @@ def _launch(setup: Setup, project: bool) -> Launch:
     """A start that finds the same config and store from any folder and environment."""
     arguments = ["-P", "-m", "agentshelf", "serve", "--agent", setup.agent.name]
     arguments += ["--config", str(setup.config_file)] if setup.named_config else []
-    arguments += ["--store", setup.store] if setup.named_store else []
+    # Every user of a machine can read the arguments of its processes.
+    secret = {_STORE: setup.store} if setup.named_store and has_password(setup.store) else {}
+    arguments += ["--store", setup.store] if setup.named_store and not secret else []
     for flag, named in (("--folder", setup.folders), ("--read-folder", setup.read_folders)):
         for folder in (os.path.abspath(os.path.expanduser(text)) for text in named):
             if not os.path.isdir(folder):
@@ -120,10 +128,23 @@ def _launch(setup: Setup, project: bool) -> Launch:
             arguments += [flag, folder]
     # Folders and not files, so that a config that is written later, and a store that it names, still count.
     folders = {CONFIG_FOLDER: str(setup.config_folder), DATA_FOLDER: str(Path(setup.default_store).parent)}
-    env = {**setup.config.variables, **folders}
+    env = {**setup.config.variables, **folders, **secret}
     # A project's file gets committed, and the config's variables are where people keep passwords.
     forwarded = tuple(name for name in env if project and name not in (*folders, "HOME", "USERPROFILE"))
     return Launch(sys.executable, arguments, {name: env[name] for name in env if name not in forwarded}, forwarded)
+
+
+def _without_password(server: Server, setup: Setup) -> Server:
+    if not (isinstance(server, Launch) and has_password(setup.store)):
+        return server
+    secret = [name for name, value in server.env.items() if value in setup.store and value not in shown(setup.store)]
+    return replace(server, env={**server.env, **dict.fromkeys(secret, _LEFT_OUT)})
+
+
+def _secret_in(server: Server, setup: Setup) -> str | None:
+    if isinstance(server, Remote):
+        return server.token and "token"
+    return "database's password" if _without_password(server, setup) != server else None
 
 
 def _remote(client: Client, url: str, project: bool) -> Remote:

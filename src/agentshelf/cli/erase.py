@@ -79,7 +79,7 @@ async def _forget_text(setup: Setup, secret: str, yes: bool) -> None:
     async with setup.as_owner_of_all() as view:
         _confirm(f"Put {erase.MARK} in place of that text in every file, revision, name and reason?", yes)
         with progress("Erasing"):
-            count = await forget.forget_text(view.store, [mount.tree for mount in view.access.agent.mounts], secret)
+            count = await forget.forget_text(view.store, secret)
     show(f"Erased it from {counted(count, 'place')}." if count else "That text is nowhere in the store.")
     say(_OUT_OF_REACH + " So do real folders." * any(mount.folder for mount in view.access.agent.mounts))
 

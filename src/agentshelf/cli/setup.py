@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from agentshelf.config import load_config
+from agentshelf.config.address import default_store, store_address
 from agentshelf.config.mounts import every_tree, with_folders
-from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config, default_store, store_address
+from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config
 from agentshelf.store import Store, history, open_store
 from agentshelf.trees.changes import settle
 from agentshelf.view import View

@@ -7,7 +7,7 @@ import typer
 from agentshelf.cli.app import AsJson, app, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.setup import Setup
-from agentshelf.config.settings import MEMORY
+from agentshelf.config.address import MEMORY
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.store import tokens
 from agentshelf.text.display import moment, printable

@@ -12,7 +12,8 @@ from agentshelf import disk, paths
 from agentshelf.cli.app import command
 from agentshelf.cli.output import progress, say, show
 from agentshelf.cli.setup import Setup
-from agentshelf.config.settings import MEMORY, Agent, store_address
+from agentshelf.config.address import MEMORY, has_password, is_missing_file, shown, store_address
+from agentshelf.config.settings import Agent
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.globs import has_magic
 from agentshelf.text.display import counted, series
@@ -46,29 +47,33 @@ def _write_config(setup: Setup, *, journal_append_only: bool) -> None:
         show(f"{file} is there already, and is left as it is.")
         return
     text = (Path(__file__).parent.parent / "config" / "starter.yaml").read_text("utf-8")
-    if setup.named_store:
-        store = json.dumps(store_address(setup.named_store, Path()), ensure_ascii=False)
-        text = text.replace("# store: ~/agents/shelf.db", f"store: {store}")
+    if store := store_address(setup.named_store, Path()) if setup.named_store else "":
+        text = text.replace("# store: ~/agents/shelf.db", f"store: {json.dumps(store, ensure_ascii=False)}")
     if journal_append_only:
         text = text.replace("# policy:\n", "policy:\n").replace("#   append_only:", "  append_only:")
     file.parent.mkdir(parents=True, exist_ok=True)
-    disk.write_atomically(file, text.encode())
+    disk.write_atomically(file, text.encode(), mode=0o600 if has_password(store) else 0o666)
     show(f"Wrote {file}.")
 
 
 @command("backup")
-async def back_up(setup: Setup, to: Annotated[str, typer.Argument(metavar="DEST", help="A new SQLite file.")]) -> None:
+async def back_up(
+    setup: Setup,
+    to: Annotated[
+        str, typer.Argument(metavar="DEST", help="A new SQLite file, or an empty PostgreSQL database's URL.")
+    ],
+) -> None:
     """Copy the whole store, also while it is in use."""
     from agentshelf.transfer.backup import backup
 
     if (destination := store_address(to, Path())) == MEMORY:
         raise UsageError("A backup in memory would end with this command. Name a file.")
-    if not os.path.lexists(setup.store):
+    if setup.store == MEMORY or is_missing_file(setup.store):
         raise ShelfError("not_found", f"There is no store at {setup.store}. Name the one to copy with --store.")
     async with setup.open_store() as store:
         with progress("Copying"):
-            await backup(store, Path(destination))
-    show(f"Copied the store to {destination}. The copy is a store: use it with --store.")
+            await backup(store, destination)
+    show(f"Copied the store to {shown(destination)}. The copy is a store: use it with --store.")
 
 
 @command("check")
@@ -81,8 +86,8 @@ async def check_store(setup: Setup) -> None:
     show(f"Config: {config.file or 'none'}")
     for agent in agents:
         show("\n  ".join([f"Agent {agent.name}:", *_describe(agent)]))
-    show(f"Store: {setup.store}")
-    if setup.store != MEMORY and not os.path.lexists(setup.store):
+    show(f"Store: {shown(setup.store)}")
+    if is_missing_file(setup.store):
         show("There is no store there yet. The first use makes it.")
         return
     async with setup.open_store() as store:

@@ -11,10 +11,11 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from agentshelf import disk, paths
+from agentshelf.config.address import store_address
 from agentshelf.config.command import command_of, exposed
 from agentshelf.config.mounts import real_folder
 from agentshelf.config.schema import AgentSection, ConfigFile, PlaceSection, parse_rule
-from agentshelf.config.settings import TOOL_GROUPS, Agent, Config, ContextSettings, Limits, Mount, Rules, store_address
+from agentshelf.config.settings import TOOL_GROUPS, Agent, Config, ContextSettings, Limits, Mount, Rules
 from agentshelf.errors import UsageError
 from agentshelf.text import encoding, yaml
 from agentshelf.text.display import counted, size

@@ -14,7 +14,6 @@ from agentshelf.errors import UsageError
 from agentshelf.text.display import series
 
 DEFAULT_AGENT = "default"
-MEMORY = "memory"
 NAME_LENGTH = 100
 LEAST_CONTEXT_BYTES = 1024
 
@@ -147,11 +146,11 @@ class Config:
     """A whole config. `agents` is None if any name works, and `variables` are those that the file used."""
 
     file: Path | None = None
-    store: str | None = None
+    store: str | None = field(default=None, repr=False)
     limits: Limits = Limits()
     common: Agent = Agent()
     agents: Mapping[str, Agent] | None = None
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def guarding(self, file: Path) -> "Config":
         """This config, with the place where it is, or would be, out of its agents' reach."""
@@ -184,19 +183,3 @@ def check_name(what: str, name: str) -> str:
     if not name.strip() or len(name) > NAME_LENGTH or paths.CONTROL.search(name):
         raise UsageError(f"{what} must be 1 to {NAME_LENGTH} characters, none of them a control character.")
     return name
-
-
-def store_address(text: str, base: Path) -> str:
-    """`memory`, or the absolute path of the SQLite file that `text` names from the folder `base`."""
-    if "://" in text:
-        raise UsageError("The store is a URL. Give the path of a SQLite file, or `memory`.")
-    if not text.strip() or paths.CONTROL.search(text):
-        raise UsageError("The store's path is empty or holds a control character. Give a path, or `memory`.")
-    return MEMORY if text in (MEMORY, ":memory:") else os.path.abspath(base / os.path.expanduser(text))
-
-
-def default_store(data_folder: Path | None = None) -> str:
-    """The store that is used when none is named, in the per-user data folder unless another is given."""
-    import platformdirs
-
-    return str((data_folder or platformdirs.user_data_path("agentshelf", appauthor=False)) / "shelf.db")

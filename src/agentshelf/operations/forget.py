@@ -45,20 +45,20 @@ async def forget_files(view: View, places: Sequence[Place]) -> int:
     if is_on_disk(places[0]):
         await view.change([mount], None, delete)
     keys = [paths.fold(place.inner) for place in places]
-    return await _erase(store, [mount.tree], partial(erase.erase_files, store, tree=mount.tree, keys=keys))
+    return await _erase(store, partial(erase.erase_files, store, tree=mount.tree, keys=keys))
 
 
-async def forget_text(store: Store, trees: Sequence[str], secret: str) -> int:
+async def forget_text(store: Store, secret: str) -> int:
     """Returns the number of revisions, names and records that held it."""
-    return await _erase(store, trees, partial(erase.erase_text, store, secret=secret))
+    return await _erase(store, partial(erase.erase_text, store, secret=secret))
 
 
 async def prune(store: Store, trees: Sequence[str], before: datetime) -> int:
     """Returns the number of revisions dropped."""
-    return await _erase(store, trees, partial(erase.prune, store, trees=trees, before=before))
+    return await _erase(store, partial(erase.prune, store, trees=trees, before=before))
 
 
-async def _erase(store: Store, trees: Sequence[str], work: Callable[[Transaction], Awaitable[int]]) -> int:
+async def _erase(store: Store, work: Callable[[Transaction], Awaitable[int]]) -> int:
     """Rewrite history, then clear its traces from the index and the disk."""
 
     async def dated(transaction: Transaction) -> int:
@@ -67,7 +67,7 @@ async def _erase(store: Store, trees: Sequence[str], work: Callable[[Transaction
 
     # Before as well, so that a process which dies after the commit has not left the words behind.
     await store.indexer.discard()
-    count = await store.database.write(trees, dated)
+    count = await store.database.write(None, dated)
     try:
         await store.indexer.discard()
     finally:

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import log
 from typing import NamedTuple
@@ -28,6 +28,15 @@ class Counts:
     terms: int = 0
     lengths: dict[int, int] = field(default_factory=dict)
     postings: defaultdict[str, list[Posting]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, sums: Sequence[int], lengths: Mapping[int, int], found: Mapping[str, Sequence[Posting]]) -> None:
+        """Take in one tree: its files, passages and terms in all, and what was `found` in the files of `lengths`."""
+        self.files += sums[0]
+        self.passages += sums[1]
+        self.terms += sums[2]
+        self.lengths |= lengths
+        for term, postings in found.items():
+            self.postings[term] += [posting for posting in postings if posting[0] in lengths]
 
 
 class Ranked(NamedTuple):

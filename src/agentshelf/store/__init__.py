@@ -2,14 +2,17 @@
 
 import hmac
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
-from agentshelf.config.settings import MEMORY, Limits
+from agentshelf.config.address import MEMORY, is_postgres, shown
+from agentshelf.config.settings import Limits
 from agentshelf.errors import ShelfError
-from agentshelf.store.database import Database
+from agentshelf.store.database import Database, Reader
+from agentshelf.store.index import Index
 from agentshelf.store.index.indexer import Indexer
 from agentshelf.store.index.sqlite import SqliteIndex
 from agentshelf.store.lock import FolderLocks
@@ -34,21 +37,54 @@ class Store:
 
 @asynccontextmanager
 async def open_store(address: str, limits: Limits) -> AsyncIterator[Store]:
-    """Open `memory` or a SQLite file, making it if need be."""
-    try:
-        database = await SqliteDatabase.open(None if address == MEMORY else Path(address))
-    except ShelfError as error:
-        raise ShelfError(error.code, f"{address}: {error.message}") from error
-    try:
-        secrets = await database.fetch("SELECT secret FROM shelf")
-        if len(secrets) != 1:
-            raise ShelfError("storage", f"{address}: The store is damaged. Go back to a backup.")
-        secret, files = secrets[0][0], tuple(database.own_files)
-        indexer = Indexer(database, SqliteIndex(files[0] if files else None), partial(_keyed_hash, secret))
-        async with indexer.running():
-            yield Store(database, limits, files, secret, indexer)
-    finally:
-        await database.close()
+    """Open the store at an address, making it if need be."""
+    async with AsyncExitStack() as stack:
+        try:
+            database, index, files = await (_open_postgres if is_postgres(address) else _open_sqlite)(address, stack)
+            secrets = await database.fetch("SELECT secret FROM shelf")
+            if len(secrets) != 1:
+                raise ShelfError("storage", "The store is damaged. Go back to a backup.")
+        except ShelfError as error:
+            raise ShelfError(error.code, f"{shown(address)}: {error.message}") from error
+        ((secret,),) = secrets
+        indexer = Indexer(database, index, partial(_keyed_hash, secret))
+        await stack.enter_async_context(indexer.running())
+        yield Store(database, limits, files, secret, indexer)
+
+
+async def create_from(address: str, source: Reader) -> None:
+    """Make an empty file or database a copy of the store that `source` reads."""
+    if not is_postgres(address):
+        return await SqliteDatabase.create_from(Path(address), source)
+    _require_asyncpg()
+    from agentshelf.store.postgres import PostgresDatabase
+
+    return await PostgresDatabase.create_from(address, source)
+
+
+async def _open_sqlite(address: str, stack: AsyncExitStack) -> tuple[Database, Index, tuple[Path, ...]]:
+    database = await SqliteDatabase.open(None if address == MEMORY else Path(address))
+    stack.push_async_callback(database.close)
+    files = tuple(database.own_files)
+    return database, SqliteIndex(files[0] if files else None), files
+
+
+async def _open_postgres(url: str, stack: AsyncExitStack) -> tuple[Database, Index, tuple[Path, ...]]:
+    _require_asyncpg()
+    from agentshelf.store.index.postgres import PostgresIndex
+    from agentshelf.store.postgres import PostgresDatabase
+
+    database = await PostgresDatabase.open(url)
+    stack.push_async_callback(database.close)
+    index = PostgresIndex(database)
+    await index.prepare()
+    return database, index, ()
+
+
+def _require_asyncpg() -> None:
+    if not find_spec("asyncpg"):
+        message = "PostgreSQL needs asyncpg. Install agentshelf with its extra, as in pip install '.[postgres]'."
+        raise ShelfError("unavailable", message)
 
 
 def _keyed_hash(secret: bytes, data: bytes) -> str:

@@ -61,6 +61,7 @@ async def check(store: Store, progress: Callable[[int], None] = lambda done: Non
                 if blob is not None and found.get(blob) != (size, version):
                     report.damage.append(f"{_name(tree, path)}: its bytes at change {change} are damaged.")
         report.notes += await store.indexer.check(await history.tree_names(store.database))
+        report.notes += filter(None, [store.indexer.index.shortcoming])
     except ShelfError as error:
         if error.code != "storage":
             raise

@@ -3,8 +3,9 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any, Protocol, TypeVar
+
+from agentshelf.errors import ShelfError
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -32,8 +33,8 @@ class Transaction(Reader, Protocol):
 
 
 class Database(Reader, Protocol):
-    async def write(self, trees: Sequence[str], work: Callable[[Transaction], Awaitable[T]]) -> T:
-        """Run `work` as the only writer of `trees` in any process, and return once all it did is on disk.
+    async def write(self, trees: Sequence[str] | None, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        """Run `work` as the only writer of `trees`, or of all if they are None, and return once all it did is on disk.
 
         If `work` raises, nothing of it stays. If the caller is cancelled, it is done whole or not at all.
         `work` must not use the database except through its transaction.
@@ -48,11 +49,12 @@ class Database(Reader, Protocol):
     async def scrub(self) -> None:
         """Leave no trace on disk of the rows that were deleted or overwritten, and give their room back."""
 
-    async def copy_to(self, file: Path) -> None:
-        """Write the store, as it is at one moment, into an empty file as a SQLite store."""
-
     async def close(self) -> None:
         """Wait for the writes under way, and let go of everything."""
+
+
+def closed() -> ShelfError:
+    return ShelfError("unavailable", "The store is closed. Use a workspace only inside its `async with` block.")
 
 
 def to_time(microseconds: int) -> datetime:

@@ -4,25 +4,36 @@ import os
 from pathlib import Path
 
 from agentshelf import disk
+from agentshelf.config.address import is_postgres, shown
 from agentshelf.errors import ShelfError
-from agentshelf.store import Store
+from agentshelf.store import Store, create_from
+from agentshelf.store.database import Reader
 
 
-async def backup(store: Store, destination: Path) -> None:
-    """The copy holds every change acknowledged before the call. It gets its name only once it is whole and on disk."""
+async def backup(store: Store, address: str) -> None:
+    """The copy holds every change acknowledged before the call, and is made whole or not at all."""
+    async with store.database.snapshot() as source:
+        try:
+            await (create_from(address, source) if is_postgres(address) else _to_file(source, Path(address)))
+        except ShelfError as error:
+            raise ShelfError(error.code, f"No copy was made at {shown(address)}. {error.message}") from error
+
+
+async def _to_file(source: Reader, destination: Path) -> None:
+    """The file gets its name only once it is whole and on disk."""
     _check_free(destination)
     partial = disk.temporary_beside(destination)
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
         partial.touch(0o600, exist_ok=False)
-        await store.database.copy_to(partial)
+        await create_from(str(partial), source)
         with partial.open("r+b") as stream:
             os.fsync(stream.fileno())
         _check_free(destination)
         partial.replace(destination)
         disk.sync_folder(destination.parent)
     except OSError as error:
-        raise ShelfError("storage", f"{destination} cannot be written ({disk.explain(error)}).") from None
+        raise ShelfError("storage", f"It cannot be written ({disk.explain(error)}).") from None
     finally:
         if os.path.lexists(partial):
             partial.unlink()

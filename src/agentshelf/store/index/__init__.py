@@ -3,15 +3,20 @@
 It has two parts, which advance separately: `trigrams` rule files out for a search, and `words` serve recall.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Literal, NamedTuple, Protocol
 
 from agentshelf.search.literals import Need
 from agentshelf.search.ranking import Counts
+from agentshelf.search.scan import searchable
 
 Part = Literal["trigrams", "words"]
 PARTS: tuple[Part, ...] = ("words", "trigrams")
+
+LONGEST_PASSAGE = 2**9 - 1
+"""A passage of more terms is ranked as if it had this many."""
 
 
 class NoIndexError(Exception):
@@ -71,6 +76,9 @@ class Hit(NamedTuple):
 class Index(Protocol):
     """Each call sees one state of the index, and may raise `NoIndexError`."""
 
+    shortcoming: str | None
+    """What keeps it from doing all its work, and how to mend that."""
+
     def writing(self, patience: float) -> AbstractAsyncContextManager[bool]:
         """Become the only writer in any process, if that takes at most `patience` seconds. Says whether it did.
 
@@ -103,3 +111,12 @@ class Index(Protocol):
         """Keep the index in this process's memory from now on."""
 
     def close(self) -> None: ...
+
+
+def passages_of(text: Text) -> list[Counter[str]]:
+    """The terms of each passage of a file."""
+    # Imported late, as most commands rank nothing.
+    from agentshelf.search import words
+
+    data = searchable(text.data)
+    return [] if data is None else words.terms_of_file(text.path, data)

@@ -15,7 +15,7 @@ from agentshelf.search.literals import AllOf, Need
 from agentshelf.search.ranking import Counts, Posting
 from agentshelf.search.scan import searchable
 from agentshelf.store.database import in_chunks, placeholders
-from agentshelf.store.index import Document, Hit, Mark, NoIndexError, Part, Scope, Text
+from agentshelf.store.index import LONGEST_PASSAGE, Document, Hit, Mark, NoIndexError, Part, Scope, Text, passages_of
 from agentshelf.store.index.file import IndexFile
 
 FORMAT = 2
@@ -40,13 +40,15 @@ _TABLES = (
     "VIRTUAL TABLE words USING fts5 (text, content='', detail=none, columnsize=0, tokenize=\"ascii tokenchars '_'\")",
     "VIRTUAL TABLE postings USING fts5vocab (words, instance)",
 )
-_PASSAGE_BITS, _LENGTH_BITS = 20, 9
-_LAST_PASSAGE, _LONGEST = 2**_PASSAGE_BITS - 1, 2**_LENGTH_BITS - 1
+_PASSAGE_BITS, _LENGTH_BITS = 20, LONGEST_PASSAGE.bit_length()
+_LAST_PASSAGE = 2**_PASSAGE_BITS - 1
 _DOCUMENT = "name, version, size, time, stamp"
 _MOST_TRIGRAMS = 12
 
 
 class SqliteIndex:
+    shortcoming: str | None = None
+
     def __init__(self, store: Path | None) -> None:
         self._file = IndexFile(store, FORMAT, _prepare)
 
@@ -156,17 +158,14 @@ def _add_trigrams(connection: sqlite3.Connection, source: int, texts: Sequence[T
 
 
 def _add_words(connection: sqlite3.Connection, source: int, texts: Sequence[Text]) -> None:
-    from agentshelf.search import words
-
     rows = []
-    for document, path, data in texts:
-        text = searchable(data)
-        passages = [] if text is None else words.terms_of_file(path, text)[:_LAST_PASSAGE]
+    for text in texts:
+        passages = passages_of(text)[:_LAST_PASSAGE]
         lengths = [passage.total() for passage in passages]
-        first = _add(connection, source, document, len(passages), sum(lengths)) << _PASSAGE_BITS
+        first = _add(connection, source, text.document, len(passages), sum(lengths)) << _PASSAGE_BITS
         for number, (passage, length) in enumerate(zip(passages, lengths, strict=True), first):
             tokens = " ".join([f"{source}_{term}_{times}" for term, times in passage.items()])
-            rows.append((number << _LENGTH_BITS | min(length, _LONGEST), tokens))
+            rows.append((number << _LENGTH_BITS | min(length, LONGEST_PASSAGE), tokens))
     connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
 
 
@@ -184,19 +183,14 @@ def _count(connection: sqlite3.Connection, source: int, scope: Scope, terms: Seq
         kept = [row for row in rows if row[1] and scope.keep(row[3])]
         lengths = {row[0]: row[2] for row in kept}
         sums = len(kept), sum(row[1] for row in kept), sum(lengths.values())
-    counts.files += sums[0]
-    counts.passages += sums[1]
-    counts.terms += sums[2]
-    counts.lengths |= lengths
-    for term, postings in found.items():
-        counts.postings[term] += [posting for posting in postings if posting[0] in lengths]
+    counts.add(sums, lengths, found)
 
 
 def _postings(connection: sqlite3.Connection, start: str) -> list[Posting]:
     # A row for each token takes half the time of a row for each passage.
     query = "SELECT term, group_concat(doc) FROM postings WHERE term >= ? AND term <= ? GROUP BY term"
     return [
-        (row >> (_PASSAGE_BITS + _LENGTH_BITS), row >> _LENGTH_BITS & _LAST_PASSAGE, row & _LONGEST, times)
+        (row >> (_PASSAGE_BITS + _LENGTH_BITS), row >> _LENGTH_BITS & _LAST_PASSAGE, row & LONGEST_PASSAGE, times)
         for token, rows in connection.execute(query, (start, f"{start}:"))
         for times in [int(token.removeprefix(start))]
         for row in map(int, rows.split(","))

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentshelf.errors import ShelfError
-from agentshelf.store import filesystem
-from agentshelf.store.database import Reader
+from agentshelf.store import schema, tables
+from agentshelf.store.database import Reader, Transaction, placeholders
+from agentshelf.store.sqlite import filesystem
 
 APPLICATION_ID = int.from_bytes(b"Shlf")
-FORMAT = 1
-"""The newest format. `schema/sqlite-N.sql` leads from format N - 1 to N, and never changes once released."""
 
 
 def make_room(file: Path) -> None:
@@ -22,28 +21,45 @@ def make_room(file: Path) -> None:
 
 async def prepare(writer: Reader, file: Path | None) -> None:
     """Check and set up the writer's connection. The write lock is held. A file that is refused is left as it was."""
-    ((application, found, tables),) = await writer.fetch(
+    ((application, found, objects),) = await writer.fetch(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"
     )
     # SQLite takes a file of one byte for an empty database.
-    blank = (application, found, tables) == (0, 0, 0) and not (file and file.stat().st_size == 1)
+    blank = (application, found, objects) == (0, 0, 0) and not (file and file.stat().st_size == 1)
     if not blank and application != APPLICATION_ID:
         raise ShelfError("storage", "This file belongs to another program, and is left as it is. Name another one.")
-    if found > FORMAT:
-        message = f"This store has format {found}, and this agentshelf reads up to {FORMAT}. Upgrade agentshelf."
-        raise ShelfError("storage", message)
+    schema.check_readable(found)
 
     # EXTRA is FULL, and also syncs the removal of a rollback journal. On macOS only fullfsync reaches the disk.
     for pragma in ("synchronous = EXTRA", "fullfsync = ON", "journal_size_limit = 8388608"):
         await writer.fetch(f"PRAGMA {pragma}")
     if file:
-        await choose_journal(writer, file, new=blank)
-    if found < FORMAT:
+        await _choose_journal(writer, file, new=blank)
+    if found < schema.FORMAT:
+        await writer.fetch("BEGIN IMMEDIATE")
         await _migrate(writer, found)
+        if found == 0:
+            await writer.fetch("INSERT INTO shelf (secret) VALUES (?)", secrets.token_bytes(32))
+        await writer.fetch("COMMIT")
 
 
-async def choose_journal(writer: Reader, file: Path, *, new: bool) -> None:
+async def fill(writer: Transaction, file: Path, source: Reader) -> None:
+    """Make an empty file a copy of another store."""
+    await writer.fetch("BEGIN")
+    await _migrate(writer, 0)
+    async for table, rows in tables.pages(source):
+        insert = f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({placeholders(table.columns)})"
+        await writer.execute_many(insert, rows)
+        # The rows would otherwise all wait in memory for the commit.
+        await writer.fetch("PRAGMA user_version")
+    await writer.fetch("DELETE FROM sqlite_sequence WHERE name = 'contents'")
+    await writer.fetch(f"INSERT INTO sqlite_sequence VALUES ('contents', ({tables.LAST_BLOB}))")
+    await writer.fetch("COMMIT")
+    await _choose_journal(writer, file, new=True)
+
+
+async def _choose_journal(writer: Reader, file: Path, *, new: bool) -> None:
     if filesystem.is_shared(file.parent):
         await writer.fetch("PRAGMA journal_mode = DELETE")
     elif new:
@@ -52,16 +68,11 @@ async def choose_journal(writer: Reader, file: Path, *, new: bool) -> None:
 
 
 async def _migrate(writer: Reader, found: int) -> None:
-    await writer.fetch("BEGIN IMMEDIATE")
-    for number in range(found + 1, FORMAT + 1):
-        script = Path(__file__).with_name("schema") / f"sqlite-{number}.sql"
-        for statement in _statements(script.read_text("utf-8")):
+    for script in schema.scripts("sqlite", found):
+        for statement in _statements(script):
             await writer.fetch(statement)
-    if found == 0:
-        await writer.fetch("INSERT INTO shelf (secret) VALUES (?)", secrets.token_bytes(32))
     await writer.fetch(f"PRAGMA application_id = {APPLICATION_ID}")
-    await writer.fetch(f"PRAGMA user_version = {FORMAT}")
-    await writer.fetch("COMMIT")
+    await writer.fetch(f"PRAGMA user_version = {schema.FORMAT}")
 
 
 def _statements(script: str) -> Iterator[str]:

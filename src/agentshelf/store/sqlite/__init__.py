@@ -10,9 +10,11 @@ from typing import Self, TypeVar
 
 from agentshelf import disk
 from agentshelf.errors import ShelfError
-from agentshelf.store import lock, sqlite_format
-from agentshelf.store.connection import Connection
-from agentshelf.store.database import Reader, Row, Transaction
+from agentshelf.store import lock
+from agentshelf.store.database import Reader, Row, Transaction, closed
+from agentshelf.store.sqlite import format
+from agentshelf.store.sqlite.connection import Connection
+from agentshelf.store.writes import Writes
 
 T = TypeVar("T")
 
@@ -29,7 +31,7 @@ class SqliteDatabase:
         self._connections: list[Connection] = []
         self._idle: list[Connection] = []
         self._readers = asyncio.Semaphore(_READERS)
-        self._writes: set[asyncio.Task[object]] = set()
+        self._writes = Writes()
         self._identity: os.stat_result | None = None
         self._closed = False
 
@@ -45,20 +47,29 @@ class SqliteDatabase:
     @classmethod
     async def _open(cls, file: Path | None) -> Self:
         if file:
-            sqlite_format.make_room(file)
+            format.make_room(file)
         database = cls(file)
         try:
             async with database._lock.held():
                 if file and not file.exists():
                     file.touch(0o600)
                 database._identity = file.stat() if file else None
-                await sqlite_format.prepare(writer := await database._connect(), file)
+                await format.prepare(writer := await database._connect(), file)
                 ((journal,),) = await writer.fetch("PRAGMA journal_mode")
                 writer.is_local = journal in ("wal", "memory")
         except BaseException:
             await database.close()
             raise
         return database
+
+    @staticmethod
+    async def create_from(file: Path, source: Reader) -> None:
+        """Make an empty file, which no one else knows of, a copy of another store."""
+        writer = await Connection.open(file)
+        try:
+            await format.fill(writer, file, source)
+        finally:
+            await writer.close()
 
     @property
     def own_files(self) -> list[Path]:
@@ -78,38 +89,25 @@ class SqliteDatabase:
             finally:
                 await connection.roll_back()
 
-    async def write(self, trees: Sequence[str], work: Callable[[Transaction], Awaitable[T]]) -> T:
+    async def write(self, trees: Sequence[str] | None, work: Callable[[Transaction], Awaitable[T]]) -> T:
         self._check_open()
-        started = False
 
-        async def transact() -> T:
-            nonlocal started
-            # A commit must not overlap another connection's checkpoint: SQLite before 3.51.3 can lose it.
-            # Checkpoints happen in commits and on closing, and the lock is held for both.
-            async with self._lock.held():
-                started = True
-                writer = self._connections[0]
-                try:
-                    self._check_in_place()
-                    await writer.execute("BEGIN IMMEDIATE")
-                    result = await work(writer)
-                    await writer.fetch("COMMIT")
-                except BaseException:
-                    with suppress(sqlite3.Error):
-                        await writer.roll_back()
-                    raise
-                return result
+        async def transact(_: None) -> T:
+            writer = self._connections[0]
+            try:
+                self._check_in_place()
+                await writer.execute("BEGIN IMMEDIATE")
+                result = await work(writer)
+                await writer.fetch("COMMIT")
+            except BaseException:
+                with suppress(sqlite3.Error):
+                    await writer.roll_back()
+                raise
+            return result
 
-        # A task of its own, so that cancelling the caller can neither leave the lock held nor commit a half.
-        task = asyncio.create_task(transact())
-        self._writes.add(task)
-        task.add_done_callback(self._writes.discard)
-        try:
-            return await asyncio.shield(task)
-        except asyncio.CancelledError:
-            if not started:
-                task.cancel()
-            raise
+        # A commit must not overlap another connection's checkpoint: SQLite before 3.51.3 can lose it.
+        # Checkpoints happen in commits and on closing, and the lock is held for both.
+        return await self._writes.run(self._lock.held(), transact)
 
     async def damage(self) -> list[str]:
         return [f"SQLite reports: {row[0]}" for row in await self.fetch("PRAGMA integrity_check(10)") if row[0] != "ok"]
@@ -122,20 +120,12 @@ class SqliteDatabase:
                 message = "It is erased from the store, but a long read keeps traces in its log. Run this again later."
                 raise ShelfError("busy", message)
 
-    async def copy_to(self, file: Path) -> None:
-        await self.fetch("VACUUM INTO ?", str(file))
-        copy = await Connection.open(file)
-        try:
-            await sqlite_format.choose_journal(copy, file, new=True)
-        finally:
-            await copy.close()
-
     async def close(self) -> None:
         self._closed = True
         await asyncio.shield(self._close())
 
     async def _close(self) -> None:
-        await asyncio.gather(*self._writes, return_exceptions=True)
+        await self._writes.finish()
         async with AsyncExitStack() as stack:
             stack.callback(self._lock.close)
             if self._connections:
@@ -147,7 +137,7 @@ class SqliteDatabase:
 
     def _check_open(self) -> None:
         if self._closed:
-            raise ShelfError("unavailable", "The store is closed. Use a workspace only inside its `async with` block.")
+            raise closed()
 
     def _check_in_place(self) -> None:
         """SQLite goes on writing to a file that was deleted or replaced, where no one will find the writes."""

@@ -1,0 +1,57 @@
+"""The tables that make up a store, and reading them out to fill another."""
+
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+from agentshelf.store.database import Reader, Row, placeholders
+
+_PAGE_ROWS = 2000
+_PAGE_BYTES = 8 * 2**20
+
+
+class Table(NamedTuple):
+    """The first `keyed` columns tell its rows apart."""
+
+    name: str
+    columns: tuple[str, ...]
+    keyed: int = 1
+
+
+TABLES = (
+    Table("shelf", ("secret", "erased")),
+    Table("trees", ("id", "name", "bytes", "pruned")),
+    Table("files", ("tree", "key", "path", "blob", "size", "version", "change", "time", "author"), keyed=2),
+    Table("contents", ("id", "chain", "data")),
+    Table("deltas", ("id", "base", "data")),
+    Table("changes", ("id", "time", "author", "client", "reason")),
+    Table("revisions", ("change", "tree", "key", "path", "action", "blob", "size", "version", "other", "mode"), 3),
+    Table("pending", ("tree", "plan")),
+    Table("tokens", ("id", "hash", "agent", "created")),
+)
+
+LAST_BLOB = "SELECT coalesce(max(id), 0) FROM (SELECT id FROM contents UNION ALL SELECT id FROM deltas) AS blobs"
+"""`contents` numbers the blobs, and must not give out again a number that has moved on to `deltas`."""
+
+
+async def pages(source: Reader) -> AsyncIterator[tuple[Table, list[Row]]]:
+    """Every row of a store, a few megabytes at a time."""
+    for table in TABLES:
+        key = ", ".join(table.columns[: table.keyed])
+        after: Row = ()
+        while True:
+            rest = (
+                f"FROM {table.name}{f' WHERE ({key}) > ({placeholders(after)})' * bool(after)} ORDER BY {key} LIMIT ?"
+            )
+            count = await _fitting(source, rest, after) if "data" in table.columns else _PAGE_ROWS
+            if not (rows := await source.fetch(f"SELECT {', '.join(table.columns)} {rest}", *after, count)):
+                break
+            yield table, rows
+            after = rows[-1][: table.keyed]
+
+
+async def _fitting(source: Reader, rest: str, after: Row) -> int:
+    total = 0
+    for count, (size,) in enumerate(await source.fetch(f"SELECT length(data) {rest}", *after, _PAGE_ROWS), 1):
+        if (total := total + size) >= _PAGE_BYTES:
+            return count
+    return _PAGE_ROWS
