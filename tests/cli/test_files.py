@@ -102,7 +102,7 @@ See `agentshelf --help`.
 agentshelf: Invalid value for '--max-bytes': Input should be greater than or equal to 1024
 See `agentshelf context --help`.
 """,
-            "agentshelf: The store is a URL. Give the path of a SQLite file, or `memory`.\n",
+            "agentshelf: The store must be a SQLite file, `memory`, or a URL like postgresql://user:password@host:5432/database.\n",
         ]
     )
     assert {done.out for done in failures} == {""}
