@@ -17,7 +17,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "every_route: run over each transport, in each protocol era that it has")
     config.addinivalue_line("markers", "stored_only: a test of a tool that does not hold for real folders")
     config.addinivalue_line("markers", "both_stores: run on SQLite and again on PostgreSQL")
-    config.addinivalue_line("markers", "sqlite_only: a test that looks at the store's files")
+    config.addinivalue_line("markers", "sqlite_only: an exception to the above")
 
 
 def pytest_generate_tests(metafunc):
@@ -72,7 +72,7 @@ def url(cluster):
 @pytest.fixture
 def scratch(request, tmp_path, route, kind):
     """A shelf for tests that only run commands."""
-    return Shelf(tmp_path, route, kind, request.getfixturevalue("url") if kind == "postgres" else None)
+    return Shelf(tmp_path, route, kind, *map(request.getfixturevalue, ("cluster", "url") if kind == "postgres" else ()))
 
 
 @pytest.fixture

@@ -28,6 +28,11 @@ from agentshelf.view.access import Access
 
 COMMAND = [sys.executable, "-m", "agentshelf"]
 ERAS = {"handshake": "legacy", "stateless": "auto"}
+FIND = """
+import pathlib, sys
+forms = [sys.argv[2].encode(), sys.argv[2].lower().encode(), sys.argv[2].encode("utf-16-le")]
+print(*(file.name for file in pathlib.Path(sys.argv[1]).iterdir() if any(map(file.read_bytes().count, forms))))
+"""
 PNG = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\xff"
 
 
@@ -166,11 +171,11 @@ class Shelf:
     """A scratch home, config and store. Agents reach the server by `route`: a transport and a protocol era.
 
     If `kind` is "folder", a real folder takes the place of every tree that the config names or implies.
-    With a `url`, the store is that database and not the file `store`.
+    With a `url`, the store is that database of `cluster` and not the file `store`.
     """
 
-    def __init__(self, root, route="memory-handshake", kind="tree", url=None):
-        self.url = url
+    def __init__(self, root, route="memory-handshake", kind="tree", cluster=None, url=None):
+        self.cluster, self.url = cluster, url
         self.root, self.route, self.kind, self.stack = root, route, kind, AsyncExitStack()
         self.home, self.config, self.store = root / "home", root / "config.yaml", root / "data" / "shelf.db"
         self.home.mkdir()
@@ -249,6 +254,17 @@ class Shelf:
     async def bytes_of(self, path, agent="ann"):
         view = await self.view(agent, Access.of_owner)
         return (await view.read(view.access.place(path, "read"))).data
+
+    def traces(self, text):
+        """The names of the store's files that hold a text. Of PostgreSQL's, those of the tables and not its log."""
+        folder = self.store.parent
+        if self.url:
+            self.cluster.sql("CHECKPOINT")
+            query = "SELECT oid FROM pg_database WHERE datname = current_database()"
+            folder = self.cluster.data / "base" / self.cluster.sql(query, self.url)
+        # In another process, as closing a file of SQLite's in this one would drop the locks of its connections.
+        found = subprocess.run([sys.executable, "-c", FIND, folder, text], capture_output=True, text=True, check=True)
+        return found.stdout.split()
 
     def run(self, *arguments, stdin=b"", status=0):
         """Run a command. Its output is in `.out` and `.err`, with the scratch folder written as <root>."""

@@ -1,13 +1,14 @@
 import asyncio
 import json
 import os
-import subprocess
 import sys
 
 import pytest
 from inline_snapshot import snapshot
 
 from tests.cli.test_files import on_a_terminal
+
+pytestmark = pytest.mark.both_stores
 
 PLAN = "shared/team/plan.md"
 
@@ -201,17 +202,6 @@ def test_edit_merges_what_was_written_meanwhile_or_keeps_the_persons_text(scratc
         assert (kept, scratch.run("cat", "my notes.md").out) == ([], "ONE\ntwo\nTHREE\n")
 
 
-def traces(shelf, text):
-    forms = (text.encode(), text.lower().encode(), text.encode("utf-16-le"))
-    return [file.name for file in shelf.store.parent.iterdir() if any(form in read_apart(file) for form in forms)]
-
-
-def read_apart(file):
-    """Closing a file of the store in this process would drop the locks of its connections."""
-    script = "import sys; sys.stdout.buffer.write(open(sys.argv[1], 'rb').read())"
-    return subprocess.run([sys.executable, "-c", script, file], capture_output=True, check=True).stdout
-
-
 async def test_a_forgotten_text_is_in_no_file_and_the_rest_reads_back(shelf, team):
     ann, bob = team
     secret = "Otter7Gate"
@@ -219,11 +209,11 @@ async def test_a_forgotten_text_is_in_no_file_and_the_rest_reads_back(shelf, tea
     await bob.edit(PLAN, f"key {secret}\n", "")
     await bob.write(f"keys/{secret}.md")
     await shelf.put({"wide.txt": f"a {secret}".encode("utf-16")})
-    assert traces(shelf, secret)
+    assert shelf.traces(secret)
     assert shelf.run("forget", "--text", "-", "--yes", stdin=f"{secret}\n".encode()).out == snapshot(
         "Erased it from 4 places.\n"
     )
-    assert traces(shelf, secret) == []
+    assert shelf.traces(secret) == []
     assert await ann.lines(PLAN, change=1) == ["before", "key [erased]", "after"]
     assert await ann.lines("wide.txt") == ["a [erased]"]
     assert (await bob.paths("keys"))[0].startswith("keys/erased-")
@@ -237,7 +227,7 @@ async def test_a_forgotten_file_is_gone_under_every_name_it_had(shelf, ann):
     await ann.write("d/b.md", "walrus two\n", append=True)
     last = await ann.write("d/kept.md")
     assert shelf.run("forget", "d/b.md", "--yes", "--agent", "ann").out == snapshot("Erased 1 file and 4 revisions.\n")
-    assert traces(shelf, "walrus") == []
+    assert shelf.traces("walrus") == []
     assert (await ann.history()).column(4) == await ann.paths() == ["d/kept.md"]
     shelf.run("forget", "d", "--yes", "--agent", "ann")
     assert (await ann.write("new.md"))["change"] == last["change"] + 1
@@ -269,8 +259,8 @@ async def test_prune_keeps_the_files_and_refuses_to_guess_at_what_it_dropped(she
     shelf.run("check")
 
 
-@pytest.mark.parametrize("route", ["stdio-handshake"])
 async def test_a_backup_taken_while_four_processes_write_is_whole(shelf):
+    shelf.route = "stdio-handshake"
     acknowledged, copy, stop = [], shelf.root / "copies" / "a.db", asyncio.Event()
 
     async def write(agent, name):

@@ -2,16 +2,19 @@ import asyncio
 import json
 import re
 
+import pytest
 from inline_snapshot import snapshot
 
 from agentshelf.store import tokens
+
+pytestmark = pytest.mark.both_stores
 
 
 def test_a_token_is_printed_once_listed_by_id_and_revoked(scratch):
     assert scratch.run("token", "list", "--json").out == "[]\n"
     secret = scratch.run("token", "create", "ann").out
     assert re.fullmatch(r"shelf_[\w-]{43}\n", secret)
-    assert not any(secret.strip().encode() in file.read_bytes() for file in scratch.store.parent.iterdir())
+    assert scratch.traces(secret.strip()) == []
     scratch.run("token", "create", "bob")
     ann, bob = json.loads(scratch.run("token", "list", "--json").stdout)
     assert (list(ann), ann["agent"]) == (["id", "agent", "created"], "ann")

@@ -13,6 +13,8 @@ from agentshelf.store.index import indexer
 from agentshelf.view.access import Access
 from tests.search.conftest import TREE, index_all, index_file
 
+pytestmark = pytest.mark.both_stores
+
 WORDS = [
     "ask",
     "ASK",
@@ -124,6 +126,9 @@ async def test_a_search_finds_what_a_scan_finds(shelf, state):
         await index_all(view)
         if state == "behind":
             await change(8)
+        elif shelf.url and state != "current":
+            harm = "TRUNCATE index_sources, index_documents" if state == "lost" else "DELETE FROM index_sources"
+            await view.store.database.fetch(harm)
         elif state == "lost":
             index_file(shelf).unlink()
         elif state == "damaged":
@@ -168,6 +173,7 @@ async def test_the_filter_keeps_to_the_glob_the_policy_and_the_order_of_mounts(s
     assert "a.md, shared/team/t.md and z/z.md" in (await ann.ok("move_file", path="old.md", to="new.md")).notes
 
 
+@pytest.mark.sqlite_only
 async def test_the_widest_and_deepest_patterns_do_the_index_no_harm(shelf):
     await shelf.put({"a.md": "w399 abc\n", "b.md": "seal\n"})
     view = await shelf.view()

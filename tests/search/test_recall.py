@@ -11,6 +11,8 @@ from agentshelf.search import passages
 from agentshelf.view import indexed
 from tests.rig import PNG, masked
 
+pytestmark = pytest.mark.both_stores
+
 NOTES = {
     "ops/pool.md": "# Outage\n\nThe API kept exhausting its sockets.\n",
     "people/zoë.md": "---\ntags: [apiarist]\n---\nShe runs the café in Łódź.\n",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from agentshelf import ShelfError, Workspace
 from agentshelf.config.settings import Agent, Limits, Mount
@@ -32,7 +32,7 @@ class Past(RuleBasedStateMachine):
 
     on_disk = False
 
-    def __init__(self):
+    def __init__(self, address="memory"):
         super().__init__()
         self.runner, self.stack = asyncio.Runner(), AsyncExitStack()
         self.run = self.runner.run
@@ -40,7 +40,7 @@ class Past(RuleBasedStateMachine):
         deltas.CHAIN_LIMIT = 3
         folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory())).resolve()
         agent = Agent(own=Mount.of_folder("", folder) if self.on_disk else Mount("", "own")).named("ann")
-        self.store = self.run(self.stack.enter_async_context(open_store("memory", Limits())))
+        self.store = self.run(self.stack.enter_async_context(open_store(address, Limits())))
         self.view = View.of(self.store, Access.of_agent(agent))
         self.files, self.past, self.times, self.erased = {}, {}, {}, set()
 
@@ -156,3 +156,11 @@ TestPast = Past.TestCase
 TestPast.settings = settings(max_examples=80, stateful_step_count=40)
 TestPastOfAFolder = PastOfAFolder.TestCase
 TestPastOfAFolder.settings = settings(max_examples=25, stateful_step_count=30)
+
+
+def test_the_past_in_postgresql(cluster, url):
+    def on_an_empty_store():
+        cluster.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public", url)
+        return Past(url)
+
+    run_state_machine_as_test(on_an_empty_store, settings=settings(max_examples=12, stateful_step_count=30))

@@ -5,7 +5,9 @@ import random
 import subprocess
 import sys
 
-from tests.rig import Shelf
+import pytest
+
+pytestmark = pytest.mark.both_stores
 
 WRITER = """
 import asyncio, itertools, sys
@@ -21,20 +23,19 @@ asyncio.run(main(*sys.argv[1:]))
 """
 
 
-async def test_four_servers_lose_and_refuse_none_of_100_edits_and_100_appends_each(tmp_path):
-    shelf = Shelf(tmp_path, "stdio-handshake")
-    async with shelf.stack:
-        agents = [await shelf.agent() for _ in range(4)]
-        marks = [[f"<{writer}.{n}>" for n in range(100)] for writer in range(4)]
-        await agents[0].write("board.md", "".join(f"{mark}\n" for own in marks for mark in own))
-        calls = []
-        for agent, own in zip(agents, marks, strict=True):
-            calls += [agent.edit("board.md", mark, f"done {mark[1:-1]}") for mark in own]
-            calls += [agent.write("log.md", mark, append=True) for mark in own]
-        answers = await asyncio.gather(*calls)
-        assert len({answer["change"] for answer in answers}) == 800
-        assert await agents[1].lines("board.md") == [f"done {mark[1:-1]}" for own in marks for mark in own]
-        assert sorted(await agents[2].lines("log.md")) == sorted(mark for own in marks for mark in own)
+async def test_four_servers_lose_and_refuse_none_of_100_edits_and_100_appends_each(shelf):
+    shelf.route = "stdio-handshake"
+    agents = [await shelf.agent() for _ in range(4)]
+    marks = [[f"<{writer}.{n}>" for n in range(100)] for writer in range(4)]
+    await agents[0].write("board.md", "".join(f"{mark}\n" for own in marks for mark in own))
+    calls = []
+    for agent, own in zip(agents, marks, strict=True):
+        calls += [agent.edit("board.md", mark, f"done {mark[1:-1]}") for mark in own]
+        calls += [agent.write("log.md", mark, append=True) for mark in own]
+    answers = await asyncio.gather(*calls)
+    assert len({answer["change"] for answer in answers}) == 800
+    assert await agents[1].lines("board.md") == [f"done {mark[1:-1]}" for own in marks for mark in own]
+    assert sorted(await agents[2].lines("log.md")) == sorted(mark for own in marks for mark in own)
 
 
 async def test_racing_replacements_lose_no_increment(shelf):
@@ -58,7 +59,7 @@ def test_writers_killed_30_times_lose_no_acknowledged_write(scratch):
     chance, acknowledged = random.Random(30), []
     for round_ in range(10):
         # Three at once, which in the first round race to make the store.
-        commands = [[sys.executable, "-c", WRITER, scratch.store, f"{round_}.{n}"] for n in range(3)]
+        commands = [[sys.executable, "-c", WRITER, scratch.url or scratch.store, f"{round_}.{n}"] for n in range(3)]
         writers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for command in commands]
         for writer in writers:
             with writer:

@@ -3,17 +3,19 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 import anyio
 from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types import JSONRPCResponse
 from starlette.types import Receive, Scope, Send
 
 from agentshelf.errors import ShelfError
 from agentshelf.server import log
 from agentshelf.server.handlers import build_server
-from agentshelf.server.http import limits, sse
+from agentshelf.server.http import limits, outage, sse
 from agentshelf.server.http.exchange import Exchange, Refusal
 from agentshelf.server.http.gate import Caller, Gate
 from agentshelf.store import Store
@@ -52,7 +54,11 @@ class App:
             await self._refuse(exchange, Refusal(503, error.message, {"Retry-After": "1"}))
 
     async def _mcp(self, exchange: Exchange) -> None:
-        caller = await self._admit(exchange, "POST")
+        try:
+            caller = await self._admit(exchange, "POST")
+        except ShelfError as error:
+            await exchange.answer(200, (await self._excuse(exchange, error)).model_dump())
+            return
 
         async def serve() -> None:
             # No state outlives a request, so each has its own transport, which ends with it.
@@ -79,8 +85,12 @@ class App:
             await self._while_admitted(caller, lambda: self._sessions.stream(exchange, caller, server))
 
     async def _messages(self, exchange: Exchange) -> None:
-        caller = await self._admit(exchange, "POST")
-        await self._sessions.post(exchange, caller, lambda: self._read_body(exchange, caller))
+        try:
+            caller = await self._admit(exchange, "POST")
+        except ShelfError as error:
+            await self._sessions.reply(exchange, await self._excuse(exchange, error))
+        else:
+            await self._sessions.post(exchange, caller, lambda: self._read_body(exchange, caller))
 
     async def _health(self, exchange: Exchange) -> None:
         exchange.require("GET", "HEAD")
@@ -103,6 +113,11 @@ class App:
         exchange.require(method)
         return caller
 
+    async def _excuse(self, exchange: Exchange, error: ShelfError) -> JSONRPCResponse:
+        reply = await outage.reply_to(exchange, error)
+        log.record(route=exchange.route, outcome=error.code, why=error.message)
+        return reply
+
     async def _read_body(self, exchange: Exchange, caller: Caller) -> bytes:
         start = time.monotonic()
         body = await exchange.read_body(self._body_bytes)
@@ -121,17 +136,19 @@ class App:
         self, caller: Caller, serve: Callable[[], Awaitable[None]], *, until_stopping: bool = False
     ) -> None:
         """Serve a stream, and break it off with a refusal once its token no longer holds."""
-        cause: Exception | None = None
+        cause: Refusal | None = None
 
         async def guard() -> None:
             nonlocal cause
             try:
                 while not (until_stopping and self._stopping.is_set()):
                     await anyio.sleep(_RECHECK_SECONDS)
-                    await self._gate.check_again(caller)
+                    # It outlasts an outage, in which it gets nothing from the store either.
+                    with suppress(ShelfError):
+                        await self._gate.check_again(caller)
                 cause = Refusal(503, "The server is stopping. Try again in a moment.")
-            except (Refusal, ShelfError) as error:
-                cause = error
+            except Refusal as refusal:
+                cause = refusal
             tasks.cancel_scope.cancel()
 
         async with anyio.create_task_group() as tasks:

@@ -7,7 +7,7 @@ a message that it cannot parse.
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 import mcp_types as types
@@ -24,15 +24,23 @@ MESSAGES = "/messages"
 
 _PING_SECONDS = 15
 _STALL_SECONDS = 30
+_GONE = "This token has no such session. Open a new one with GET /sse."
 _HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
+class _Session(NamedTuple):
+    hashed: str
+    inbox: MemoryObjectSendStream[SessionMessage]
+    writing: anyio.Lock
+    send: Callable[[SessionMessage], Awaitable[None]]
+
+
 class Sessions:
-    """The open streams. Each is filed under its token, so that no other can post to it."""
+    """The open streams. Each has the hash of its token, so that no other can post to it."""
 
     def __init__(self, stopping: asyncio.Event) -> None:
         self._stopping = stopping
-        self._inboxes: dict[tuple[str, str], tuple[MemoryObjectSendStream[SessionMessage], anyio.Lock]] = {}
+        self._open: dict[str, _Session] = {}
 
     async def stream(self, exchange: Exchange, caller: Caller, server: Server[Any]) -> None:
         """Serve a session until its client leaves, or the server is stopping and owes it no answer."""
@@ -64,7 +72,7 @@ class Sessions:
                 pass
             tasks.cancel_scope.cancel()
 
-        self._inboxes[caller.hashed, session] = inbox, writing
+        self._open[session] = _Session(caller.hashed, inbox, writing, send)
         try:
             async with inbox, incoming, anyio.create_task_group() as tasks:
                 await exchange.start(200, _HEADERS)
@@ -74,15 +82,12 @@ class Sessions:
                 await serve_connection(server, incoming, send)
                 tasks.cancel_scope.cancel()
         finally:
-            del self._inboxes[caller.hashed, session]
+            del self._open[session]
         await exchange.finish()
 
     async def post(self, exchange: Exchange, caller: Caller, read_body: Callable[[], Awaitable[bytes]]) -> None:
-        session = QueryParams(exchange.scope["query_string"]).get("session_id", "")
-        gone = "This token has no such session. Open a new one with GET /sse."
-        if (caller.hashed, session) not in self._inboxes:
-            raise Refusal(404, gone)
-        inbox, writing = self._inboxes[caller.hashed, session]
+        if (session := self._session_of(exchange)).hashed != caller.hashed:
+            raise Refusal(404, _GONE)
         try:
             message = types.jsonrpc_message_adapter.validate_json(await read_body(), by_name=False)
         except ValueError:
@@ -91,10 +96,20 @@ class Sessions:
         if isinstance(message, types.JSONRPCNotification) and not message.method.startswith("notifications/"):
             raise Refusal(400, "A request needs an id that is a string or a whole number.")
         # A client that is behind with its reading waits here, or each small request would add a large answer to hold.
-        async with writing:
+        async with session.writing:
             pass
         try:
-            await inbox.send(SessionMessage(message))
+            await session.inbox.send(SessionMessage(message))
         except (anyio.ClosedResourceError, anyio.BrokenResourceError):
-            raise Refusal(404, gone) from None
+            raise Refusal(404, _GONE) from None
         await exchange.answer(202, {"accepted": True})
+
+    async def reply(self, exchange: Exchange, reply: types.JSONRPCResponse) -> None:
+        """Answer a request that was not let in. Its sender has shown only that it knows the session's random name."""
+        await self._session_of(exchange).send(SessionMessage(reply))
+        await exchange.answer(202, {"accepted": True})
+
+    def _session_of(self, exchange: Exchange) -> _Session:
+        if session := self._open.get(QueryParams(exchange.scope["query_string"]).get("session_id", "")):
+            return session
+        raise Refusal(404, _GONE)

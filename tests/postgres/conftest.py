@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def kind():
+    return "postgres"
