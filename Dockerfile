@@ -3,7 +3,8 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY src src
 RUN python -m venv --without-pip /app \
-    && python -m pip --python /app/bin/python install --no-cache-dir --compile --constraint constraints.txt .
+    && python -m pip --python /app/bin/python install --no-cache-dir --compile \
+        --constraint constraints.txt ".[postgres]"
 
 FROM python:3.13-slim
 COPY --from=build /app /app

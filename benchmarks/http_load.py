@@ -1,9 +1,10 @@
-"""Many agents at once on one HTTP server: does any call fail, is any write lost, and how fast does it go?
+"""Many agents at once over HTTP: does any call fail, is any write lost, and how fast does it go?
 
-    .venv/bin/python benchmarks/http_load.py [--agents 50] [--calls 200] [--era handshake]
+    .venv/bin/python benchmarks/http_load.py [--agents 200] [--replicas 2] [--calls 50] [--era handshake]
 
-Each agent has its own token and connection, and sends its next call when the last is answered. The client is bare
-sockets, so that it takes little of the machine from the server. Memory is read with `ps`, so not on Windows.
+It runs on SQLite and on a throwaway PostgreSQL, with all agents in one tree and with a tree each. Each agent has its
+own token and connection, and sends its next call when the last is answered. The client is bare sockets, so that it
+takes little of the machine from the servers. Memory is read with `ps`, so not on Windows.
 """
 
 import argparse
@@ -18,23 +19,29 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import ExitStack
+from itertools import cycle
 from pathlib import Path
 
 from agentshelf import open_workspace
 from agentshelf.config import load_config
 from agentshelf.store import open_store, tokens
 
+sys.path.append(str(Path(__file__).parent.parent))
+from tests.cluster import Cluster
+
 ERAS = {"stateless": "2026-07-28", "handshake": "2025-11-25"}
 MIX = {"read": 35, "create": 15, "append": 15, "edit": 10, "list": 10, "search": 10, "context": 5}
-LOG, BOARD = "shared/team/log.md", "shared/team/board.md"
+TREES = {"one, shared": "shared/team/", "one each": ""}
 FILLER = "A line of an ordinary note, about as long as most.\n" * 40
 
 
 class Agent:
     """Makes calls, and remembers what it was told has been written."""
 
-    def __init__(self, name, token, revision):
+    def __init__(self, name, token, revision, top):
         self.name, self.token, self.revision = name, token, revision
+        self.log, self.board, self.notes = f"{top}log.md", f"{top}board.md", f"{top}notes/{name}"
         self.files, self.appended, self.edits = {}, [], 0
         self.seconds, self.errors = defaultdict(list), []
 
@@ -53,23 +60,23 @@ class Agent:
             case "read":
                 await self.call("read_file", path=chance.choice(list(self.files)))
             case "create":
-                self.files[f"notes/{number}.md"] = mark + FILLER
-                await self.call("write_file", path=f"notes/{number}.md", content=mark + FILLER)
+                self.files[f"{self.notes}/{number}.md"] = mark + FILLER
+                await self.call("write_file", path=f"{self.notes}/{number}.md", content=mark + FILLER)
             case "append":
                 self.appended.append(mark)
-                await self.call("write_file", path=LOG, content=mark, append=True)
+                await self.call("write_file", path=self.log, content=mark, append=True)
             case "edit":
                 old, self.edits = self.row(), self.edits + 1
-                await self.call("edit_file", path=BOARD, old=old, new=self.row())
+                await self.call("edit_file", path=self.board, old=old, new=self.row())
             case "list":
-                await self.call("list_files")
+                await self.call("list_files", pattern=f"{self.notes}/**")
             case "search":
-                await self.call("search_files", pattern=rf"^{self.name} \d+5$")
+                await self.call("search_files", pattern=rf"^{self.name} \d+5$", glob=self.notes)
             case "context":
                 await self.call("get_context")
 
     def row(self):
-        """This agent's line in the file that all of them edit."""
+        """This agent's line on the board."""
         return f"{self.name} has made {self.edits} edits.\n"
 
     async def call(self, tool, **arguments):
@@ -91,7 +98,7 @@ class Agent:
 
 
 async def lost_writes(config, agents):
-    """Counted from the store itself, after the server has stopped."""
+    """Counted from the store itself, after the servers have stopped."""
 
     async def lines_of(workspace, path):
         lines, offset = [], 1
@@ -104,28 +111,22 @@ async def lost_writes(config, agents):
     for agent in agents:
         async with open_workspace(config=config, agent=agent.name) as workspace:
             lost += sum([(await workspace.read_file(path)).text != text for path, text in agent.files.items()])
-            log = await lines_of(workspace, LOG)
+            log = await lines_of(workspace, agent.log)
             lost += sum(log.count(line) != 1 for line in agent.appended)
-            lost += agent.row() not in await lines_of(workspace, BOARD)
+            lost += agent.row() not in await lines_of(workspace, agent.board)
     return lost
 
 
-async def watch_memory(pid, agents, samples):
-    while True:
-        ps = await asyncio.create_subprocess_exec("ps", "-o", "rss=", "-p", str(pid), stdout=subprocess.PIPE)
-        megabytes = int((await ps.communicate())[0]) / 1024
-        samples.append((sum(len(times) for agent in agents for times in agent.seconds.values()), megabytes))
-        await asyncio.sleep(0.5)
-
-
-async def prepare(config, count, revision):
-    config.write_text("store: shelf.db\nworkspace: {shared: {team: team}}\n")
-    settings, names = load_config(config, {}), [f"agent-{number:03}" for number in range(count)]
-    async with open_store(settings.store, settings.limits) as store:
-        agents = [Agent(name, (await tokens.create(store.database, name))[1], revision) for name in names]
-    async with open_workspace(config=config) as workspace:
-        await workspace.write_file(LOG, "")
-        await workspace.write_file(BOARD, "".join(agent.row() for agent in agents))
+async def prepare(config, store, top, options):
+    config.write_text(f"store: {store}\nworkspace: {{shared: {{team: team}}}}\n")
+    settings, agents = load_config(config, {}), []
+    async with open_store(settings.store, settings.limits) as opened:
+        for name in (f"agent-{number:03}" for number in range(options.agents)):
+            agents.append(Agent(name, (await tokens.create(opened.database, name))[1], ERAS[options.era], top))
+    for agent in agents:
+        async with open_workspace(config=config, agent=agent.name) as workspace:
+            await workspace.write_file(agent.log, f"{agent.name} joins.\n", append=True)
+            await workspace.write_file(agent.board, agent.row(), append=True)
     return agents
 
 
@@ -137,44 +138,52 @@ async def port_of(server, log):
     return int(found[1])
 
 
-def report(agents, seconds, samples):
-    kinds = {kind: [time for agent in agents for time in agent.seconds[kind]] for kind in MIX}
-    every = [time for times in kinds.values() for time in times]
-    print(f"{len(every):,} calls by {len(agents)} agents in {seconds:.1f} s: {len(every) / seconds:,.0f} a second")
-    for kind, times in {"all": every, **kinds}.items():
-        if len(times) > 1:
-            cuts = statistics.quantiles(times, n=100, method="inclusive")
-            print(f"  {kind:8}{len(times):7,} calls   p50 {cuts[49] * 1000:6.1f} ms   p99 {cuts[98] * 1000:6.1f} ms")
-    shown = [*samples[: -1 : max(1, len(samples) // 8)], samples[-1]]
-    print("Server's memory, by calls made:", ", ".join(f"{calls:,}: {size:.0f} MB" for calls, size in shown))
+def p50_and_p99(agents, kinds):
+    times = [time for agent in agents for kind in kinds for time in agent.seconds[kind]]
+    cuts = statistics.quantiles(times, n=100, method="inclusive")
+    return f"{cuts[49] * 1000:,.0f}, {cuts[98] * 1000:,.0f}"
 
 
-async def main(options, folder):
-    config, log, samples = folder / "config.yaml", folder / "log", []
-    agents = await prepare(config, options.agents, ERAS[options.era])
+async def run(folder, store, top, options):
+    """Returns the cells of a row, and whether all went well."""
+    config, ports = folder / "config.yaml", []
+    agents = await prepare(config, store, top, options)
     command = [sys.executable, "-m", "agentshelf", "serve", "--http", "--port", "0", "--config", config]
     env = {name: value for name, value in os.environ.items() if not name.startswith("AGENTSHELF_")}
-    with log.open("w") as errors, subprocess.Popen(command, env=env, stderr=errors) as server:
-        try:
-            port = await port_of(server, log)
-            watcher = asyncio.create_task(watch_memory(server.pid, agents, samples))
-            start = time.perf_counter()
-            await asyncio.gather(*(agent.work(port, options.calls) for agent in agents))
-            seconds = time.perf_counter() - start
-            watcher.cancel()
-        finally:
-            server.terminate()
-    report(agents, seconds, samples)
-    failed = [error for agent in agents for error in agent.errors]
-    lost = await lost_writes(config, agents)
-    print(f"Errors: {len(failed)}. Lost writes: {lost}.", *failed[:3])
-    return bool(failed or lost)
+    with ExitStack() as stack:
+        for log in (folder / f"{number}.log" for number in range(options.replicas)):
+            server = stack.enter_context(subprocess.Popen(command, env=env, stderr=stack.enter_context(log.open("w"))))
+            stack.callback(server.terminate)
+            ports.append(await port_of(server, log))
+        start = time.perf_counter()
+        await asyncio.gather(*(agent.work(port, options.calls) for agent, port in zip(agents, cycle(ports))))
+        rate = options.agents * options.calls / (time.perf_counter() - start)
+        memory = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.pid)])) // 1024
+    failed, lost = [error for agent in agents for error in agent.errors], await lost_writes(config, agents)
+    for error in failed[:3]:
+        print(error, file=sys.stderr)
+    times = [p50_and_p99(agents, kinds) for kinds in (MIX, ["read"], ["append"])]
+    return [f"{rate:,.0f}", *times, f"{memory} MiB", f"{len(failed)}, {lost}"], not (failed or lost)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--agents", type=int, default=200)
+    parser.add_argument("--replicas", type=int, default=2)
+    parser.add_argument("--calls", type=int, default=50, help="by each agent")
+    parser.add_argument("--era", choices=ERAS, default="stateless")
+    options, sound = parser.parse_args(), True
+    print("| Store | Trees | Calls a second | All: p50, p99 | Reads | Appends | A replica's memory | Errors, lost |")
+    print("|---" * 8 + "|")
+    with Cluster() as cluster:
+        for name, new_store in (("SQLite", lambda: "shelf.db"), ("PostgreSQL", cluster.new_database)):
+            for trees, top in TREES.items():
+                with tempfile.TemporaryDirectory() as scratch:
+                    cells, went_well = asyncio.run(run(Path(scratch), new_store(), top, options))
+                print("|", " | ".join([name, trees, *cells]), "|", flush=True)
+                sound &= went_well
+    return not sound
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--agents", type=int, default=50)
-    parser.add_argument("--calls", type=int, default=200, help="by each agent")
-    parser.add_argument("--era", choices=ERAS, default="stateless")
-    with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(asyncio.run(main(parser.parse_args(), Path(scratch))))
+    sys.exit(main())
