@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import stat
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 
 import pytest
@@ -135,15 +136,35 @@ async def test_erasing_reaches_the_index(shelf, ann, how):
     assert holders(shelf, b"ylophon") == []
 
 
-async def test_an_erasure_that_cannot_reach_the_index_says_what_is_left_to_do(shelf, monkeypatch):
+@pytest.mark.parametrize("held_from", ["the start", "the commit"])
+async def test_an_erasure_that_cannot_reach_the_index_says_what_is_left_to_do(shelf, ann, monkeypatch, held_from):
     await shelf.put({"a.md": "Xylophoning\n"})
     owner, other = await shelf.view(access=Access.of_owner), await shelf.view()
-    await index_all(owner)
+    write = owner.store.database.write
+
+    async def index_and_hold():
+        await index_all(other)
+        await holding.enter_async_context(other.store.indexer.index.writing(0))
+
+    async def write_later(*arguments):
+        await index_and_hold()
+        return await write(*arguments)
+
     monkeypatch.setattr(lock, "WAIT_SECONDS", 0.05)
-    async with other.store.indexer.index.writing(0):
-        with pytest.raises(ShelfError, match="delete the store's -index file"):
+    async with AsyncExitStack() as holding:
+        if held_from == "the start":
+            await index_and_hold()
+        else:
+            monkeypatch.setattr(owner.store.database, "write", write_later)
+        with pytest.raises(ShelfError) as caught:
             await forget.forget_files(owner, await forget.files_to_forget(owner, "a.md"))
     assert holders(shelf, b"ylophon") == ["shelf.db-index"]
+    if held_from == "the start":
+        assert ("erased" in caught.value.message, await ann.paths()) == (False, ["a.md"])
+    else:
+        assert ("It is erased" in caught.value.message, await ann.paths()) == (True, [])
+        shelf.run("check")
+        assert holders(shelf, b"ylophon") == []
 
 
 @pytest.mark.parametrize(

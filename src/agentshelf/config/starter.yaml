@@ -1,7 +1,8 @@
 # Settings for agentshelf. Each is optional: take the # off those that you want.
 # `agentshelf check` reads this file and shows what it means.
 
-# A SQLite file, or `memory`. By default shelf.db in your data folder. A relative path starts at this file.
+# A SQLite file, a postgresql:// URL, or `memory`. By default shelf.db in your data folder.
+# A relative path starts at this file.
 # store: ~/agents/shelf.db
 
 # What "today" means in the context block. By default the machine's zone.

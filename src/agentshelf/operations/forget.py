@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from agentshelf import paths
+from agentshelf.errors import ShelfError
 from agentshelf.globs import compile_glob
 from agentshelf.operations.missing import not_found
 from agentshelf.store import Store, erase
@@ -12,6 +13,11 @@ from agentshelf.store.database import Transaction, from_time
 from agentshelf.view import View
 from agentshelf.view.access import Place
 from agentshelf.view.draft import Draft
+
+_NOT_DISCARDED = (
+    "It is erased from the store, but the search index could not be emptied, and may still have its words."
+    " Stop the process that holds it, then run `agentshelf check`."
+)
 
 
 async def files_to_forget(view: View, path: str) -> list[Place]:
@@ -70,6 +76,8 @@ async def _erase(store: Store, work: Callable[[Transaction], Awaitable[int]]) ->
     count = await store.database.write(None, dated)
     try:
         await store.indexer.discard()
+    except ShelfError as error:
+        raise ShelfError(error.code, _NOT_DISCARDED) from error
     finally:
         await store.database.scrub()
     return count

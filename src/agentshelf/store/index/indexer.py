@@ -25,10 +25,6 @@ LOOK_SECONDS = 1.0
 _IDLE_SECONDS = 0.2
 _LONGEST_PUT_OFF_SECONDS = 2.0
 _AFTER_FAILURE_SECONDS = 30.0
-_NOT_DISCARDED = (
-    "It is erased from the store, but another process is holding the search index, which may still have its words."
-    " Stop that process, then delete the store's -index file."
-)
 
 _PAST_MARK = "{0}change >= ? AND ({0}change > ? OR {0}key < ?)"
 _SEALED = (
@@ -103,7 +99,7 @@ class Indexer:
         try:
             async with self.index.writing(lock.WAIT_SECONDS) as held:
                 if not held:
-                    raise ShelfError("busy", _NOT_DISCARDED)
+                    raise ShelfError("busy", "Another process is holding the search index. Try again, or stop it.")
                 await self.index.discard()
         except NoIndexError:
             # Where not even the lock can be made, no one is writing.
