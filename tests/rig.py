@@ -259,7 +259,7 @@ class Shelf:
         """The names of the store's files that hold a text. Of PostgreSQL's, those of the tables and not its log."""
         folder = self.store.parent
         if self.url:
-            self.cluster.sql("CHECKPOINT")
+            self.cluster.sql("ANALYZE; CHECKPOINT", self.url)
             query = "SELECT oid FROM pg_database WHERE datname = current_database()"
             folder = self.cluster.data / "base" / self.cluster.sql(query, self.url)
         # In another process, as closing a file of SQLite's in this one would drop the locks of its connections.

@@ -31,6 +31,8 @@ def test_a_url_is_shown_without_its_secrets(url, expected):
         "jdbc:postgresql://db/shelf?password=secret",
         "'postgresql://ann:secret@db/shelf'",
         "host=db password=secret",
+        "postgresql//ann:secret@db/shelf",
+        "ann:secret@db/shelf",
         "mysql://ann:secret@db/shelf",
         "postgresql://ann:secret/shelf",
         "postgresql://ann:12/secret@db/shelf",

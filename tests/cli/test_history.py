@@ -6,6 +6,10 @@ import sys
 import pytest
 from inline_snapshot import snapshot
 
+from agentshelf import ShelfError
+from agentshelf.operations import forget
+from agentshelf.store import lock
+from agentshelf.view.access import Access
 from tests.cli.test_files import on_a_terminal
 
 pytestmark = pytest.mark.both_stores
@@ -226,6 +230,7 @@ async def test_a_forgotten_file_is_gone_under_every_name_it_had(shelf, ann):
     await ann.move("walrus.md", "d/b.md")
     await ann.write("d/b.md", "walrus two\n", append=True)
     last = await ann.write("d/kept.md")
+    assert shelf.traces("walrus")
     assert shelf.run("forget", "d/b.md", "--yes", "--agent", "ann").out == snapshot("Erased 1 file and 4 revisions.\n")
     assert shelf.traces("walrus") == []
     assert (await ann.history()).column(4) == await ann.paths() == ["d/kept.md"]
@@ -286,3 +291,16 @@ async def test_a_backup_taken_while_four_processes_write_is_whole(shelf):
     shelf.configure("context: a.md")
     assert version in shelf.run("context", "--store", copy).stdout.decode()
     assert "already exists" in shelf.run("backup", copy, status=1).err
+
+
+async def test_an_erasure_during_a_backup_says_how_to_finish_it(shelf, ann, monkeypatch):
+    await ann.write("a.md", "walrus\n")
+    monkeypatch.setattr(lock, "WAIT_SECONDS", 0.1)
+    owner = await shelf.view(access=Access.of_owner)
+    async with (await shelf.view()).store.database.snapshot() as backup:
+        await backup.fetch("SELECT * FROM shelf")
+        with pytest.raises(ShelfError, match=r"traces stay.*a backup") as caught:
+            await forget.forget_files(owner, await forget.files_to_forget(owner, "a.md"))
+    assert shelf.traces("walrus")
+    shelf.run(*caught.value.message.split("`")[1].split()[1:], "--yes")
+    assert shelf.traces("walrus") == []

@@ -8,7 +8,8 @@ import secrets
 import pytest
 
 from agentshelf import ShelfError, open_workspace
-from agentshelf.store import schema
+from agentshelf.config.settings import Limits
+from agentshelf.store import open_store, schema
 from tests.search.conftest import TREE, index_all
 
 PASSWORD = "Otter7Gate"
@@ -44,18 +45,22 @@ async def test_a_database_that_is_not_ours_is_left_alone(cluster, url):
 
 
 async def test_a_schema_of_its_own_lets_a_store_share_a_database(cluster, url):
-    cluster.sql("CREATE TABLE files (id integer); CREATE SCHEMA shelf", url)
+    cluster.sql("CREATE TABLE files (id integer); CREATE SCHEMA shelf; CREATE SCHEMA other", url)
     async with open_workspace(store=f"{url}?search_path=shelf") as workspace:
-        await workspace.write_file("a.md", "walrus\n")
+        async with open_store(f"{url}?search_path=other", Limits()) as other:
+            await other.database.write(None, lambda _: workspace.write_file("a.md", "walrus\n"))
         assert len((await workspace.recall("walrus")).passages) == 1
     assert cluster.sql("SELECT path FROM shelf.files", url) == "a.md"
 
 
-async def test_mistakes_say_what_to_do(cluster, url):
+async def test_mistakes_say_what_to_do(cluster, url, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     assert "createdb" in await refusal(cluster.url("absent"))
     assert "-E UTF8" in await refusal(cluster.new_database("ENCODING 'LATIN1' TEMPLATE template0"))
-    assert "option that is not understood" in await refusal(f"{url}?colour=blue")
-    assert "sslmode" in await refusal(f"{url}?sslmode=require")
+    for wrong in (f"{url}?colour=blue", f"{url}?connect_timeout=3", url.replace(f":{cluster.port}", ":99999")):
+        assert "a port or an option that is not understood" in await refusal(wrong)
+    for options in ("require", "verify-full", "verify-full&sslrootcert=absent.crt"):
+        assert "No TLS connection" in await refusal(f"{url}?sslmode={options}")
     async with open_workspace(store=url):
         cluster.sql(f"UPDATE agentshelf SET format = {schema.FORMAT + 1}", url)
     assert "Upgrade agentshelf" in await refusal(url)
@@ -97,12 +102,19 @@ def test_no_command_shows_the_password(scratch, guest):
         scratch.run("ls", "--store", f"{guest}x", status=1),
         scratch.run("backup", guest, status=1),
         scratch.run("connect", "cursor", "--print", "--store", guest),
+        scratch.run("check", guest, f"{bare}?password={PASSWORD}", status=2),
+        scratch.run("init", "--config", guest, status=2),
+        scratch.run("export", guest, status=2),
+        scratch.run("import", guest, status=1),
     ]
     assert f"Store: {bare}\n" in runs[0].out
     assert "refused the user or the password" in runs[2].err
     scratch.url, scratch.env["SECRET"] = guest.replace(PASSWORD, "${SECRET}"), PASSWORD
     scratch.configure("")
     runs += [scratch.run("check"), scratch.run("connect", "codex", "--print")]
+    scratch.env["PGPASSWORD"] = PASSWORD
+    runs.append(scratch.run("connect", "codex", "--print", "--store", bare))
+    assert 'PGPASSWORD = "FILL THIS IN"' in runs[-1].out
     assert [done.args for done in runs if PASSWORD in done.out + done.err] == []
 
 
@@ -116,3 +128,12 @@ def test_connect_and_init_keep_the_password_private(scratch, guest):
     assert own["env"]["AGENTSHELF_STORE"] == guest
     assert PASSWORD not in json.dumps([own["args"], project])
     assert os.name == "nt" or [file.stat().st_mode & 0o777 for file in files] == [0o600, 0o600]
+
+
+def test_check_tells_damage_from_a_right_that_is_lacking(scratch, cluster, url, guest):
+    scratch.run("write", "a.md", "--store", guest, stdin=b"text")
+    cluster.sql("ALTER TABLE deltas OWNER TO postgres", url)
+    said = scratch.run("check", "--store", guest, status=1).err
+    assert ("lacks a right" in said, "damaged" in said) == (True, False)
+    cluster.sql("UPDATE contents SET data = 'next'", url)
+    assert "a.md in the tree agents/default: its bytes at change 1 are damaged" in scratch.run("check", status=1).err

@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
+from agentshelf import ShelfError
 from agentshelf.store import lock, tokens
+from agentshelf.store.postgres import locks
 from tests.server.test_subscriptions import FILES, Subscriber
 from tests.server.wire import PATIENCE, Caller, Process, call, head_of, writes_held
 
@@ -60,3 +62,27 @@ async def test_a_real_folder_has_its_history_in_the_database(shelf):
     assert not (notes / "a.md").exists()
     await (await shelf.agent()).undo(moved)
     assert (notes / "a.md").read_text() == "mine\n"
+
+
+async def test_a_replica_that_stands_still_loses_its_lock_and_its_write(shelf, ann, monkeypatch):
+    monkeypatch.setattr(locks, "STANDSTILL_SECONDS", 0.2)
+    frozen = await shelf.view()
+
+    async def stand_still(transaction):
+        await transaction.execute("UPDATE shelf SET erased = 1")
+        monkeypatch.undo()
+        await ann.write("a.md")
+
+    with pytest.raises(ShelfError, match=r"[Nn]othing was changed"):
+        await frozen.store.database.write(["agents/ann"], stand_still)
+    assert await frozen.store.database.fetch("SELECT erased FROM shelf") == [(0,)]
+    assert await ann.paths() == ["a.md"]
+
+
+async def test_a_replica_on_a_read_only_database_is_not_ready(shelf, ann):
+    await ann.write("a.md")
+    shelf.url += "?default_transaction_read_only=on"
+    shelf.configure("")
+    assert (await Caller(shelf, (await shelf.web()).url).http.get("/readiness")).status_code == 503
+    reader = await shelf.agent()
+    assert (await reader.lines("a.md"), await reader.code("delete_file", path="a.md")) == (["x"], "unavailable")

@@ -163,7 +163,7 @@ async def test_an_erasure_that_cannot_reach_the_index_says_what_is_left_to_do(sh
         assert ("erased" in caught.value.message, await ann.paths()) == (False, ["a.md"])
     else:
         assert ("It is erased" in caught.value.message, await ann.paths()) == (True, [])
-        shelf.run("check")
+        shelf.run(*caught.value.message.split("`")[1].split()[1:], "--yes")
         assert holders(shelf, b"ylophon") == []
 
 

@@ -18,7 +18,7 @@ from agentshelf.cli.setup import CONFIG_FOLDER, DATA_FOLDER, Setup
 from agentshelf.clients import CLIENTS, Client, ClientName, Hooks, Machine
 from agentshelf.clients.entries import DEFAULT_NAME, Table, folders_in, with_entry
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
-from agentshelf.config.address import has_password, shown
+from agentshelf.config.address import has_password, is_postgres, shown
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.text.display import series
 
@@ -128,16 +128,23 @@ def _launch(setup: Setup, project: bool) -> Launch:
             arguments += [flag, folder]
     # Folders and not files, so that a config that is written later, and a store that it names, still count.
     folders = {CONFIG_FOLDER: str(setup.config_folder), DATA_FOLDER: str(Path(setup.default_store).parent)}
-    env = {**setup.config.variables, **folders, **secret}
+    # They fill in what a database's URL leaves out.
+    libpq = {name: value for name, value in os.environ.items() if name.startswith("PG") and is_postgres(setup.store)}
+    env = {**setup.config.variables, **folders, **libpq, **secret}
     # A project's file gets committed, and the config's variables are where people keep passwords.
     forwarded = tuple(name for name in env if project and name not in (*folders, "HOME", "USERPROFILE"))
     return Launch(sys.executable, arguments, {name: env[name] for name in env if name not in forwarded}, forwarded)
 
 
 def _without_password(server: Server, setup: Setup) -> Server:
-    if not (isinstance(server, Launch) and has_password(setup.store)):
+    if not isinstance(server, Launch):
         return server
-    secret = [name for name, value in server.env.items() if value in setup.store and value not in shown(setup.store)]
+    urls = [url for url in (setup.store, setup.config.store) if url and has_password(url)]
+    secret = [
+        name
+        for name, value in server.env.items()
+        if name == "PGPASSWORD" or any(value in url and value not in shown(url) for url in urls)
+    ]
     return replace(server, env={**server.env, **dict.fromkeys(secret, _LEFT_OUT)})
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
+from agentshelf.config.address import without_passwords
 from agentshelf.text.display import moment, printable
 
 
@@ -20,7 +21,7 @@ def say(*sentences: str) -> None:
     """Remarks and errors, a line each, on standard error."""
     sys.stdout.flush()
     for sentence in sentences:
-        sys.stderr.write(f"{printable(sentence)}\n")
+        sys.stderr.write(f"{printable(without_passwords(sentence))}\n")
 
 
 def show_json(records: Iterable[Any]) -> None:

@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from agentshelf.config import load_config
-from agentshelf.config.address import default_store, store_address
+from agentshelf.config.address import default_store, is_postgres, store_address
 from agentshelf.config.mounts import every_tree, with_folders
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config
+from agentshelf.errors import UsageError
 from agentshelf.store import Store, history, open_store
 from agentshelf.trees.changes import settle
 from agentshelf.view import View
@@ -33,6 +34,8 @@ class Setup:
     @property
     def config_file(self) -> Path:
         """Where the config is, or would be."""
+        if is_postgres(self.named_config or ""):
+            raise UsageError("The config is a file. Give the database's URL to --store.")
         return _absolute(self.named_config) if self.named_config else self.config_folder / "config.yaml"
 
     @property

@@ -8,7 +8,7 @@ import typer
 from agentshelf.cli.app import command
 from agentshelf.cli.output import progress, say, show
 from agentshelf.cli.setup import Setup
-from agentshelf.errors import ShelfError
+from agentshelf.errors import ShelfError, UsageError
 from agentshelf.text.display import counted, one_line
 from agentshelf.view import View
 
@@ -51,6 +51,8 @@ async def export_files(
     git: Annotated[bool, typer.Option("--git", help="Write a git repository, a commit a change.")] = False,
 ) -> None:
     """Write the agent's own tree to a folder, byte for byte."""
+    if folder.parts[:1] in (("postgresql:",), ("postgres:",)):
+        raise UsageError("That is a database and no folder. To copy the store there, use `agentshelf backup`.")
     await (_export_history if git else _export_tree)(setup, folder)
 
 

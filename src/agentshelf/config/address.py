@@ -12,7 +12,7 @@ MEMORY = "memory"
 
 _EXAMPLE = "postgresql://user:password@host:5432/database"
 # Also a URL with a slip in it, which as the name of a file would put its password on the disk and in every message.
-_MEANT_AS_URL = re.compile(r"://|^\W*(jdbc:)?postgres[\w+]*:|\bpassword\s*=", re.IGNORECASE)
+_MEANT_AS_URL = re.compile(r"://|^\W*(jdbc:)?postgres[\w+]*(:|//)|^[^/\\]{2,}:[^/\\]*@|\bpassword\s*=", re.IGNORECASE)
 _HOST = r"(?:\[[0-9A-Fa-f:.]+\]|[^][:@,/?#\s]*)(?::\d{1,5})?"
 _POSTGRES = re.compile(rf"postgres(?:ql)?://(?:[^][@/?#\s]*@)?{_HOST}(?:,{_HOST})*(?:/[^@/?#\s]*)?(?:\?[^@#\s]*)?")
 
@@ -51,6 +51,11 @@ def has_password(address: str) -> bool:
 def shown(address: str) -> str:
     """An address that is fit for a message. A URL loses its password and its options, which can hold another."""
     return re.sub(r"(?<=//)([^:@/]*):[^@/]*@", r"\1@", address.partition("?")[0]) if is_postgres(address) else address
+
+
+def without_passwords(message: str) -> str:
+    """For a message that may repeat a URL which was typed in the wrong place."""
+    return re.sub(r"(postgres\w*:/+[^:/@\s]*:)(?!password@)\S*(?=@)|([?&]\w*password=)[^&\s]*", r"\1\2…", message)
 
 
 def _checked_url(url: str) -> str:

@@ -14,10 +14,7 @@ from agentshelf.view import View
 from agentshelf.view.access import Place
 from agentshelf.view.draft import Draft
 
-_NOT_DISCARDED = (
-    "It is erased from the store, but the search index could not be emptied, and may still have its words."
-    " Stop the process that holds it, then run `agentshelf check`."
-)
+_FINISH = "Later, `agentshelf prune --older-than 200y` clears them, and drops nothing more."
 
 
 async def files_to_forget(view: View, path: str) -> list[Place]:
@@ -75,9 +72,10 @@ async def _erase(store: Store, work: Callable[[Transaction], Awaitable[int]]) ->
     await store.indexer.discard()
     count = await store.database.write(None, dated)
     try:
-        await store.indexer.discard()
+        try:
+            await store.indexer.discard()
+        finally:
+            await store.database.scrub()
     except ShelfError as error:
-        raise ShelfError(error.code, _NOT_DISCARDED) from error
-    finally:
-        await store.database.scrub()
+        raise ShelfError(error.code, f"It is erased, but traces stay on the disk. {error.message} {_FINISH}") from error
     return count

@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.util import find_spec
@@ -11,7 +11,7 @@ from pathlib import Path
 from agentshelf.config.address import MEMORY, is_postgres, shown
 from agentshelf.config.settings import Limits
 from agentshelf.errors import ShelfError
-from agentshelf.store.database import Database, Reader
+from agentshelf.store.database import Database, Reader, Transaction
 from agentshelf.store.index import Index
 from agentshelf.store.index.indexer import Indexer
 from agentshelf.store.index.sqlite import SqliteIndex
@@ -33,6 +33,20 @@ class Store:
     def version_of(self, data: bytes) -> str:
         """The name of these exact bytes. It is keyed, so that only those who were handed it can know it."""
         return _keyed_hash(self.secret, data)
+
+    async def probe(self) -> None:
+        """Raise if a write would fail. Reads go on working in a deleted file, and in a read-only database."""
+
+        async def write_nothing(transaction: Transaction) -> None:
+            await transaction.fetch("UPDATE shelf SET erased = 0 WHERE 1 = 0")
+            raise _RollBackError
+
+        with suppress(_RollBackError):
+            await self.database.write([], write_nothing)
+
+
+class _RollBackError(Exception):
+    pass
 
 
 @asynccontextmanager

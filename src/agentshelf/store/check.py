@@ -4,17 +4,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from agentshelf.errors import ShelfError
 from agentshelf.store import Store, chains, deltas, history
-from agentshelf.store.database import Reader
+from agentshelf.store.database import DamageError, Reader
 
-# Each finds the name of a tree and, where there is one, a path.
+# Each finds the name of a tree and, where there is one, a path. None has NOT IN, which PostgreSQL makes quadratic.
 _DISAGREEMENTS = {
     "its recorded size is not the sum of its files": (
         "SELECT name, '' FROM trees WHERE bytes <> (SELECT coalesce(sum(size), 0) FROM files WHERE tree = trees.id)"
     ),
     "its content is missing": (
-        "SELECT name, path FROM files JOIN trees ON trees.id = tree WHERE blob NOT IN (SELECT id FROM contents)"
+        "SELECT name, path FROM files JOIN trees ON trees.id = tree"
+        " WHERE NOT EXISTS (SELECT 1 FROM contents WHERE contents.id = blob)"
     ),
     "it is not what its history ends with": (
         "SELECT name, path FROM files AS f JOIN trees ON trees.id = tree WHERE NOT EXISTS (SELECT 1 FROM revisions AS r"
@@ -29,7 +29,7 @@ _DISAGREEMENTS = {
     ),
     "the record of one of its changes is missing": (
         "SELECT DISTINCT name, path FROM revisions JOIN trees ON trees.id = tree"
-        " WHERE change NOT IN (SELECT id FROM changes)"
+        " WHERE NOT EXISTS (SELECT 1 FROM changes WHERE changes.id = change)"
     ),
 }
 
@@ -62,9 +62,7 @@ async def check(store: Store, progress: Callable[[int], None] = lambda done: Non
                     report.damage.append(f"{_name(tree, path)}: its bytes at change {change} are damaged.")
         report.notes += await store.indexer.check(await history.tree_names(store.database))
         report.notes += filter(None, [store.indexer.index.shortcoming])
-    except ShelfError as error:
-        if error.code != "storage":
-            raise
+    except DamageError:
         report.damage.append("Part of the store cannot be read at all.")
     return report
 

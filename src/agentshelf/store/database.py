@@ -16,6 +16,14 @@ TREE = "(SELECT id FROM trees WHERE name = ?)"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+class DamageError(ShelfError):
+    """What is stored cannot be right, as against a store that only cannot be used just now."""
+
+    def __init__(self, message: str = "") -> None:
+        usual = "The store is damaged. Run `agentshelf check`, and go back to a backup if need be."
+        super().__init__("storage", message or usual)
+
+
 class Reader(Protocol):
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
         """The rows of one query, which sees one committed state. Failures are `busy` or `storage`."""
@@ -55,6 +63,10 @@ class Database(Reader, Protocol):
 
 def closed() -> ShelfError:
     return ShelfError("unavailable", "The store is closed. Use a workspace only inside its `async with` block.")
+
+
+def long_read() -> ShelfError:
+    return ShelfError("busy", "A long read, such as a backup, is under way.")
 
 
 def to_time(microseconds: int) -> datetime:

@@ -16,7 +16,7 @@ async def backup(store: Store, address: str) -> None:
         try:
             await (create_from(address, source) if is_postgres(address) else _to_file(source, Path(address)))
         except ShelfError as error:
-            raise ShelfError(error.code, f"No copy was made at {shown(address)}. {error.message}") from error
+            raise ShelfError(error.code, f"The backup to {shown(address)} failed. {error.message}") from error
 
 
 async def _to_file(source: Reader, destination: Path) -> None:

@@ -99,9 +99,9 @@ class App:
     async def _readiness(self, exchange: Exchange) -> None:
         exchange.require("GET", "HEAD")
         try:
-            # An empty write, as reads go on working in a file that has been deleted. One at a time, as anyone may ask.
+            # One at a time, as anyone may ask.
             async with asyncio.timeout(_PROBE_SECONDS), self._probing:
-                await self._store.database.write([], lambda transaction: transaction.fetch("SELECT 1 FROM shelf"))
+                await self._store.probe()
         except TimeoutError:
             raise Refusal(503, f"The store did not answer in {_PROBE_SECONDS} seconds.") from None
         await exchange.answer(200, {"status": "ok"})

@@ -99,7 +99,7 @@ class Indexer:
         try:
             async with self.index.writing(lock.WAIT_SECONDS) as held:
                 if not held:
-                    raise ShelfError("busy", "Another process is holding the search index. Try again, or stop it.")
+                    raise ShelfError("busy", "Another process is holding the search index. Wait for it, or stop it.")
                 await self.index.discard()
         except NoIndexError:
             # Where not even the lock can be made, no one is writing.

@@ -56,7 +56,7 @@ class PostgresIndex:
         deadline = time.monotonic() + patience
 
         async def take(connection: Connection) -> bool:
-            while not (await connection.fetch(f"SELECT pg_try_advisory_lock({INDEX})"))[0][0]:
+            while not (await connection.fetch(f"SELECT pg_try_advisory_lock({INDEX ^ connection.schema})"))[0][0]:
                 if time.monotonic() >= deadline:
                     return False
                 await asyncio.sleep(_POLL_SECONDS)
@@ -68,7 +68,7 @@ class PostgresIndex:
             try:
                 yield held
                 if held:
-                    await connection.run(f"SELECT pg_advisory_unlock({INDEX})")
+                    await connection.run(f"SELECT pg_advisory_unlock({INDEX ^ connection.schema})")
             except BaseException:
                 connection.close()
                 raise

@@ -1,13 +1,15 @@
 """A PostgreSQL database that many replicas share."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Self, TypeVar
 
 from agentshelf.errors import ShelfError
-from agentshelf.store import schema, tables
-from agentshelf.store.database import Reader, Row
+from agentshelf.store import lock, schema, tables
+from agentshelf.store.database import Reader, Row, long_read
 from agentshelf.store.postgres import format, receipts
 from agentshelf.store.postgres.connection import Connection
 from agentshelf.store.postgres.locks import TreeLocks
@@ -88,15 +90,11 @@ class PostgresDatabase:
         return [f"PostgreSQL reports: the index {name} is invalid." for (name,) in await self.fetch(_INVALID_INDEXES)]
 
     async def scrub(self) -> None:
-        start = "It is erased from the store, but traces stay in the database's files"
         if await self.fetch(_NOT_OURS):
-            raise ShelfError("storage", f"{start}. Run VACUUM FULL as the owner of its tables.")
-        try:
-            for table in tables.TABLES:
-                async with self.pool.lend(partial(_rewrite, table.name)):
-                    pass
-        except ShelfError as error:
-            raise ShelfError(error.code, f"{start}. {error.message}") from error
+            raise ShelfError("storage", "Only the owner of the tables may rewrite them.")
+        for table in tables.TABLES:
+            async with self.pool.lend(partial(_rewrite, table.name)):
+                pass
 
     async def close(self) -> None:
         try:
@@ -106,5 +104,17 @@ class PostgresDatabase:
 
 
 async def _rewrite(table: str, connection: Connection) -> None:
-    # ANALYZE too, as the planner's statistics hold samples of names and reasons.
-    await connection.run(f"VACUUM (FULL, ANALYZE) {table}")
+    """In short tries, as every other query on the table queues behind one that waits."""
+    deadline = time.monotonic() + lock.WAIT_SECONDS
+    await connection.run("SET lock_timeout = 200")
+    try:
+        while time.monotonic() < deadline:
+            try:
+                return await connection.run(f"VACUUM FULL {table}")
+            except ShelfError as error:
+                if error.code != "busy":
+                    raise
+            await asyncio.sleep(0.5)
+        raise long_read()
+    finally:
+        connection.close()

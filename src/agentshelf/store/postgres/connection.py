@@ -14,7 +14,7 @@ import asyncpg
 from agentshelf.errors import ShelfError
 from agentshelf.store import lock
 from agentshelf.store.database import Row
-from agentshelf.store.postgres.failures import FAILURES, LostError, explain
+from agentshelf.store.postgres.failures import FAILURES, LostError, explain, explain_connecting
 
 CONNECT_SECONDS = 5
 LOCK_TIMEOUT = f"lock_timeout = {int(lock.WAIT_SECONDS * 1000)}"
@@ -33,6 +33,7 @@ _SETTINGS = (
 )
 # Any other value already waits for the disk, and may be the owner's choice about standbys.
 _DURABLE = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+_WHERE = "SELECT pg_backend_pid(), coalesce((SELECT oid FROM pg_namespace WHERE nspname = current_schema()), 0)"
 
 
 class Connection:
@@ -42,6 +43,8 @@ class Connection:
         self._raw = raw
         self.process = 0
         """The server's process for this connection."""
+        self.schema = 0
+        """The number of the schema that holds the store."""
         self.waiting_since: float | None = None
         self.has_written = False
         self.receipt: str | None = None
@@ -55,13 +58,13 @@ class Connection:
                 connection = cls(await asyncpg.connect(url, statement_cache_size=300, server_settings=settings))
                 try:
                     await connection.run(*(f"SET {setting}" for setting in _SETTINGS), _DURABLE)
-                    ((connection.process,),) = await connection.fetch("SELECT pg_backend_pid()")
+                    ((connection.process, connection.schema),) = await connection.fetch(_WHERE)
                 except BaseException:
                     connection.close()
                     raise
-        except (*FAILURES, ValueError) as error:
+        except (*FAILURES, ValueError, OverflowError) as error:
             # Not chained, as asyncpg may quote a part of the URL.
-            raise explain(error, connecting=True) from None
+            raise explain_connecting(error, url) from None
         return connection
 
     @property

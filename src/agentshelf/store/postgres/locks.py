@@ -1,6 +1,7 @@
 """The locks that let one task in one replica write a tree at a time.
 
-They are advisory locks, as a tree has no row to lock until its first change.
+They are advisory locks, as a tree has no row to lock until its first change. Each key is mixed with the number of
+the schema, so that stores in one database do not wait for each other.
 """
 
 import asyncio
@@ -10,12 +11,15 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from weakref import WeakValueDictionary
 
+from agentshelf.config.settings import is_folder_tree
 from agentshelf.store import lock
 from agentshelf.store.postgres.connection import LOCK_TIMEOUT, Connection
 from agentshelf.store.postgres.pool import SIZE, Pool
 
 # The server has room for about 64 locks a connection.
 _MOST_TREES = 32
+STANDSTILL_SECONDS = 30.0
+"""After this long without a word from a writer, the server takes its locks away. Its process may be frozen."""
 
 
 def _key(name: str) -> int:
@@ -46,15 +50,18 @@ class TreeLocks:
         # Always in one order, so that no two writers wait for each other.
         keys = [STORE] if alone else sorted({_key(f"tree {tree}") for tree in trees or ()})
         queues = [self._queues.setdefault(key, _Queue()) for key in keys]
+        # Work on a disk happens between two statements, and has no bound.
+        standstill = 0 if any(map(is_folder_tree, trees or ())) else STANDSTILL_SECONDS
 
         async def begin(connection: Connection) -> None:
             # Time spent behind this process's own writes is not another program's doing.
             left = max([asked, *(queue.last_held for queue in queues)]) + lock.WAIT_SECONDS - time.monotonic()
             await connection.run(
                 "BEGIN",
+                f"SET LOCAL idle_in_transaction_session_timeout = {int(standstill * 1000)}",
                 f"SET LOCAL lock_timeout = {max(int(left * 1000), 50)}",
-                *[f"SELECT pg_advisory_xact_lock_shared({STORE})"] * (not alone),
-                *(f"SELECT pg_advisory_xact_lock({key})" for key in keys),
+                *[f"SELECT pg_advisory_xact_lock_shared({STORE ^ connection.schema})"] * (not alone),
+                *(f"SELECT pg_advisory_xact_lock({key ^ connection.schema})" for key in keys),
                 f"SET LOCAL {LOCK_TIMEOUT}",
             )
 

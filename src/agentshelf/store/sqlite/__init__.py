@@ -11,7 +11,7 @@ from typing import Self, TypeVar
 from agentshelf import disk
 from agentshelf.errors import ShelfError
 from agentshelf.store import lock
-from agentshelf.store.database import Reader, Row, Transaction, closed
+from agentshelf.store.database import Reader, Row, Transaction, closed, long_read
 from agentshelf.store.sqlite import format
 from agentshelf.store.sqlite.connection import Connection
 from agentshelf.store.writes import Writes
@@ -117,8 +117,7 @@ class SqliteDatabase:
             writer = self._connections[0]
             await writer.fetch("VACUUM")
             if (await writer.fetch("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]:
-                message = "It is erased from the store, but a long read keeps traces in its log. Run this again later."
-                raise ShelfError("busy", message)
+                raise long_read()
 
     async def close(self) -> None:
         self._closed = True

@@ -16,20 +16,17 @@ import aiosqlite
 
 from agentshelf.errors import ShelfError
 from agentshelf.store import lock
-from agentshelf.store.database import Row
+from agentshelf.store.database import DamageError, Row
 
 _STEPS_PER_LOOK = 500
 _LOOKS_ON_THE_LOOP = 6
 _SMALL_BYTES = 128 * 1024
 _TURN_SECONDS = 0.002
 
-_DAMAGED = "The store is damaged. Run `agentshelf check`, and go back to a backup if need be."
 _EXPLANATIONS = {
     sqlite3.SQLITE_FULL: "The disk that holds the store is full. Free some space, then try again.",
     sqlite3.SQLITE_READONLY: "The store cannot be written. Check the rights on its file and folder.",
     sqlite3.SQLITE_CANTOPEN: "The store cannot be opened. Check the rights on its file and folder.",
-    sqlite3.SQLITE_NOTADB: "This is not an agentshelf store, or it is damaged. Name another file, or a backup.",
-    sqlite3.SQLITE_CORRUPT: _DAMAGED,
     sqlite3.SQLITE_IOERR: "The store's disk could not be read or written. Check its free space, then try again.",
 }
 
@@ -158,4 +155,6 @@ def _code(error: sqlite3.Error) -> int:
 def _failure(error: sqlite3.Error) -> ShelfError:
     if _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
         return lock.busy()
-    return ShelfError("storage", _EXPLANATIONS.get(_code(error), _DAMAGED))
+    if _code(error) == sqlite3.SQLITE_NOTADB:
+        return DamageError("This is not an agentshelf store, or it is damaged. Name another file, or a backup.")
+    return ShelfError("storage", _EXPLANATIONS[_code(error)]) if _code(error) in _EXPLANATIONS else DamageError()
