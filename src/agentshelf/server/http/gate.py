@@ -1,19 +1,16 @@
 """Who a request is from, decided from its headers alone."""
 
 import hmac
-import ipaddress
-import re
 from dataclasses import dataclass
 
 from starlette.datastructures import Headers
 
+from agentshelf import web
 from agentshelf.config.settings import Agent, Config
 from agentshelf.errors import UsageError
 from agentshelf.server.http.exchange import Refusal
 from agentshelf.server.http.limits import Allowance
 from agentshelf.store import Store, tokens
-
-_HOST = re.compile(r"(?:\[(?P<v6>[^]]+)\]|(?P<name>[^:]+))(?::\d+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +40,10 @@ class Gate:
 
     def check_source(self, headers: Headers) -> None:
         """Keep out web pages, which a browser lets send requests to any address that it can reach."""
-        host = headers.get("host", "").lower()
         # A page can point its own name at this machine. That gains it nothing where it also needs a token.
-        if self._no_auth and not _is_loopback(host):
+        if self._no_auth and not web.names_loopback(headers.get("host", "")):
             raise Refusal(421, "Without tokens this server answers only as localhost. Use that name, or a token.")
-        if any(origin.lower() not in (f"http://{host}", f"https://{host}") for origin in headers.getlist("origin")):
+        if web.has_foreign_origin(headers):
             raise Refusal(403, "Pages from other sites may not use this server. Send the request with no Origin.")
 
     async def admit(self, headers: Headers) -> Caller:
@@ -83,12 +79,3 @@ def _bearer(headers: Headers) -> str:
             return secret
     message = "Send the header Authorization: Bearer TOKEN. `agentshelf token create AGENT` makes a token."
     raise Refusal(401, message, {"WWW-Authenticate": "Bearer"})
-
-
-def _is_loopback(host: str) -> bool:
-    found = _HOST.fullmatch(host)
-    name = (found["v6"] or found["name"]) if found else ""
-    try:
-        return name == "localhost" or ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return False
