@@ -1,8 +1,6 @@
 """Commands that show the past, and take it back."""
 
 import dataclasses
-from collections.abc import AsyncIterator
-from contextlib import aclosing
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -47,7 +45,7 @@ async def show_log(
     """Show who changed what, when and why."""
     selection = Selection(by, client, read_moment(setup, since) if since else 0)
     async with setup.as_owner_of(path) as view:
-        changes = _by_change(view, path, selection, limit)
+        changes = history.by_change(view, path, selection, limit)
         if as_json:
             show_json([await _record(view, revision, patch) async for change in changes for revision in change])
             return
@@ -105,23 +103,6 @@ async def restore_files(
     then = read_moment(setup, at)
     async with setup.as_owner() as view:
         _report(await restore.restore(view, path, then, reason, dry_run=dry_run))
-
-
-async def _by_change(
-    view: View, path: str | None, selection: Selection, limit: int | None
-) -> AsyncIterator[list[Revision]]:
-    change: list[Revision] = []
-    shown = 0
-    async with aclosing(history.revisions(view, path, selection)) as revisions:
-        async for revision in revisions:
-            if change and revision.change != change[0].change:
-                yield change
-                change, shown = [], shown + 1
-                if shown == limit:
-                    return
-            change.append(revision)
-    if change:
-        yield change
 
 
 async def _show_change(pages: Pages, view: View, change: list[Revision], patch: bool) -> None:

@@ -15,7 +15,7 @@ from agentshelf.context.budget import Part
 from agentshelf.context.parts import Rows, Sentence
 from agentshelf.errors import ShelfError
 from agentshelf.records import BODY_BYTES
-from agentshelf.text.display import clip, one_line, series
+from agentshelf.text.display import byte_length, clip, one_line, series
 from agentshelf.view import View
 from agentshelf.view.access import SHARED_PREFIX, Access
 
@@ -27,11 +27,26 @@ _NOTES_AFTER_WRITE = 5
 
 
 @dataclass(frozen=True, slots=True)
+class Share:
+    """The bytes that a section got, and those that it would take whole. A file's section is named by its path."""
+
+    name: str
+    used: int
+    wanted: int
+    is_file: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Block:
-    """`whole` holds the keys of the context files that are in the text with nothing left out."""
+    """`whole` holds the keys of the context files that are in the text with nothing left out.
+
+    `overflow` is whether globs match more files than were read, which then have no share.
+    """
 
     text: str
     whole: frozenset[str]
+    shares: tuple[Share, ...]
+    overflow: bool
 
 
 async def build(view: View, max_bytes: int | None = None, topic: str | None = None) -> Block:
@@ -79,16 +94,32 @@ async def unless_missing(view: View, section: Awaitable[T], empty: T) -> T:
 async def _assemble(view: View, max_bytes: int | None, topic: str | None, output: Sequence[Part]) -> Block:
     max_bytes, today = budget_of(view, max_bytes), datetime.now(view.access.agent.timezone).date()
     found = await files.gather(view, max_bytes)
-    parts: list[Part] = [*found.parts.values()]
-    parts += [Sentence(f"Not written yet: {clip(series(found.unwritten), 300)}.")] if found.unwritten else []
-    parts += [Sentence(clip(problem, 400)) for problem in found.problems]
-    parts += await unless_missing(view, journal.parts(view, today, found.parts), [])
-    parts += await unless_missing(view, tasks.parts(view.noting()), [])
-    parts += lessons.parts(*await unless_missing(view, lessons.matching(view, topic), ([], [])))
-    parts += [*await changes.latest(view), *output, *await _names(view, found)]
+    unwritten = [f"Not written yet: {clip(series(found.unwritten), 300)}."] if found.unwritten else []
+    sections: dict[str, Sequence[Part]] = {
+        "Notes on files": [Sentence(note) for note in (*unwritten, *(clip(each, 400) for each in found.problems))],
+        "Journal": await unless_missing(view, journal.parts(view, today, found.parts), []),
+        "Tasks": await unless_missing(view, tasks.parts(view.noting()), []),
+        "Lessons": lessons.parts(*await unless_missing(view, lessons.matching(view, topic), ([], []))),
+        "Latest changes": await changes.latest(view),
+        "Command output": output,
+        "Names and mounts": await _names(view, found),
+    }
+    parts: list[Part] = [*found.parts.values(), *(part for section in sections.values() for part in section)]
     swept = {part for key, part in found.parts.items() if key not in found.named}
-    text, texts = budget.compose(_heading(view.access, today), parts, max_bytes, spare=swept, overflow=found.overflow)
-    return Block(text, frozenset(key for key, part in found.parts.items() if texts.get(part) == part.whole))
+    heading = _heading(view.access, today)
+    text, texts = budget.compose(heading, parts, max_bytes, spare=swept, overflow=found.overflow)
+
+    def share(name: str, section: Sequence[Part], *, is_file: bool = False) -> Share:
+        used = sum(byte_length(texts.get(part, "")) for part in section)
+        return Share(name, used, sum(part.size for part in section), is_file)
+
+    shares = (
+        Share("Introduction", byte_length(heading), byte_length(heading)),
+        *(share(part.path, [part], is_file=True) for part in found.parts.values()),
+        *(share(name, section) for name, section in sections.items() if section),
+    )
+    whole = frozenset(key for key, part in found.parts.items() if texts.get(part) == part.whole)
+    return Block(text, whole, shares, found.overflow)
 
 
 def _heading(access: Access, today: date) -> str:

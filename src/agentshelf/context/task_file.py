@@ -34,7 +34,7 @@ class TaskFile(NamedTuple):
     title: str
     tags: tuple[str, ...]
     requires: dict[str, str]
-    waits: bool
+    waiting_for: str
     order: tuple[int, float, str]
     problems: tuple[str, ...]
 
@@ -54,6 +54,7 @@ def read(path: str, page: Page) -> TaskFile:
         created = float("inf")
         problems.append("created is not a date. Write it as year-month-day.")
     required = _items(fields.get("requires")) or _items(fields.get("depends"))
+    waits = fields.get("waiting_for")
     return TaskFile(
         path=path,
         key=paths.fold(stem),
@@ -62,7 +63,7 @@ def read(path: str, page: Page) -> TaskFile:
         title=_text(fields.get("title")) or _text(_heading(page.body)) or stem,
         tags=_items(fields.get("tags")),
         requires={key_of(name): name for name in required if not _URL.match(name)},
-        waits=bool(fields.get("waiting_for")),
+        waiting_for=_text(waits) or "something" * bool(waits),
         order=(PRIORITIES.index(priority) if priority in PRIORITIES else len(PRIORITIES), created, paths.fold(path)),
         problems=tuple(f"{clip(path, 200)}: {one_line(clip(problem, 300))}" for problem in problems),
     )

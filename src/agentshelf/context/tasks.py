@@ -30,10 +30,16 @@ _digest = Digest(task_file.read)
 
 @dataclass(frozen=True, slots=True)
 class Board:
-    """Tasks with their readiness, the most pressing first."""
+    """Tasks with their readiness, the most pressing first. `folders` has every task, by its folder and its key."""
 
     rows: list[tuple[TaskFile, str]]
     notes: list[str]
+    folders: dict[str, dict[str, TaskFile]]
+
+    def blockers(self, task: TaskFile) -> list[tuple[str, TaskFile | None]]:
+        """The id of each requirement that is in a task's way, and its task if there is one."""
+        folder = self.folders[paths.fold(task.path).rpartition(FOLDER)[0]]
+        return [(task.requires[key], folder.get(key)) for key in _unmet(task, folder)]
 
 
 def is_task(key: str) -> bool:
@@ -48,8 +54,8 @@ async def board(view: View, state: str | None = None, tag: str | None = None) ->
         raise ShelfError("bad_argument", f"There is no state {clip(one_line(state))}. {fix}")
     rows: list[tuple[TaskFile, str]] = []
     cycles: list[str] = []
-    for mount in view.access.visible_mounts():
-        folder = await _folder(view, mount.prefix)
+    folders = {paths.fold(mount.prefix): await _folder(view, mount.prefix) for mount in view.access.visible_mounts()}
+    for folder in folders.values():
         rows += [(task, _readiness(task, folder)) for task in folder.values()]
         cycles += [note for _, note in _cycles(folder)]
     notes = sorted(problem for task, _ in rows for problem in task.problems) + cycles
@@ -57,7 +63,7 @@ async def board(view: View, state: str | None = None, tag: str | None = None) ->
     if tag:
         rows = [row for row in rows if paths.fold(tag.strip()) in map(paths.fold, row[0].tags)]
     rows.sort(key=lambda row: (row[0].state != "active", row[1] != READY, row[0].order))
-    return Board(rows, notes)
+    return Board(rows, notes, folders)
 
 
 async def list_tasks(view: View, state: str | None, tag: str | None, offset: int) -> TasksResult:
@@ -125,7 +131,7 @@ def _unmet(task: TaskFile, folder: dict[str, TaskFile]) -> list[str]:
 
 
 def _readiness(task: TaskFile, folder: dict[str, TaskFile]) -> str:
-    if task.state not in WORKABLE or task.waits:
+    if task.state not in WORKABLE or task.waiting_for:
         return "-"
     unmet = task.requires and _unmet(task, folder)
     return clip(f"blocked by {', '.join(task.requires[key] for key in unmet)}", 300) if unmet else READY

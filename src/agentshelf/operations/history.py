@@ -1,8 +1,9 @@
 """Telling the past: lists of changes, and their diffs."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from dataclasses import replace
 from typing import TypeVar
 
 from agentshelf import paths
@@ -38,7 +39,14 @@ async def file_history(view: View, path: str | None, change: int | None, offset:
 
 
 async def revisions(view: View, path: str | None, selection: Selection = ALL_CHANGES) -> AsyncGenerator[Revision]:
-    """The history of a file, folder or glob, newest first. A move shows once, at its new path if that is chosen."""
+    """The history of a file, folder or glob, newest first. A move shows once, at its new path if that is chosen.
+
+    Over the whole store, the path is looked for in every tree, and each end of a move shows if it matches.
+    """
+    if view.access.sees_all_trees and (pattern := paths.parse_pattern(path or "")):
+        async for revision in view.past.in_each_tree(pattern, selection):
+            yield revision
+        return
     chosen = await choose(view, path)
     if isinstance(chosen, Place):
         async for revision in view.past.of_file(chosen):
@@ -49,6 +57,28 @@ async def revisions(view: View, path: str | None, selection: Selection = ALL_CHA
     async for revision in past.of_glob(chosen, selection):
         if not (revision.moved_out and revision.other and chosen.matches(past.place(revision, revision.other).key)):
             yield revision
+
+
+async def by_change(
+    view: View, path: str | None, selection: Selection, limit: int | None, *, most_files: int | None = None
+) -> AsyncIterator[list[Revision]]:
+    """The same, a change at a time. Of a change to more than `most_files`, the rest are not read."""
+    change: list[Revision] = []
+    shown, rest = 0, [selection]
+    while rest:
+        async with aclosing(revisions(view, path, rest.pop())) as newest_first:
+            async for revision in newest_first:
+                if change and revision.change != change[0].change:
+                    yield change
+                    change, shown = [], shown + 1
+                    if shown == limit:
+                        return
+                change.append(revision)
+                if len(change) == most_files:
+                    rest.append(replace(selection, before=revision.change))
+                    break
+    if change:
+        yield change
 
 
 async def choose(view: View, path: str | None) -> Place | Glob:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
@@ -12,6 +13,7 @@ from agentshelf.store.database import TREE, Reader, Row, from_time, in_chunks, p
 
 LATEST = 2**62
 _MOST_ROWS = 2000
+_QUARTER_HOUR = 15 * 60 * 10**6
 
 Moment = int | datetime
 """Just after a change, or a time."""
@@ -50,23 +52,32 @@ class Revision:
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """Which changes are meant. Neither `since` nor `before` is among them, nor any by the author `besides`."""
+    """Which changes are meant. Neither `since` nor `before` is among them, nor any by the author `besides`.
+
+    They also come after the change `after`, and earlier than the time `until`.
+    """
 
     author: str | None = None
     client: str | None = None
     since: Moment = 0
     before: int | None = None
     besides: str | None = None
+    after: int | None = None
+    until: datetime | None = None
 
     def admits(self, revision: Revision) -> bool:
         later = revision.change > self.since if isinstance(self.since, int) else revision.time > self.since
-        wanted = later and revision.change < (self.before or LATEST) and revision.author != self.besides
+        within = (self.after or 0) < revision.change < (self.before or LATEST)
+        wanted = (
+            later and within and revision.author != self.besides and not (self.until and revision.time >= self.until)
+        )
         return wanted and self.author in (None, revision.author) and self.client in (None, revision.client)
 
     def sql(self) -> tuple[str, list[object]]:
-        since = {"change >": self.since} if isinstance(self.since, int) else {"time >": from_time(self.since)}
         tests = {
-            **since,
+            "change >": max(self.since, self.after or 0) if isinstance(self.since, int) else self.after,
+            "time >": None if isinstance(self.since, int) else from_time(self.since),
+            "time <": self.until and from_time(self.until),
             "change <": self.before,
             "author <>": self.besides,
             "author =": self.author,
@@ -81,10 +92,11 @@ _SELECT = (
     "SELECT change, time, author, client, reason, name, key, path, action, blob, size, version, other, mode"
     " FROM revisions AS r CROSS JOIN changes CROSS JOIN trees WHERE changes.id = change AND trees.id = tree"
 )
+_SELECT_BY_AUTHOR = _SELECT.replace("revisions AS r CROSS JOIN changes", "changes CROSS JOIN revisions AS r")
 
 
-async def _revisions(reader: Reader, rest: str, *parameters: object) -> list[Revision]:
-    return [Revision(row[0], to_time(row[1]), *row[2:]) for row in await reader.fetch(f"{_SELECT}{rest}", *parameters)]
+async def _revisions(reader: Reader, rest: str, *parameters: object, select: str = _SELECT) -> list[Revision]:
+    return [Revision(row[0], to_time(row[1]), *row[2:]) for row in await reader.fetch(f"{select}{rest}", *parameters)]
 
 
 async def of_file(reader: Reader, tree: str, key: str, *, until: int = LATEST) -> AsyncIterator[Revision]:
@@ -129,9 +141,15 @@ async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Sele
         where, values = f"{where} AND key >= ? AND key < ?", [*values, prefix, paths.end_of(prefix)]
     where += " AND change <= ? AND (change < ? OR (name, key) > (?, ?))"
     order = "change DESC, key" if tree is not None else "change DESC, name, key"
-    after, limit = (LATEST, LATEST, "", ""), 12
+    select = _SELECT
+    if selection.author is not None and tree is None:
+        # One author's changes may lie far apart, under all the others'.
+        select, order = _SELECT_BY_AUTHOR, "changes.id DESC, name, key"
+    # SQLite seeks by only one of two upper bounds.
+    start = selection.before or LATEST
+    after, limit = (start, start, "", ""), 12
     while True:
-        page = await _revisions(reader, f"{where} ORDER BY {order} LIMIT ?", *values, *after, limit)
+        page = await _revisions(reader, f"{where} ORDER BY {order} LIMIT ?", *values, *after, limit, select=select)
         for revision in page:
             yield revision
         if len(page) < limit:
@@ -179,6 +197,37 @@ async def change_at(reader: Reader, tree: str, moment: Moment) -> int:
 
 async def last_change(reader: Reader) -> int:
     return int((await reader.fetch("SELECT coalesce(max(id), 0) FROM changes"))[0][0])
+
+
+class Spell(NamedTuple):
+    """One author's changes in one quarter of an hour: how many there were, and the first and last of them."""
+
+    start: datetime
+    author: str
+    changes: int
+    first: int
+    last: int
+
+
+async def spells(reader: Reader, after: int, until: int) -> list[Spell]:
+    """A count of the changes with numbers in a range. In every time zone, each spell lies within one day."""
+    rows = await reader.fetch(
+        f"SELECT time / {_QUARTER_HOUR}, author, count(*), min(id), max(id) FROM changes"
+        " WHERE id > ? AND id <= ? AND author <> '' GROUP BY 1, 2",
+        *(after, until),
+    )
+    return [Spell(to_time(quarter * _QUARTER_HOUR), *rest) for quarter, *rest in rows]
+
+
+async def last_erasure(reader: Reader) -> int:
+    """A number that is different after each `forget` and `prune`."""
+    return int((await reader.fetch("SELECT erased FROM shelf"))[0][0])
+
+
+async def has_past(reader: Reader, tree: str, prefix: str) -> bool:
+    """Whether anything was ever under a folder."""
+    query = f"SELECT 1 FROM revisions WHERE tree = {TREE} AND key >= ? AND key < ? LIMIT 1"
+    return bool(await reader.fetch(query, tree, prefix, paths.end_of(prefix)))
 
 
 async def tree_names(reader: Reader) -> list[str]:

@@ -1,5 +1,6 @@
 """The three-way merge, by lines, that stale writes, undo and the editor share. It never writes conflict markers."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from agentshelf.text import diff, encoding, lines
@@ -58,6 +59,20 @@ def merge(base: str, current: str, incoming: str) -> str:
     decider = incoming if incoming and (not current or _is_unfinished(current) == _is_unfinished(base)) else current
     # An empty last line exists only by its line end.
     return lines.bare(text) if _is_unfinished(decider) and _is_unfinished(lines.bare(text)) else text
+
+
+def merge_over(base: str, current: str, incoming: str) -> str:
+    """`incoming`, with those changes of `current` that do not overlap its own. It is for a person to look over."""
+    was, now, new = (lines.split(text + "\n" * _is_unfinished(text)) for text in (base, current, incoming))
+    ours = diff.hunks(was, new)
+
+    def is_apart(theirs: Hunk) -> bool:
+        index = bisect_left(ours, theirs.start, key=lambda hunk: hunk.end)
+        pairs = (sorted([(theirs, now), (hunk, new)], key=lambda edit: edit[0][:2]) for hunk in ours[index : index + 2])
+        return not any(_overlap(first[0], second[0]) or _same_insertion(*first, *second) for first, second in pairs)
+
+    apart = "".join(diff.patched(was, list(filter(is_apart, diff.hunks(was, now))), now))
+    return merge(base, lines.bare(apart) if _is_unfinished(base) else apart, incoming)
 
 
 def _is_unfinished(text: str) -> bool:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from agentshelf import paths
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
-from agentshelf.globs import EVERYTHING, Glob
+from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
 from agentshelf.store import history
 from agentshelf.store.history import Moment, Revision, Selection
+from agentshelf.trees import Keep
 from agentshelf.view.access import Place
 
 if TYPE_CHECKING:
@@ -74,18 +75,27 @@ class Past:
                 if revision.tree in self._mounts:
                     yield revision
             return
-        heads = []
-        for mount, prefix, keep in self._view.reach(glob):
-            stream = history.of_tree(reader, mount.tree, prefix, selection)
-            if first := await anext(stream, None):
-                heads.append((first, stream, keep))
-        while heads:
-            index = max(range(len(heads)), key=lambda index: heads[index][0].change)
-            revision, stream, keep = heads[index]
-            if keep(revision.key):
+        streams = [
+            (history.of_tree(reader, mount.tree, prefix, selection), keep)
+            for mount, prefix, keep in self._view.reach(glob)
+        ]
+        async for revision in _newest_first(streams):
+            yield self._masked(revision)
+
+    async def in_each_tree(self, pattern: str, selection: Selection) -> AsyncIterator[Revision]:
+        """The revisions of a file, folder or glob that is taken from the top of every tree, newest first."""
+        reader, key, glob = self._view.reader, paths.fold(pattern), compile_glob(pattern, covering=True)
+        prefix = glob.prefix if has_magic(pattern) else f"{key}/"
+        streams: list[tuple[AsyncIterator[Revision], Keep]] = []
+        for tree in self._mounts:
+            file = history.of_file(reader, tree, key, until=selection.before or history.LATEST)
+            streams.append((file, EVERYTHING.matches))
+            if await history.has_past(reader, tree, prefix):
+                under = history.of_tree(reader, tree, prefix, selection)
+                streams.append((under, lambda other: other != key and glob.matches(other)))
+        async for revision in _newest_first(streams):
+            if selection.admits(revision) and self._may_see(revision.tree, revision.path):
                 yield self._masked(revision)
-            following = await anext(stream, None)
-            heads[index : index + 1] = [(following, stream, keep)] if following else []
 
     async def at(self, place: Place, change: int) -> Revision | None:
         """What stood at a place just after a change. If nothing did, what the file now there then was."""
@@ -156,6 +166,18 @@ class Past:
     def _masked(self, revision: Revision) -> Revision:
         hidden = revision.other and not self._may_see(revision.tree, revision.other)
         return replace(revision, other="") if hidden else revision
+
+
+async def _newest_first(streams: Sequence[tuple[AsyncIterator[Revision], Keep]]) -> AsyncIterator[Revision]:
+    """Merge streams that are each newest first, and each have a test of keys."""
+    heads = [(first, stream, keep) for stream, keep in streams if (first := await anext(stream, None))]
+    while heads:
+        index = max(range(len(heads)), key=lambda index: heads[index][0].change)
+        revision, stream, keep = heads[index]
+        if keep(revision.key):
+            yield revision
+        following = await anext(stream, None)
+        heads[index : index + 1] = [(following, stream, keep)] if following else []
 
 
 def _effect(revision: Revision, earlier: dict[str, Revision]) -> Effect:

@@ -53,6 +53,7 @@ CREATE TABLE changes (
     client TEXT,
     reason TEXT
 );
+CREATE INDEX changes_by_author ON changes (author, id);
 
 -- What a change left at one path. `blob`, `size` and `version` are NULL if it left nothing there.
 -- A move is two revisions, each naming the other's path in `other`, which is '' once that one is erased.

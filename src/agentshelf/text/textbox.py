@@ -1,0 +1,24 @@
+"""Text in a browser's text box, which knows one kind of line end and cannot hold a lone CR or a NUL."""
+
+from agentshelf.text import diff, lines
+
+_STAND_INS = {"\r": "\u240d", "\0": "\u2400"}
+
+
+def shown(text: str) -> str:
+    """What to put in the box."""
+    return text.replace("\r\n", "\n").translate(str.maketrans(_STAND_INS))
+
+
+def taken_back(text: str, typed: str) -> str:
+    """`text` as it was edited in the box. Untouched lines stay exactly, and others end as the line in their place."""
+    old = lines.split(text)
+    new = lines.split(typed.replace("\r\n", "\n"))
+    real = {ord(sign): each for each, sign in _STAND_INS.items() if sign not in text and sign in shown(text)}
+    hunks = diff.hunks([shown(line) for line in old], new)
+    for hunk in hunks:
+        for index in range(hunk.new_start, hunk.new_end):
+            near = min(hunk.start + index - hunk.new_start, max(hunk.start, hunk.end - 1), len(old) - 1)
+            end = (old and lines.ending(old[near])) or lines.ending_near(text, len(text))
+            new[index] = lines.with_endings(new[index], end).translate(real)
+    return "".join(diff.patched(old, hunks, new))

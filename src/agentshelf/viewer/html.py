@@ -1,0 +1,58 @@
+"""Filling in the templates. Everything is escaped, and only `markdown` hands them HTML."""
+
+from collections.abc import Mapping
+from urllib.parse import urlencode
+
+import jinja2
+from starlette.responses import HTMLResponse
+
+from agentshelf.text.display import clip, counted, one_line, printable
+
+_TITLES = {
+    401: "This browser has not been let in",
+    403: "That is not allowed",
+    404: "Not found",
+    409: "Nothing was changed",
+    413: "That is too large",
+    421: "That is not this viewer's address",
+    500: "Something went wrong",
+    503: "Not available just now",
+}
+
+
+def address(route: str, fields: Mapping[str, object]) -> str:
+    query = urlencode({name: value for name, value in fields.items() if value}, safe="/", errors="replace")
+    return f"{route}?{query}" if query else route
+
+
+def page(template: str, status: int, /, **values: object) -> HTMLResponse:
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(values).encode(errors="replace"), status)
+
+
+def problem(status: int, message: str, *, visit: object = None, typed: str | None = None) -> HTMLResponse:
+    title = _TITLES.get(status, "That cannot be done")
+    return page("problem", status, visit=visit, title=title, message=message, typed=typed)
+
+
+def _rough_size(number: int) -> str:
+    if number < 1024:
+        return f"{number} B"
+    return f"{number / 2**10:.1f} KiB" if number < 2**20 else f"{number / 2**20:.1f} MiB"
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("agentshelf.viewer"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {
+    "clip": clip,
+    "counted": counted,
+    "line": one_line,
+    "printable": printable,
+    "size": _rough_size,
+    "commas": "{:,}".format,
+}

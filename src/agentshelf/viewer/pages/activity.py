@@ -1,0 +1,67 @@
+"""The first page: who changed what, when and why."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from starlette.responses import PlainTextResponse, Response
+
+from agentshelf import paths
+from agentshelf.errors import ShelfError
+from agentshelf.operations import history
+from agentshelf.store.history import Revision, Selection
+from agentshelf.view import View
+from agentshelf.view.access import SHARED_PREFIX, Access
+from agentshelf.viewer.chart import chart
+from agentshelf.viewer.visit import Visit
+
+PAGE_CHANGES = 40
+_FILES_SHOWN = 3
+
+
+async def show(visit: Visit) -> Response:
+    changes, problem = [], None
+    try:
+        changes = await _changes(visit)
+    except ShelfError as error:
+        if error.code in ("storage", "busy"):
+            raise
+        problem = error.message
+    today = visit.tally.day_of(datetime.now(UTC))
+    return visit.page(
+        "activity",
+        changes=changes[:PAGE_CHANGES],
+        older=len(changes) > PAGE_CHANGES and visit.again(before=changes[-2][0].change),
+        files_shown=_FILES_SHOWN,
+        problem=problem,
+        today=today,
+        chart=chart(visit.tally, today, visit.get("by") or None),
+    )
+
+
+async def mark(visit: Visit) -> Response:
+    """What an open page asks for, to learn whether it is out of date."""
+    return PlainTextResponse(visit.tally.mark)
+
+
+async def _changes(visit: Visit) -> list[list[Revision]]:
+    selection = Selection(visit.get("by") or None, since=visit.moment("since"), before=visit.number("before") or None)
+    if isinstance(until := visit.moment("until"), datetime):
+        selection = replace(selection, until=until)
+    elif until:
+        selection = replace(selection, before=min(until + 1, selection.before or until + 1))
+    path = paths.parse_pattern(visit.get("path").strip())
+    found = history.by_change(
+        _view(visit, path), path, visit.tally.narrowed(selection), PAGE_CHANGES + 1, most_files=_FILES_SHOWN + 1
+    )
+    return [change async for change in found]
+
+
+def _view(visit: Visit, path: str) -> View:
+    workspaces = visit.workspaces
+    if visit.get("in"):
+        return workspaces.as_owner(workspaces.config.agent(visit.get("in")))
+    if f"{paths.fold(path)}/".startswith(SHARED_PREFIX):
+        # Only a workspace gives a mount its name.
+        having = (agent for agent in workspaces.agents if Access.of_owner(agent).mount_of(path))
+        return workspaces.as_owner(next(having, visit.agent))
+    return workspaces.whole_store

@@ -1,0 +1,75 @@
+// Every page works without this. It keeps Activity up to date, and guards text that is not saved yet.
+"use strict";
+
+const LOOK_MILLISECONDS = 1500;
+
+async function fetchText(address) {
+  const response = await fetch(address);
+  if (!response.ok) throw new Error(response.statusText);
+  return response.text();
+}
+
+async function refresh() {
+  const fresh = new DOMParser().parseFromString(await fetchText(location.href), "text/html");
+  const focused = document.activeElement.closest("[data-live] a")?.getAttribute("href");
+  for (const part of document.querySelectorAll("[data-live]")) {
+    const next = fresh.getElementById(part.id);
+    // The first change of all, or the erasure of the last, makes it another page.
+    if (!next) return document.querySelector("main").replaceWith(fresh.querySelector("main"));
+    for (const row of next.querySelectorAll("a[id]")) row.classList.toggle("new", !document.getElementById(row.id));
+    part.replaceWith(next);
+  }
+  const links = [...document.querySelectorAll("[data-live] a")];
+  links.find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+}
+
+async function keepUpToDate() {
+  if (!document.hidden) {
+    let lost = false;
+    try {
+      if ((await fetchText("/mark")) !== document.querySelector("[data-mark]").dataset.mark) await refresh();
+    } catch {
+      lost = true;
+    }
+    document.getElementById("lost").hidden = !lost;
+  }
+  setTimeout(keepUpToDate, LOOK_MILLISECONDS);
+}
+
+function guard(editor) {
+  const text = editor.elements.text;
+  let sending = false;
+
+  async function obstacle() {
+    const most = Number(editor.dataset.mostBytes);
+    // Up to this, the server can say exactly whether it fits.
+    if (new Blob([text.value]).size > 1.5 * most) return `A file may hold ${most.toLocaleString("en")} bytes at most.`;
+    return fetchText("/mark").then(
+      () => null,
+      () => "The viewer has stopped or restarted. Open its new address in another tab, then save here again.",
+    );
+  }
+
+  editor.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (sending) return;
+    sending = true;
+    const why = await obstacle();
+    if (!why) return editor.submit();
+    sending = false;
+    Object.assign(document.getElementById("unsent"), { hidden: false, textContent: `Not saved. ${why}` });
+  });
+  editor.addEventListener("keydown", (event) => {
+    if ((event.ctrlKey || event.metaKey) && ["s", "Enter"].includes(event.key)) {
+      event.preventDefault();
+      editor.requestSubmit();
+    }
+  });
+  addEventListener("beforeunload", (event) => {
+    if (!sending && ("unsaved" in editor.dataset || text.value !== text.defaultValue)) event.preventDefault();
+    sending = false;
+  });
+}
+
+if (document.querySelector("[data-mark]")) setTimeout(keepUpToDate, LOOK_MILLISECONDS);
+document.querySelectorAll("form#editor").forEach(guard);
