@@ -47,3 +47,12 @@ def test_the_compose_example_fits_the_image():
     assert (ROOT / "config" / service["build"] / "Dockerfile").exists()
     assert service["ports"] == [f"127.0.0.1:8000:{argument_of('EXPOSE')}"]
     assert service["volumes"] == [f"data:{argument_of('VOLUME')}"]
+
+
+def test_the_compose_example_publishes_the_viewer_of_that_store_on_loopback_only():
+    services = yaml.safe_load((ROOT / "config/compose.yaml").read_text("utf-8"))["services"]
+    *command, port = services["viewer"]["command"]
+    assert command == ["ui", "--host", "0.0.0.0", "--port"]
+    # The same port outside as in, so that the address in the log is right.
+    assert services["viewer"]["ports"] == [f"127.0.0.1:{port}:{port}"]
+    assert services["viewer"]["volumes"] == services["agentshelf"]["volumes"]

@@ -72,4 +72,5 @@ function guard(editor) {
 }
 
 if (document.querySelector("[data-mark]")) setTimeout(keepUpToDate, LOOK_MILLISECONDS);
+if (matchMedia("(max-width: 760px)").matches) document.querySelector("[data-unused]")?.removeAttribute("open");
 document.querySelectorAll("form#editor").forEach(guard);

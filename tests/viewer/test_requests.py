@@ -1,0 +1,154 @@
+"""What needs no browser: who is let in, paging, real folders and odd requests."""
+
+import asyncio
+import html
+import os
+import re
+import subprocess
+
+import pytest
+
+from tests.rig import COMMAND, http_client
+from tests.viewer.conftest import Running
+
+PAGES = [
+    "/",
+    "/mark",
+    "/change",
+    "/undo-all",
+    "/files",
+    "/history",
+    "/raw",
+    "/wiki",
+    "/edit",
+    "/search",
+    "/tasks",
+    "/context",
+]
+FORMS = ["/undo", "/undo-all", "/edit", "/restore"]
+
+
+async def let_in(shelf, *options):
+    viewer = await shelf.stack.enter_async_context(Running.on(shelf, *options))
+    client = http_client(base_url=viewer.top, headers={"Origin": viewer.top}, follow_redirects=True)
+    await (await shelf.stack.enter_async_context(client)).get(viewer.address)
+    return client
+
+
+async def pages_from(client, route, pattern):
+    """What a pattern finds on each page, following the links to the next."""
+    found = []
+    while route:
+        text = (await client.get(route)).text
+        found.append(re.findall(pattern, text))
+        route = (link := re.search(r'rel="next" href="(.*?)"', text)) and html.unescape(link[1])
+    return found
+
+
+async def test_only_the_cookie_from_the_viewers_own_pages_reads_or_changes_anything(shelf, ann):
+    made = await ann.write("a.md", "a private note\n")
+    client = await let_in(shelf)
+    fields = {"path": "a.md", "name": "a", "q": "note", "number": 1, "change": 1, "by": "ann", "since": "1h"}
+    form = fields | {"before": 9, "version": made["version"], "text": "typed words"}
+    for status, headers in [
+        (401, {"Cookie": ""}),
+        (401, {"Cookie": f"{next(iter(client.cookies))}=guess"}),
+        (403, {"Origin": "http://localhost:1"}),
+        (403, {"Origin": "null"}),
+        (403, {"Sec-Fetch-Site": "same-site"}),
+        (421, {"Host": "rebound.example", "Origin": "http://rebound.example"}),
+    ]:
+        answers = [await client.get(route, params=fields | {"key": "guess"}, headers=headers) for route in PAGES]
+        answers += [await client.post(route, data=form, headers=headers) for route in FORMS]
+        assert {answer.status_code for answer in answers} == {status}
+        assert not any(re.search(r"private|a\.md", answer.text) for answer in answers)
+        assert ("typed words" in answers[-2].text) == (status == 401)
+    for route in FORMS:
+        answer = await client.get(route, params=form)
+        assert answer.headers["Content-Security-Policy"].startswith("default-src 'none'; script-src 'self';")
+    del client.headers["Origin"]
+    assert (await client.post("/undo", data=form)).status_code == 403
+    assert (await ann.history())["count"] == 1
+
+
+async def test_long_lists_are_paged_and_odd_requests_get_a_page(shelf, ann):
+    shelf.run("import", shelf.folder("in", {f"tasks/{n:02}.md": "word\n" * 3 for n in range(70)}))
+    for n in range(45):
+        await ann.write("log.txt", f"{n}\n" * (1500 if n == 0 else 1), append=True)
+    client = await let_in(shelf)
+    for route, pattern, counts in [
+        ("/", r'id="change-\d+', [40, 6]),
+        ("/?by=ann&since=1h", r'id="change-\d+', [40, 5]),
+        ("/history?agent=ann&path=log.txt", r'id="change-\d+', [40, 5]),
+        ("/change?number=1", r'class="bar"', [20, 20, 20, 10]),
+        ("/change?number=2", r'class="added"', [1000, 500]),
+        ("/undo-all?by=ann&since=0", r'class="removed"', [1000, 544]),
+        ("/files?path=tasks", r'<td><a class="file"', [50, 20]),
+        ("/search?q=word&how=exact", "<mark>", [200, 10]),
+        ("/search?q=word", "<pre>", [20, 50]),
+        ("/tasks", 'class="title"', [60, 10]),
+    ]:
+        assert list(map(len, await pages_from(client, route, pattern))) == counts, route
+
+    names = ("path", "name", "q", "glob", "number", "change", "since", "until", "before", "start", "line", "row")
+    for odd in ("", "../x", "\0", "9" * 15, "shared/none", "[{", "0001-01-01", "9999-12-31T23:59Z"):
+        fields = dict.fromkeys(names, odd) | {"by": "ann", "text": "x", "version": odd}
+        answers = [await client.get(route, params=fields) for route in PAGES]
+        answers += [await client.get("/", params={name: odd}) for name in ("path", "since", "until", "in")]
+        answers += [await client.post(route, data=fields | {"by": "no one"}) for route in FORMS]
+        assert [answer.url for answer in answers if answer.status_code >= 500] == []
+
+    shelf.run("forget", "log.txt", "--agent", "ann", "--yes")
+    assert 'value="ann"' not in (await client.get("/undo-all")).text
+    assert len((await pages_from(client, "/", r'id="change-\d+'))[0]) == 1
+
+
+async def test_a_real_folder_is_edited_on_the_disk_unless_it_is_read_only(shelf):
+    vault, docs = shelf.folder("vault", {"a.md": "\ufeffone\r\ntwo\nthree"}), shelf.folder("docs", {"b.md": "b\n"})
+    shelf.configure("limits: {file_bytes: 100}\nworkspace: {shared: {gone: {folder: gone}}}")
+    client = await let_in(shelf, "--folder", vault, "--read-folder", docs)
+    version = re.search(r'name="version" value="(\w+)"', (await client.get("/edit?path=shared/vault/a.md")).text)[1]
+    (vault / "a.md").write_bytes(b"\xef\xbb\xbfone\r\ntwo\n3")
+    form = {"path": "shared/vault/a.md", "version": version}
+    assert "merged" in (await client.post("/edit", data=form | {"text": "1\r\ntwo\r\nthree"})).text
+    assert (vault / "a.md").read_bytes() == b"\xef\xbb\xbf1\r\ntwo\n3"
+    for change, said in [
+        ({"text": "1\r\ntwo\r\nthree" + " long" * 30}, "Not saved."),
+        ({"text": "long" * 30, "version": "0" * 12}, "no longer in its history"),
+        ({"text": "my words", "path": "shared/docs/b.md"}, "is read-only"),
+    ]:
+        text = (await client.post("/edit", data=form | change)).text
+        assert said in text
+        assert change["text"][-20:] in text
+    assert ">Edit<" not in (await client.get("/files?path=shared/docs/b.md")).text
+    assert (await client.get("/files?path=shared/gone")).status_code == 503
+    for route in ("/", "/files", "/search?q=two", "/tasks", "/context", "/change?number=1"):
+        assert (await client.get(route)).status_code == 200, route
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a terminal")
+async def test_only_on_a_terminal_is_a_browser_opened_and_its_address_works_once(shelf):
+    opened = shelf.root / "opened"
+    (program := shelf.root / "browser").write_text(f'#!/bin/sh\necho "$1" > "{opened}~"; mv "{opened}~" "{opened}"\n')
+    program.chmod(0o700)
+    shelf.env["BROWSER"] = str(program)
+    await let_in(shelf)
+    assert not opened.exists()
+    shelf.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    ours, theirs = os.openpty()
+    with (
+        open(shelf.root / "log", "w") as log,
+        subprocess.Popen([*COMMAND, "ui", "--port", "0"], env=shelf.env, stdin=theirs, stdout=theirs, stderr=log) as ui,
+    ):
+        try:
+            async with asyncio.timeout(60):
+                while not opened.exists():
+                    await asyncio.sleep(0.02)
+            address = opened.read_text().strip()
+            async with http_client() as first, http_client() as second:
+                assert [(await each.get(address)).status_code for each in (first, second)] == [303, 401]
+        finally:
+            ui.terminate()
+            os.close(ours)
+            os.close(theirs)
+    assert not re.search(r"\| +mcp\b", (shelf.root / "log").read_text())
