@@ -57,6 +57,8 @@ async def test_activity_fills_by_itself_and_can_be_filtered_and_undone(team, vis
     assert await you.texts(".changes .number") == ["#3", "#2"]
     for query, numbers in {
         "path=notes": "#3",
+        "path=**/b.*": "#3",
+        "in=bob&path=notes": "#3",
         "path=plan.md&until=2": "#2 #1",
         "path=shared/team&since=1": "#4 #2",
         "in=ann&since=1h": "#4 #2 #1",
@@ -167,7 +169,7 @@ async def test_editing_merges_and_never_loses_what_was_typed(shelf, team, visit)
     await you.press("Save")
     assert "merged" in await you.text("[role=status]")
 
-    await you.click("Edit")
+    await you.page.go_back()
     await you.retype("three", "mine")
     await bob.edit(PLAN, "three", "theirs")
     await bob.write(PLAN, "five\n", append=True)

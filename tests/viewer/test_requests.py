@@ -5,9 +5,15 @@ import html
 import os
 import re
 import subprocess
+from datetime import datetime, timedelta, timezone
+from functools import partial
 
 import pytest
 
+from agentshelf.operations import tally
+from agentshelf.store.commit import Stamp, Step, commit
+from agentshelf.store.history import Selection
+from agentshelf.view.access import Access
 from tests.rig import COMMAND, http_client
 from tests.viewer.conftest import Running
 
@@ -124,6 +130,25 @@ async def test_a_real_folder_is_edited_on_the_disk_unless_it_is_read_only(shelf)
     assert (await client.get("/files?path=shared/gone")).status_code == 503
     for route in ("/", "/files", "/search?q=two", "/tasks", "/context", "/change?number=1"):
         assert (await client.get(route)).status_code == 200, route
+
+
+async def test_the_tally_keeps_up_with_changes_that_are_settled_late_or_erased(shelf, monkeypatch):
+    monkeypatch.setattr(tally, "_UNSETTLED", 2)
+    view = await shelf.view("ann", Access.of_owner)
+    zone = timezone(timedelta(hours=5, minutes=45))
+    tallier = tally.Tallier(view.store, zone)
+    # The last is imported from long ago, and midnight falls between the first two.
+    for number, time in enumerate(["02T18:14", "02T18:15", "03T09:00", "03T10:00", "01T09:00"], 1):
+        stamp = Stamp("ann", time=datetime.fromisoformat(f"2026-03-{time}Z"))
+        step = Step("agents/ann", f"{number}.md", "create", b"x", None)
+        await view.store.database.write([step.tree], partial(commit, view.store, stamp=stamp, steps=[step]))
+        assert (await tallier.now()).total == number
+    counted = await tallier.now()
+    assert {day.day: count for (day, _), count in counted.counts.items()} == {1: 1, 2: 1, 3: 3}
+    narrowed = counted.narrowed(Selection(since=datetime(2026, 3, 3, tzinfo=zone)))
+    assert (narrowed.after, narrowed.before) == (1, 5)
+    shelf.run("forget", "1.md", "--agent", "ann", "--yes")
+    assert (await tallier.now()).total == 4
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a terminal")

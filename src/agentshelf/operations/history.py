@@ -41,21 +41,36 @@ async def file_history(view: View, path: str | None, change: int | None, offset:
 async def revisions(view: View, path: str | None, selection: Selection = ALL_CHANGES) -> AsyncGenerator[Revision]:
     """The history of a file, folder or glob, newest first. A move shows once, at its new path if that is chosen.
 
-    Over the whole store, the path is looked for in every tree, and each end of a move shows if it matches.
+    Over the whole store, the path is taken from the top of every tree.
     """
-    if view.access.sees_all_trees and (pattern := paths.parse_pattern(path or "")):
-        async for revision in view.past.in_each_tree(pattern, selection):
+    past, clean = view.past, paths.parse_pattern(path or "")
+    if view.access.sees_all_trees and clean:
+        async for revision in _in_every_tree(view, clean, selection):
             yield revision
         return
     chosen = await choose(view, path)
     if isinstance(chosen, Place):
-        async for revision in view.past.of_file(chosen):
+        async for revision in past.of_file(chosen):
             if selection.admits(revision):
                 yield revision
         return
-    past = view.past
-    async for revision in past.of_glob(chosen, selection):
+    # As a glob, a folder would be looked for among all the revisions of the folder above it.
+    folder = None if has_magic(clean) else view.access.mount_of(clean)
+    found = past.at_or_under([folder], selection) if folder and folder.inner else past.of_glob(chosen, selection)
+    async for revision in found:
         if not (revision.moved_out and revision.other and chosen.matches(past.place(revision, revision.other).key)):
+            yield revision
+
+
+async def _in_every_tree(view: View, pattern: str, selection: Selection) -> AsyncIterator[Revision]:
+    glob = compile_glob(pattern, covering=True)
+    literal = glob.prefix.removesuffix("/") if has_magic(pattern) else pattern
+    places = [Place(mount, literal) for mount in view.access.agent.shared]
+    async for revision in (
+        view.past.at_or_under(places, selection) if literal else view.past.of_glob(EVERYTHING, selection)
+    ):
+        shown_at_other_end = revision.moved_out and revision.other and glob.matches(paths.fold(revision.other))
+        if glob.matches(revision.key) and not shown_at_other_end:
             yield revision
 
 

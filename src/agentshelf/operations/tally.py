@@ -8,7 +8,7 @@ from datetime import date, datetime, tzinfo
 from agentshelf.store import Store, history
 from agentshelf.store.history import Selection, Spell
 
-# Changes to different trees need not be committed in the order of their numbers, so the latest are counted each time.
+# Changes to different trees need not be committed in the order of their numbers, so the latest are counted again.
 _UNSETTLED = 500
 
 
@@ -50,8 +50,7 @@ class Tally:
         start = date.min if isinstance(selection.since, int) else self.day_of(selection.since)
         end = self.day_of(selection.until) if selection.until else date.max
         spans = [span for day, span in self.spans.items() if start <= day <= end] or [(1, 0)]
-        before = min(max(last for _, last in spans) + 1, selection.before or history.LATEST)
-        return replace(selection, after=min(spans)[0] - 1, before=before)
+        return selection.between(min(spans)[0], max(last for _, last in spans))
 
 
 class Tallier:
@@ -59,13 +58,18 @@ class Tallier:
 
     def __init__(self, store: Store, zone: tzinfo | None) -> None:
         self._database, self._settled, self._up_to = store.database, Tally(zone), 0
+        self._latest, self._state = self._settled, (0, 0, 0)
         self._lock = asyncio.Lock()
 
     async def now(self) -> Tally:
         async with self._lock:
-            if (erasure := await history.last_erasure(self._database)) != self._settled.erasure:
-                self._settled, self._up_to = Tally(self._settled.zone, erasure), 0
-            if (settled := await history.last_change(self._database) - _UNSETTLED) > self._up_to:
-                spells = await history.spells(self._database, self._up_to, settled)
-                self._settled, self._up_to = self._settled.plus(spells), settled
-            return self._settled.plus(await history.spells(self._database, self._up_to, history.LATEST))
+            if (state := await history.state_since(self._database, self._up_to)) != self._state:
+                erasure, _, last = state
+                if erasure != self._settled.erasure:
+                    self._settled, self._up_to = Tally(self._settled.zone, erasure), 0
+                if (settled := last - _UNSETTLED) > self._up_to:
+                    spells = await history.spells(self._database, self._up_to, settled)
+                    self._settled, self._up_to = self._settled.plus(spells), settled
+                self._latest = self._settled.plus(await history.spells(self._database, self._up_to, history.LATEST))
+                self._state = state
+            return self._latest

@@ -1,9 +1,9 @@
 """Reading the past."""
 
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
@@ -73,6 +73,10 @@ class Selection:
         )
         return wanted and self.author in (None, revision.author) and self.client in (None, revision.client)
 
+    def between(self, first: int, last: int) -> Self:
+        """Those of these changes whose numbers are from `first` to `last`."""
+        return replace(self, after=max(first - 1, self.after or 0), before=min(last + 1, self.before or LATEST))
+
     def sql(self) -> tuple[str, list[object]]:
         tests = {
             "change >": max(self.since, self.after or 0) if isinstance(self.since, int) else self.after,
@@ -134,6 +138,8 @@ async def before_move(reader: Reader, move: Revision) -> AsyncIterator[Revision]
 
 async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Selection) -> AsyncIterator[Revision]:
     """The revisions under a folder of one tree, or of every tree, newest first."""
+    if tree is not None and prefix:
+        selection = await _within_life_of(reader, tree, prefix, selection)
     where, values = selection.sql()
     if tree is not None:
         where, values = f"{where} AND tree = {TREE}", [*values, tree]
@@ -155,6 +161,16 @@ async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Sele
         if len(page) < limit:
             return
         after, limit = (page[-1].change, page[-1].change, page[-1].tree, page[-1].key), min(6 * limit, _MOST_ROWS)
+
+
+async def _within_life_of(reader: Reader, tree: str, prefix: str, selection: Selection) -> Selection:
+    """A quiet folder's revisions are few enough to look at first, which saves going through all the rest."""
+    ((count, first, last),) = await reader.fetch(
+        "SELECT count(*), coalesce(min(change), 1), coalesce(max(change), 0) FROM"
+        f" (SELECT change FROM revisions WHERE tree = {TREE} AND key >= ? AND key < ? LIMIT ?) AS few",
+        *(tree, prefix, paths.end_of(prefix), _MOST_ROWS),
+    )
+    return selection.between(first, last) if count < _MOST_ROWS else selection
 
 
 async def of_change(reader: Reader, change: int) -> list[Revision]:
@@ -219,15 +235,12 @@ async def spells(reader: Reader, after: int, until: int) -> list[Spell]:
     return [Spell(to_time(quarter * _QUARTER_HOUR), *rest) for quarter, *rest in rows]
 
 
-async def last_erasure(reader: Reader) -> int:
-    """A number that is different after each `forget` and `prune`."""
-    return int((await reader.fetch("SELECT erased FROM shelf"))[0][0])
-
-
-async def has_past(reader: Reader, tree: str, prefix: str) -> bool:
-    """Whether anything was ever under a folder."""
-    query = f"SELECT 1 FROM revisions WHERE tree = {TREE} AND key >= ? AND key < ? LIMIT 1"
-    return bool(await reader.fetch(query, tree, prefix, paths.end_of(prefix)))
+async def state_since(reader: Reader, after: int) -> tuple[int, int, int]:
+    """When history was last rewritten, how many changes follow one, and the last of those. Any change shows in this."""
+    ((erased, count, last),) = await reader.fetch(
+        "SELECT (SELECT erased FROM shelf), count(*), coalesce(max(id), 0) FROM changes WHERE id > ?", after
+    )
+    return erased, count, last
 
 
 async def tree_names(reader: Reader) -> list[str]:

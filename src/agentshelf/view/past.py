@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from agentshelf import paths
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
-from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
+from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.store import history
 from agentshelf.store.history import Moment, Revision, Selection
 from agentshelf.trees import Keep
@@ -82,18 +82,16 @@ class Past:
         async for revision in _newest_first(streams):
             yield self._masked(revision)
 
-    async def in_each_tree(self, pattern: str, selection: Selection) -> AsyncIterator[Revision]:
-        """The revisions of a file, folder or glob that is taken from the top of every tree, newest first."""
-        reader, key, glob = self._view.reader, paths.fold(pattern), compile_glob(pattern, covering=True)
-        prefix = glob.prefix if has_magic(pattern) else f"{key}/"
-        streams: list[tuple[AsyncIterator[Revision], Keep]] = []
-        for tree in self._mounts:
-            file = history.of_file(reader, tree, key, until=selection.before or history.LATEST)
-            streams.append((file, EVERYTHING.matches))
-            if await history.has_past(reader, tree, prefix):
-                under = history.of_tree(reader, tree, prefix, selection)
-                streams.append((under, lambda other: other != key and glob.matches(other)))
-        async for revision in _newest_first(streams):
+    async def at_or_under(self, places: Sequence[Place], selection: Selection) -> AsyncIterator[Revision]:
+        """The revisions of whatever files and folders these places have been, newest first."""
+        reader, until = self._view.reader, selection.before or history.LATEST
+        streams = []
+        for tree, key in ((place.mount.tree, paths.fold(place.inner)) for place in places):
+            streams += [
+                history.of_file(reader, tree, key, until=until),
+                history.of_tree(reader, tree, f"{key}/", selection),
+            ]
+        async for revision in _newest_first([(stream, EVERYTHING.matches) for stream in streams]):
             if selection.admits(revision) and self._may_see(revision.tree, revision.path):
                 yield self._masked(revision)
 

@@ -22,8 +22,8 @@ COLOURS = 7
 
 
 def most_form_bytes(store: Store) -> int:
-    """A form spells a line end in six bytes. Text somewhat over the limit is still read, to be handed back."""
-    return 6 * store.limits.file_bytes + 2**20
+    """A form spells a line end in six bytes. Text half as long again as the limit is still read, to be handed back."""
+    return 9 * store.limits.file_bytes + 2**20
 
 
 @dataclass(frozen=True)

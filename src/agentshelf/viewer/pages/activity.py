@@ -7,6 +7,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
+from agentshelf.globs import has_magic
 from agentshelf.operations import history
 from agentshelf.store.history import Revision, Selection
 from agentshelf.view import View
@@ -16,12 +17,15 @@ from agentshelf.viewer.visit import Visit
 
 PAGE_CHANGES = 40
 _FILES_SHOWN = 3
+# No index helps with a glob, so one page tries it on no more changes than this.
+_SIFTED = 5000
 
 
 async def show(visit: Visit) -> Response:
-    changes, problem = [], None
+    changes: list[list[Revision]] = []
+    problem, older = None, 0
     try:
-        changes = await _changes(visit)
+        changes, older = await _changes(visit)
     except ShelfError as error:
         if error.code in ("storage", "busy"):
             raise
@@ -29,8 +33,9 @@ async def show(visit: Visit) -> Response:
     today = visit.tally.day_of(datetime.now(UTC))
     return visit.page(
         "activity",
-        changes=changes[:PAGE_CHANGES],
-        older=len(changes) > PAGE_CHANGES and visit.again(before=changes[-2][0].change),
+        changes=changes,
+        older=older and visit.again(before=older),
+        stopped_at=len(changes) < PAGE_CHANGES and older,
         files_shown=_FILES_SHOWN,
         problem=problem,
         today=today,
@@ -43,17 +48,19 @@ async def mark(visit: Visit) -> Response:
     return PlainTextResponse(visit.tally.mark)
 
 
-async def _changes(visit: Visit) -> list[list[Revision]]:
+async def _changes(visit: Visit) -> tuple[list[list[Revision]], int]:
+    """A page of changes, and the number before which the next page starts, or 0."""
     selection = Selection(visit.get("by") or None, since=visit.moment("since"), before=visit.number("before") or None)
     if isinstance(until := visit.moment("until"), datetime):
         selection = replace(selection, until=until)
     elif until:
-        selection = replace(selection, before=min(until + 1, selection.before or until + 1))
-    path = paths.parse_pattern(visit.get("path").strip())
-    found = history.by_change(
-        _view(visit, path), path, visit.tally.narrowed(selection), PAGE_CHANGES + 1, most_files=_FILES_SHOWN + 1
-    )
-    return [change async for change in found]
+        selection = selection.between(1, until)
+    path, selection, older = paths.parse_pattern(visit.get("path").strip()), visit.tally.narrowed(selection), 0
+    if has_magic(path) and (end := selection.before or 0) - _SIFTED > (selection.after or 0) + 1:
+        selection = selection.between(older := end - _SIFTED, end)
+    found = history.by_change(_view(visit, path), path, selection, PAGE_CHANGES + 1, most_files=_FILES_SHOWN + 1)
+    changes = [change async for change in found]
+    return changes[:PAGE_CHANGES], changes[-2][0].change if len(changes) > PAGE_CHANGES else older
 
 
 def _view(visit: Visit, path: str) -> View:

@@ -10,6 +10,7 @@ from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.operations import history, links, read
 from agentshelf.operations.listing import passed_over_note
+from agentshelf.operations.missing import absence
 from agentshelf.store.history import Selection
 from agentshelf.text import encoding, frontmatter, lines
 from agentshelf.trees import File
@@ -29,14 +30,11 @@ async def show(visit: Visit) -> Response:
     path = paths.parse_pattern(visit.get("path"))
     if change is None and await view.is_folder(path):
         return await _show_folder(visit, path)
-    try:
-        file = await read.whole_file(view, path, change)
-    except ShelfError as error:
-        if error.code != "not_found":
-            raise
-        last = await anext(view.past.of_file(await view.past.place_of(path)), None)
-        return await _page(visit, "missing", path, 404, message=error.message, last=last)
     place = await view.past.place_of(path)
+    file = await (read.whole_file(view, path, change) if change else view.read(place))
+    if file is None:
+        last = await anext(view.past.of_file(place), None)
+        return await _page(visit, "missing", path, 404, message=await absence(view, place), last=last)
     revision = await view.past.at(place, change) if change else await anext(view.past.of_file(place), None)
     return await _page(
         visit,
