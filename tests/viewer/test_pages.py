@@ -271,7 +271,8 @@ async def test_another_site_reads_and_changes_nothing_through_a_browser_that_was
     assert await ann.paths() == ["dot.gif"]
 
     # The address itself may well be clicked on another site, such as the page of a container's log.
-    await you.page.context.clear_cookies()
+    await you.page.close()
+    await other.context.clear_cookies()
     elsewhere.page = f'<a href="{you.viewer.address}">Open</a>'
     await other.goto(elsewhere.url.replace("127.0.0.1", "localhost"))
     await other.click("a")

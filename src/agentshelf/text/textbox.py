@@ -16,9 +16,10 @@ def taken_back(text: str, typed: str) -> str:
     new = lines.split(typed.replace("\r\n", "\n"))
     real = {ord(sign): each for each, sign in _STAND_INS.items() if sign not in text and sign in shown(text)}
     hunks = diff.hunks([shown(line) for line in old], new)
+    last_end = lines.ending_near(text, len(text))
     for hunk in hunks:
         for index in range(hunk.new_start, hunk.new_end):
             near = min(hunk.start + index - hunk.new_start, max(hunk.start, hunk.end - 1), len(old) - 1)
-            end = (old and lines.ending(old[near])) or lines.ending_near(text, len(text))
+            end = (old and lines.ending(old[near])) or last_end
             new[index] = lines.with_endings(new[index], end).translate(real)
     return "".join(diff.patched(old, hunks, new))

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
@@ -11,6 +12,8 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 
+_MOST_SECONDS = 2
+_MOST_LINK_CHARACTERS = 2**21
 _WIKI = re.compile(r"(!?)\[\[([^\[\]\n|]{1,300})(?:\|([^\[\]\n]{1,300}))?\]\]")
 _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
 _FOLLOWABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
@@ -31,8 +34,24 @@ class Source:
         return posixpath.normpath(f"/{start}/{target}").lstrip("/")
 
 
-def render(text: str, source: Source) -> Markup:
-    tokens = _parser.parse(text, {"source": source})
+class _TooMuchError(Exception):
+    pass
+
+
+def render(text: str, source: Source) -> Markup | None:
+    """None for text that takes too long, as a run of brackets does, or swells, as a long link used many times does."""
+    try:
+        return _render(text, source)
+    except _TooMuchError:
+        return None
+
+
+def _render(text: str, source: Source) -> Markup:
+    tokens = _parser.parse(text, {"source": source, "deadline": time.thread_time() + _MOST_SECONDS})
+    children = (child for token in tokens for child in token.children or ())
+    cost = sum(len(str(value)) + len(source.path) for child in children for value in child.attrs.values())
+    if cost > _MOST_LINK_CHARACTERS:
+        raise _TooMuchError
     anchors: dict[str, int] = {}
     for index, token in enumerate(tokens):
         if token.type == "heading_open":
@@ -73,6 +92,12 @@ def _link_to(target: str, source: Source) -> dict[str, str | int | float]:
     return {"href": (source.link("/files", path=source.resolve(path)) if path else "") + _fragment(unquote(heading))}
 
 
+def _watch_the_clock(state: StateInline, silent: bool) -> bool:
+    if time.thread_time() > state.env["deadline"]:
+        raise _TooMuchError
+    return False
+
+
 def _wiki_link(state: StateInline, silent: bool) -> bool:
     found = _WIKI.match(state.src, state.pos, state.posMax)
     if not found:
@@ -106,4 +131,5 @@ def _fragment(heading: str) -> str:
 
 # This preset shows HTML as text.
 _parser = MarkdownIt("js-default")
+_parser.inline.ruler.before("newline", "clock", _watch_the_clock)
 _parser.inline.ruler.before("link", "wiki", _wiki_link)

@@ -125,25 +125,30 @@ def _content(visit: Visit, file: File, place: Place) -> dict[str, object]:
     if decoded is None:
         return {"form": "image" if encoding.image_type(file.data) else "binary", "exact": False, "renderable": False}
     renderable = file.path.lower().endswith((".md", ".markdown")) and len(file.data) <= MOST_RENDERED
-    shown: dict[str, object] = {"exact": decoded.exact, "renderable": renderable}
     if renderable and not visit.get("line"):
         page = frontmatter.read(decoded.text)
-        fields = {name: frontmatter.words(value) for name, value in page.fields.items()}
-        text = decoded.text.replace("\r\n", "\n")
-        # What a list of words cannot show is shown as it was written.
-        plain = not page.problem and not any(map(frontmatter.nests, page.fields.values()))
-        return shown | {
-            "form": "markdown",
-            "fields": fields if plain else {},
-            "front": "" if plain else text[: len(text) - len(page.body)].strip(),
-            "html": markdown.render(page.body, markdown.Source(file.path, place.mount.prefix, visit.link)),
-        }
+        html = markdown.render(page.body, markdown.Source(file.path, place.mount.prefix, visit.link))
+        if html is not None:
+            return {"form": "markdown", "exact": decoded.exact, "renderable": True, "html": html} | _front(
+                decoded.text, page
+            )
+        renderable = False
     every = lines.split(decoded.text)
     start = max(min(visit.number("line", 1), len(every)) - 1, 0) // PAGE_LINES * PAGE_LINES
-    return shown | {
+    return {
         "form": "lines",
+        "exact": decoded.exact,
+        "renderable": renderable,
         "lines": list(enumerate(map(lines.bare, every[start : start + PAGE_LINES]), start + 1)),
         "line_bytes": marks.LINE_BYTES,
         "earlier": start and visit.again(line=start - PAGE_LINES + 1),
         "later": start + PAGE_LINES < len(every) and visit.again(line=start + PAGE_LINES + 1),
     }
+
+
+def _front(text: str, page: frontmatter.Page) -> dict[str, object]:
+    """Frontmatter as fields or, if lists of words cannot tell it, as it was written."""
+    if page.problem or any(map(frontmatter.nests, page.fields.values())):
+        text = text.replace("\r\n", "\n")
+        return {"fields": {}, "front": text[: len(text) - len(page.body)].strip()}
+    return {"fields": {name: frontmatter.words(value) for name, value in page.fields.items()}, "front": ""}
