@@ -132,6 +132,21 @@ async def test_a_real_folder_is_edited_on_the_disk_unless_it_is_read_only(shelf)
         assert (await client.get(route)).status_code == 200, route
 
 
+async def test_history_follows_a_move_and_never_offers_a_strangers_text_for_a_revision(shelf, ann):
+    await ann.write("draft.txt", "first\n")
+    await ann.write("final.txt", "a stranger\n")
+    await ann.edit("draft.txt", "first", "second")
+    await ann.ok("delete_file", path="final.txt")
+    await ann.move("draft.txt", "final.txt")
+    await ann.edit("final.txt", "second", "third")
+    client = await let_in(shelf)
+    text = (await client.get("/history?path=final.txt")).text
+    assert re.findall(r'name="change" value="(\d+)"', text) == ["5", "1"]
+    reads = [(await client.get(html.unescape(link))).text for link in re.findall(r'href="(.*?)">Read', text)]
+    assert [re.search(r"<td>(.*?)</td>", page)[1] for page in reads] == ["third", "second", "second", "first"]
+    assert "draft.txt was moved to final.txt" in (await client.get("/files?path=draft.txt")).text
+
+
 async def test_the_tally_keeps_up_with_changes_that_are_settled_late_or_erased(shelf, monkeypatch):
     monkeypatch.setattr(tally, "_UNSETTLED", 2)
     view = await shelf.view("ann", Access.of_owner)

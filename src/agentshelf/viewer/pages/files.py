@@ -55,11 +55,15 @@ async def show_history(visit: Visit) -> Response:
     view, selection = visit.view, Selection(before=visit.number("before") or None)
     place = await view.past.place_of(visit.get("path"))
     found = [change[0] async for change in history.by_change(view, place.path, selection, PAGE_REVISIONS + 1)]
+    # While the file had another name, this one may have been a stranger's, which is what restoring would bring.
+    renamed = [revision for revision in found if revision.key != paths.fold(place.real)]
+    taken = [revision.change for revision in renamed if await view.past.at(place, revision.change) != revision]
     return await _page(
         visit,
         "history",
         place.path,
         revisions=found[:PAGE_REVISIONS],
+        taken=taken,
         older=len(found) > PAGE_REVISIONS and visit.again(before=found[-2].change),
         now=await version_now(visit, place.path),
         writable=view.access.may(place, "change"),
