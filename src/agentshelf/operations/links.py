@@ -21,9 +21,12 @@ async def wiki_target(view: View, source: str, name: str) -> str:
                 (found,) = await view.locate([await view.place(posixpath.normpath(f"./{folder}/{each}"), "read")])
                 if found.kind == "file":
                     return found.path
-    endings = tuple(paths.fold(f"/{each}") for each in names)
-    anywhere = Glob("", lambda key: key.endswith(endings), paths.fold(posixpath.basename(name)))
-    matches = [entry.path for entry in await view.newest(anywhere, limit=_CANDIDATES)]
-    if not matches:
-        raise ShelfError("not_found", f"No file is called {clip(name)} or {clip(name)}.md yet.")
-    return min(matches, key=lambda path: (-len(posixpath.commonpath([source, path])), path.count("/"), path))
+    for each in names:
+        if matches := [entry.path for entry in await view.newest(_ending_in(each), limit=_CANDIDATES)]:
+            return min(matches, key=lambda path: (-len(posixpath.commonpath([source, path])), path.count("/"), path))
+    raise ShelfError("not_found", f"No file is called {clip(name)} or {clip(name)}.md yet.")
+
+
+def _ending_in(name: str) -> Glob:
+    ending = paths.fold(f"/{name}")
+    return Glob("", lambda key: key.endswith(ending), posixpath.basename(ending))
