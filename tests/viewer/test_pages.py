@@ -199,10 +199,11 @@ async def test_editing_merges_and_never_loses_what_was_typed(shelf, team, visit)
     await you.viewer.stop()
     await you.page.click("text=Save")
     await expect(you.page.locator("#unsent")).to_contain_text("The viewer has stopped")
-    you.errors.clear()
-    async with Running.on(shelf, "--port", you.viewer.top.rpartition(":")[2]) as again:
-        await (await you.page.context.new_page()).goto(again.address)
-        await you.press("Save")
+    again = await shelf.stack.enter_async_context(Running.on(shelf, "--port", you.viewer.top.rpartition(":")[2]))
+    await (await you.page.context.new_page()).goto(again.address)
+    await you.press("Save")
+    # Those are from while no viewer was there.
+    you.errors[:] = [error for error in you.errors if "net::ERR_" not in error]
     assert (await ann.lines(PLAN))[-1] == "typed before a restart"
 
 
