@@ -2,7 +2,7 @@
 
     .venv/bin/python benchmarks/viewer.py FOLDER
 
-It fails if a page takes over twice as long in the larger store, other than the three searches that are known to.
+It fails if a page takes over twice as long in the larger store.
 docs/viewer.md says which files the figures are for.
 """
 
@@ -28,8 +28,6 @@ CONFIG = load_config(None, {})
 CHANGES, MOST_GROWTH, ROUNDS = 100_000, 2, 21
 DAYS, NOTES, TASKS, BATCH = 60, 40, 100, 250
 TREE = "agents/ann"
-# These look through every name, every use of a word, or all the text.
-GROWING = ("A wiki link to another folder", "Ranked search", "Regular expression with no fixed text")
 
 
 def pages(count):
@@ -143,7 +141,7 @@ def main(source, scratch):
             rounds = [[timed(client, pages(count)[name]) for count, client in clients.items()] for _ in range(ROUNDS)]
             few, many = map(median, zip(*rounds, strict=True))
             print(f"{name:42}{few:10.1f}{many:10.1f}{many / few:8.2f}", flush=True)
-            missed += [name] * (many > MOST_GROWTH * few and name not in GROWING)
+            missed += [name] * (many > MOST_GROWTH * few)
     return f"Missed: {'; '.join(missed)}" if missed else None
 
 

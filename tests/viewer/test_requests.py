@@ -77,6 +77,7 @@ async def test_only_the_cookie_from_the_viewers_own_pages_reads_or_changes_anyth
     assert (await ann.history())["count"] == 1
 
 
+@pytest.mark.both_stores
 async def test_long_lists_are_paged_and_odd_requests_get_a_page(shelf, ann):
     shelf.run("import", shelf.folder("in", {f"tasks/{n:02}.md": "word\n" * 3 for n in range(70)}))
     for n in range(45):
@@ -147,6 +148,7 @@ async def test_history_follows_a_move_and_never_offers_a_strangers_text_for_a_re
     assert "draft.txt was moved to final.txt" in (await client.get("/files?path=draft.txt")).text
 
 
+@pytest.mark.both_stores
 async def test_the_tally_keeps_up_with_changes_that_are_settled_late_or_erased(shelf, monkeypatch):
     monkeypatch.setattr(tally, "_UNSETTLED", 2)
     view = await shelf.view("ann", Access.of_owner)

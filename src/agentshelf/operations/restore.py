@@ -24,8 +24,14 @@ from agentshelf.view.draft import Draft
 _CLOCK_SLACK = timedelta(seconds=2)
 
 
-async def restore(view: View, path: str | None, moment: Moment, reason: str | None, *, dry_run: bool) -> Reversal:
-    """Make the files at a path, or those of the own tree, as they were. What this replaces stays in history."""
+async def restore(
+    view: View, path: str | None, moment: Moment, reason: str | None, *, dry_run: bool, version: str | None = None
+) -> Reversal:
+    """Make the files at a path, or those of the own tree, as they were. What this replaces stays in history.
+
+    Args:
+        version: That which the one file at `path` must still have. Empty if there must be none.
+    """
     check_text(reason=reason)
     own_tree = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
     chosen = await choose(view, path) if path else own_tree
@@ -33,6 +39,10 @@ async def restore(view: View, path: str | None, moment: Moment, reason: str | No
     await _catch_up(view, chosen, mounts)
 
     async def work(draft: Draft) -> list[Outcome]:
+        if version is not None:
+            file = await draft.view.read(chosen) if isinstance(chosen, Place) else None
+            if (file.version if file else "") != version:
+                raise ShelfError("conflict", f"{path} has changed since you looked. Look at its history again.")
         rework, then = Rework(draft), await _as_they_were(draft.view, chosen, mounts, moment)
         await rework.load(then)
         for place, revision in then.items():

@@ -10,7 +10,6 @@ from agentshelf.operations.checks import check_range
 from agentshelf.text import encoding, textbox
 from agentshelf.viewer import marks
 from agentshelf.viewer.pages.changes import PAGE_ROWS
-from agentshelf.viewer.pages.files import version_now
 from agentshelf.viewer.visit import Visit
 
 
@@ -41,9 +40,7 @@ async def save(visit: Visit) -> Response:
 async def restore_file(visit: Visit) -> Response:
     place = await visit.view.place(visit.get("path"), "change")
     check_range("change", change := visit.number("change"))
-    if await version_now(visit, place.path) != visit.get("version"):
-        raise ShelfError("conflict", f"{place.path} has changed since that page was shown. Look at its history again.")
-    done = await restore.restore(visit.view, place.path, change, None, dry_run=False)
+    done = await restore.restore(visit.view, place.path, change, None, dry_run=False, version=visit.get("version"))
     return visit.go("/files", path=place.path, done="restore" if done.change else "same")
 
 
