@@ -28,3 +28,8 @@ def test_text_that_would_swell_or_take_too_long_is_not_rendered(monkeypatch):
     assert markdown.render(f"[a]: /{'x' * 10_000}\n\n{'[a] ' * 1000}", SOURCE) is None
     monkeypatch.setattr(markdown, "_MOST_SECONDS", -1)
     assert markdown.render("[" * 100, SOURCE) is None
+
+
+def test_a_badge_keeps_its_link():
+    page = markdown.render("[![build](https://example.org/b.svg)](https://example.org/runs)", SOURCE)
+    assert re.findall(r'href="(.*?)".*?>(.*?)</a>', page) == [("https://example.org/runs", "Image not loaded: build")]

@@ -177,8 +177,10 @@ async def test_editing_merges_and_never_loses_what_was_typed(shelf, team, visit)
     await bob.write(PLAN, "five\n", append=True)
     await you.press("Save")
     assert "bob changed the same lines" in await you.text("[role=alert]")
-    assert await you.page.input_value("#text") == "\nONE\n2\nmine\nfour\nfive\n"
+    assert await you.page.input_value("#text") == "\nONE\n2\nmine\ntheirs\nfour\nfive\n"
+    assert await you.page.evaluate("text.value.slice(text.selectionStart)") == "mine\ntheirs\nfour\nfive\n"
     assert await you.text("#theirs pre") == "ONE 2 theirs four five"
+    await you.retype("theirs\n", "")
     await bob.ok("delete_file", path=PLAN)
     await you.press("Save")
     assert "was deleted by bob" in await you.text("[role=alert]")
@@ -207,6 +209,30 @@ async def test_editing_merges_and_never_loses_what_was_typed(shelf, team, visit)
     # Those are from while no viewer was there.
     you.errors[:] = [error for error in you.errors if "net::ERR_" not in error]
     assert (await ann.lines(PLAN))[-1] == "typed before a restart"
+
+
+async def test_a_form_that_is_on_its_way_takes_no_more_typing_and_is_not_sent_twice(shelf, ann, visit):
+    await ann.write("a.md", "old\n")
+    you = await visit("--agent", "ann")
+    await you.go("/edit?path=a.md")
+    # A page that is being left answers no question, so it reports on itself.
+    await you.page.evaluate("addEventListener('beforeunload', () => (sessionStorage.locked = text.readOnly))")
+    await you.retype("old", "new")
+    async with you.page.expect_navigation():
+        await you.page.keyboard.press("Control+s")
+    assert await you.page.evaluate("sessionStorage.locked") == "true"
+    assert await ann.lines("a.md") == ["new"]
+
+    await you.go("/change?number=2")
+    twice = """form => {
+        addEventListener('submit', event => (sessionStorage.sent = (sessionStorage.sent ?? '') + !event.defaultPrevented));
+        form.requestSubmit();
+        form.requestSubmit();
+    }"""
+    async with you.page.expect_navigation():
+        await you.page.locator("form[action='/undo']").evaluate(twice)
+    assert await you.page.evaluate("sessionStorage.sent") == "truefalse"
+    assert await ann.lines("a.md") == ["old"]
 
 
 async def test_what_agents_write_runs_nothing_and_loads_nothing(shelf, visit, elsewhere):

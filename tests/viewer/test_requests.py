@@ -148,6 +148,21 @@ async def test_history_follows_a_move_and_never_offers_a_strangers_text_for_a_re
     assert "draft.txt was moved to final.txt" in (await client.get("/files?path=draft.txt")).text
 
 
+async def test_a_name_means_one_file_though_it_is_a_folder_now_or_looks_like_a_glob(shelf, ann):
+    await ann.write("notes")
+    await ann.ok("delete_file", path="notes")
+    for path in ("notes/a.md", "a1.md", "a[1].md"):
+        await ann.write(path)
+    client = await let_in(shelf)
+    refused = await client.post("/restore", data={"path": "notes", "change": 1, "version": ""})
+    assert (refused.status_code, "name of a folder" in refused.text) == (409, True)
+    await ann.ok("delete_file", path="a[1].md")
+    assert await pages_from(client, "/?path=a[1].md", r"#(\d+)<") == [["6", "5"]]
+    assert await pages_from(client, "/?path=a[12].md", r"#(\d+)<") == [["4"]]
+    await client.post("/restore", data={"path": "a[1].md", "change": 5, "version": ""})
+    assert sorted(await ann.paths()) == ["a1.md", "a[1].md", "notes/a.md"]
+
+
 @pytest.mark.both_stores
 async def test_the_tally_keeps_up_with_changes_that_are_settled_late_or_erased(shelf, monkeypatch):
     monkeypatch.setattr(tally, "_UNSETTLED", 2)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentshelf.text import textbox
-from agentshelf.text.merge import OverlapError, merge, merge_over
+from agentshelf.text.merge import OverlapError, merge, merge_keeping_both
 
 
 def as_sent(text):
@@ -36,17 +36,36 @@ def test_a_changed_line_ends_as_the_one_in_its_place(text, typed, stored):
     assert textbox.taken_back(text, as_sent(typed)) == stored
 
 
+def spread(words):
+    return "".join(f"{word}\n" for word in words)
+
+
 @pytest.mark.parametrize(
-    ("theirs", "mine", "offered"),
+    ("theirs", "mine", "offered", "line"),
     [
-        ("A b X d", "a b Y d", "A b Y d"),
-        ("a b c d X", "A b c d Y", "A b c d Y"),
-        ("a X d E", "a b Y d", "a b Y d E"),
-        ("a b X c d", "a d", "a d"),
+        ("AbXd", "abYd", "AbYXd", 3),
+        ("abcdX", "AbcdY", "AbcdYX", 5),
+        ("abcXEF", "abcY", "abcYXEF", 4),
+        ("aXdE", "abYd", "aXYdE", 2),
+        ("abXcd", "ad", "aXd", 2),
+        ("abYd", "abYd", "abYd", 3),
     ],
 )
-def test_after_a_clash_the_person_is_offered_their_text_with_the_others_work_elsewhere(theirs, mine, offered):
-    base, theirs, mine, offered = (words.replace(" ", "\n") + "\n" for words in ("a b c d", theirs, mine, offered))
+def test_after_a_clash_the_person_is_offered_the_lines_of_both(theirs, mine, offered, line):
+    base, theirs, mine, offered = map(spread, ("abcd", theirs, mine, offered))
     with pytest.raises(OverlapError):
         merge(base, theirs, mine)
-    assert merge_over(base, theirs, mine) == offered
+    assert merge_keeping_both(base, theirs, mine) == (offered, line)
+
+
+@given(st.data())
+def test_no_new_line_of_either_side_is_left_out_and_no_line_that_both_kept(data):
+    def edited(new):
+        kept = [line for line in "abcdef" if data.draw(st.booleans())]
+        for line in new[: data.draw(st.integers(0, 3))]:
+            kept.insert(data.draw(st.integers(0, len(kept))), line)
+        return kept
+
+    theirs, mine = edited("XYZ"), edited("123")
+    offered = merge_keeping_both(*map(spread, ("abcdef", theirs, mine)))[0].split()
+    assert sorted(offered) == sorted({*theirs, *mine} - {*"abcdef"} | {*theirs} & {*mine})

@@ -63,9 +63,14 @@ async def revisions(view: View, path: str | None, selection: Selection = ALL_CHA
 
 
 async def _in_every_tree(view: View, pattern: str, selection: Selection) -> AsyncIterator[Revision]:
-    glob = compile_glob(pattern, covering=True)
-    literal = glob.prefix.removesuffix("/") if has_magic(pattern) else pattern
-    places = [Place(mount, literal) for mount in view.access.agent.shared]
+    mounts = view.access.agent.shared
+    # A name such as app/[id]/page.tsx is taken as it stands, if any tree has ever had it.
+    is_glob = has_magic(pattern) and not await anext(
+        view.past.at_or_under([Place(m, pattern) for m in mounts], ALL_CHANGES), None
+    )
+    glob = compile_glob(pattern, literal=0 if is_glob else pattern.count("/") + 1, covering=True)
+    literal = glob.prefix.removesuffix("/") if is_glob else pattern
+    places = [Place(mount, literal) for mount in mounts]
     async for revision in (
         view.past.at_or_under(places, selection) if literal else view.past.of_glob(EVERYTHING, selection)
     ):

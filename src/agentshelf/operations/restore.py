@@ -40,7 +40,9 @@ async def restore(
 
     async def work(draft: Draft) -> list[Outcome]:
         if version is not None:
-            file = await draft.view.read(chosen) if isinstance(chosen, Place) else None
+            if not isinstance(chosen, Place):
+                raise ShelfError("conflict", f"{path} is the name of a folder too. Move that away, or copy the text.")
+            file = await draft.view.read(chosen)
             if (file.version if file else "") != version:
                 raise ShelfError("conflict", f"{path} has changed since you looked. Look at its history again.")
         rework, then = Rework(draft), await _as_they_were(draft.view, chosen, mounts, moment)

@@ -1,7 +1,6 @@
 """Saving what a person typed into a text box, while agents went on writing to the file."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import dataclass
 
 from agentshelf.errors import ShelfError
@@ -12,7 +11,7 @@ from agentshelf.operations.write import UNCHANGED, write_edited
 from agentshelf.records import WriteResult
 from agentshelf.text import diff, encoding, textbox
 from agentshelf.text.display import series
-from agentshelf.text.merge import OverlapError, merge_over
+from agentshelf.text.merge import merge_keeping_both
 from agentshelf.trees import File
 from agentshelf.view import View
 from agentshelf.view.access import Place
@@ -20,7 +19,7 @@ from agentshelf.view.access import Place
 
 @dataclass(frozen=True, slots=True)
 class Clash:
-    """Nothing was saved. `text` is the person's, with all that others did elsewhere in the file if `merged`.
+    """Nothing was saved. `text` is the person's. If there is a `line`, it also has all the others', and clashes there.
 
     `theirs` is the diff of what others did, where the text that the person began with is still known.
     """
@@ -29,7 +28,7 @@ class Clash:
     text: str
     current: File | None
     theirs: list[str]
-    merged: bool = False
+    line: int | None = None
 
 
 async def begin(view: View, path: str) -> tuple[File, str]:
@@ -75,8 +74,7 @@ async def _clash(view: View, place: Place, version: str, began: bytes, typed: st
     message = f"While you were editing {current.path}, {who} changed the same lines."
     theirs = await asyncio.to_thread(diff.of_files, current.path, began, current.path, current.data)
     was, now = encoding.decode(began), encoding.decode(current.data)
-    with suppress(OverlapError):
-        if was and now and now.exact:
-            text = await asyncio.to_thread(merge_over, textbox.shown(was.text), textbox.shown(now.text), typed)
-            return Clash(message, text, current, theirs, merged=True)
-    return Clash(message, typed, current, theirs)
+    if not (was and now and now.exact):
+        return Clash(message, typed, current, theirs)
+    text, line = await asyncio.to_thread(merge_keeping_both, textbox.shown(was.text), textbox.shown(now.text), typed)
+    return Clash(message, text, current, theirs, line)

@@ -1,6 +1,5 @@
 """The three-way merge, by lines, that stale writes, undo and the editor share. It never writes conflict markers."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 
 from agentshelf.text import diff, encoding, lines
@@ -61,18 +60,25 @@ def merge(base: str, current: str, incoming: str) -> str:
     return lines.bare(text) if _is_unfinished(decider) and _is_unfinished(lines.bare(text)) else text
 
 
-def merge_over(base: str, current: str, incoming: str) -> str:
-    """`incoming`, with those changes of `current` that do not overlap its own. It is for a person to look over."""
+def merge_keeping_both(base: str, current: str, incoming: str) -> tuple[str, int]:
+    """For a person to look over: where the sides overlap, it has the new lines of both. Also the first such line."""
     was, now, new = (lines.split(text + "\n" * _is_unfinished(text)) for text in (base, current, incoming))
-    ours = diff.hunks(was, new)
-
-    def is_apart(theirs: Hunk) -> bool:
-        index = bisect_left(ours, theirs.start, key=lambda hunk: hunk.end)
-        pairs = (sorted([(theirs, now), (hunk, new)], key=lambda edit: edit[0][:2]) for hunk in ours[index : index + 2])
-        return not any(_overlap(first[0], second[0]) or _same_insertion(*first, *second) for first, second in pairs)
-
-    apart = "".join(diff.patched(was, list(filter(is_apart, diff.hunks(was, now))), now))
-    return merge(base, lines.bare(apart) if _is_unfinished(base) else apart, incoming)
+    edits = [(hunk, new) for hunk in diff.hunks(was, new)] + [(hunk, now) for hunk in diff.hunks(was, now)]
+    merged: list[str] = []
+    last: tuple[Hunk, list[str]] | None = None
+    start, clashes = 0, []
+    for hunk, side in sorted(edits, key=lambda edit: (edit[0].start, edit[0].end > edit[0].start)):
+        added = side[hunk.new_start : hunk.new_end]
+        if last and (_overlap(last[0], hunk) or _same_insertion(*last, hunk, side)):
+            clashes.append(start + 1)
+            added = [] if added == merged[start:] else added
+        else:
+            merged += was[last[0].end if last else 0 : hunk.start]
+            start = len(merged)
+        merged += added
+        last = last if last and last[0].end > hunk.end else (hunk, side)
+    text = "".join(merged + was[last[0].end if last else 0 :])
+    return lines.bare(text) if _is_unfinished(incoming) else text, min(clashes, default=1)
 
 
 def _is_unfinished(text: str) -> bool:

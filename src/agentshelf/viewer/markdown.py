@@ -3,7 +3,7 @@
 import posixpath
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
@@ -65,11 +65,18 @@ def _render(text: str, source: Source) -> Markup:
             first = token.children[0]
             if first.type == "text" and tokens[index - 2].type == "list_item_open" and first.content[:4] in _BOXES:
                 first.content = _BOXES[first.content[:4]] + first.content[4:]
-            token.children = [safe for child in token.children for safe in _made_safe(child, source)]
+            token.children = list(_all_made_safe(token.children, source))
     return Markup(_parser.renderer.render(tokens, _parser.options, {}))
 
 
-def _made_safe(token: Token, source: Source) -> list[Token]:
+def _all_made_safe(tokens: list[Token], source: Source) -> Iterator[Token]:
+    depth = 0
+    for token in tokens:
+        depth += {"link_open": 1, "link_close": -1}.get(token.type, 0)
+        yield from _made_safe(token, source, in_link=depth > 0)
+
+
+def _made_safe(token: Token, source: Source, *, in_link: bool) -> list[Token]:
     if token.type == "link_open" and not token.meta:
         token.attrs = _link_to(str(token.attrs["href"]), source)
     if token.type != "image" or token.meta:
@@ -81,7 +88,7 @@ def _made_safe(token: Token, source: Source) -> list[Token]:
         return [token]
     label = Token("text", "", 0, content=f"Image not loaded: {token.content or unquote(target)[:100]}")
     opening = Token("link_open", "a", 1, attrs=_link_to(target, source) | {"class": "unloaded"})
-    return [opening, label, Token("link_close", "a", -1)]
+    return [label] if in_link else [opening, label, Token("link_close", "a", -1)]
 
 
 def _link_to(target: str, source: Source) -> dict[str, str | int | float]:

@@ -33,7 +33,7 @@ async def save(visit: Visit) -> Response:
         return _editor(visit, path, version, saved.text, problem=saved.message, anew=True)
     now = encoding.decode(saved.current.data)
     rows, more = await asyncio.to_thread(marks.diff_rows, saved.theirs, 0, PAGE_ROWS)
-    theirs = {"rows": rows, "more": more, "text": now and textbox.shown(now.text), "merged": saved.merged}
+    theirs = {"rows": rows, "more": more, "text": now and textbox.shown(now.text), "line": saved.line}
     return _editor(visit, path, saved.current.version, saved.text, problem=saved.message, theirs=theirs)
 
 

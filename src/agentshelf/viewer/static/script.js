@@ -1,4 +1,4 @@
-// Every page works without this. It keeps Activity up to date, and guards text that is not saved yet.
+// Every page works without this. It keeps Activity up to date, sends a form once, and guards text that is not saved yet.
 "use strict";
 
 const LOOK_MILLISECONDS = 1500;
@@ -36,9 +36,30 @@ async function keepUpToDate() {
   setTimeout(keepUpToDate, LOOK_MILLISECONDS);
 }
 
+function goToLine(text, line) {
+  const whole = text.value;
+  const before = whole.split("\n", line - 1).reduce((length, each) => length + each.length + 1, 0);
+  // Browsers do not scroll to a caret that a script has set, so the height of the text above it is measured.
+  text.value = whole.slice(0, before);
+  const above = text.scrollHeight > text.clientHeight ? text.scrollHeight - text.clientHeight / 3 : 0;
+  text.value = whole;
+  text.setSelectionRange(before, before);
+  text.scrollTop = above;
+}
+
+function sendOnce(form) {
+  let sent = false;
+  addEventListener("pageshow", () => (sent = false));
+  form.addEventListener("submit", (event) => (sent ? event.preventDefault() : (sent = true)));
+}
+
 function guard(editor) {
   const text = editor.elements.text;
   let sending = false;
+  // What is typed once the text is on its way would be lost with the page.
+  const lock = (locked) => (text.readOnly = editor.elements.reason.readOnly = locked);
+  addEventListener("pageshow", () => lock(false));
+  if (text.dataset.line > 1) goToLine(text, Number(text.dataset.line));
 
   async function obstacle() {
     const most = Number(editor.dataset.mostBytes);
@@ -52,9 +73,10 @@ function guard(editor) {
 
   editor.addEventListener("submit", async (event) => {
     event.preventDefault();
-    if (sending) return;
+    if (sending || text.readOnly) return;
     sending = true;
     const why = await obstacle();
+    lock(!why);
     if (!why) return editor.submit();
     sending = false;
     Object.assign(document.getElementById("unsent"), { hidden: false, textContent: `Not saved. ${why}` });
@@ -74,3 +96,4 @@ function guard(editor) {
 if (document.querySelector("[data-mark]")) setTimeout(keepUpToDate, LOOK_MILLISECONDS);
 if (matchMedia("(max-width: 760px)").matches) document.querySelector("[data-unused]")?.removeAttribute("open");
 document.querySelectorAll("form#editor").forEach(guard);
+document.querySelectorAll("form[method=post]:not(#editor)").forEach(sendOnce);
