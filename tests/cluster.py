@@ -58,11 +58,14 @@ class Cluster:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             command = [self._programs / "postgres", "-D", self.data, *settings]
             self.process = subprocess.Popen(command, cwd=self.folder, **streams, **self._user, **options)
-        deadline = time.monotonic() + 60
-        while subprocess.call([self._programs / "pg_isready", "--quiet", "--dbname", self.url("postgres")]):
-            if self.process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"PostgreSQL did not start:\n{self.log.read_text(errors='replace')[-2000:]}")
-            time.sleep(0.02)
+        if not self._comes_up():
+            raise RuntimeError(f"PostgreSQL did not start:\n{self.log.read_text(errors='replace')[-2000:]}")
+
+    def revive(self):
+        """Wait while it recovers from a crash, and start it again if it gives up."""
+        if not self._comes_up():
+            self.stop()
+            self.start()
 
     def stop(self, mode="immediate"):
         """`immediate` is as good as a crash: the next start has to recover. `fast` is a clean stop."""
@@ -82,6 +85,14 @@ class Cluster:
     def sql(self, statement, url=None):
         """What psql prints for a statement."""
         return self._run("psql", "-XqAt", "--command", statement, url or self.url("postgres")).strip()
+
+    def _comes_up(self):
+        deadline = time.monotonic() + 60
+        while subprocess.call([self._programs / "pg_isready", "--quiet", "--dbname", self.url("postgres")]):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                return False
+            time.sleep(0.02)
+        return True
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments]

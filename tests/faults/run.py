@@ -1,0 +1,169 @@
+"""One run: start the servers and clients, make the faults one after another, and gather the findings."""
+
+import asyncio
+import sys
+import time
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from agentshelf import ShelfError
+from tests.faults import checker, sabotage, stores
+from tests.faults.client import Client
+from tests.faults.records import Finding
+from tests.faults.servers import HttpServer, StdioServer
+from tests.faults.workload import TREES
+from tests.rig import COMMAND, ERAS, Shelf
+
+_OVER_HTTP = ("ann", "bob", "cat", "dan", "eve", "fay")
+_OVER_STDIO = ("gus", "hal")
+_PATIENCE_SECONDS = 120
+_TRIES = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """The run goes on until it has made both its `operations` and its `faults`, which are functions from `faults`."""
+
+    store: str
+    operations: int
+    faults: list
+    seed: int = 1
+    sabotage: str | None = None
+    replicas: int = 2
+    over_stdio: int = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Strike:
+    """A fault that was made, and the calls that it disturbed. It has hit if one of them was a write."""
+
+    kind: str
+    calls: list
+
+    @property
+    def writes(self):
+        return [call for call in self.calls if call.writes]
+
+
+class _StuckError(Exception):
+    pass
+
+
+class Run:
+    def __init__(self, plan, folder: Path):
+        self.plan, self.random = plan, Random(plan.seed)
+        self._shelf = Shelf(folder)
+        self.servers, self.clients = [], []
+        self.calls, self.strikes, self.changes, self.findings = [], [], [], []
+
+    async def perform(self):
+        start = time.monotonic()
+        async with AsyncExitStack() as stack:
+            await self._set_up(stack)
+            try:
+                await self._work()
+            except* _StuckError as stuck:
+                self.findings.append(Finding("stuck", str(stuck.exceptions[0])))
+            await self._kill_servers()
+            self.seconds = time.monotonic() - start
+            await self._judge()
+        return self
+
+    async def until(self, condition):
+        while not condition():
+            for server in self.servers:
+                if server.process and server.process.returncode is not None:
+                    raise _StuckError(f"The server {server.name} ended by itself: {''.join(server.log[-3:])}")
+            await asyncio.sleep(0.002)
+
+    async def a_writer(self):
+        """A client, at some moment while it waits for the answer to a write."""
+        client = self.random.choice(self.clients)
+        await asyncio.sleep(self.random.uniform(0, 0.05))
+        await self.until(lambda: client.pending and client.pending.writes)
+        return client
+
+    async def _set_up(self, stack):
+        plan, shelf = self.plan, self._shelf
+        if plan.store == "postgres":
+            self.store = await stack.enter_async_context(stores.Postgres.running(self._cut_off))
+        else:
+            self.store = stores.Sqlite(shelf.root / "shelf.db")
+        mounts = ", ".join(f"{tree}: {tree}" for tree in TREES)
+        shelf.config.write_text(f"store: {self.store.address_for_servers}\nworkspace: {{shared: {{{mounts}}}}}\n")
+
+        command = [sys.executable, sabotage.__file__, plan.sabotage] if plan.sabotage else COMMAND
+        tokens = await stores.make_tokens(self.store.address, _OVER_HTTP)
+        replicas = [HttpServer(f"replica-{n}", command, shelf.env, tokens) for n in range(plan.replicas)]
+        server_of = {name: replicas[n % len(replicas)] for n, name in enumerate(_OVER_HTTP)}
+        server_of |= {name: StdioServer(name, command, shelf.env) for name in _OVER_STDIO[: plan.over_stdio]}
+        for n, (name, server) in enumerate(server_of.items()):
+            era = list(ERAS.values())[n % 4 in (1, 2)]
+            self.clients.append(Client(name, server, era, Random(f"{plan.seed} {name}"), self.calls))
+        self.servers = list(dict.fromkeys(server_of.values()))
+        stack.push_async_callback(self._kill_servers)
+        for server in self.servers:
+            await server.start()
+
+    async def _work(self):
+        finishing = asyncio.Event()
+        async with asyncio.TaskGroup() as tasks:
+            working = [tasks.create_task(client.work(finishing)) for client in self.clients]
+            await self._in_time("The start", self._all_write_again())
+            for n, fault in enumerate(self.plan.faults):
+                await self._reach(self.plan.operations * n // len(self.plan.faults))
+                for _ in range(_TRIES):
+                    self.strikes.append(await self._in_time(fault.__name__, self._strike(fault)))
+                    if self.strikes[-1].writes:
+                        break
+            await self._reach(self.plan.operations)
+            finishing.set()
+            await self._in_time("The last reads", asyncio.wait(working))
+
+    async def _strike(self, fault):
+        pending, first = [client.pending for client in self.clients if client.pending], len(self.calls)
+        await fault(self)
+        await self._all_write_again()
+        return Strike(fault.__name__, [call for call in pending + self.calls[first:] if call.disturbed])
+
+    async def _all_write_again(self):
+        now = time.monotonic()
+        await self.until(lambda: all(client.last_change_started > now for client in self.clients))
+
+    async def _reach(self, operations):
+        while (made := len(self.calls)) < operations:
+            await self._in_time("The work between faults", self.until(lambda: len(self.calls) > made))
+
+    async def _in_time(self, what, step):
+        try:
+            return await asyncio.wait_for(step, _PATIENCE_SECONDS)
+        except TimeoutError:
+            waiting = ", ".join(str(client.pending) for client in self.clients if client.pending)
+            raise _StuckError(f"{what} was not over in {_PATIENCE_SECONDS} seconds. Unanswered: {waiting}.") from None
+
+    def _cut_off(self, tag):
+        next(call for call in reversed(self.calls) if call.tag == tag).cut_off = True
+
+    async def _kill_servers(self):
+        await asyncio.gather(*(server.kill() for server in self.servers))
+
+    async def _judge(self):
+        try:
+            self.changes = await stores.read_changes(self.store.address)
+            self.findings += checker.check(self.calls, self.changes)
+        except ShelfError as error:
+            self.findings.append(Finding("damage", f"History cannot be read: {error}"))
+        try:
+            await asyncio.to_thread(self._shelf.run, "check", "--store", self.store.address)
+        except AssertionError as error:
+            self.findings.append(Finding("damage", f"`agentshelf check` failed: {error}"))
+
+        explained = {call.tag for strike in self.strikes for call in strike.calls}
+        for call in self.calls:
+            if call.disturbed and call.tag not in explained:
+                self.findings.append(Finding("unprovoked", f"{call} failed with no fault under way: {call.message}"))
+        for server in self.servers:
+            if count := sum(line.startswith('  File "') for line in server.log):
+                self.findings.append(Finding("traceback", f"The log of {server.name} has {count} lines of traceback."))

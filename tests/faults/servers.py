@@ -1,0 +1,112 @@
+"""Server processes that can be killed and started again, and the way to each for a client."""
+
+import asyncio
+import re
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
+
+from tests.rig import http_client
+
+_PIPES = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
+
+
+class Server:
+    """`process` is None from a kill until the next start. `log` has the lines that all of its processes wrote."""
+
+    def __init__(self, name, command, env):
+        self.name, self._command, self._env = name, command, env
+        self.process, self.log = None, []
+        self._ready = asyncio.Event()
+
+    async def start(self):
+        self.process = await asyncio.create_subprocess_exec(*self._command, env=self._env, limit=2**20, **_PIPES)
+        self._logging = asyncio.create_task(self._keep_log(self.process))
+
+    async def running(self):
+        while not self._ready.is_set():
+            await self._ready.wait()
+        return self.process
+
+    async def kill(self):
+        if process := self.process:
+            self.process = None
+            self._ready.clear()
+            with suppress(ProcessLookupError):
+                process.kill()
+            await self._logging
+            process.stdin.close()
+            await process.wait()
+            self._ready.clear()
+
+    async def _keep_log(self, process):
+        # Through a pipe, as a limit on the size of files would cut a log file short.
+        async for line in process.stderr:
+            self.log.append(line.decode(errors="replace"))
+            self._heard(self.log[-1])
+
+    def _heard(self, line):
+        pass
+
+
+class HttpServer(Server):
+    """A replica for many agents, on a free port of loopback."""
+
+    def __init__(self, name, command, env, tokens):
+        super().__init__(name, [*command, "serve", "--http", "--host", "127.0.0.1", "--port", "0"], env)
+        self._tokens = tokens
+
+    def _heard(self, line):
+        if found := re.match(r"Serving MCP at (\S+/mcp)", line):
+            self._url = found[1]
+            self._ready.set()
+
+    @asynccontextmanager
+    async def transport(self, agent, turned_away):
+        async def look(response):
+            if response.status_code == 503:
+                turned_away()
+
+        headers = {"Authorization": f"Bearer {self._tokens[agent]}"}
+        async with (
+            http_client(headers=headers, event_hooks={"response": [look]}) as client,
+            streamable_http_client(self._url, http_client=client) as streams,
+        ):
+            yield streams
+
+
+class StdioServer(Server):
+    """One agent's own server. The SDK's transport would start the process itself, and not say which it is."""
+
+    def __init__(self, agent, command, env):
+        super().__init__(agent, [*command, "serve", "--agent", agent], env)
+
+    async def start(self):
+        await super().start()
+        self._ready.set()
+
+    @asynccontextmanager
+    async def transport(self, agent, turned_away):
+        process = self.process
+        to_client, incoming = anyio.create_memory_object_stream()
+        outgoing, from_client = anyio.create_memory_object_stream()
+
+        async def receive():
+            with to_client, suppress(anyio.BrokenResourceError):
+                while (line := await process.stdout.readline()).endswith(b"\n"):
+                    await to_client.send(SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False)))
+
+        async def send():
+            async for sent in from_client:
+                if process is self.process:
+                    process.stdin.write(f"{sent.message.model_dump_json(by_alias=True, exclude_unset=True)}\n".encode())
+
+        with to_client, incoming, outgoing, from_client:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(receive)
+                tasks.start_soon(send)
+                yield incoming, outgoing
+                tasks.cancel_scope.cancel()

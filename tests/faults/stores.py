@@ -1,0 +1,85 @@
+"""The store under test: where it is, how its disk fills up, and what its history holds in the end."""
+
+import asyncio
+import resource
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from agentshelf.config.settings import Limits
+from agentshelf.store import history, open_store, tokens
+from tests.cluster import Cluster
+from tests.faults.proxy import Proxy
+from tests.faults.records import Change
+
+_WAL_SEGMENT = 16 * 2**20
+
+
+class Sqlite:
+    def __init__(self, file):
+        self.address = self.address_for_servers = str(file)
+
+    @asynccontextmanager
+    async def full_disk(self, servers, random):
+        """No server can write past a random point of the log, which can be in the middle of a commit."""
+        processes = [server.process.pid for server in servers]
+        _limit_files(processes, random.randrange(Path(f"{self.address}-wal").stat().st_size + 1))
+        yield
+        _limit_files([server.process.pid for server in servers if server.process], None)
+
+
+class Postgres:
+    """A database of its own, which the servers reach through a proxy."""
+
+    def __init__(self, cluster, proxy):
+        self.cluster, self.proxy = cluster, proxy
+        self.address = cluster.new_database()
+        self.address_for_servers = self.address.replace(f":{cluster.port}/", f":{proxy.port}/")
+
+    @classmethod
+    @asynccontextmanager
+    async def running(cls, cut_off):
+        # With this setting a crash loses the latest commits, unless agentshelf overrides it as it should.
+        with Cluster(synchronous_commit="off") as cluster:
+            async with Proxy(cluster.port, cut_off).listening() as proxy:
+                yield cls(cluster, proxy)
+
+    @asynccontextmanager
+    async def full_disk(self, servers, random):
+        """Either a larger table cannot grow, which fails a statement, or the log cannot, which is a crash."""
+        written = int(await asyncio.to_thread(self.cluster.sql, "SELECT pg_current_wal_insert_lsn() - '0/0'"))
+        _limit_files(self._processes(), min(written % _WAL_SEGMENT + random.randrange(2**17), _WAL_SEGMENT - 1))
+        yield
+        _limit_files(self._processes(), None)
+        await asyncio.to_thread(self.cluster.revive)
+
+    def _processes(self):
+        """The first comes first, so that none that it starts meanwhile is missed."""
+        if self.cluster.process.poll() is None:
+            yield (first := self.cluster.process.pid)
+            yield from map(int, Path(f"/proc/{first}/task/{first}/children").read_text().split())
+
+
+def _limit_files(processes, size):
+    _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for process in processes:
+        with suppress(ProcessLookupError):
+            resource.prlimit(process, resource.RLIMIT_FSIZE, (most if size is None else size, most))
+
+
+async def make_tokens(address, agents):
+    async with open_store(address, Limits()) as store:
+        return {agent: (await tokens.create(store.database, agent))[1] for agent in agents}
+
+
+async def read_changes(address):
+    """Every change in the store, oldest first, with the whole text of each file before and after it."""
+    async with open_store(address, Limits()) as store:
+        rows = await store.database.fetch("SELECT id, author, reason FROM changes ORDER BY id")
+        changes, files = [Change(*row) for row in rows], {}
+        for change in changes:
+            for revision in await history.of_change(store.database, change.number):
+                path = f"shared/{revision.tree}/{revision.path}"
+                data = await history.bytes_of(store, store.database, revision)
+                change.before[path] = files.get(path)
+                change.after[path] = files[path] = None if data is None else data.decode()
+        return changes

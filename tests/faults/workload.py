@@ -1,0 +1,115 @@
+"""What a client does: the work of an agent in a hurry, on few enough files that it keeps meeting the others."""
+
+from typing import NamedTuple
+
+TREES = ("red", "blue")
+FOLDERS = [f"shared/{tree}/{folder}" for tree in TREES for folder in ("new", "old")]
+PATHS = [f"{folder}/{name}" for folder in FOLDERS for name in ("a.md", "b.md")]
+
+TOOLS = {
+    "list": "list_files",
+    "read": "read_file",
+    "create": "write_file",
+    "replace": "write_file",
+    "merge": "write_file",
+    "append": "write_file",
+    "edit": "edit_file",
+    "move": "move_file",
+    "delete": "delete_file",
+    "undo": "undo_change",
+}
+_LINES_KEPT = 12
+
+
+class Copy(NamedTuple):
+    version: str
+    text: str
+
+
+class Workload:
+    def __init__(self, client, random):
+        self._client, self._random = client, random
+        self._present, self._copies = [], {}
+
+    async def step(self):
+        weights = {
+            self._list: 3,
+            self._create: 1,
+            self._replace: 20,
+            self._merge: 10,
+            self._append: 22,
+            self._edit: 16,
+            self._move: 9,
+            self._delete: 8,
+            self._undo: 10,
+        }
+        (act,) = self._random.choices(list(weights), list(weights.values()))
+        await act(self._random.choice(self._present or PATHS))
+
+    async def read(self, path):
+        self._copies.pop(path, None)
+        call, answer = await self._client.call("read", path=path)
+        if answer:
+            call.text = "".join(row.split("\t", 1)[1] + "\n" for row in answer.rows)
+            self._copies[path] = Copy(answer["version"], call.text)
+        elif path in self._present:
+            self._present.remove(path)
+
+    async def _list(self, _):
+        _, answer = await self._client.call("list", pattern="shared/**")
+        if answer:
+            self._present = sorted(answer.column(0))
+
+    async def _create(self, _):
+        await self._client.call("create", path=self._free_path(), content=self._new_line())
+
+    async def _replace(self, path):
+        if copy := await self._copy_of(path):
+            text = "".join(copy.text.splitlines(keepends=True)[-_LINES_KEPT:]) + self._new_line()
+            _, answer = await self._client.call("replace", copy.text, path=path, content=text, version=copy.version)
+            if answer:
+                self._copies[path] = Copy(answer["version"], text)
+
+    async def _merge(self, path):
+        if copy := await self._copy_of(path):
+            lines = copy.text.splitlines(keepends=True)
+            lines.insert(self._random.randint(0, len(lines)), self._new_line())
+            text = "".join(lines)
+            await self._client.call("merge", copy.text, path=path, content=text, version=copy.version, merge=True)
+
+    async def _append(self, path):
+        await self._client.call("append", path=path, content=self._new_line(), append=True)
+
+    async def _edit(self, path):
+        if (copy := await self._copy_of(path)) and copy.text:
+            old = self._random.choice(copy.text.splitlines(keepends=True))
+            await self._client.call("edit", path=path, old=old, new=self._new_line())
+
+    async def _move(self, path):
+        await self._list(path)
+        path, to = self._random.choice(self._present or PATHS), self._free_path()
+        if self._random.random() < 0.4:
+            path, to = path.rpartition("/")[0], to.rpartition("/")[0]
+        if to != path:
+            await self._client.call("move", path=path, to=to)
+
+    async def _delete(self, path):
+        if copy := await self._copy_of(path):
+            await self._client.call("delete", copy.text, path=path, version=copy.version)
+
+    async def _undo(self, _):
+        if changes := [call.change for call in self._client.calls[-30:] if call.change]:
+            await self._client.call("undo", change=self._random.choice(changes))
+
+    async def _copy_of(self, path):
+        """The file as just read or, now and then, as it was when this client last saw it."""
+        if path not in self._copies or self._random.random() < 0.7:
+            await self.read(path)
+        return self._copies.get(path)
+
+    def _free_path(self):
+        return self._random.choice([path for path in PATHS if path not in self._present] or PATHS)
+
+    def _new_line(self):
+        """A line for the next call, like no other in the run."""
+        return f"{self._client.next_tag} {self._random.randbytes(self._random.randint(1, 60)).hex()}\n"
