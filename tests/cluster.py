@@ -28,16 +28,16 @@ class Cluster:
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self._settings = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": ""} | settings
-        # PostgreSQL will not run as root.
+        # PostgreSQL will not run as root. `user` holds the options of `Popen` that run a program as it does.
         is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-        self._user = {"user": "nobody", "extra_groups": []} if is_root else {}
+        self.user = {"user": "nobody", "extra_groups": []} if is_root else {}
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="agentshelf-postgres-"))
         self.data, self.log = self.folder / "data", self.folder / "log"
         try:
-            if self._user:
-                shutil.chown(self.folder, self._user["user"])
+            if self.user:
+                shutil.chown(self.folder, self.user["user"])
             self._run("initdb", "--no-sync", "--encoding=UTF8", "--locale=C", "--username", ADMIN, self.data)
             rules = f"host all {ADMIN} 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
             (self.data / "pg_hba.conf").write_text(rules)
@@ -57,7 +57,7 @@ class Cluster:
         with self.log.open("ab") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             command = [self._programs / "postgres", "-D", self.data, *settings]
-            self.process = subprocess.Popen(command, cwd=self.folder, **streams, **self._user, **options)
+            self.process = subprocess.Popen(command, cwd=self.folder, **streams, **self.user, **options)
         if not self._comes_up():
             raise RuntimeError(f"PostgreSQL did not start:\n{self.log.read_text(errors='replace')[-2000:]}")
 
@@ -96,7 +96,7 @@ class Cluster:
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8", **self._user)
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8", **self.user)
         if done.returncode:
             raise RuntimeError(f"{program} failed: {done.stderr}")
         return done.stdout

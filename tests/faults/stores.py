@@ -1,8 +1,8 @@
 """The store under test: where it is, how its disk fills up, and what its history holds in the end."""
 
 import asyncio
-import resource
-from contextlib import asynccontextmanager, suppress
+import subprocess
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from agentshelf.config.settings import Limits
@@ -24,7 +24,7 @@ class Sqlite:
         processes = [server.process.pid for server in servers]
         _limit_files(processes, random.randrange(Path(f"{self.address}-wal").stat().st_size + 1))
         yield
-        _limit_files([server.process.pid for server in servers if server.process], None)
+        _limit_files([server.process.pid for server in servers if server.process])
 
 
 class Postgres:
@@ -47,9 +47,10 @@ class Postgres:
     async def full_disk(self, servers, random):
         """Either a larger table cannot grow, which fails a statement, or the log cannot, which is a crash."""
         written = int(await asyncio.to_thread(self.cluster.sql, "SELECT pg_current_wal_insert_lsn() - '0/0'"))
-        _limit_files(self._processes(), min(written % _WAL_SEGMENT + random.randrange(2**17), _WAL_SEGMENT - 1))
+        size = min(written % _WAL_SEGMENT + random.randrange(2**17), _WAL_SEGMENT - 1)
+        await asyncio.to_thread(_limit_files, self._processes(), size, **self.cluster.user)
         yield
-        _limit_files(self._processes(), None)
+        await asyncio.to_thread(_limit_files, self._processes(), **self.cluster.user)
         await asyncio.to_thread(self.cluster.revive)
 
     def _processes(self):
@@ -59,11 +60,10 @@ class Postgres:
             yield from map(int, Path(f"/proc/{first}/task/{first}/children").read_text().split())
 
 
-def _limit_files(processes, size):
-    _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+def _limit_files(processes, size="unlimited", **user):
+    """It takes the `user` of the processes to do this. One that has ended meanwhile is passed over."""
     for process in processes:
-        with suppress(ProcessLookupError):
-            resource.prlimit(process, resource.RLIMIT_FSIZE, (most if size is None else size, most))
+        subprocess.run(["prlimit", f"--pid={process}", f"--fsize={size}:"], capture_output=True, cwd="/", **user)
 
 
 async def make_tokens(address, agents):
