@@ -1,0 +1,124 @@
+"""The checker, on records that are written out here. A sabotaged run shows only some of what it must notice."""
+
+import pytest
+
+from tests.faults.checker import check
+from tests.faults.records import ACKNOWLEDGED, REFUSED, UNKNOWN, Call, Change
+
+
+class Story:
+    """Calls that follow one another, starting with one that makes the file `a` as change 1."""
+
+    def __init__(self):
+        self.calls, self.changes, self._files = [], [], {}
+        self.write("create", {"a": "1\n2\n"}, path="a", content="1\n2\n")
+
+    def call(self, action, outcome=ACKNOWLEDGED, text=None, code=None, **arguments):
+        now = 2 * len(self.calls)
+        self.calls.append(Call(f"<ann-{now}>", "ann", action, arguments, text, now, now + 1, outcome, code=code))
+        return self.calls[-1]
+
+    def change(self, tag, after):
+        before = {path: self._files.get(path) for path in after}
+        self._files |= after
+        self.changes.append(Change(len(self.changes) + 1, "ann", tag, before, after))
+        return len(self.changes)
+
+    def write(self, action, after, **more):
+        call = self.call(action, **more)
+        call.change = self.change(call.tag, after)
+
+    def append(self):
+        self.write("append", {"a": "1\n2\n3\n"}, path="a", content="3\n")
+
+    def findings(self):
+        return [finding.kind for finding in check(self.calls, self.changes)]
+
+
+@pytest.fixture
+def story():
+    return Story()
+
+
+@pytest.mark.parametrize(
+    ("outcome", "times", "found"),
+    [
+        (ACKNOWLEDGED, 0, ["lost"]),
+        (ACKNOWLEDGED, 1, []),
+        (ACKNOWLEDGED, 2, ["repeated"]),
+        (REFUSED, 0, []),
+        (REFUSED, 1, ["refused but made"]),
+        (UNKNOWN, 0, []),
+        (UNKNOWN, 1, []),
+        (UNKNOWN, 2, ["repeated"]),
+    ],
+)
+def test_the_outcome_of_a_call_says_how_often_history_may_have_it(story, outcome, times, found):
+    call = story.call("append", outcome, path="a", content="3\n")
+    call.change = 2 if outcome == ACKNOWLEDGED else None
+    for n in range(1, times + 1):
+        story.change(call.tag, {"a": "1\n2\n" + "3\n" * n})
+    assert story.findings() == found
+
+
+def test_a_change_that_no_client_asked_for_is_found(story):
+    story.change(None, {"b": "x\n"})
+    assert story.findings() == ["unasked"]
+
+
+def test_an_append_may_not_fail_because_of_another_writer(story):
+    story.call("append", REFUSED, code="conflict", path="a", content="3\n")
+    assert story.findings() == ["wrongly refused"]
+
+
+@pytest.mark.parametrize(("action", "content"), [("replace", "new\n"), ("delete", None)])
+@pytest.mark.parametrize(("seen", "found"), [("1\n2\n3\n", []), ("1\n2\n", ["stale"])])
+def test_only_text_that_was_seen_may_be_taken_away(story, action, content, seen, found):
+    story.append()
+    story.write(action, {"a": content}, text=seen, path="a", content=content)
+    assert story.findings() == found
+
+
+@pytest.mark.parametrize(
+    ("action", "arguments", "right", "wrong"),
+    [
+        ("append", {"content": "4\n"}, {"a": "1\n2\n3\n4\n"}, {"a": "1\n2\n4\n"}),
+        ("edit", {"old": "1\n", "new": "4\n"}, {"a": "4\n2\n3\n"}, {"a": "4\n2\n"}),
+        ("merge", {"text": "1\n2\n", "content": "4\n1\n2\n"}, {"a": "4\n1\n2\n3\n"}, {"a": "4\n1\n2\n"}),
+        ("merge", {"text": "1\n2\n", "content": "4\n1\n2\n"}, {"a": "4\n1\n2\n3\n"}, {"a": "4\n1\n3\n2\n"}),
+        ("move", {"to": "b"}, {"a": None, "b": "1\n2\n3\n"}, {"a": None, "b": "1\n2\n"}),
+        ("move", {"to": "b"}, {"a": None, "b": "1\n2\n3\n"}, {"a": None}),
+        ("undo", {"change": 1}, {"a": "3\n"}, {"a": None}),
+    ],
+)
+def test_a_change_must_keep_the_line_that_was_added_meanwhile(action, arguments, right, wrong):
+    for after, found in ((right, []), (wrong, ["wrong effect"])):
+        story = Story()
+        story.append()
+        story.write(action, after, path="a", **arguments)
+        assert story.findings() == found
+
+
+@pytest.mark.parametrize(("back", "found"), [("1\n2\n3\n", []), ("1\n2\n", ["wrong effect"])])
+def test_undoing_a_move_must_bring_the_file_back_as_it_is_now(story, back, found):
+    story.write("move", {"a": None, "b": "1\n2\n"}, path="a", to="b")
+    story.write("append", {"b": "1\n2\n3\n"}, path="b", content="3\n")
+    story.write("undo", {"a": back, "b": None}, change=2)
+    assert story.findings() == found
+
+
+@pytest.mark.parametrize(
+    ("text", "is_right"),
+    [("1\n2\n3\n", True), ("1\n2\n", False), ("1\n2\n3\n4\n", False), ("x\n", False), (None, False)],
+)
+def test_a_read_may_give_nothing_older_nor_anything_yet_to_be_written(story, text, is_right):
+    story.append()
+    story.call("read", ACKNOWLEDGED if text else REFUSED, text, None if text else "not_found", path="a")
+    story.write("append", {"a": "1\n2\n3\n4\n"}, path="a", content="4\n")
+    assert story.findings() == ([] if is_right else ["wrong read"])
+
+
+def test_a_read_during_a_write_may_give_the_text_before_it(story):
+    story.append()
+    story.call("read", text="1\n2\n", path="a").started = story.calls[1].started
+    assert story.findings() == []
