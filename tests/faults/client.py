@@ -40,8 +40,7 @@ class Client:
         while True:
             self._process = await self.server.running()
             try:
-                transport = self.server.transport(self.name, self._turned_away)
-                async with mcp.Client(transport, mode=self._era, cache=None) as self._session:
+                async with mcp.Client(self.server.transport(self.name), mode=self._era, cache=None) as self._session:
                     await self._session.list_tools()
                     while not finishing.is_set():
                         await self._workload.step()
@@ -80,8 +79,3 @@ class Client:
             call.outcome = REFUSED if call.code else ACKNOWLEDGED
         if call.change:
             self.last_change_started = call.started
-
-    def _turned_away(self):
-        """HTTP 503 is a refusal too, though the SDK does not pass on the status."""
-        if self.pending:
-            self.pending.outcome, self.pending.code = REFUSED, "unavailable"

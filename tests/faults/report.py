@@ -27,9 +27,10 @@ def summary(run):
     hits = sum(bool(strike.writes) for strike in run.strikes)
     return "\n\n".join(
         [
-            f"{run.plan.store}, seed {run.plan.seed}: {len(run.calls):,} operations, {len(run.changes):,} changes and"
-            f" {len(run.strikes):,} faults, of which {hits:,} hit a write, in {run.seconds:.0f} seconds.",
-            _table(["operation", *_OUTCOMES], by_action),
+            f"{run.plan.store}, seed {run.plan.seed}: {run.operations:,} operations and {len(run.changes):,} changes in"
+            f" {run.seconds:.0f} seconds.\n{len(run.strikes):,} faults, of which {hits:,} hit a write, disturbed"
+            f" {len(run.calls) - run.operations:,} more calls.",
+            _table(["call", *_OUTCOMES], by_action),
             _table(["fault", "made", "hit", f"writes hit: {_OUTCOMES[0]}", *_OUTCOMES[1:]], by_fault),
             _findings(run.findings) or "Nothing was found.",
         ]

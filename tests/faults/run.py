@@ -5,7 +5,7 @@ import sys
 import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import cycle
 from random import Random
 
 from agentshelf import ShelfError
@@ -24,7 +24,7 @@ _TRIES = 5
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """The run goes on until it has made both its `operations` and its `faults`, which are functions from `faults`."""
+    """A run goes on until it has made both its `operations` and its `faults`. A fault that misses is made again."""
 
     store: str
     operations: int
@@ -52,16 +52,16 @@ class _StuckError(Exception):
 
 
 class Run:
-    def __init__(self, plan, folder: Path):
+    def __init__(self, plan, folder):
         self.plan, self.random = plan, Random(plan.seed)
         self._shelf = Shelf(folder)
         self.servers, self.clients = [], []
         self.calls, self.strikes, self.changes, self.findings = [], [], [], []
 
     async def perform(self):
-        start = time.monotonic()
         async with AsyncExitStack() as stack:
             await self._set_up(stack)
+            start = time.monotonic()
             try:
                 await self._work()
             except* _StuckError as stuck:
@@ -70,6 +70,11 @@ class Run:
             self.seconds = time.monotonic() - start
             await self._judge()
         return self
+
+    @property
+    def operations(self):
+        """Calls that a fault disturbed do not count, or an outage would use up the run."""
+        return len(self.calls) - sum(len(strike.calls) for strike in self.strikes)
 
     async def until(self, condition):
         while not condition():
@@ -97,11 +102,11 @@ class Run:
         command = [sys.executable, sabotage.__file__, plan.sabotage] if plan.sabotage else COMMAND
         tokens = await stores.make_tokens(self.store.address, _OVER_HTTP)
         replicas = [HttpServer(f"replica-{n}", command, shelf.env, tokens) for n in range(plan.replicas)]
-        server_of = {name: replicas[n % len(replicas)] for n, name in enumerate(_OVER_HTTP)}
+        server_of = {name: replicas[n * len(replicas) // len(_OVER_HTTP)] for n, name in enumerate(_OVER_HTTP)}
         server_of |= {name: StdioServer(name, command, shelf.env) for name in _OVER_STDIO[: plan.over_stdio]}
-        for n, (name, server) in enumerate(server_of.items()):
-            era = list(ERAS.values())[n % 4 in (1, 2)]
-            self.clients.append(Client(name, server, era, Random(f"{plan.seed} {name}"), self.calls))
+        eras = cycle(ERAS.values())
+        for name, server in server_of.items():
+            self.clients.append(Client(name, server, next(eras), Random(f"{plan.seed} {name}"), self.calls))
         self.servers = list(dict.fromkeys(server_of.values()))
         stack.push_async_callback(self._kill_servers)
         for server in self.servers:
@@ -133,8 +138,8 @@ class Run:
         await self.until(lambda: all(client.last_change_started > now for client in self.clients))
 
     async def _reach(self, operations):
-        while (made := len(self.calls)) < operations:
-            await self._in_time("The work between faults", self.until(lambda: len(self.calls) > made))
+        while (made := self.operations) < operations:
+            await self._in_time("The work between faults", self.until(lambda: self.operations > made))
 
     async def _in_time(self, what, step):
         try:

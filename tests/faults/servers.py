@@ -40,13 +40,13 @@ class Server:
             await self._logging
             process.stdin.close()
             await process.wait()
-            self._ready.clear()
 
     async def _keep_log(self, process):
         # Through a pipe, as a limit on the size of files would cut a log file short.
         async for line in process.stderr:
             self.log.append(line.decode(errors="replace"))
-            self._heard(self.log[-1])
+            if process is self.process:
+                self._heard(self.log[-1])
 
     def _heard(self, line):
         pass
@@ -65,14 +65,10 @@ class HttpServer(Server):
             self._ready.set()
 
     @asynccontextmanager
-    async def transport(self, agent, turned_away):
-        async def look(response):
-            if response.status_code == 503:
-                turned_away()
-
+    async def transport(self, agent):
         headers = {"Authorization": f"Bearer {self._tokens[agent]}"}
         async with (
-            http_client(headers=headers, event_hooks={"response": [look]}) as client,
+            http_client(headers=headers) as client,
             streamable_http_client(self._url, http_client=client) as streams,
         ):
             yield streams
@@ -89,7 +85,7 @@ class StdioServer(Server):
         self._ready.set()
 
     @asynccontextmanager
-    async def transport(self, agent, turned_away):
+    async def transport(self, agent):
         process = self.process
         to_client, incoming = anyio.create_memory_object_stream()
         outgoing, from_client = anyio.create_memory_object_stream()

@@ -45,13 +45,21 @@ class Postgres:
 
     @asynccontextmanager
     async def full_disk(self, servers, random):
-        """Either a larger table cannot grow, which fails a statement, or the log cannot, which is a crash."""
-        written = int(await asyncio.to_thread(self.cluster.sql, "SELECT pg_current_wal_insert_lsn() - '0/0'"))
-        size = min(written % _WAL_SEGMENT + random.randrange(2**17), _WAL_SEGMENT - 1)
+        size = await asyncio.to_thread(random.choice([self._end_of_the_log, self._within_a_table]), random.random())
         await asyncio.to_thread(_limit_files, self._processes(), size, **self.cluster.user)
         yield
         await asyncio.to_thread(_limit_files, self._processes(), **self.cluster.user)
         await asyncio.to_thread(self.cluster.revive)
+
+    def _end_of_the_log(self, share):
+        """A limit that the log is about to reach, which crashes the database."""
+        written = int(self.cluster.sql("SELECT pg_current_wal_insert_lsn() - '0/0'"))
+        return min(written % _WAL_SEGMENT + int(share * 2**17), _WAL_SEGMENT - 1)
+
+    def _within_a_table(self, share):
+        """A limit that keeps a table from growing, which fails a statement. The log starts a new file, to stay below."""
+        self.cluster.sql("SELECT pg_switch_wal()")
+        return int((1 + share) / 2 * int(self.cluster.sql("SELECT pg_relation_size('revisions')", self.address)))
 
     def _processes(self):
         """The first comes first, so that none that it starts meanwhile is missed."""
