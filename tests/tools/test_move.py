@@ -1,6 +1,8 @@
 import pytest
 from inline_snapshot import snapshot
 
+from agentshelf.operations import move
+
 
 @pytest.mark.every_route
 async def test_a_folder_moves_as_one_change_and_broken_links_are_named(ann):
@@ -94,3 +96,14 @@ async def test_a_move_needs_its_rights_on_every_file(shelf, policy, code):
     assert answer.code == code
     assert await shelf.bytes_of("in/a.md" if code else "out/a.md") == b"a"
     assert "hidden" not in answer.text or "read_file" not in policy
+
+
+async def test_a_folder_that_is_made_just_too_late_is_not_found(ann, shelf, monkeypatch):
+    not_found = move.not_found
+
+    async def after_another_writer(*arguments, **options):
+        await shelf.put({"old/a.md": "x\n"})
+        return await not_found(*arguments, **options)
+
+    monkeypatch.setattr(move, "not_found", after_another_writer)
+    assert await ann.code("move_file", path="old", to="new") == "not_found"

@@ -5,7 +5,7 @@ import asyncio
 from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, has_magic
-from agentshelf.operations.checks import free_name
+from agentshelf.operations.checks import check_free
 from agentshelf.text.display import one_line, series
 from agentshelf.view import View
 from agentshelf.view.access import Place
@@ -24,8 +24,10 @@ async def absence(view: View, place: Place, path: str | None = None) -> str:
     return f"{path} was {moved if last.moved_out else 'deleted'} by {one_line(last.author)} in change {last.change}."
 
 
-async def not_found(view: View, place: Place) -> ShelfError:
-    path = await free_name(view, place)
+async def not_found(view: View, place: Place, *, or_folder: bool = False) -> ShelfError:
+    """With `or_folder` the caller takes folders too, so one that is there now was made since it looked."""
+    (found,) = await view.locate([place])
+    path = place.path if or_folder and found.kind == "folder" else check_free(view, place, found)
     said = await absence(view, place, path)
     beside = await view.children(place.key[: place.key.rfind("/") + 1], limit=_CANDIDATES)
     known = {entry.path for entry in beside + await view.newest(EVERYTHING, limit=_CANDIDATES) if entry.time}

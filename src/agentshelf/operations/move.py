@@ -49,7 +49,7 @@ async def move_file(view: View, path: str, to: str, reason: str | None) -> MoveR
     try:
         change, (real, is_folder, moved) = await view.change([source.mount, target.mount], reason, work)
     except _MissingError:
-        raise await not_found(view, source) from None
+        raise await not_found(view, source, or_folder=True) from None
     notes = await _mentions(view, source, is_folder) if source.key != target.key else ()
     return MoveResult(path=real.path, change=change, moved=moved, notes=notes)
 
