@@ -28,18 +28,19 @@ def prepare(*, dev):
         stamp = VENV / "installed"
         installed = stamp.read_text() if stamp.exists() and PYTHON.exists() else ""
         if installed not in (f"{wanted} dev", f"{wanted} {'dev' if dev else 'run'}"):
-            _install(".[dev]" if dev else ".[postgres]")
+            # Few of the tools' modules are ever imported, while a client waits only so long for a server's.
+            _install(*(("--no-compile", "--editable", ".[dev]") if dev else ("--editable", ".[postgres]")))
             stamp.write_text(f"{wanted} {'dev' if dev else 'run'}")
 
 
-def _install(project):
+def _install(*arguments):
     print(f"Setting up {VENV}. This takes a minute, once.", file=sys.stderr)
     try:
         if not list(PROGRAMS.glob("pip*")) or not PYTHON.exists():
             venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
     except (subprocess.CalledProcessError, SystemExit):
         sys.exit("Python cannot make a virtual environment. On Debian and Ubuntu, install python3-venv.")
-    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", project]
+    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", *arguments]
     if subprocess.call(pip, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr):
         sys.exit("pip could not install the project. Mend what it says above, and run this again.")
 

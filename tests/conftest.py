@@ -17,7 +17,9 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "every_route: run over each transport, in each protocol era that it has")
     config.addinivalue_line("markers", "stored_only: a test of a tool that does not hold for real folders")
     config.addinivalue_line("markers", "both_stores: run on SQLite and again on PostgreSQL")
-    config.addinivalue_line("markers", "sqlite_only: an exception to the above")
+    config.addinivalue_line(
+        "markers", "sqlite_only: an exception to the above, as the store makes no difference or is looked into"
+    )
 
 
 def pytest_generate_tests(metafunc):

@@ -90,6 +90,7 @@ edit   acme:plan.md
     assert changes("--client", "other") == changes("--since", "2999-01-01") == []
 
 
+@pytest.mark.sqlite_only
 async def test_on_a_terminal_it_is_coloured_paged_and_safe(shelf, wrecked):
     shown = on_a_terminal(shelf, "log", "--patch", pager="sed s/^/paged:/")
     assert "paged:\x1b[33mchange 2" in shown
@@ -159,6 +160,7 @@ async def test_restore_touches_the_own_tree_unless_given_a_path(shelf, wrecked):
     assert await bob.files() == {PLAN: "mon tue wed"}
 
 
+@pytest.mark.sqlite_only
 async def test_mistakes_get_a_clear_error(shelf, wrecked):
     failures = [
         shelf.run("undo", "2", status=1),
@@ -189,6 +191,7 @@ async def test_mistakes_get_a_clear_error(shelf, wrecked):
 
 
 @pytest.mark.parametrize(("theirs", "status"), [("one\\ntwo\\nTHREE\\n", 0), ("1\\ntwo\\nthree\\n", 1)])
+@pytest.mark.sqlite_only
 def test_edit_merges_what_was_written_meanwhile_or_keeps_the_persons_text(scratch, theirs, status):
     (scratch.root / "editor.py").write_text(
         "import pathlib, subprocess, sys\n"

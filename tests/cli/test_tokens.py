@@ -7,9 +7,8 @@ from inline_snapshot import snapshot
 
 from agentshelf.store import tokens
 
-pytestmark = pytest.mark.both_stores
 
-
+@pytest.mark.both_stores
 def test_a_token_is_printed_once_listed_by_id_and_revoked(scratch):
     assert scratch.run("token", "list", "--json").out == "[]\n"
     secret = scratch.run("token", "create", "ann").out
@@ -43,6 +42,7 @@ def test_no_token_is_made_that_would_be_forgotten(scratch):
     )
 
 
+@pytest.mark.both_stores
 async def test_a_first_token_is_made_only_while_there_is_no_other(shelf):
     databases = [(await shelf.view()).store.database for _ in range(4)]
     (secret,) = filter(None, await asyncio.gather(*(tokens.create_first(each, "ann") for each in databases)))

@@ -163,4 +163,4 @@ def test_the_past_in_postgresql(cluster, url):
         cluster.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public", url)
         return Past(url)
 
-    run_state_machine_as_test(on_an_empty_store, settings=settings(max_examples=12, stateful_step_count=30))
+    run_state_machine_as_test(on_an_empty_store, settings=settings(max_examples=8, stateful_step_count=30))

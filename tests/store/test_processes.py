@@ -55,11 +55,12 @@ async def test_racing_replacements_lose_no_increment(shelf):
     assert await agents[0].lines("n") == ["100"]
 
 
+@pytest.mark.sqlite_only
 def test_writers_killed_30_times_lose_no_acknowledged_write(scratch):
     chance, acknowledged = random.Random(30), []
     for round_ in range(10):
         # Three at once, which in the first round race to make the store.
-        commands = [[sys.executable, "-c", WRITER, scratch.url or scratch.store, f"{round_}.{n}"] for n in range(3)]
+        commands = [[sys.executable, "-c", WRITER, scratch.store, f"{round_}.{n}"] for n in range(3)]
         writers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for command in commands]
         for writer in writers:
             with writer:

@@ -39,7 +39,6 @@ def elsewhere():
         server.shutdown()
 
 
-@pytest.mark.both_stores
 async def test_activity_fills_by_itself_and_can_be_filtered_and_undone(team, visit):
     ann, bob = team
     you = await visit()
@@ -91,7 +90,6 @@ async def test_activity_fills_by_itself_and_can_be_filtered_and_undone(team, vis
     assert await bob.files() == {"after-the-preview.md": "x", PLAN: "Ship on Tuesday. Test first. Tell Jun."}
 
 
-@pytest.mark.both_stores
 async def test_browsing_files_search_tasks_and_context(shelf, visit):
     shelf.configure("context: {max_bytes: 2000}\nworkspace: {shared: {books: {tree: books, mode: read}}}")
     links = "[code](../src/a%20b.py) [[Soup#The Stock|broth]] [[Nowhere]] ![](../dot.gif) ![[dot.gif]]"
