@@ -13,7 +13,7 @@ from agentshelf.trees import BATCH_BYTES, Content, File, Keep
 _MOST_ROWS = 2000
 _BATCH_FILES = 900
 _FIRST_BATCH_BYTES = 512 * 1024
-_ENTRIES = f"SELECT key, path, size, time, author, change FROM files WHERE tree = {TREE}"
+_ENTRY = "key, path, size, time, author, change"
 _WITH_CONTENTS = f"files JOIN contents ON contents.id = blob WHERE tree = {TREE}"
 _FILES = f"SELECT path, data, version FROM {_WITH_CONTENTS}"
 
@@ -64,8 +64,11 @@ class StoredTree:
         within, bounds = "".join(f" AND {test}" for test in tests if tests[test]), list(filter(None, tests.values()))
         change, key, count = history.LATEST, "", min(limit, _MOST_ROWS)
         while len(found) < limit:
+            # The inner query needs only the index. As one, it would look up the row of each name that it rules out.
             rows = await self.reader.fetch(
-                f"{_ENTRIES}{within} AND change <= ? AND (change < ? OR key > ?) ORDER BY change DESC, key LIMIT ?",
+                f"SELECT {_ENTRY} FROM (SELECT tree AS home, key AS name FROM files WHERE tree = {TREE}{within}"
+                " AND change <= ? AND (change < ? OR key > ?) ORDER BY change DESC, key LIMIT ?) AS page"
+                " CROSS JOIN files WHERE tree = home AND key = name ORDER BY change DESC, key",
                 *(self.name, *bounds, change, change, key, count),
             )
             found += [_entry(row) for row in rows if keep(row[0])][: limit - len(found)]
@@ -117,7 +120,7 @@ class StoredTree:
         return [File(*row) for row in rows]
 
     async def _in_order(self, start: str, prefix: str, count: int) -> list[Row]:
-        query = f"{_ENTRIES} AND key >= ? AND key < ? ORDER BY key LIMIT ?"
+        query = f"SELECT {_ENTRY} FROM files WHERE tree = {TREE} AND key >= ? AND key < ? ORDER BY key LIMIT ?"
         return await self.reader.fetch(query, self.name, start, paths.end_of(prefix), count)
 
 
