@@ -9,6 +9,7 @@ import pytest
 import typer
 from inline_snapshot import snapshot
 
+from agentshelf.cli import add_commands
 from agentshelf.cli.app import app
 from tests.rig import COMMAND, PNG
 
@@ -162,6 +163,7 @@ def test_a_command_that_does_not_serve_imports_no_protocol_or_web_framework(scra
 
 
 def test_every_command_and_option_is_in_the_manual(scratch):
+    add_commands()
     manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text("utf-8")
     for name, command in typer.main.get_command(app).commands.items():
         rows = "".join(re.findall(rf"(?m)^\| `{name}\b.*", manual))

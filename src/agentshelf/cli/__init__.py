@@ -29,8 +29,12 @@ _GROUPS = (
     "tokens",
     "upkeep",
 )
-for _group in _GROUPS:
-    import_module(f"{__name__}.{_group}")
+
+
+def add_commands(wanted: str = "") -> None:
+    """A command that has a module to itself, as those that clients wait for do, needs no other."""
+    for group in [wanted] if wanted in _GROUPS else _GROUPS:
+        import_module(f"{__name__}.{group}")
 
 
 @app.callback(invoke_without_command=True)
@@ -57,6 +61,7 @@ def main() -> NoReturn:
 
 def run(arguments: list[str]) -> int:
     """Run a command, and return its exit status: 1 for a failure, 2 for a mistake in usage or config."""
+    add_commands(*arguments[:1])
     try:
         # Given the arguments, typer does not expand globs against the disk, as it otherwise does on Windows.
         status = app(arguments, prog_name="agentshelf", standalone_mode=False)
