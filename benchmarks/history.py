@@ -82,7 +82,7 @@ async def reads(stack, file, count):
     async with open_store(file, CONFIG.limits) as store:
         await fill(store, count)
     store = await stack.enter_async_context(open_store(file, CONFIG.limits))
-    whole = View.of(store, Access.of_whole_store(Mount(a.own.tree, a.own.tree) for a in AGENTS.values()))
+    whole = View.of(store, Access.of_whole_store([Mount(a.own.tree, a.own.tree) for a in AGENTS.values()], None))
     ann, early = (View.of(store, Access.of_owner(AGENTS[name])) for name in ("ann", "early"))
     workspace = await stack.enter_async_context(open_workspace(store=file, agent="ann"))
     path = "notes/2.md"
