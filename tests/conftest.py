@@ -1,11 +1,9 @@
-import os
-
 import pytest
 from hypothesis import settings
 
 from agentshelf.store.index.indexer import Indexer
 from tests.cluster import Cluster, find_programs
-from tests.rig import ERAS, Shelf
+from tests.rig import ERAS, Shelf, do_without
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -53,8 +51,7 @@ def kind():
 @pytest.fixture(scope="session")
 def postgres_installed():
     if not find_programs():
-        leave = pytest.fail if os.environ.get("AGENTSHELF_TEST_ALL") else pytest.skip
-        leave("PostgreSQL is not installed: there is no initdb on the PATH.")
+        do_without("PostgreSQL is not installed: there is no initdb on the PATH.")
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
 import httpx2
+import pytest
 import yaml
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
@@ -34,6 +35,11 @@ forms = [sys.argv[2].encode(), sys.argv[2].lower().encode(), sys.argv[2].encode(
 print(*(file.name for file in pathlib.Path(sys.argv[1]).iterdir() if any(map(file.read_bytes().count, forms))))
 """
 PNG = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\xff"
+
+
+def do_without(reason):
+    """Skip a test for a program that is not installed, or fail it where all tests must run."""
+    (pytest.fail if os.environ.get("AGENTSHELF_TEST_ALL") else pytest.skip)(reason)
 
 
 def masked(text):

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.rig import COMMAND
+from tests.rig import COMMAND, do_without
 
 expect.set_options(timeout=20_000)
 
@@ -23,7 +23,7 @@ def anyio_backend():
 async def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
-        (pytest.fail if os.environ.get("AGENTSHELF_TEST_ALL") == "1" else pytest.skip)("needs chromium on the PATH")
+        do_without("needs chromium on the PATH")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=program)
         yield browser

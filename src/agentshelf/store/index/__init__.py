@@ -49,6 +49,9 @@ class Document(NamedTuple):
     stamp: str = ""
 
 
+DOCUMENT_COLUMNS = ", ".join(Document._fields)
+
+
 class Text(NamedTuple):
     """A file to be indexed."""
 

@@ -14,7 +14,18 @@ from agentshelf.search.literals import AllOf, Need
 from agentshelf.search.ranking import Counts
 from agentshelf.search.scan import searchable
 from agentshelf.store.database import Reader, Row
-from agentshelf.store.index import LONGEST_PASSAGE, Document, Hit, Mark, NoIndexError, Part, Scope, Text, passages_of
+from agentshelf.store.index import (
+    DOCUMENT_COLUMNS,
+    LONGEST_PASSAGE,
+    Document,
+    Hit,
+    Mark,
+    NoIndexError,
+    Part,
+    Scope,
+    Text,
+    passages_of,
+)
 from agentshelf.store.postgres import PostgresDatabase
 from agentshelf.store.postgres.connection import Connection
 from agentshelf.store.postgres.locks import INDEX
@@ -23,7 +34,6 @@ _POLL_SECONDS = 0.005
 _MOST_RUNS = 64
 # pg_trgm makes trigrams of letters and digits alone, and only of the ASCII ones whatever the database's locale.
 _RUN = re.compile("[a-z0-9]{3,}")
-_DOCUMENT = "name, version, size, time, stamp"
 _SOURCE = "FROM index_sources WHERE part = ? AND tree = ?"
 _HAS_TRIGRAMS = "SELECT to_regclass('index_documents_by_trigram') IS NOT NULL"
 _NO_TRIGRAMS = (
@@ -80,7 +90,7 @@ class PostgresIndex:
         return Mark(*rows[0]) if rows else None
 
     async def documents(self, part: Part, tree: str) -> list[Document]:
-        query = f"SELECT {_DOCUMENT} FROM index_documents WHERE source = (SELECT id {_SOURCE})"
+        query = f"SELECT {DOCUMENT_COLUMNS} FROM index_documents WHERE source = (SELECT id {_SOURCE})"
         return list(map(Document._make, await self._database.fetch(query, part, tree)))
 
     async def update(self, part: Part, tree: str, texts: Sequence[Text], gone: Sequence[str], mark: Mark) -> None:
@@ -136,7 +146,7 @@ class PostgresIndex:
                 by_source[rows[0][0]] = scope
                 await _count(reader, rows[0], scope, terms, counts)
             ranked = await asyncio.to_thread(rank, counts)
-            query = f"SELECT id, source, {_DOCUMENT} FROM index_documents WHERE id = ANY (?)"
+            query = f"SELECT id, source, {DOCUMENT_COLUMNS} FROM index_documents WHERE id = ANY (?)"
             rows = await reader.fetch(query, [file for _, file, _ in ranked])
         files = {file: (by_source[source], Document(*fields)) for file, source, *fields in rows}
         return [Hit(*files[file], passage, score) for score, file, passage in ranked]

@@ -15,7 +15,18 @@ from agentshelf.search.literals import AllOf, Need
 from agentshelf.search.ranking import Counts, Posting
 from agentshelf.search.scan import searchable
 from agentshelf.store.database import in_chunks, placeholders
-from agentshelf.store.index import LONGEST_PASSAGE, Document, Hit, Mark, NoIndexError, Part, Scope, Text, passages_of
+from agentshelf.store.index import (
+    DOCUMENT_COLUMNS,
+    LONGEST_PASSAGE,
+    Document,
+    Hit,
+    Mark,
+    NoIndexError,
+    Part,
+    Scope,
+    Text,
+    passages_of,
+)
 from agentshelf.store.index.file import IndexFile
 
 FORMAT = 2
@@ -42,7 +53,6 @@ _TABLES = (
 )
 _PASSAGE_BITS, _LENGTH_BITS = 20, LONGEST_PASSAGE.bit_length()
 _LAST_PASSAGE = 2**_PASSAGE_BITS - 1
-_DOCUMENT = "name, version, size, time, stamp"
 _MOST_TRIGRAMS = 12
 
 
@@ -60,7 +70,8 @@ class SqliteIndex:
         return source[1] if source else None
 
     async def documents(self, part: Part, tree: str) -> list[Document]:
-        query = f"SELECT {_DOCUMENT} FROM documents WHERE source = (SELECT id FROM sources WHERE (part, tree) = (?, ?))"
+        source = "SELECT id FROM sources WHERE (part, tree) = (?, ?)"
+        query = f"SELECT {DOCUMENT_COLUMNS} FROM documents WHERE source = ({source})"
         rows = await self._file.read(lambda connection: connection.execute(query, (part, tree)).fetchall())
         return list(map(Document._make, rows or ()))
 
@@ -108,7 +119,7 @@ class SqliteIndex:
             hits = []
             for score, file, passage in rank(counts):
                 ((owner, *fields),) = connection.execute(
-                    f"SELECT source, {_DOCUMENT} FROM documents WHERE id = ?", (file,)
+                    f"SELECT source, {DOCUMENT_COLUMNS} FROM documents WHERE id = ?", (file,)
                 )
                 hits.append(Hit(by_source[owner], Document(*fields), passage, score))
             return hits
@@ -148,7 +159,7 @@ def _source(connection: sqlite3.Connection, part: Part, tree: str) -> tuple[int,
 
 
 def _add(connection: sqlite3.Connection, source: int, document: Document, passages: int = 0, terms: int = 0) -> int:
-    insert = f"INSERT INTO documents (source, {_DOCUMENT}, passages, terms) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+    insert = f"INSERT INTO documents (source, {DOCUMENT_COLUMNS}, passages, terms) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
     return connection.execute(insert, (source, *document, passages, terms)).lastrowid or 0
 
 
