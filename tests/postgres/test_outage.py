@@ -9,7 +9,7 @@ import pytest
 from agentshelf import ShelfError, open_workspace
 from agentshelf.store.postgres import pool, receipts
 from agentshelf.store.postgres.connection import Connection
-from agentshelf.store.postgres.failures import LostError
+from agentshelf.store.postgres.failures import UnreachableError
 from tests.cluster import Cluster
 from tests.rig import Shelf
 from tests.server.test_subscriptions import FILES, Subscriber
@@ -94,7 +94,7 @@ async def test_a_commit_whose_answer_is_lost_is_reported_as_what_it_was(url, mon
         if arrived:
             await run(connection, *statements)
         connection.close()
-        raise LostError
+        raise UnreachableError
 
     async with open_workspace(store=url) as workspace:
         await workspace.write_file("log.md", "one\n")

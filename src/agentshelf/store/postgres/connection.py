@@ -2,23 +2,27 @@
 
 import asyncio
 import re
+import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import asyncpg
 
-from agentshelf.errors import ShelfError
 from agentshelf.store import lock
 from agentshelf.store.database import Row
+from agentshelf.store.postgres import tls
 from agentshelf.store.postgres.failures import FAILURES, LostError, explain, explain_connecting
+
+_Driver: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 
 CONNECT_SECONDS = 5
 LOCK_TIMEOUT = f"lock_timeout = {int(lock.WAIT_SECONDS * 1000)}"
 
+_POOLER_CHECK_SECONDS = 1
 _SETTINGS = (
     LOCK_TIMEOUT,
     "default_transaction_isolation = 'read committed'",
@@ -32,33 +36,43 @@ _SETTINGS = (
     "tcp_user_timeout = 30000",
 )
 # Any other value already waits for the disk, and may be the owner's choice about standbys.
-_DURABLE = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
-_WHERE = "SELECT pg_backend_pid(), coalesce((SELECT oid FROM pg_namespace WHERE nspname = current_schema()), 0)"
+_WAIT_FOR_DISK = (
+    "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+)
+_PROCESS_AND_SCHEMA = (
+    "SELECT pg_backend_pid(), coalesce((SELECT oid FROM pg_namespace WHERE nspname = current_schema()), 0)"
+)
 
 
 class Connection:
-    """For one task at a time. Its failures are `ShelfError`s, and one that is lost or cancelled is closed for good."""
+    """A connection for one task at a time.
 
-    def __init__(self, raw: "asyncpg.Connection[asyncpg.Record]") -> None:
-        self._raw = raw
+    Every failure is a `ShelfError`. The connection closes for good if it is lost, or if a statement is cancelled.
+
+    Attributes:
+        process: The id of the server's process for this connection.
+        schema: The id of the schema that holds the store.
+        waiting_since: When the running statement was sent, by `time.monotonic()`. None if there is none.
+        has_written: Whether a statement other than a SELECT has run since this was last set to False.
+        receipt: The receipt of this connection's last commit, which its next commit deletes.
+    """
+
+    def __init__(self, driver: _Driver) -> None:
+        self._driver = driver
         self.process = 0
-        """The server's process for this connection."""
         self.schema = 0
-        """The number of the schema that holds the store."""
         self.waiting_since: float | None = None
         self.has_written = False
         self.receipt: str | None = None
-        """That of its last commit, which the next one clears away."""
 
     @classmethod
-    async def open(cls, url: str) -> Self:
+    async def open(cls, url: str, *, check_pooler: bool = False) -> Self:
+        """Connect. With `check_pooler`, refuse a pooler that is not in session mode."""
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                settings = {} if "application_name=" in url else {"application_name": "agentshelf"}
-                connection = cls(await asyncpg.connect(url, statement_cache_size=300, server_settings=settings))
+                connection = cls(await _connect(url))
                 try:
-                    await connection.run(*(f"SET {setting}" for setting in _SETTINGS), _DURABLE)
-                    ((connection.process, connection.schema),) = await connection.fetch(_WHERE)
+                    await connection._set_up(url, check_pooler)
                 except BaseException:
                     connection.close()
                     raise
@@ -67,18 +81,28 @@ class Connection:
             raise explain_connecting(error, url) from None
         return connection
 
+    async def _set_up(self, url: str, check_pooler: bool) -> None:
+        ((self.process, self.schema),) = await self.fetch(_PROCESS_AND_SCHEMA)
+        # A pooler greets its clients with a process id that it makes up.
+        is_behind_pooler = self.process != self._driver.get_server_pid()
+        if check_pooler and is_behind_pooler:
+            # Before the settings, which would stay in a session that other programs use.
+            await _check_session_is_private(self._driver, url)
+        await self.run(*(f"SET {setting}" for setting in _SETTINGS), _WAIT_FOR_DISK)
+
     @property
     def is_closed(self) -> bool:
-        return self._raw.is_closed()
+        return self._driver.is_closed()
 
     @property
     def in_transaction(self) -> bool:
-        return not self.is_closed and self._raw.is_in_transaction()
+        return not self.is_closed and self._driver.is_in_transaction()
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
-        self.has_written |= not sql.startswith("SELECT")
+        if not sql.startswith("SELECT"):
+            self.has_written = True
         with self._waiting():
-            return list(map(tuple, await self._raw.fetch(_numbered(sql), *_storable(parameters))))
+            return list(map(tuple, await self._driver.fetch(_numbered(sql), *_storable(parameters))))
 
     async def execute(self, sql: str, *parameters: object) -> None:
         await self.fetch(sql, *parameters)
@@ -87,32 +111,35 @@ class Connection:
         if rows:
             self.has_written = True
             with self._waiting():
-                await self._raw.executemany(_numbered(sql), map(_storable, rows))
+                await self._driver.executemany(_numbered(sql), map(_storable, rows))
 
     async def insert(self, sql: str, *parameters: object) -> int:
-        return int((await self.fetch(f"{sql} RETURNING id", *parameters))[0][0])
+        """Insert one row, and return its id."""
+        ((row_id,),) = await self.fetch(f"{sql} RETURNING id", *parameters)
+        return int(row_id)
 
     async def copy(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
         """Insert many rows at once."""
         self.has_written = True
         with self._waiting():
-            await self._raw.copy_records_to_table(table, columns=list(columns), records=map(_storable, rows))
+            await self._driver.copy_records_to_table(table, columns=list(columns), records=map(_storable, rows))
 
     async def run(self, *statements: str) -> None:
-        """Run statements that have no parameters, in one trip."""
+        """Run statements that have no parameters, in one round trip."""
         with self._waiting():
-            await self._raw.execute("; ".join(statements))
+            await self._driver.execute("; ".join(statements))
 
     def close(self) -> None:
-        self._raw.terminate()
+        self._driver.terminate()
 
     @contextmanager
     def _waiting(self) -> Iterator[None]:
+        """Surrounds each statement: notes when it began, and explains its failure."""
         self.waiting_since = time.monotonic()
         try:
             yield
         except FAILURES as error:
-            failure: ShelfError = explain(error)
+            failure = explain(error)
             if isinstance(failure, LostError):
                 self.close()
             raise failure from error
@@ -124,8 +151,38 @@ class Connection:
             self.waiting_since = None
 
 
+async def _connect(url: str) -> _Driver:
+    settings = {}
+    if "application_name=" not in url:
+        settings["application_name"] = "agentshelf"
+    return await asyncpg.connect(url, ssl=tls.system_context(url), statement_cache_size=300, server_settings=settings)
+
+
+async def _check_session_is_private(first: _Driver, url: str) -> None:
+    """Raise if the pooler gives a second client the session that `first` has just used.
+
+    Such a pooler fails only now and then, and can even run one client's prepared statement in place of another's.
+    The test is to prepare a statement under one name on both connections, which a single session refuses.
+    """
+    name = f"agentshelf_{secrets.token_hex(8)}"
+    statement = await first.prepare("SELECT 1", name=name)
+    await statement.fetch()
+    try:
+        async with asyncio.timeout(_POOLER_CHECK_SECONDS):
+            second = await _connect(url)
+            try:
+                await (await second.prepare("SELECT 1", name=name)).fetch()
+            finally:
+                second.terminate()
+    except asyncpg.DuplicatePreparedStatementError:
+        raise
+    except FAILURES:
+        pass  # A pooler in session mode may have no second session to give.
+
+
 @lru_cache(1024)
 def _numbered(sql: str) -> str:
+    """The SQL with $1, $2 and so on in place of its question marks."""
     numbers = count(1)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
 

@@ -1,7 +1,7 @@
-"""The connections of one process, and noticing that the database has gone.
+"""The connections of one process, and a watchdog that notices when the database has gone.
 
-asyncpg's own pool cannot do the second: each waiter would sit out a timeout of its own, one after another, and only a
-limit on every statement would end those that wait for a frozen server.
+asyncpg's own pool has no such watchdog. Each waiting task would sit out its own timeout, one after another, and only a
+time limit on every statement would end those that wait for a frozen server.
 """
 
 import asyncio
@@ -13,44 +13,57 @@ from typing import TypeVar
 from agentshelf.errors import ShelfError
 from agentshelf.store.database import closed
 from agentshelf.store.postgres.connection import CONNECT_SECONDS, Connection
-from agentshelf.store.postgres.failures import LostError
+from agentshelf.store.postgres.failures import LostError, UnreachableError
 
 T = TypeVar("T")
 
 SIZE = 10
 _SLOW_SECONDS = 2
-_UNHEARD_SECONDS = 20
-_AT_WORK = (
+_LOST_ANSWER_SECONDS = 20
+# A process that has been idle for long has sent an answer which never arrived.
+_WORKING_PROCESSES = (
     "SELECT pid FROM pg_stat_activity WHERE pid = ANY (?)"
-    f" AND (state NOT LIKE 'idle%' OR state_change > now() - interval '{_UNHEARD_SECONDS} seconds')"
+    f" AND (state NOT LIKE 'idle%' OR state_change > now() - interval '{_LOST_ANSWER_SECONDS} seconds')"
 )
 
 
 class Pool:
+    """Up to `SIZE` connections, each made when it is first needed."""
+
     def __init__(self, url: str) -> None:
         self._url = url
-        self._places = asyncio.Semaphore(SIZE)
+        self._slots = asyncio.Semaphore(SIZE)
         self._idle: list[Connection] = []
         self._lent: set[Connection] = set()
-        self._last_failure: tuple[float, ShelfError] = 0.0, LostError()
-        self._watch: asyncio.Task[None] | None = asyncio.create_task(self._keep_watch())
+        self._has_connected = False
+        self._is_closed = False
+        self._last_failure: ShelfError = UnreachableError()
+        self._last_failure_time = 0.0
+        self._watchdog = asyncio.create_task(self._watch_slow_statements())
 
     @asynccontextmanager
     async def lend(
         self, first: Callable[[Connection], Awaitable[T]], asked: float | None = None
     ) -> AsyncIterator[tuple[Connection, T]]:
-        """A connection on which `first` has succeeded, and its result. What is not committed is rolled back.
+        """Lend a connection, together with the result of `first`. What is not committed is rolled back at the end.
 
-        An idle connection may have died unseen, so `first` must be safe to run twice.
-        If connecting has failed since the caller `asked`, by `time.monotonic()`, it is not tried again.
+        Args:
+            first: The first thing to do on the connection. It must be safe to run twice: an idle connection may turn
+                out to be dead, and then `first` runs again on a new one.
+            asked: When the caller began to wait, by `time.monotonic()`. If connecting has failed since then, that
+                failure is raised at once.
         """
         asked = asked or time.monotonic()
-        async with self._places:
+        async with self._slots:
             while True:
-                if self._watch is None:
+                if self._is_closed:
                     raise closed()
                 was_idle = bool(self._idle)
-                self._lent.add(connection := self._idle.pop() if was_idle else await self._connect(asked))
+                if was_idle:
+                    connection = self._idle.pop()
+                else:
+                    connection = await self._connect(asked)
+                self._lent.add(connection)
                 try:
                     try:
                         result = await first(connection)
@@ -65,23 +78,26 @@ class Pool:
                     await self._take_back(connection)
 
     async def close(self) -> None:
-        if watch := self._watch:
-            self._watch = None
-            watch.cancel()
-            self._close_idle()
-            for connection in self._lent:
-                connection.close()
-            await asyncio.wait([watch])
+        if self._is_closed:
+            return
+        self._is_closed = True
+        self._watchdog.cancel()
+        self._close_idle()
+        for connection in self._lent:
+            connection.close()
+        await asyncio.wait([self._watchdog])
 
     async def _connect(self, asked: float) -> Connection:
-        when, failure = self._last_failure
-        if when > asked:
-            raise failure.with_traceback(None)
+        if self._last_failure_time > asked:
+            raise self._last_failure.with_traceback(None)
         try:
-            return await Connection.open(self._url)
+            connection = await Connection.open(self._url, check_pooler=not self._has_connected)
         except ShelfError as error:
-            self._last_failure = time.monotonic(), error
+            self._last_failure = error
+            self._last_failure_time = time.monotonic()
             raise
+        self._has_connected = True
+        return connection
 
     async def _take_back(self, connection: Connection) -> None:
         try:
@@ -90,7 +106,7 @@ class Pool:
                     await connection.run("ROLLBACK")
         finally:
             self._lent.remove(connection)
-            if connection.is_closed or connection.in_transaction or self._watch is None:
+            if connection.is_closed or connection.in_transaction or self._is_closed:
                 connection.close()
             else:
                 self._idle.append(connection)
@@ -99,30 +115,35 @@ class Pool:
         while self._idle:
             self._idle.pop().close()
 
-    async def _keep_watch(self) -> None:
-        """A statement may take as long as it likes, while the server says that it is working on it."""
+    async def _watch_slow_statements(self) -> None:
+        """Close each connection that waits for a statement which the server is not working on."""
         while True:
             await asyncio.sleep(1)
-            slow_before = time.monotonic() - _SLOW_SECONDS
-            slow = {it: since for it in self._lent if (since := it.waiting_since) and since < slow_before}
-            if slow:
-                working = await self._working([connection.process for connection in slow])
-                for connection, since in slow.items():
-                    if connection.process not in working and connection.waiting_since == since:
-                        connection.close()
+            slow = {
+                connection: connection.waiting_since
+                for connection in self._lent
+                if connection.waiting_since and time.monotonic() - connection.waiting_since > _SLOW_SECONDS
+            }
+            if not slow:
+                continue
+            working = await self._still_working([connection.process for connection in slow])
+            for connection, since in slow.items():
+                if connection.process not in working and connection.waiting_since == since:
+                    connection.close()
 
-    async def _working(self, processes: list[int]) -> list[int]:
+    async def _still_working(self, processes: list[int]) -> list[int]:
+        """Ask on a new connection which of the server's `processes` are working. In doubt, all of them are."""
         try:
             probe = await self._connect(time.monotonic())
-        except ShelfError as error:
-            # A server that turns a connection away is still there.
-            if error.message != LostError().message:
-                return processes
+        except UnreachableError:
             self._close_idle()
             return []
+        except ShelfError:
+            # A server that turns a connection away is still there.
+            return processes
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                return [process for (process,) in await probe.fetch(_AT_WORK, processes)]
+                return [process for (process,) in await probe.fetch(_WORKING_PROCESSES, processes)]
         except (ShelfError, TimeoutError):
             return processes
         finally:
