@@ -77,10 +77,13 @@ class Cluster:
         return f"postgresql://{ADMIN}@127.0.0.1:{self.port}/{database}"
 
     def new_database(self, options=""):
-        """The URL of an empty database."""
+        """The URL of a new database, which is empty unless `options` name a template."""
         name = f"shelf_{next(self._numbers)}"
         self.sql(f"CREATE DATABASE {name} {options}")
         return self.url(name)
+
+    def drop_database(self, url):
+        self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def sql(self, statement, url=None):
         """What psql prints for a statement."""
@@ -96,7 +99,9 @@ class Cluster:
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8", **self.user)
+        # A client may run as anyone, and Python starts a program far quicker if it need not change the user.
+        user = {} if program == "psql" else self.user
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8", **user)
         if done.returncode:
             raise RuntimeError(f"{program} failed: {done.stderr}")
         return done.stdout

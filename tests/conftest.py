@@ -1,6 +1,10 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from hypothesis import settings
 
+from agentshelf import open_workspace
 from agentshelf.store.index.indexer import Indexer
 from tests.cluster import Cluster, find_programs
 from tests.rig import ERAS, Shelf, do_without
@@ -34,11 +38,6 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture
 def route():
     return "memory-handshake"
 
@@ -64,14 +63,41 @@ def cluster(postgres_installed):
 @pytest.fixture
 def url(cluster):
     """That of an empty database."""
-    yield (url := cluster.new_database())
-    cluster.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+    url = cluster.new_database()
+    yield url
+    cluster.drop_database(url)
+
+
+@pytest.fixture(scope="session")
+def template(cluster):
+    """The name of a database that holds a new store."""
+    url = cluster.new_database()
+
+    async def make_store():
+        async with open_workspace(store=url):
+            pass
+
+    # In a thread, to leave the tests' own event loop alone.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, make_store()).result()
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture
+def store_url(cluster, template):
+    """That of a database with a new store in it. Copying one is quicker than making its tables."""
+    url = cluster.new_database(f"TEMPLATE {template}")
+    yield url
+    cluster.drop_database(url)
 
 
 @pytest.fixture
 def scratch(request, tmp_path, route, kind):
-    """A shelf for tests that only run commands."""
-    return Shelf(tmp_path, route, kind, *map(request.getfixturevalue, ("cluster", "url") if kind == "postgres" else ()))
+    """A shelf for tests that only run commands. On PostgreSQL, a test that also asks for `url` gets that database."""
+    if kind != "postgres":
+        return Shelf(tmp_path, route, kind)
+    url = request.getfixturevalue("url" if "url" in request.fixturenames else "store_url")
+    return Shelf(tmp_path, route, kind, request.getfixturevalue("cluster"), url)
 
 
 @pytest.fixture

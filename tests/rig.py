@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import textwrap
+import threading
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
@@ -26,6 +27,7 @@ from agentshelf.server.http.gate import Gate
 from agentshelf.store import open_store, tokens
 from agentshelf.view import View
 from agentshelf.view.access import Access
+from tests.commands import run_in_this_process
 
 COMMAND = [sys.executable, "-m", "agentshelf"]
 ERAS = {"handshake": "legacy", "stateless": "auto"}
@@ -173,6 +175,38 @@ class Web:
                 yield streams
 
 
+class TaskStack(AsyncExitStack):
+    """An exit stack that holds each async context in a task of its own.
+
+    The SDK's client must be left by the task that entered it. But pytest-asyncio sets a fixture up, runs the test and
+    tears the fixture down in three different tasks.
+    """
+
+    async def enter_async_context(self, context):
+        entered = asyncio.get_running_loop().create_future()
+        leaving = asyncio.Event()
+
+        async def hold():
+            async with context as value:
+                entered.set_result(value)
+                await leaving.wait()
+
+        async def leave():
+            leaving.set()
+            await task
+
+        task = asyncio.create_task(hold())
+        try:
+            await asyncio.wait([entered, task], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            task.cancel()
+            raise
+        if not entered.done():
+            raise task.exception()
+        self.push_async_callback(leave)
+        return entered.result()
+
+
 class Shelf:
     """A scratch home, config and store. Agents reach the server by `route`: a transport and a protocol era.
 
@@ -182,7 +216,7 @@ class Shelf:
 
     def __init__(self, root, route="memory-handshake", kind="tree", cluster=None, url=None):
         self.cluster, self.url = cluster, url
-        self.root, self.route, self.kind, self.stack = root, route, kind, AsyncExitStack()
+        self.root, self.route, self.kind, self.stack = root, route, kind, TaskStack()
         self.home, self.config, self.store = root / "home", root / "config.yaml", root / "data" / "shelf.db"
         self.home.mkdir()
         kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "TEMP") if name in os.environ}
@@ -272,14 +306,28 @@ class Shelf:
         found = subprocess.run([sys.executable, "-c", FIND, folder, text], capture_output=True, text=True, check=True)
         return found.stdout.split()
 
-    def run(self, *arguments, stdin=b"", status=0):
-        """Run a command. Its output is in `.out` and `.err`, with the scratch folder written as <root>."""
-        command = [*self.launcher, *COMMAND, *map(str, arguments)]
-        done = subprocess.run(command, env=self.env, cwd=self.home, input=stdin, capture_output=True, timeout=120)
+    def run(self, *arguments, stdin=b"", status=0, process=False):
+        """Run a command. Its output is in `.out` and `.err`, with the scratch folder written as <root>.
+
+        It runs in this process unless it needs one of its own. Pass `process=True` where the process is the point.
+        """
+        words = [str(argument) for argument in arguments]
+        if process or self._needs_a_process(words):
+            command = [*self.launcher, *COMMAND, *words]
+            done = subprocess.run(command, env=self.env, cwd=self.home, input=stdin, capture_output=True, timeout=120)
+        else:
+            done = run_in_this_process(words, self.env, self.home, stdin)
         done.out, done.err = (self._tidy(stream) for stream in (done.stdout, done.stderr))
         assert done.returncode == status, done.err
         assert "Traceback" not in done.err, done.err
         return done
+
+    def _needs_a_process(self, words):
+        is_server = words[:1] in (["serve"], ["ui"])
+        sets_up_python = any(name.startswith("PYTHON") for name in self.env)
+        # From another thread, the test goes on meanwhile, and must keep its own environment and streams.
+        is_beside_the_test = threading.current_thread() is not threading.main_thread()
+        return is_server or sets_up_python or is_beside_the_test or bool(self.launcher)
 
     def _tidy(self, output):
         text = masked(output.decode(errors="replace")).replace(str(self.root), "<root>")

@@ -17,6 +17,7 @@ VERSION_OF_THE_PLAN = {1: "51c55d2fb029"}
 async def test_a_kept_store_opens_whole(shelf, number):
     kept = Path(__file__).with_name("formats") / f"{number}.db"
     if shelf.url:
+        shelf.url = shelf.cluster.new_database()
         shelf.cluster.sql(kept.with_suffix(".sql").read_text("utf-8"), shelf.url)
     else:
         shelf.store.parent.mkdir()

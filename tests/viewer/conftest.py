@@ -15,11 +15,6 @@ expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture(scope="module")
 async def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
