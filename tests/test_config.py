@@ -1,8 +1,10 @@
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import yaml
 from inline_snapshot import snapshot
 
 import agentshelf
@@ -252,3 +254,49 @@ def test_the_examples_load(file):
 def test_the_starter_loads_with_every_setting_switched_on(tmp_path):
     starter = (Path(agentshelf.__file__).parent / "config" / "starter.yaml").read_text("utf-8")
     assert list(load(tmp_path, re.sub(r"(?m)^# (?= *[a-z_]+:)", "", starter)).agents) == ["default", "triage"]
+
+
+def test_a_mapping_means_what_a_file_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    from_file = load(tmp_path, TEAM, DATA="d")
+    mapping = yaml.safe_load(TEAM.replace("no: 1.10", "'no': '1.10'"))
+    from_mapping = load_config(mapping, {"DATA": "d"})
+    assert replace(from_mapping, file=from_file.file).guarding(from_file.file) == from_file
+    config = load_config({"store": Path("a.db"), "limits": {"file_bytes": 2048}, "tools": ("recall",)}, {})
+    assert (config.store, config.limits.file_bytes, config.common.tools) == (str(tmp_path / "a.db"), 2048, {"recall"})
+
+
+def test_an_agents_own_settings_lie_over_the_configs(tmp_path):
+    config = load(tmp_path, TEAM, DATA="d")
+    ann = config.agent("ann", {"workspace": {"shared": {"more": "${DATA}"}}, "policy": {"deny": "read_file(x)"}})
+    assert ann.mounts == (*config.agent("ann").mounts, Mount("more", "${DATA}"))
+    assert ann.rules.deny == (Rule("read", "hr"), Rule("delete", "**"), Rule("read", "x"))
+    assert ann.config_file == tmp_path / "c.yaml"
+    reader = load_config(None, {}).agent("bob", {"workspace": {"mode": "read"}})
+    assert reader.mounts == (Mount("", "agents/bob", writable=False),)
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"polcy": {}}, "polcy: Unknown key polcy. Did you mean policy?"),
+        ({"policy": {"deny": ["reed_file(a)"]}}, ": policy.deny: A rule cannot name reed_file."),
+        ({"tool_prefix": b"a"}, "tool_prefix: This must be text, a number, a path, a list or a mapping, not bytes."),
+        ({"tools": True}, "not bool."),
+        ({"workspace": {"shared": {1: "a"}}}, "workspace.shared: A key must be text, not int."),
+        ({"workspace": {"shared": {"a": "t", "b": "t"}}}, "workspace.shared.b: The tree t is at shared/a/ and"),
+        ({"workspace": {"folder": "own"}, "context": {"command": ["own/run"]}}, "an agent may write in"),
+        (["policy"], "a mapping, not list."),
+    ],
+)
+def test_a_mistake_in_a_mapping_is_a_bad_argument_that_names_its_key(settings, said):
+    for attempt in (lambda: load_config(settings, {}), lambda: load_config(None, {}).agent("ann", settings)):
+        with pytest.raises(agentshelf.ShelfError, match=re.escape(said)) as caught:
+            attempt()
+        assert caught.value.code == "bad_argument"
+
+
+def test_an_agents_settings_cannot_open_the_configs_command_to_writing(tmp_path):
+    config = load_config({"context": {"command": [tmp_path / "run"]}}, {})
+    with pytest.raises(UsageError, match="an agent may write in"):
+        config.agent("ann", {"workspace": {"folder": tmp_path}, "context": ["MEMORY.md"]})

@@ -100,3 +100,29 @@ async def test_git_status_leaves_the_index_alone(shelf):
     shelf.configure("context: {command: [git, -C, own, status, --short]}")
     assert "A  a.md" in await (await shelf.agent()).context()
     assert (top / ".git/index").read_bytes() == index
+
+
+@pytest.mark.parametrize(
+    ("store", "named_store", "secrets"),
+    [
+        ("a.db", None, {"PGPASSWORD": "hush", "PGSSLPASSWORD": "key", "AGENTSHELF_TOKEN": "t", "COPY": "ann:hush"}),
+        ("a.db", None, {"AGENTSHELF_STORE": "postgresql://ann:h%40sh@db/x", "PLAIN": "h@sh"}),
+        ("a.db", None, {"DATABASE_URL": "postgresql+asyncpg://ann:hush@db/x", "DSN": "host=db password = 'hush'"}),
+        ("${URL}", None, {"URL": "postgres://db/x?sslmode=require&password=hush"}),
+        ("postgresql://${PGUSER}:${A}-${B}@db/x", None, {"A": "hu", "B": "sh"}),
+        ("postgresql://${LOGIN}@db/x", "b.db", {"LOGIN": "ann:hush"}),
+        ("a.db", "postgresql://ann:h%40sh@db/x", {"TYPED": "h@sh", "ENCODED": "h%40sh"}),
+        ("postgresql://ann:postgres@db/x", None, {"SAME": "postgres"}),
+    ],
+)
+def test_no_variable_that_holds_the_databases_password_is_passed_on(store, named_store, secrets):
+    harmless = {"PATH": "/opt/postgres/bin", "PGUSER": "ann", "REPLICA": "postgresql://ann@db:5432/x"}
+    config = load_config({"store": store, "context": {"command": ["x"]}}, harmless | secrets, store=named_store)
+    assert config.agent("ann").context.command.env == harmless
+    assert config.agent("bob", {"context": {"command": ["y"]}}).context.command.env == harmless
+
+
+def test_the_running_command_sees_no_password(scratch):
+    scratch.configure(running("import os; print(os.environ['KEPT'], [v for v in os.environ.values() if 'hush' in v])"))
+    scratch.env |= {"KEPT": "kept", "PGPASSWORD": "hush-1", "OTHER": "postgresql://ann:hush-2@db/x"}
+    assert "kept []" in scratch.run("context").out

@@ -2,6 +2,7 @@ import asyncio
 import json
 import shlex
 import subprocess
+import sys
 from pathlib import PureWindowsPath
 
 import pytest
@@ -16,7 +17,7 @@ async def fire(shelf, client, kind, **event):
     """Run the hook that `connect` wrote, as the client would: with none of agentshelf's variables."""
     settings = json.loads((shelf.home / CLIENTS[client].hooks.project_file).read_text("utf-8"))
     ((hook,),) = (group["hooks"] for group in settings["hooks"][kind])
-    words = shlex.split(hook["command"].removeprefix("& "))
+    words = [hook["command"], *hook["args"]] if "args" in hook else shlex.split(hook["command"].removeprefix("& "))
     env = {name: value for name, value in shelf.env.items() if "AGENTSHELF" not in name}
     env |= {"AGENTSHELF_DATA_DIR": shelf.env["AGENTSHELF_DATA_DIR"], "PYTHONPROFILEIMPORTTIME": "1"}
     data = json.dumps({"hook_event_name": kind, "session_id": "one"} | event).encode()
@@ -54,7 +55,7 @@ async def test_with_a_url_the_hook_asks_that_server_with_the_entrys_token(shelf)
     await shelf.put({"MEMORY.md": "tea\n", "lessons/a.md": LESSON})
     web = await shelf.web()
     token, shelf.env["AGENTSHELF_TOKEN"] = await tokens.create(web.store.database, "ann")
-    shelf.run("connect", "gemini", "--hooks", "--url", f"{web.url}/sse")
+    await asyncio.to_thread(shelf.run, "connect", "gemini", "--hooks", "--url", f"{web.url}/sse")
     assert "tea\n" in await fire(shelf, "gemini", "SessionStart")
     for _ in range(2):
         # Gemini CLI drops what a hook said once the turn is over, so a lesson is given each time.
@@ -80,18 +81,52 @@ def test_connecting_twice_keeps_other_hooks_and_adds_ours_once(scratch):
         scratch.run("connect", "claude-code", "--hooks", "--name", name)
     first, *ours = json.loads((file / ".claude/settings.json").read_text("utf-8"))["hooks"]["SessionStart"]
     assert first == theirs
-    assert [group["hooks"][0]["command"].split()[-1] for group in ours] == ["shelf-2", "shelf"]
+    assert [group["hooks"][0]["args"][-1] for group in ours] == ["shelf-2", "shelf"]
     assert "no hooks for Cursor" in scratch.run("connect", "cursor", "--hooks", status=2).err
 
 
+async def test_claude_codes_hook_runs_with_no_shell(shelf):
+    await shelf.put({"MEMORY.md": "tea\n"})
+    shelf.run("connect", "claude-code", "--hooks", "--agent", "ann")
+    settings = json.loads((shelf.home / ".claude/settings.json").read_text("utf-8"))
+    assert settings["hooks"]["SessionStart"][0]["hooks"][0]["command"] == sys.executable
+    assert "tea\n" in await fire(shelf, "claude-code", "SessionStart")
+
+
 @pytest.mark.parametrize(
-    ("client", "start"),
-    [("claude-code", "'C:/O'\"'\"'Neil/python.exe' -P"), ("gemini", "& 'C:/O''Neil/python.exe' -P")],
+    ("python", "start"),
+    [
+        (r"C:\py\python.exe", "C:/py/python.exe"),
+        (r"C:\O'Neil\python.exe", "& 'C:/O''Neil/python.exe'"),
+        ("C:\\O\u2019Neil\\python.exe", "& 'C:/O\u2019\u2019Neil/python.exe'"),
+    ],
 )
-def test_on_windows_the_command_is_quoted_for_the_clients_shell(client, start):
-    file = PureWindowsPath(r"C:\a\b.json")
-    line = hooks.command_line(CLIENTS[client].hooks, r"C:\O'Neil\python.exe", client, file, "n", "win32")
-    assert line == f"{start} -m agentshelf context --hook {client} --entry C:/a/b.json --name n"
+def test_on_windows_a_command_line_has_quotes_only_where_it_must(python, start):
+    hook = hooks.command_for(CLIENTS["gemini"].hooks, python, "gemini", PureWindowsPath(r"C:\a\b.json"), "n", "win32")
+    assert hook == {"command": f"{start} -P -m agentshelf context --hook gemini --entry C:/a/b.json --name n"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "/py -P -m agentshelf context --hook claude-code --entry '/my home/.claude.json' --name shelf",
+        "'C:/O'\"'\"'Neil/python.exe' -P -m agentshelf context --hook claude-code --entry C:/a/b.json --name shelf",
+        "& 'C:/O''Neil/python.exe' -P -m agentshelf context --hook gemini --entry 'C:/a b/c.json' --name shelf",
+    ],
+)
+def test_a_hook_that_version_0_1_wrote_is_replaced_or_removed(line):
+    def settings(*ours):
+        others = [{"command": "echo hello"}, {"command": f"{line}-2"}]
+        events = {"SessionStart": [{"hooks": [*others, *ours]}], "Stop": []}
+        if ours:
+            events["UserPromptSubmit"] = [{"hooks": list(ours)}]
+        return {"hooks": events}
+
+    old = settings({"type": "command", "command": line, "timeout": 99})
+    new = {"command": "/new", "args": ["-m", "agentshelf", "context", "--hook", "claude-code", "--name", "shelf"]}
+    replaced = hooks.with_hooks(old, CLIENTS["claude-code"].hooks, "shelf", new)
+    assert replaced == settings({"type": "command", "timeout": 99, **new})
+    assert hooks.without_hooks(old, "shelf") == hooks.without_hooks(replaced, "shelf") == settings()
 
 
 def test_only_so_many_conversations_are_remembered(tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 import pytest
 
 from agentshelf.clients import CLIENTS
-from agentshelf.clients.entries import with_entry
+from agentshelf.clients.entries import with_entry, without_entry
 from agentshelf.clients.servers import Launch, Remote
 from agentshelf.errors import ShelfError, UsageError
 
@@ -48,6 +48,12 @@ def test_vscode_is_told_to_ask_for_the_token_beside_its_other_questions():
     assert config["inputs"] == [{"id": "other"}, question]
 
 
+@pytest.mark.parametrize("server", [Launch("/py", ["-m", "agentshelf", "serve"], {}), Remote(URL), Remote(URL, "t")])
+def test_removing_an_entry_undoes_adding_it(server):
+    before = {"servers": {"other": {"command": "x"}}, "inputs": [{"id": "other"}]}
+    assert without_entry(with_entry(before, CLIENTS["vscode"], "shelf", server), CLIENTS["vscode"], "shelf") == before
+
+
 def test_what_the_user_added_to_the_entry_stays():
     old = {"command": "old", "env": {"A": "0", "MINE": "x"}, "timeout": 9, "alwaysLoad": False}
     assert entry("claude-code", LAUNCH, old) == old | STARTED | {"type": "stdio", "env": {"A": "1", "MINE": "x"}}
@@ -85,7 +91,7 @@ def test_another_program_keeps_its_name():
 )
 def test_addresses(typed, url, transport, in_the_clear):
     remote = Remote.at(typed, "")
-    assert (remote, remote.transport, remote.in_the_clear) == (Remote(url, private=True), transport, in_the_clear)
+    assert (remote, remote.transport, remote.is_unencrypted) == (Remote(url, private=True), transport, in_the_clear)
 
 
 @pytest.mark.parametrize("url", ["", "shelf.test:8000", "ftp://a", "http://", "http://a:b", "http://[", "http://a b", "https://me:pw@a"])  # fmt: skip

@@ -9,7 +9,7 @@ import pytest
 
 from agentshelf.clients import CLIENTS
 from agentshelf.clients.entries import with_entry
-from agentshelf.clients.files import Outcome, revised, update
+from agentshelf.clients.files import ConfigFile, FileUpdate, edited
 from agentshelf.clients.servers import Launch, Remote
 from agentshelf.errors import ShelfError
 
@@ -21,8 +21,8 @@ def file(tmp_path):
     return tmp_path / "mcp.json"
 
 
-def put(file, value=1, syntax="JSON"):
-    return update(file, syntax, lambda config: config | {"b": value}, mode=0o600)
+def put(file, value=1, syntax="JSON", **options):
+    return ConfigFile(file, syntax, **options).update([lambda config: config | {"b": value}])
 
 
 def folder_of(file):
@@ -33,18 +33,22 @@ def folder_of(file):
     ("mark", "codec"),
     [(codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be")],
 )
-def test_the_encoding_stays(file, mark, codec):
+def test_the_encoding_stays_unless_the_client_would_refuse_it(file, mark, codec):
     file.write_bytes(mark + '{\r\n "é": 0\r\n}'.encode(codec))
     put(file)
     assert file.read_bytes() == mark + '{\r\n "é": 0,\r\n "b": 1\r\n}'.encode(codec)
+    marked = file.read_bytes()
+    update = put(file, needs_plain_utf8=True)
+    assert file.read_bytes() == '{\r\n "é": 0,\r\n "b": 1\r\n}'.encode()
+    assert (update.reencoded, update.backup.read_bytes()) == (True, marked)
 
 
 def test_no_backup_is_lost_and_none_is_made_twice(file):
     file.write_bytes(b'{"b": 0}')
-    assert put(file, 1) == Outcome(True, file.with_name("mcp.json.bak"))
-    assert put(file, 1) == Outcome(False)
+    assert put(file, 1) == FileUpdate(True, file.with_name("mcp.json.bak"))
+    assert put(file, 1) == FileUpdate(False)
     put(file, 0)
-    assert put(file, 2) == Outcome(True, file.with_name("mcp.json.bak"))
+    assert put(file, 2) == FileUpdate(True, file.with_name("mcp.json.bak"))
     assert folder_of(file) == {"mcp.json": b'{"b": 2}', "mcp.json.bak": b'{"b": 0}', "mcp.json.2.bak": b'{"b": 1}'}
 
 
@@ -101,6 +105,6 @@ def test_an_entry_can_go_from_any_way_of_connecting_to_any_other(client, line_en
     for pair in itertools.product(ways, repeat=2):
         text = texts[client.syntax].replace("\n", line_end)
         for server in pair:
-            text = revised(text, client.syntax, partial(with_entry, client=client, name="agentshelf", server=server))
+            text = edited(text, client.syntax, [partial(with_entry, client=client, name="agentshelf", server=server)])
         assert re.findall("one|mine|two|three", text) == ["one", "mine", "two", "three"]
         assert text.count("\n") == text.count(line_end)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from agentshelf.clients import CLIENTS, Machine
+from agentshelf.clients.catalog import CLIENTS, Machine
 
 
 @pytest.mark.parametrize(

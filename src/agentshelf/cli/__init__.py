@@ -17,6 +17,7 @@ from agentshelf.errors import ShelfError, UsageError
 _GROUPS = (
     "serve",
     "connect",
+    "disconnect",
     "ui",
     "context",
     "files",

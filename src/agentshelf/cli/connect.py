@@ -1,182 +1,208 @@
-"""Connecting a client."""
+"""The command that adds this server to a client."""
 
 import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from agentshelf.cli import launch
 from agentshelf.cli.app import command
 from agentshelf.cli.output import say, show
-from agentshelf.cli.setup import CONFIG_FOLDER, DATA_FOLDER, Setup
-from agentshelf.clients import CLIENTS, Client, ClientName, Hooks, Machine
-from agentshelf.clients.entries import DEFAULT_NAME, Table, folders_in, with_entry
+from agentshelf.cli.setup import Setup
+from agentshelf.clients import CLIENTS, Client, ClientName, entries, files, hooks, pitfalls
+from agentshelf.clients.files import ConfigFile, Edit, FileUpdate
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
-from agentshelf.config.address import has_password, is_postgres, shown
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.text.display import series
 
-_STORE = "AGENTSHELF_STORE"
-_LEFT_OUT = "FILL THIS IN"
+ClientArgument = Annotated[ClientName, typer.Argument(metavar="CLIENT", help=f"{series(list(CLIENTS), last='or')}.")]
+NameOption = Annotated[str, typer.Option("--name", metavar="NAME", help="What the client calls it.")]
+ProjectOption = Annotated[bool, typer.Option("--project", help="For this directory alone.")]
 
 
 @command("connect")
 async def connect(
     setup: Setup,
-    which: Annotated[ClientName, typer.Argument(metavar="CLIENT", help=f"{series(list(CLIENTS), last='or')}.")],
-    name: Annotated[str, typer.Option("--name", metavar="NAME", help="What the client calls it.")] = DEFAULT_NAME,
-    project: Annotated[bool, typer.Option("--project", help="Connect this directory alone.")] = False,
+    which: ClientArgument,
+    name: NameOption = entries.DEFAULT_NAME,
+    project: ProjectOption = False,
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help=f"Use a running server, with the token in {TOKEN}.")
     ] = None,
     only_print: Annotated[bool, typer.Option("--print", help="Only print the entry.")] = False,
     with_hooks: Annotated[bool, typer.Option("--hooks", help="Load the context when a conversation starts.")] = False,
 ) -> None:
-    """Add this server to an MCP client."""
-    from agentshelf.clients import files, hooks
-
+    """Add this server to an MCP client, and check that it answers."""
     client = CLIENTS[which]
-    # The narrowest rule of any client, as the name becomes part of each tool's.
+    # This is the narrowest rule of any client. The name becomes a part of each tool's name.
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
         raise UsageError("--name may hold only ASCII letters, digits, - and _.")
-    if url is not None and (setup.folders or setup.read_folders):
-        raise UsageError("A running server has its own mounts. Leave out the folders, or --url.")
     if with_hooks and not client.hooks:
         raise UsageError(f"There are no hooks for {client.title}. Leave out --hooks: its model calls get_context.")
-    file = _file(client, project)
-    server = _launch(setup, project) if url is None else _remote(client, url, project)
-    dropped: set[str] = set()
+    file = files.servers_file(client, project=project)
+    server = launch.launch_of(setup) if url is None else _remote(setup, client, url)
+    plan = _Plan(setup, which, name, file, _for_project(server) if project else server, with_hooks)
 
-    def with_our_entry(config: Table, server: Server = server) -> Table:
-        revised = with_entry(config, client, name, server)
-        dropped.update(set(folders_in(config, client, name)) - set(folders_in(revised, client, name)))
-        return revised
-
-    revisions: dict[Path, list[files.Revision]] = {file: [with_our_entry]}
-    if with_hooks and client.hooks:
-        line = hooks.command_line(client.hooks, sys.executable, which, file, name)
-        revise = partial(hooks.with_hooks, hooks=client.hooks, name=name, command=line)
-        revisions.setdefault(_file(client, project, client.hooks), []).append(revise)
-    for target, steps in revisions.items():
-        syntax, revise_all = client.syntax if target == file else "JSON", partial(_in_turn, steps)
-        printable: list[files.Revision] = [partial(with_our_entry, server=_without_password(server, setup)), *steps[1:]]
-        entry = files.revised("", syntax, partial(_in_turn, printable if target == file else steps)).rstrip()
-        if only_print:
-            say(*[f"For {target}:"] * (len(revisions) > 1))
-            show(entry)
-            continue
-        try:
-            outcome = files.update(target, syntax, revise_all, mode=0o666 if project else 0o600)
-        except ShelfError as error:
-            if error.code == "exists":
-                raise
-            show(entry)
-            raise ShelfError(
-                error.code, f"{error} Mend that and run this again, or paste in the entry above."
-            ) from None
-        if target != file:
-            show(f"Put its hooks in {target}." if outcome.changed else f"Its hooks are already in {target}.")
-        elif outcome.changed:
-            step = f" and {client.project_step}" if project and client.project_step else ""
-            show(f"Put {name}{' and its hooks' * (len(steps) > 1)} in {file}. Restart {client.title}{step} to use it.")
-        else:
-            show(f"{name} is already in {file}.")
-        if outcome.backup:
-            show(f"The file as it was is in {outcome.backup.name}.")
-        if target == file and (secret := _secret_in(server, setup)) and _others_can_read(file):
-            say(f"That file now holds the {secret}, and other users may read it. Make it private with chmod 600.")
-    if with_hooks and client.hooks and client.hooks.step:
-        say(client.hooks.step)
-    if dropped:
-        say(f"The entry no longer mounts {series(sorted(dropped))}. To keep a folder, name it each time you connect.")
-    say(*_notes(setup, client, server))
+    if only_print:
+        plan.print()
+        say(*plan.notes())
+        return
+    plan.write()
+    say(*plan.notes())
+    # A failure leaves the exit status at 0: the entry is written, and its server may simply not be up yet.
+    say(await _try_entry(client, name, server, project))
 
 
-def _in_turn(steps: Sequence[Callable[[Table], Table]], config: Table) -> Table:
-    for step in steps:
-        config = step(config)
-    return config
+def show_backup(file: ConfigFile, update: FileUpdate) -> None:
+    if update.backup:
+        show(f"The file as it was is in {update.backup.name}.")
+    if update.reencoded:
+        say(f"{file.path.name} had a byte-order mark, for which a client may refuse it. It is now plain UTF-8.")
 
 
-def _file(client: Client, project: bool, hooks: Hooks | None = None) -> Path:
-    """The file that holds the client's servers or, if they are given, its hooks."""
-    places = hooks or client
-    if not project:
-        return places.user_file(Machine(Path.home(), os.environ)).absolute()
-    if places.project_file is None:
-        raise UsageError(f"{client.title} has one config for all directories. Leave out --project.")
-    return Path.cwd() / places.project_file
-
-
-def _launch(setup: Setup, project: bool) -> Launch:
-    """A start that finds the same config and store from any folder and environment."""
-    arguments = ["-P", "-m", "agentshelf", "serve", "--agent", setup.agent.name]
-    arguments += ["--config", str(setup.config_file)] if setup.named_config else []
-    # Every user of a machine can read the arguments of its processes.
-    secret = {_STORE: setup.store} if setup.named_store and has_password(setup.store) else {}
-    arguments += ["--store", setup.store] if setup.named_store and not secret else []
-    for flag, named in (("--folder", setup.folders), ("--read-folder", setup.read_folders)):
-        for folder in (os.path.abspath(os.path.expanduser(text)) for text in named):
-            if not os.path.isdir(folder):
-                raise UsageError(f"{folder} is not a folder. Check the path given to {flag}.")
-            arguments += [flag, folder]
-    # Folders and not files, so that a config that is written later, and a store that it names, still count.
-    folders = {CONFIG_FOLDER: str(setup.config_folder), DATA_FOLDER: str(Path(setup.default_store).parent)}
-    # They fill in what a database's URL leaves out.
-    libpq = {name: value for name, value in os.environ.items() if name.startswith("PG") and is_postgres(setup.store)}
-    env = {**setup.config.variables, **folders, **libpq, **secret}
-    # A project's file gets committed, and the config's variables are where people keep passwords.
-    forwarded = tuple(name for name in env if project and name not in (*folders, "HOME", "USERPROFILE"))
-    return Launch(sys.executable, arguments, {name: env[name] for name in env if name not in forwarded}, forwarded)
-
-
-def _without_password(server: Server, setup: Setup) -> Server:
-    if not isinstance(server, Launch):
-        return server
-    urls = [url for url in (setup.store, setup.config.store) if url and has_password(url)]
-    secret = [
-        name
-        for name, value in server.env.items()
-        if name == "PGPASSWORD" or any(value in url and value not in shown(url) for url in urls)
-    ]
-    return replace(server, env={**server.env, **dict.fromkeys(secret, _LEFT_OUT)})
-
-
-def _secret_in(server: Server, setup: Setup) -> str | None:
-    if isinstance(server, Remote):
-        return server.token and "token"
-    return "database's password" if _without_password(server, setup) != server else None
-
-
-def _remote(client: Client, url: str, project: bool) -> Remote:
+def _remote(setup: Setup, client: Client, url: str) -> Remote:
+    if setup.folders or setup.read_folders:
+        raise UsageError("A running server has its own mounts. Leave out the folders, or --url.")
     if "http" not in client.transports:
         raise UsageError(f"{client.title}'s config holds only servers that it starts itself. Leave out --url.")
     # The token goes into the user's own file, as an app that no shell started would not see the variable.
-    remote = Remote.at(url, None if project else os.environ.get(TOKEN, "").strip())
+    remote = Remote.at(url, os.environ.get(TOKEN, "").strip())
     if remote.transport not in client.transports:
         raise UsageError(f"{client.title} does not speak SSE. Give the address that ends in /mcp.")
     return remote
 
 
-def _others_can_read(file: Path) -> bool:
-    return os.name == "posix" and bool(file.stat().st_mode & stat.S_IROTH)
+def _for_project(server: Server) -> Server:
+    """`server` without the secrets, which must not go in a project's file."""
+    if isinstance(server, Remote):
+        return Remote(server.url)
+    return launch.for_project(server)
 
 
-def _notes(setup: Setup, client: Client, server: Server) -> Iterator[str]:
-    if isinstance(server, Launch):
-        if server.forwarded:
-            yield f"The entry names {series(list(server.forwarded))} with no value, so set that for {client.title}."
-        return
-    if not server.token:
-        source = "will ask for it" if client.asks_for_token else f"will read it from {TOKEN} when it starts"
-        yield f"No token was given. Unless the entry had one, {client.title} {source}."
-    if server.in_the_clear:
-        yield "Over http, anyone on the network can read the token and the files. Prefer https."
-    if setup.named_agent:
-        yield f"The agent {setup.named_agent} is not in the entry: on a running server, the token decides the agent."
+async def _try_entry(client: Client, name: str, server: Server, project: bool) -> str:
+    from agentshelf.clients.connections import find_connections
+    from agentshelf.clients.probe import probe
+
+    if project:
+        # Only our own part is tried. Others may have added variables to a project's entry, which could run their code.
+        return (await probe(client, server)).message
+    connection = next(found for found in find_connections(client, project=False) if found.name == name)
+    return (await connection.probe()).message
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """The entry `name` that is to go in `file`, with or without hooks."""
+
+    setup: Setup
+    which: ClientName
+    name: str
+    file: ConfigFile
+    server: Server
+    with_hooks: bool
+
+    @property
+    def client(self) -> Client:
+        return CLIENTS[self.which]
+
+    def print(self) -> None:
+        texts = self._texts_to_paste()
+        for file, text in texts.items():
+            if len(texts) > 1:
+                say(f"For {file.path}:")
+            show(text)
+
+    def write(self) -> None:
+        folders_before = self._mounted_folders()
+        for file, edits in self._edits(self.server).items():
+            try:
+                update = file.update(edits)
+            except ShelfError as error:
+                if error.code == "exists":
+                    raise
+                show(self._texts_to_paste()[file])
+                fix = "Mend that and run this again, or paste in the entry above."
+                raise ShelfError(error.code, f"{error} {fix}") from None
+            show(self._summary(file, update))
+            show_backup(file, update)
+
+        secret = self._secret()
+        if secret and os.name == "posix" and self.file.path.stat().st_mode & stat.S_IROTH:
+            say(f"That file now holds the {secret}, and other users may read it. Make it private with chmod 600.")
+        dropped = sorted(folders_before - self._mounted_folders())
+        if dropped:
+            say(f"The entry no longer mounts {series(dropped)}. To keep a folder, name it each time you connect.")
+
+    def notes(self) -> Iterator[str]:
+        """What the user still has to do, and what may go wrong."""
+        client, server = self.client, self.server
+        if self.with_hooks and client.hooks and client.hooks.trust_advice:
+            yield client.hooks.trust_advice
+        yield from pitfalls.expansion_warnings(client, server)
+        if isinstance(server, Launch):
+            yield from pitfalls.protected_folder_warnings(client, launch.paths_needed(self.setup), Path.home())
+            if server.forwarded:
+                yield f"The entry names {series(server.forwarded)} with no value, so set that for {client.title}."
+            return
+        if not server.token:
+            source = "will ask for it" if client.asks_for_token else f"will read it from {TOKEN} when it starts"
+            yield f"No token was given. Unless the entry had one, {client.title} {source}."
+        if server.is_unencrypted:
+            yield "Over http, anyone on the network can read the token and the files. Prefer https."
+        agent = self.setup.named_agent
+        if agent:
+            yield f"The agent {agent} is not in the entry: on a running server, the token decides the agent."
+
+    def _edits(self, server: Server) -> dict[ConfigFile, list[Edit]]:
+        """What to do to each file. Gemini CLI keeps its servers and its hooks in the same one."""
+        edits: dict[ConfigFile, list[Edit]] = {}
+        edits[self.file] = [partial(entries.with_entry, client=self.client, name=self.name, server=server)]
+        support = self.client.hooks
+        if self.with_hooks and support:
+            hook = hooks.command_for(support, sys.executable, self.which, self.file.path, self.name)
+            add_hooks = partial(hooks.with_hooks, support=support, name=self.name, command=hook)
+            edits.setdefault(files.hooks_file(self.client, project=not self.file.private), []).append(add_hooks)
+        return edits
+
+    def _texts_to_paste(self) -> dict[ConfigFile, str]:
+        """Our part of each file. The database's password is left for the user to fill in."""
+        server = self.server
+        if isinstance(server, Launch):
+            blanks = dict.fromkeys(launch.secret_variables(server, self.setup), "FILL THIS IN")
+            server = replace(server, env={**server.env, **blanks})
+        return {file: files.edited("", file.syntax, edits).rstrip() for file, edits in self._edits(server).items()}
+
+    def _summary(self, file: ConfigFile, update: FileUpdate) -> str:
+        if file != self.file:
+            return f"Put its hooks in {file.path}." if update.changed else f"Its hooks are already in {file.path}."
+        if not update.changed:
+            return f"{self.name} is already in {file.path}."
+        added = self.name
+        if self.with_hooks and file == files.hooks_file(self.client, project=not file.private):
+            added += " and its hooks"
+        next_step = f"Restart {self.client.title}"
+        if not file.private and self.client.project_approval:
+            next_step += f" and {self.client.project_approval}"
+        return f"Put {added} in {file.path}. {next_step} to use it."
+
+    def _secret(self) -> str | None:
+        """The kind of secret that the entry holds, if any."""
+        if isinstance(self.server, Remote):
+            return "token" if self.server.token else None
+        return "database's password" if launch.secret_variables(self.server, self.setup) else None
+
+    def _mounted_folders(self) -> set[str]:
+        """The folders that the entry in the file mounts now. A broken file has none."""
+        try:
+            entry = entries.all_entries(self.file.read(), self.client).get(self.name)
+        except ShelfError:
+            return set()
+        server = entries.server_of(entry, self.client)
+        return set(server.folders) if isinstance(server, Launch) else set()

@@ -5,16 +5,18 @@ import json
 import os
 import sys
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from agentshelf import disk
+from agentshelf.cli.launch import setup_of
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.clients import CLIENTS, HookClientName, entries, hooks
 from agentshelf.clients.conversations import Conversation
-from agentshelf.clients.servers import TOKEN, Launch, Remote
+from agentshelf.clients.files import ConfigFile
+from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
+from agentshelf.config import default_folders
 from agentshelf.context import briefing
 from agentshelf.context.briefing import Briefing
 from agentshelf.context.lessons import TOPIC_CHARACTERS
@@ -25,7 +27,10 @@ from agentshelf.text.display import clip, one_line
 
 @dataclass(frozen=True, slots=True)
 class Hook:
-    """With an `entry`, the server called `name` in that file decides whose context it is, and not `setup`."""
+    """One run of a hook.
+
+    If `entry` names a client's file, the server called `name` in it decides whose context is given, and not `setup`.
+    """
 
     setup: Setup
     client: HookClientName
@@ -35,10 +40,10 @@ class Hook:
     max_bytes: int | None
 
     async def answer(self) -> None:
-        """A failure is one line, and the exit status stays 0: a conversation without its memory is better than none."""
+        """Answer the event. A failure is one line with exit status 0, so that the conversation still goes on."""
         try:
-            async with asyncio.timeout(hooks.SECONDS - 5):
-                await self._answer(_event())
+            async with asyncio.timeout(hooks.TIMEOUT_SECONDS - 5):
+                await self._answer(_read_event())
         except Exception as error:
             why = str(error) if isinstance(error, ShelfError) else repr(error)
             line = f"agentshelf: The context was not loaded. {clip(one_line(why), 600)}"
@@ -46,38 +51,70 @@ class Hook:
             say(line)
 
     async def _answer(self, event: dict[str, Any]) -> None:
-        client = CLIENTS[self.client]
-        assert client.hooks
-        kind = event.get("hook_event_name") or (client.hooks.prompt_event if "prompt" in event else hooks.START_EVENT)
-        if kind not in (hooks.START_EVENT, client.hooks.prompt_event):
-            raise UsageError(
-                f"This hook is for {hooks.START_EVENT} and {client.hooks.prompt_event}. Take it off {kind}."
-            )
-        server = entries.server_in(Path(self.entry), client, self.name) if self.entry else None
-        setup = _setup_of(server) if isinstance(server, Launch) else self.setup
-        whose = (server.url, self.name) if isinstance(server, Remote) else (setup.store, setup.agent.name)
-        folder = Path(setup.default_store).parent / "conversations"
-        conversation = Conversation(folder, self.client, str(event.get("session_id")), *whose)
+        support = CLIENTS[self.client].hooks
+        assert support
+        kind = _kind_of(event, support.prompt_event)
+        server = self._server()
+        setup = self.setup
+        if isinstance(server, Launch):
+            # The config may use the entry's variables.
+            os.environ.update(server.env)
+            setup = setup_of(server)
+        workspace = (server.url, self.name) if isinstance(server, Remote) else (setup.store, setup.agent.name)
+        folder = default_folders.data_folder(os.environ) / "conversations"
+        conversation = Conversation(folder, self.client, str(event.get("session_id")), *workspace)
 
         told = None if kind == hooks.START_EVENT else conversation.told()
-        topic = " ".join(filter(None, (self.topic, str(event.get("prompt") or ""))))[:TOPIC_CHARACTERS]
-        topic = topic.encode(errors="replace").decode()
-        cap = min(filter(None, (client.hooks.cap, self.max_bytes)), default=None)
+        topic = self._topic(event)
+        max_bytes = min(filter(None, (support.max_bytes, self.max_bytes)), default=None)
         if isinstance(server, Remote):
-            said = _ask(server, topic, told, cap)
+            news = _ask_server(server, topic, told, max_bytes)
         else:
             async with setup.as_agent() as view:
-                said = await briefing.brief(view, topic, told, cap)
-        if text := for_escaping(said.text) if client.hooks.escapes else said.text:
+                news = await briefing.brief(view, topic, told, max_bytes)
+
+        text = for_escaping(news.text) if support.escapes_angle_brackets else news.text
+        if text:
             show(json.dumps({"hookSpecificOutput": {"hookEventName": kind, "additionalContext": text}}))
+        marks = list(news.told)
+        if not support.keeps_prompt_context:
+            marks = [mark for mark in marks if not mark.startswith(briefing.LESSON)]
         try:
-            conversation.remember([m for m in said.told if client.hooks.lasting or not m.startswith(briefing.LESSON)])
+            conversation.remember(marks)
         except OSError as error:
             say(f"agentshelf: {folder} cannot be written ({disk.explain(error)}), so this hook will repeat itself.")
 
+    def _server(self) -> Server | None:
+        if not self.entry:
+            return None
+        client = CLIENTS[self.client]
+        config = ConfigFile(Path(self.entry), client.syntax).read()
+        server = entries.server_of(entries.all_entries(config, client).get(self.name), client)
+        if server is None:
+            fix = "Connect again, or delete the hook."
+            raise ShelfError("not_found", f"{self.entry} has no usable entry {self.name}. {fix}")
+        return server
 
-def _event() -> dict[str, Any]:
-    data = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read()
+    def _topic(self, event: dict[str, Any]) -> str:
+        words = [self.topic, str(event.get("prompt") or "")]
+        topic = " ".join(filter(None, words))[:TOPIC_CHARACTERS]
+        # JSON can carry half of a surrogate pair, which UTF-8 cannot.
+        return topic.encode(errors="replace").decode()
+
+
+def _kind_of(event: dict[str, Any], prompt_event: str) -> str:
+    kind = event.get("hook_event_name")
+    if not kind:
+        return prompt_event if "prompt" in event else hooks.START_EVENT
+    if kind not in (hooks.START_EVENT, prompt_event):
+        raise UsageError(f"This hook is for {hooks.START_EVENT} and {prompt_event}. Take it off {kind}.")
+    return str(kind)
+
+
+def _read_event() -> dict[str, Any]:
+    if sys.stdin is None or sys.stdin.isatty():
+        return {}
+    data = sys.stdin.buffer.read()
     try:
         event = json.loads(data) if data.strip() else {}
     except ValueError:
@@ -87,24 +124,11 @@ def _event() -> dict[str, Any]:
     return event
 
 
-def _setup_of(launch: Launch) -> Setup:
-    """What that server starts with. This process takes on its variables, as the config may use them."""
-    os.environ.update(launch.env)
-    words = [part for word in launch.args for part in (word.split("=", 1) if word.startswith("--") else [word])]
-
-    def values(flag: str) -> tuple[str, ...]:
-        return tuple(value for before, value in pairwise(words) if before == flag)
-
-    def named(option: str) -> str | None:
-        return next(reversed(values(f"--{option}")), os.environ.get(f"AGENTSHELF_{option.upper()}"))
-
-    return Setup(named("config"), named("store"), named("agent"), values("--folder"), values("--read-folder"))
-
-
-def _ask(server: Remote, topic: str, told: list[str] | None, cap: int | None) -> Briefing:
+def _ask_server(server: Remote, topic: str, told: list[str] | None, max_bytes: int | None) -> Briefing:
     from agentshelf.clients import remote
 
-    server = server if server.token else Remote.at(server.url, os.environ.get(TOKEN, "").strip())
-    arguments = {"start": told is None, "topic": topic, "told": " ".join(told or ()), "cap": cap}
+    if not server.token:
+        server = Remote.at(server.url, os.environ.get(TOKEN, "").strip())
+    arguments = {"start": told is None, "topic": topic, "told": " ".join(told or ()), "cap": max_bytes}
     head, text = remote.call(server, briefing.CALL, arguments)
     return Briefing(text, head["told"])

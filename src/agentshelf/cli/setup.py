@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from agentshelf.config import load_config
-from agentshelf.config.address import default_store, is_postgres, store_address
+from agentshelf.config import default_folders, load_config
+from agentshelf.config.address import default_store, is_postgres
 from agentshelf.config.mounts import every_tree, with_folders
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config
 from agentshelf.errors import UsageError
@@ -17,13 +17,10 @@ from agentshelf.trees.changes import settle
 from agentshelf.view import View
 from agentshelf.view.access import Access
 
-CONFIG_FOLDER = "AGENTSHELF_CONFIG_DIR"
-DATA_FOLDER = "AGENTSHELF_DATA_DIR"
-
 
 @dataclass(frozen=True)
 class Setup:
-    """The values of `--config`, `--store` and `--agent`, or of their twins in the environment, and the folders."""
+    """The values of `--config`, `--store` and `--agent`, or of their variables, and the folders to mount."""
 
     named_config: str | None = None
     named_store: str | None = None
@@ -36,32 +33,23 @@ class Setup:
         """Where the config is, or would be."""
         if is_postgres(self.named_config or ""):
             raise UsageError("The config is a file. Give the database's URL to --store.")
-        return _absolute(self.named_config) if self.named_config else self.config_folder / "config.yaml"
-
-    @property
-    def config_folder(self) -> Path:
-        if folder := os.environ.get(CONFIG_FOLDER):
-            return _absolute(folder)
-        import platformdirs
-
-        return platformdirs.user_config_path("agentshelf", appauthor=False)
-
-    @property
-    def default_store(self) -> str:
-        folder = os.environ.get(DATA_FOLDER)
-        return default_store(_absolute(folder) if folder else None)
+        if self.named_config:
+            return Path(os.path.abspath(os.path.expanduser(self.named_config)))
+        return default_folders.config_folder(os.environ) / default_folders.CONFIG_NAME
 
     @cached_property
     def config(self) -> Config:
+        file = self.config_file
         # A link that leads nowhere is a config that cannot be read, and must not mean the defaults.
-        present = self.named_config or os.path.lexists(self.config_file)
-        config = load_config(self.config_file if present else None, os.environ).guarding(self.config_file)
-        return with_folders(config, [(f, True) for f in self.folders] + [(f, False) for f in self.read_folders])
+        source = file if self.named_config or os.path.lexists(file) else None
+        config = load_config(source, os.environ, store=self.named_store or None).guarding(file)
+        writable = [(folder, True) for folder in self.folders]
+        read_only = [(folder, False) for folder in self.read_folders]
+        return with_folders(config, writable + read_only)
 
     @property
     def store(self) -> str:
-        configured = self.config.store
-        return store_address(self.named_store, Path()) if self.named_store else configured or self.default_store
+        return self.config.store or default_store(os.environ)
 
     @cached_property
     def agent(self) -> Agent:
@@ -78,7 +66,9 @@ class Setup:
 
     def as_owner_of(self, path: str | None) -> AbstractAsyncContextManager[View]:
         """The agent's workspace or, if neither an agent nor a path is named, the whole store."""
-        return self.as_owner() if path or self.named_agent else self.as_owner_of_all()
+        if path or self.named_agent:
+            return self.as_owner()
+        return self.as_owner_of_all()
 
     @asynccontextmanager
     async def as_owner_of_all(self) -> AsyncIterator[View]:
@@ -93,7 +83,3 @@ class Setup:
     async def _view(self, access: Access) -> AsyncIterator[View]:
         async with self.open_store() as store:
             yield View.of(store, access)
-
-
-def _absolute(path: str) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(path)))

@@ -12,8 +12,9 @@ from agentshelf import disk, paths
 from agentshelf.cli.app import command
 from agentshelf.cli.output import progress, say, show
 from agentshelf.cli.setup import Setup
+from agentshelf.config import default_folders
 from agentshelf.config.address import MEMORY, has_password, is_missing_file, shown, store_address
-from agentshelf.config.settings import Agent
+from agentshelf.config.settings import Agent, Mount
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.globs import has_magic
 from agentshelf.text.display import counted, series
@@ -47,7 +48,9 @@ def _write_config(setup: Setup, *, journal_append_only: bool) -> None:
         show(f"{file} is there already, and is left as it is.")
         return
     text = (Path(__file__).parent.parent / "config" / "starter.yaml").read_text("utf-8")
-    if store := store_address(setup.named_store, Path()) if setup.named_store else "":
+    store = ""
+    if setup.named_store:
+        store = store_address(setup.named_store, Path())
         text = text.replace("# store: ~/agents/shelf.db", f"store: {json.dumps(store, ensure_ascii=False)}")
     if journal_append_only:
         text = text.replace("# policy:\n", "policy:\n").replace("#   append_only:", "  append_only:")
@@ -66,7 +69,8 @@ async def back_up(
     """Copy the whole store, also while it is in use."""
     from agentshelf.transfer.backup import backup
 
-    if (destination := store_address(to, Path())) == MEMORY:
+    destination = store_address(to, Path())
+    if destination == MEMORY:
         raise UsageError("A backup in memory would end with this command. Name a file.")
     if setup.store == MEMORY or is_missing_file(setup.store):
         raise ShelfError("not_found", f"There is no store at {setup.store}. Name the one to copy with --store.")
@@ -78,7 +82,8 @@ async def back_up(
 
 @command("check")
 async def check_store(setup: Setup) -> None:
-    """Check the config, the mounts and every stored hash."""
+    """Check the config, the mounts, the connected clients and every stored hash."""
+    from agentshelf.cli.client_report import show_connected_clients
     from agentshelf.store.check import check
 
     config = setup.config
@@ -87,8 +92,13 @@ async def check_store(setup: Setup) -> None:
     for agent in agents:
         show("\n  ".join([f"Agent {agent.name}:", *_describe(agent)]))
     show(f"Store: {shown(setup.store)}")
-    if is_missing_file(setup.store):
+    say(*default_folders.advice_on_moving(setup.config_file, setup.store))
+    # Look first, because trying a client's entry is a use, which makes the store.
+    store_is_missing = is_missing_file(setup.store)
+    if store_is_missing:
         show("There is no store there yet. The first use makes it.")
+    await show_connected_clients()
+    if store_is_missing:
         return
     async with setup.open_store() as store:
         with progress("Checking") as tell:
@@ -102,20 +112,37 @@ async def check_store(setup: Setup) -> None:
 
 
 def _describe(agent: Agent) -> Iterator[str]:
+    """A line for each of an agent's mounts and rules, and for its command."""
     for mount in agent.mounts:
-        what = f"the folder {mount.folder}" if mount.folder else f"the tree {mount.tree}"
-        missing = ", which is NOT THERE" if mount.folder and not mount.folder.is_dir() else ""
-        yield f"{mount.prefix or 'The top'} is {what} ({mount.mode}){missing}"
-    if run := agent.context.command:
-        yield f"The context runs {run.program or f'{run.arguments[0]}, which is NOT ON THE PATH'}"
-    rules = [(f"Allow {rule.right}", rule.glob) for rule in agent.rules.allow]
-    rules += [(f"Deny {rule.right}", rule.glob) for rule in agent.rules.deny]
+        yield _describe_mount(mount)
+    context_command = agent.context.command
+    if context_command and context_command.program:
+        yield f"The context runs {context_command.program}"
+    elif context_command:
+        yield f"The context runs {context_command.arguments[0]}, which is NOT ON THE PATH"
+    for rule in agent.rules.allow:
+        yield f"Allow {rule.right}: {_describe_glob(rule.glob, agent)}"
+    for rule in agent.rules.deny:
+        yield f"Deny {rule.right}: {_describe_glob(rule.glob, agent)}"
+    for glob in agent.rules.append_only:
+        yield f"Append only: {_describe_glob(glob, agent)}"
+
+
+def _describe_mount(mount: Mount) -> str:
+    place = mount.prefix or "The top"
+    if mount.folder is None:
+        return f"{place} is the tree {mount.tree} ({mount.mode})"
+    if mount.folder.is_dir():
+        return f"{place} is the folder {mount.folder} ({mount.mode})"
+    return f"{place} is the folder {mount.folder} ({mount.mode}), which is NOT THERE"
+
+
+def _describe_glob(glob: str, agent: Agent) -> str:
+    """A rule's glob, with a remark if it probably matches less than was meant."""
+    steps = paths.fold(glob).split("/")
     mounted = {paths.fold(mount.name) for mount in agent.shared}
-    for what, glob in rules + [("Append only", glob) for glob in agent.rules.append_only]:
-        first, name, *_ = [*paths.fold(glob).split("/"), "*"]
-        if first == paths.SHARED and not has_magic(name) and name not in mounted:
-            yield f"{what}: {glob}, which is in NO MOUNT of this agent"
-        elif has_magic(glob) and "/" not in glob and glob not in ("*", "**"):
-            yield f"{what}: {glob}, at the top only (**/{glob} reaches every folder)"
-        else:
-            yield f"{what}: {glob}"
+    if len(steps) > 1 and steps[0] == paths.SHARED and not has_magic(steps[1]) and steps[1] not in mounted:
+        return f"{glob}, which is in NO MOUNT of this agent"
+    if len(steps) == 1 and has_magic(glob) and glob not in ("*", "**"):
+        return f"{glob}, at the top only (**/{glob} reaches every folder)"
+    return glob

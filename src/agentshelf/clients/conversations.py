@@ -11,17 +11,20 @@ MOST_KEPT = 200
 
 
 class Conversation:
+    """One conversation's file in `folder`. `identity` is the words that tell it from other conversations."""
+
     def __init__(self, folder: Path, *identity: str) -> None:
         self._file = folder / f"{hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]}.told"
 
     def told(self) -> list[str]:
-        """If the file is lost, the worst that follows is that something is said again."""
+        """The marks of what was said. If the file is lost there are none, and the hook only repeats itself."""
         try:
             return self._file.read_text("ascii").split()
         except (OSError, ValueError):
             return []
 
     def remember(self, told: list[str]) -> None:
+        """Keep these marks, and delete the files of the oldest conversations."""
         is_new = not self._file.exists()
         self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         disk.write_atomically(self._file, " ".join(told).encode(), mode=0o600, sync=False)

@@ -1,18 +1,11 @@
 """Our entry among a client's servers. A config is plain data here, whatever the syntax of its file."""
 
-import json
-from contextlib import suppress
 from copy import deepcopy
-from itertools import pairwise
-from pathlib import Path
-from typing import Any
 
-from agentshelf.clients import Client, jsonc
+from agentshelf.clients.catalog import Client
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
-from agentshelf.errors import ShelfError
-from agentshelf.text import encoding
-
-Table = dict[str, Any]
+from agentshelf.clients.tables import Table, drop, ensure_list, ensure_table
+from agentshelf.errors import ShelfError, UsageError
 
 DEFAULT_NAME = "agentshelf"
 
@@ -21,142 +14,170 @@ _LAUNCH_KEYS = ("command", "args", "env", "env_vars", "envFile", "cwd")
 _REMOTE_KEYS = ("url", "httpUrl", "headers", "http_headers", "env_http_headers", "bearer_token_env_var")
 
 
+def all_entries(config: Table, client: Client) -> Table:
+    """Every server's entry, by its name."""
+    entries = config.get(client.key)
+    return entries if isinstance(entries, dict) else {}
+
+
+def server_of(entry: object, client: Client) -> Server | None:
+    """Where an entry leads, or None if it is not a usable entry.
+
+    A variable or token whose value only refers to the variable of the same name is left out.
+    """
+    if not isinstance(entry, dict):
+        return None
+    if "url" in entry or "httpUrl" in entry:
+        return _remote_of(entry, client)
+    command = entry.get("command")
+    args = entry.get("args") or []
+    env = entry.get("env") or {}
+    if not (isinstance(command, str) and isinstance(args, list) and isinstance(env, dict)):
+        return None
+    values = {name: str(value) for name, value in env.items() if value not in (None, client.reference_to(name))}
+    forwarded = [name for name in env if name not in values]
+    if isinstance(entry.get("env_vars"), list):
+        forwarded += map(str, entry["env_vars"])
+    return Launch(command, [str(argument) for argument in args], values, tuple(forwarded))
+
+
 def with_entry(config: Table, client: Client, name: str, server: Server) -> Table:
     """A copy of `config` in which `name` leads to `server`. What the user added to that entry stays."""
     config = deepcopy(config)
-    entry = part(part(config, client.key, {}), name, {})
-    if name != DEFAULT_NAME and _is_another_servers(entry, server):
+    entry = ensure_table(ensure_table(config, client.key), name)
+    if _starts_another_program(entry, name) or _calls_another_host(entry, name, server):
         message = f"{client.title} has another server called {name}. Choose a different --name, or delete that entry."
         raise ShelfError("exists", message)
-    if client.typed or "type" in entry:
+    if client.names_transport or "type" in entry:
         entry["type"] = server.transport
     if isinstance(server, Launch):
         _set_launch(entry, client, server)
-    elif server.token or not (server.private and entry.get("url") == server.url and _is_authorised(entry)):
-        token = server.token or (_ask_for_token(config, name) if client.asks_for_token else _refer(client, TOKEN))
-        _set_remote(entry, client, server, token)
+    elif server.token:
+        _set_remote(entry, client, server.url, server.token)
+    elif server.private and entry.get("url") == server.url and _authorization(entry, client):
+        pass  # The entry keeps the token that it has.
+    elif client.asks_for_token:
+        _set_remote(entry, client, server.url, _add_token_prompt(config, name))
+    else:
+        _set_remote(entry, client, server.url, client.reference_to(TOKEN))
     for key, value in client.defaults.items():
         entry.setdefault(key, value)
     return config
 
 
-def server_in(file: Path, client: Client, name: str) -> Server:
-    """Where the entry `name` in a client's file leads. Values that only refer to a variable are left out."""
+def without_entry(config: Table, client: Client, name: str) -> Table:
+    """A copy of `config` without the entry `name`, and without the prompt for its token."""
+    config = deepcopy(config)
+    entries = all_entries(config, client)
+    if name not in entries:
+        return config
+    server = server_of(entries.pop(name), client)
+    if name != DEFAULT_NAME and isinstance(server, Launch) and not server.runs_agentshelf:
+        raise ShelfError("exists", f"{client.title}'s server {name} is not agentshelf, so it stays. Check --name.")
+    if not entries:
+        del config[client.key]
+    prompts = config.get("inputs")
+    if client.asks_for_token and isinstance(prompts, list) and any(_asks_for(prompt, name) for prompt in prompts):
+        config["inputs"] = [prompt for prompt in prompts if not _asks_for(prompt, name)]
+    return config
+
+
+def refers_to_token(entry: Table, client: Client) -> bool:
+    """Whether an entry takes its token from AGENTSHELF_TOKEN."""
+    if entry.get("bearer_token_env_var") == TOKEN:
+        return True
+    return _authorization(entry, client) == f"Bearer {client.reference_to(TOKEN)}"
+
+
+def _remote_of(entry: Table, client: Client) -> Remote | None:
+    token = _authorization(entry, client).removeprefix("Bearer ")
+    if refers_to_token(entry, client) or token.startswith("${input:"):
+        token = ""
     try:
-        entry = _read(file, client)[client.key][name]
-        if "url" not in entry:
-            env = {key: value for key, value in entry.get("env", {}).items() if value != _refer(client, key)}
-            return Launch(entry["command"], list(entry["args"]), env)
-        headers = {key.lower(): value for key, value in entry.get(_headers_key(client), {}).items()}
-        token = headers.get("authorization", "").removeprefix("Bearer ")
-        return Remote.at(entry["url"], None if token == _refer(client, TOKEN) else token)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        raise ShelfError(
-            "not_found", f"{file} has no usable entry {name}. Connect again, or delete the hook."
-        ) from None
+        return Remote.at(str(entry.get("httpUrl") or entry.get("url")), token)
+    except UsageError:
+        return None
 
 
-def _read(file: Path, client: Client) -> Any:
-    decoded = encoding.decode(file.read_bytes())
-    text = decoded.text if decoded else ""
-    if client.syntax == "TOML":
-        import tomllib
+def _starts_another_program(entry: Table, name: str) -> bool:
+    if name == DEFAULT_NAME or "command" not in entry:
+        return False
+    return "agentshelf" not in f"{entry['command']} {entry.get('args')}"
 
-        return tomllib.loads(text)
-    try:
-        # Claude Code's file runs to megabytes, and a hook reads it at every prompt.
-        return json.loads(text)
-    except ValueError:
-        return jsonc.read(text)
+
+def _calls_another_host(entry: Table, name: str, server: Server) -> bool:
+    """Whether the entry is for another host. It may then hold that host's secrets, which ours must not be sent."""
+    url = entry.get("httpUrl") or entry.get("url")
+    if name == DEFAULT_NAME or "command" in entry or not url:
+        return False
+    return isinstance(server, Launch) or _scheme_and_host(str(url)) != _scheme_and_host(server.url)
+
+
+def _scheme_and_host(url: str) -> list[str]:
+    return url.split("/")[:3]
+
+
+def _set_launch(entry: Table, client: Client, launch: Launch) -> None:
+    drop(entry, *_REMOTE_KEYS)
+    entry.update(command=launch.command, args=launch.args)
+    env = ensure_table(entry, "env")
+    # These would lead the client to other files than the shell that ran `connect` sees.
+    drop(env, "AGENTSHELF_STORE", "AGENTSHELF_CONFIG")
+    env.update(launch.env)
+    for variable in launch.forwarded:
+        reference = client.reference_to(variable)
+        if reference:
+            env[variable] = reference
+            continue
+        # Codex has a list of the variables to pass on.
+        drop(env, variable)
+        if variable not in ensure_list(entry, "env_vars"):
+            entry["env_vars"].append(variable)
+
+
+def _set_remote(entry: Table, client: Client, url: str, token: str | None) -> None:
+    """With no `token`, the entry names the variable that holds it, in Codex's way."""
+    # Gemini CLI prefers httpUrl to url, and Codex a variable to a header.
+    drop(entry, *_LAUNCH_KEYS, "httpUrl")
+    entry["url"] = url
+    headers = ensure_table(entry, _headers_key(client))
+    header = _authorization_key(headers)
+    if token:
+        drop(entry, "bearer_token_env_var")
+        headers[header] = f"Bearer {token}"
+    else:
+        entry["bearer_token_env_var"] = TOKEN
+        drop(headers, header)
+    if not headers:
+        del entry[_headers_key(client)]
 
 
 def _headers_key(client: Client) -> str:
     return "http_headers" if client.syntax == "TOML" else "headers"
 
 
-def folders_in(config: Table, client: Client, name: str) -> list[str]:
-    """The folders that an entry mounts by its flags."""
-    with suppress(LookupError, TypeError):
-        arguments = config[client.key][name]["args"]
-        return [str(folder) for flag, folder in pairwise(arguments) if flag in ("--folder", "--read-folder")]
-    return []
+def _authorization_key(headers: Table) -> str:
+    """The name of the Authorization header, in the letter case that the user chose."""
+    return next((name for name in headers if name.lower() == "authorization"), "Authorization")
 
 
-def _is_another_servers(entry: Table, server: Server) -> bool:
-    """An entry for another host may hold that host's secrets, which must not be sent to ours."""
-    if "command" in entry:
-        return DEFAULT_NAME not in f"{entry['command']} {entry.get('args')}"
-    url = entry.get("httpUrl") or entry.get("url")
-    return bool(url) and not (isinstance(server, Remote) and str(url).split("/")[:3] == server.url.split("/")[:3])
+def _authorization(entry: Table, client: Client) -> str:
+    """The value of the entry's Authorization header, or an empty string."""
+    headers = entry.get(_headers_key(client))
+    if not isinstance(headers, dict):
+        return ""
+    return str(headers.get(_authorization_key(headers), ""))
 
 
-def _is_authorised(entry: Table) -> bool:
-    headers = entry.get("headers") or entry.get("http_headers")
-    return isinstance(headers, dict) and "authorization" in map(str.lower, headers)
+def _add_token_prompt(config: Table, name: str) -> str:
+    """Have VS Code ask for the token once, and return the text that stands for the answer."""
+    prompts = ensure_list(config, "inputs")
+    if not any(_asks_for(prompt, name) for prompt in prompts):
+        description = f"Token for {name}"
+        prompts.append({"type": "promptString", "id": f"{name}-token", "description": description, "password": True})
+    return f"${{input:{name}-token}}"
 
 
-def _set_launch(entry: Table, client: Client, launch: Launch) -> None:
-    _drop(entry, *_REMOTE_KEYS)
-    entry.update(command=launch.command, args=launch.args)
-    env = part(entry, "env", {})
-    # These would lead the client to other files than the shell that ran `connect` sees.
-    _drop(env, "AGENTSHELF_STORE", "AGENTSHELF_CONFIG")
-    env.update(launch.env)
-    for variable in launch.forwarded:
-        if reference := _refer(client, variable):
-            env[variable] = reference
-        else:
-            _drop(env, variable)
-            if variable not in part(entry, "env_vars", []):
-                entry["env_vars"].append(variable)
-
-
-def _set_remote(entry: Table, client: Client, remote: Remote, token: str | None) -> None:
-    # Gemini CLI prefers httpUrl to url, and Codex a variable to a header.
-    _drop(entry, *_LAUNCH_KEYS, "httpUrl")
-    entry["url"] = remote.url
-    headers = _headers_key(client)
-    if token:
-        _drop(entry, "bearer_token_env_var")
-        _set_authorization(entry, headers, f"Bearer {token}")
-    else:
-        entry["bearer_token_env_var"] = TOKEN
-        _set_authorization(entry, headers, None)
-
-
-def _set_authorization(entry: Table, key: str, value: str | None) -> None:
-    headers = part(entry, key, {})
-    spelling = next((header for header in headers if header.lower() == "authorization"), "Authorization")
-    if value:
-        headers[spelling] = value
-    else:
-        _drop(headers, spelling)
-    if not headers:
-        del entry[key]
-
-
-def _ask_for_token(config: Table, name: str) -> str:
-    """Have VS Code ask for the token once, and return what stands for the answer."""
-    identifier = f"{name}-token"
-    inputs = part(config, "inputs", [])
-    if not any(isinstance(other, dict) and other.get("id") == identifier for other in inputs):
-        inputs.append({"type": "promptString", "id": identifier, "description": f"Token for {name}", "password": True})
-    return f"${{input:{identifier}}}"
-
-
-def _refer(client: Client, variable: str) -> str | None:
-    return client.variable and client.variable.replace("NAME", variable)
-
-
-def part(table: Table, key: str, empty: Any) -> Any:
-    """The table or list at `key`, which starts as `empty` if it is missing or null."""
-    if table.get(key) is None:
-        table[key] = empty
-    if not isinstance(table[key], type(empty)):
-        raise ValueError(f"its {key} is not a {'list' if isinstance(empty, list) else 'table of names and values'}")
-    return table[key]
-
-
-def _drop(table: Table, *keys: str) -> None:
-    for key in keys:
-        table.pop(key, None)
+def _asks_for(prompt: object, name: str) -> bool:
+    """Whether one of VS Code's prompts is for the token of the entry `name`."""
+    return isinstance(prompt, dict) and prompt.get("id") == f"{name}-token"

@@ -19,7 +19,10 @@ _Splice = tuple[int, int, str]
 
 @dataclass(slots=True)
 class _Node:
-    """A value and its place. `lead` is where its key starts, if it has one, and `comma` where the one after it is."""
+    """A value, and its offsets in the text.
+
+    `lead` is where its key starts, or `start` if it has no key. `comma` is where the comma after it is, if any.
+    """
 
     value: Any
     start: int
@@ -32,7 +35,9 @@ class _Node:
 
 def read(text: str) -> Any:
     """The value in `text`, where no value at all counts as `{}`. A ValueError names the line of a mistake."""
-    return {} if _skip(text, 0) == len(text) else _parse(text).value
+    if _skip(text, 0) == len(text):
+        return {}
+    return _parse(text).value
 
 
 def rewrite(text: str, wanted: Any) -> str:
@@ -49,7 +54,8 @@ def rewrite(text: str, wanted: Any) -> str:
 
 def _parse(text: str) -> _Node:
     root = _value(text, _skip(text, 0))
-    if (rest := _skip(text, root.end)) < len(text):
+    rest = _skip(text, root.end)
+    if rest < len(text):
         raise _mistake(text, rest, "the end of the file")
     return root
 
@@ -79,7 +85,9 @@ def _container(text: str, start: int) -> _Node:
         at = _skip(text, member.end)
         if text.startswith(",", at):
             member.comma, at = at, _skip(text, at + 1)
-    value = {member.key: member.value for member in members} if keyed else [member.value for member in members]
+    value: Any = [member.value for member in members]
+    if keyed:
+        value = {member.key: member.value for member in members}
     return _Node(value, start, at + 1, start, members=members)
 
 
@@ -95,6 +103,7 @@ def _key(text: str, start: int) -> tuple[str, int]:
 
 
 def _skip(text: str, at: int, what: re.Pattern[str] = _GAP) -> int:
+    """The offset after `what`, by default spaces and comments, if that stands at `at`."""
     found = what.match(text, at)
     return found.end() if found else at
 
@@ -105,6 +114,8 @@ def _mistake(text: str, at: int, expected: str) -> ValueError:
 
 
 class _Editor:
+    """Works out the splices that give a text another value, in the layout that the text has."""
+
     def __init__(self, text: str, root: _Node) -> None:
         self._text = text
         self._line_end = lines.ending_near(text, root.start) or "\n"
@@ -148,7 +159,10 @@ class _Editor:
         after = _skip(self._text, end, _SPACES)
         if self._opens_line(start) and self._text.startswith(("\n", "\r\n"), after):
             start, end = self._line_start(start) - 1, after
-            start -= self._text[start - 1] == "\r"
+            if self._text[start - 1] == "\r":
+                start -= 1
+        elif not self._opens_line(start):
+            start = len(self._text[:start].rstrip(" \t"))
         yield start, end, ""
 
     def _add(self, node: _Node, added: dict[Any, Any], last_comma: str) -> _Splice:
@@ -168,7 +182,9 @@ class _Editor:
         return at, at, self._line_end + indent + members + self._line_end + outer
 
     def _member(self, key: str | int, value: Any, indent: str | None) -> str:
-        return (f"{self._spell(key, None)}: " if isinstance(key, str) else "") + self._spell(value, indent)
+        if isinstance(key, int):
+            return self._spell(value, indent)
+        return f"{self._spell(key, None)}: {self._spell(value, indent)}"
 
     def _spell(self, value: Any, indent: str | None) -> str:
         """`value` on one line or, given the `indent` of its first, on several."""
@@ -184,4 +200,5 @@ class _Editor:
         return self._text[start : _skip(self._text, start, _SPACES)]
 
     def _opens_line(self, at: int) -> bool:
+        """Whether only spaces come before `at` on its line."""
         return _skip(self._text, self._line_start(at), _SPACES) == at

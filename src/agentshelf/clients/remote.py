@@ -1,4 +1,4 @@
-"""One call to a running server. Importing the SDK would take longer than all the rest of a hook."""
+"""Single requests to a running server. Importing the SDK would take longer than all the rest of a hook."""
 
 import json
 import re
@@ -12,33 +12,64 @@ from urllib.request import ProxyHandler, Request, build_opener
 from agentshelf.clients.servers import Remote
 from agentshelf.errors import ShelfError
 
+PROTOCOL_VERSION = "2025-11-25"
+
+_HEADERS = {
+    "Content-Type": "application/json",
+    "Accept": "application/json, text/event-stream",
+    "MCP-Protocol-Version": PROTOCOL_VERSION,
+}
 _SECONDS = 15
 _MOST_BYTES = 2**20
 
 
 def call(remote: Remote, name: str, arguments: Mapping[str, object]) -> tuple[dict[str, Any], str]:
-    """The answer's line of JSON, and its body."""
+    """Call a tool, and return the answer's line of JSON and its body."""
+    result = _request(remote, "tools/call", {"name": name, "arguments": arguments})
+    try:
+        line, _, body = result["content"][0]["text"].partition("\n")
+        head = json.loads(line)
+        if not head["ok"]:
+            raise ShelfError("unavailable", f"{remote.url} says: {head['error']['message']}")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise _not_agentshelf(remote) from None
+    return head, body
+
+
+def count_tools(remote: Remote) -> int:
+    result = _request(remote, "tools/list", {})
+    try:
+        return len(result["tools"])
+    except (LookupError, TypeError):
+        raise _not_agentshelf(remote) from None
+
+
+def _request(remote: Remote, method: str, params: Mapping[str, object]) -> Any:
+    """The result of one request. The code of the error is `denied` if the server wants another token."""
     # A server that speaks SSE has the stateless route beside it, which needs no handshake.
     parts = urlsplit(remote.url)
     url = parts._replace(path=re.sub(r"/sse/?$", "/mcp", parts.path)).geturl()
-    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
-    headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-    request = Request(url, json.dumps(message).encode(), headers | {"MCP-Protocol-Version": "2025-11-25"})
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    request = Request(url, json.dumps(message).encode(), _HEADERS)
     if remote.token:
         request.add_unredirected_header("Authorization", f"Bearer {remote.token}")
+    # No proxy on loopback. None means the proxies of the environment.
+    proxies = ProxyHandler({} if remote.on_loopback else None)
     try:
-        with build_opener(ProxyHandler({} if remote.on_loopback else None)).open(request, timeout=_SECONDS) as response:
-            line, _, body = json.loads(response.read(_MOST_BYTES))["result"]["content"][0]["text"].partition("\n")
-        head = json.loads(line)
-        if not head["ok"]:
-            raise ShelfError("unavailable", f"{url} says: {head['error']['message']}")
+        with build_opener(proxies).open(request, timeout=_SECONDS) as response:
+            return json.loads(response.read(_MOST_BYTES))["result"]
     except HTTPError as error:
         error.close()
-        fix = "Check the token." if error.code == 401 else "Check the address, and the server's log."
+        if error.code == 401:
+            raise ShelfError("denied", f"{url} answered with status 401. Check the token.") from None
+        fix = "Check the address, and the server's log."
         raise ShelfError("unavailable", f"{url} answered with status {error.code}. {fix}") from None
     except (OSError, HTTPException) as error:
         why = getattr(error, "reason", error)
         raise ShelfError("unavailable", f"{url} cannot be reached ({why}). Check that it is running.") from None
     except (ValueError, LookupError, TypeError):
-        raise ShelfError("unavailable", f"{url} does not answer as agentshelf does. Check the address.") from None
-    return head, body
+        raise _not_agentshelf(remote) from None
+
+
+def _not_agentshelf(remote: Remote) -> ShelfError:
+    return ShelfError("unavailable", f"{remote.url} does not answer as agentshelf does. Check the address.")

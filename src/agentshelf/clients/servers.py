@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 from urllib.parse import urlsplit
 
 from agentshelf.errors import UsageError
 
 TOKEN = "AGENTSHELF_TOKEN"
+_OUR_PROGRAM = re.compile(r"(^|[/\\])agentshelf(\.exe)?$", re.IGNORECASE)
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 
 
@@ -25,12 +27,35 @@ class Launch:
     def transport(self) -> str:
         return "stdio"
 
+    def values_of(self, flag: str) -> list[str]:
+        """The values that the arguments give to a flag, as `--flag value` or `--flag=value`."""
+        words = []
+        for argument in self.args:
+            if argument.startswith("--"):
+                words += argument.split("=", 1)
+            else:
+                words.append(argument)
+        return [value for before, value in pairwise(words) if before == flag]
+
+    @property
+    def folders(self) -> list[str]:
+        """The real folders that the arguments mount."""
+        return self.values_of("--folder") + self.values_of("--read-folder")
+
+    @property
+    def runs_agentshelf(self) -> bool:
+        """Whether the command holds `agentshelf serve`, as in `python -m agentshelf serve`."""
+        for program, following in pairwise([self.command, *self.args]):
+            if following == "serve" and _OUR_PROGRAM.search(program):
+                return True
+        return False
+
 
 @dataclass(frozen=True, slots=True)
 class Remote:
     """A running server. With no `token`, the client has to find one when it connects.
 
-    It may go on using one that its entry holds, if the entry is `private` and not in a project's file.
+    `private` means that the entry is in the user's own file, so a token that it already holds may stay.
     """
 
     url: str
@@ -51,11 +76,9 @@ class Remote:
             raise UsageError(f"--url holds a user name or password. Leave it out, and put the token in {TOKEN}.")
         if token and not _VISIBLE_ASCII.fullmatch(token):
             raise UsageError(f"{TOKEN} holds a character that no token has. Set it to what `token create` printed.")
-        return cls(
-            parts._replace(path=parts.path if parts.path.strip("/") else "/mcp").geturl(),
-            token or None,
-            private=token is not None,
-        )
+        if not parts.path.strip("/"):
+            parts = parts._replace(path="/mcp")
+        return cls(parts.geturl(), token or None, private=token is not None)
 
     @property
     def transport(self) -> str:
@@ -66,8 +89,8 @@ class Remote:
         return re.fullmatch(r"localhost|127(\.\d+){3}|::1", urlsplit(self.url).hostname or "") is not None
 
     @property
-    def in_the_clear(self) -> bool:
-        """Whether requests leave this machine unencrypted."""
+    def is_unencrypted(self) -> bool:
+        """Whether requests leave this machine without TLS."""
         return urlsplit(self.url).scheme == "http" and not self.on_loopback
 
 

@@ -38,11 +38,13 @@ def _append(text: str, wanted: dict[str, Any]) -> str:
     """New tables go at the end: beside their siblings, tomlkit would part the next table from its comment."""
     document = tomlkit.document()
     _update(document, {}, _additions(read(text), wanted))
-    gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
-    return text + gap + document.as_string()
+    if not text:
+        return document.as_string()
+    return text.removesuffix("\n") + "\n\n" + document.as_string()
 
 
 def _edit(text: str, wanted: dict[str, Any]) -> str:
+    """Change the tables where they stand."""
     document = tomlkit.parse(text)
     if document.as_string() != text:
         raise ValueError("tomlkit would move something")
@@ -51,10 +53,13 @@ def _edit(text: str, wanted: dict[str, Any]) -> str:
 
 
 def _additions(present: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
+    """The keys of `wanted`, at any depth, that `present` lacks."""
     added = {key: value for key, value in wanted.items() if key not in present}
     for key, old in present.items():
-        if isinstance(old, dict) and isinstance(wanted.get(key), dict) and (inner := _additions(old, wanted[key])):
-            added[key] = inner
+        if isinstance(old, dict) and isinstance(wanted.get(key), dict):
+            inner = _additions(old, wanted[key])
+            if inner:
+                added[key] = inner
     return added
 
 
@@ -88,7 +93,7 @@ def _set(table: MutableMapping[str, Any], key: str, value: Any) -> None:
 def _remove(table: MutableMapping[str, Any], key: str) -> None:
     inner = table[key]
     if isinstance(inner, Table) and not inner.is_super_table():
-        # Deleting the table would take that same comment with it.
+        # Deleting the table would also delete the comment above the next heading. So empty it, and mark its heading.
         for name in list(inner):
             _remove(inner, name)
         inner.comment(_GONE)

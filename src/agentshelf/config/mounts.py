@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from agentshelf import paths
-from agentshelf.config.command import exposed
+from agentshelf.config.command import find_unsafe_command
 from agentshelf.config.settings import Agent, Config, Mount
 from agentshelf.errors import ShelfError, UsageError
 
 
 def real_folder(text: str, base: Path) -> Path:
-    """History and locks go by a folder's real path, so that two configs that spell it differently agree."""
+    """The folder's path with links resolved. History and locks use it, so two spellings of one folder agree."""
     return Path(os.path.realpath(base / os.path.expanduser(text)))
 
 
@@ -23,7 +23,7 @@ def check_mount_name(name: str) -> str:
 
 
 def with_folders(config: Config, folders: Sequence[tuple[str, bool]]) -> Config:
-    """A config in which every agent also has these folders, each writable or not, under their own names."""
+    """A config in which every agent also mounts these folders. Each is a path and whether it is writable."""
     mounts = []
     for text, writable in folders:
         name = Path(os.path.abspath(os.path.expanduser(text))).name
@@ -32,22 +32,26 @@ def with_folders(config: Config, folders: Sequence[tuple[str, bool]]) -> Config:
         except ShelfError:
             raise UsageError(f"{text} has no name that a mount can take. Mount it in the config.") from None
 
-    def extended(agent: Agent) -> Agent:
+    def with_mounts(agent: Agent) -> Agent:
         for mount in mounts:
-            if problem := mount.clash_with(agent.mounts):
+            problem = mount.clash_with(agent.mounts)
+            if problem:
                 raise UsageError(problem)
             agent = replace(agent, shared=(*agent.shared, mount))
         return agent
 
-    agents = config.agents and {name: extended(agent) for name, agent in config.agents.items()}
-    config = replace(config, common=extended(config.common), agents=agents)
-    if mounts and (found := exposed(config)):
-        raise UsageError(f"{config.file}: {found[1]}")
+    if not mounts:
+        return config
+    config = config.map_agents(with_mounts)
+    unsafe = find_unsafe_command(config.all_agents)
+    if unsafe:
+        raise UsageError(f"{config.file or 'In the config'}: {unsafe.problem}")
     return config
 
 
 def every_tree(config: Config, trees: Sequence[str]) -> list[Mount]:
-    """A mount for each tree of a store. A folder that the config mounts only to be read stays so."""
-    known = [mount for agent in (config.agents or {"": config.common}).values() for mount in agent.mounts]
-    read_only = {m.tree for m in known if m.folder and not m.writable} - {m.tree for m in known if m.writable}
+    """A mount for each tree of a store. A folder that the config only ever mounts read-only stays read-only."""
+    configured = [mount for agent in config.all_agents for mount in agent.mounts]
+    folders = {mount.tree for mount in configured if mount.folder}
+    read_only = folders - {mount.tree for mount in configured if mount.writable}
     return [Mount(tree, tree, writable=tree not in read_only) for tree in trees]

@@ -1,4 +1,4 @@
-"""From a config file to settings. Every mistake is reported with its line and a likely fix."""
+"""From a config file or a mapping to settings. Every mistake is reported with its place and a likely fix."""
 
 import os
 import re
@@ -7,176 +7,199 @@ from dataclasses import replace
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
-
-from agentshelf import disk, paths
+from agentshelf import paths
+from agentshelf.config import source
 from agentshelf.config.address import store_address
-from agentshelf.config.command import command_of, exposed
+from agentshelf.config.command import find_command, find_unsafe_command
 from agentshelf.config.mounts import real_folder
-from agentshelf.config.schema import AgentSection, ConfigFile, PlaceSection, parse_rule
+from agentshelf.config.passwords import without_secrets
+from agentshelf.config.schema import AgentSection, ConfigFile, ContextSection, PlaceSection, PolicySection, parse_rule
 from agentshelf.config.settings import TOOL_GROUPS, Agent, Config, ContextSettings, Limits, Mount, Rules
+from agentshelf.config.source import SettingError
+from agentshelf.config.validation import validate
 from agentshelf.errors import UsageError
-from agentshelf.text import encoding, yaml
-from agentshelf.text.display import counted, size
+from agentshelf.text import yaml
 
-_CONFIG_BYTES = 2**20
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_FIXES = {
-    "model_type": "This must be a mapping, written as `key: value`.",
-    "dict_type": "This must be a mapping, written as `name: value`.",
-    "list_type": "This must be a list, written as [a, b].",
-    "string_type": "This must be one piece of text. Put quotes round it if it starts with { or [, or holds a colon.",
-    "byte_size": "This must be a size, such as 16384 or 4 MiB.",
-    "byte_size_unit": "This must be a size, such as 16384 or 4 MiB.",
-    "int_parsing": "This must be a whole number.",
-    "int_type": "This must be a whole number.",
-    "greater_than": "This must be more than 0.",
-    "missing": "This is missing. Add it.",
-    "too_short": "This is empty. Fill it in, or take it out.",
-}
 
 
-def read_config(file: Path, env: Mapping[str, str]) -> Config:
+def read_file(file: Path, env: Mapping[str, str], store: str | None) -> Config:
     file = Path(os.path.abspath(file.expanduser()))
+    document = source.from_file(file)
     try:
-        return _Reader(file, yaml.parse(_text_of(file)), env).config().guarding(file)
-    except yaml.YamlError as error:
-        raise UsageError(f"{file}:{error.line}: {error.problem}") from None
+        config = _read_config(document.value, file.parent, env, store)
+    except SettingError as error:
+        raise UsageError(f"{file}:{document.line_of(error.place)}: {error.problem}") from None
+    return replace(config, file=file).guarding(file)
 
 
-def _text_of(file: Path) -> str:
+def read_mapping(settings: Mapping[str, object], env: Mapping[str, str], store: str | None) -> Config:
     try:
-        with file.open("rb") as stream:
-            data = stream.read(_CONFIG_BYTES + 1)
-    except OSError as error:
-        fix = "Check the path, or run `agentshelf init` to write one."
-        raise UsageError(f"{file}: The config cannot be read ({disk.explain(error)}). {fix}") from None
-    if len(data) > _CONFIG_BYTES:
-        raise yaml.YamlError(1, f"A config may be {size(_CONFIG_BYTES)} at most. Is this the right file?")
-    decoded = encoding.decode(data)
-    if decoded is None:
-        raise yaml.YamlError(1, "This is not text. Save the config as UTF-8.")
-    if not decoded.exact:
-        # A wrong guess in a comment does no harm. In the name of a tree or of a denied folder, it would.
-        for number, line in enumerate(decoded.text.split("\n"), 1):
-            if not re.sub(r"(^|\s)#[^'\"]*$|^\s*#.*", "", line).isascii():
-                raise yaml.YamlError(number, "This line is not in UTF-8. Save the config as UTF-8.")
-    return decoded.text
+        return _read_config(source.from_python(settings), Path.cwd(), env, store)
+    except SettingError as error:
+        raise UsageError(f"In the config: {_with_keys(error)}") from None
 
 
-class _Reader:
-    def __init__(self, file: Path, document: yaml.Document, env: Mapping[str, str]) -> None:
-        self._file = file
-        self._document = document
-        self._env = env
-        self._variables: dict[str, str] = {}
+def read_agent(config: Config, base: Agent, name: str, settings: Mapping[str, object]) -> Agent:
+    """The agent `name`, with `settings` laid over `base`.
 
-    def config(self) -> Config:
-        try:
-            top = ConfigFile.model_validate(self._expand(self._document.value, ()) or {})
-        except ValidationError as error:
-            raise min(map(self._explain, error.errors()), key=lambda mistake: mistake.line) from None
-        common = self._merge(Agent(timezone=ZoneInfo(top.timezone) if top.timezone else None), top, ())
-        agents = {
-            name: self._merge(common, section, ("agents", name)).named(name)
-            for name, section in (top.agents or {}).items()
-        }
-        config = Config(
-            file=self._file,
-            store=None if top.store is None else self._store(top.store),
-            limits=Limits(**top.limits.model_dump(exclude_none=True)),
-            common=common,
-            agents=agents or None,
-            variables=self._variables,
-        )
-        if found := exposed(config):
-            name, problem = found
-            own = name and agents[name].context is not common.context
-            raise self._mistake((*(("agents", name) if own else ()), "context", "command"), problem)
+    `${NAME}` is not expanded here, because a program may build these settings from the text of its users.
+    """
+    try:
+        section = validate(AgentSection, source.from_python(settings))
+        agent = _Merger(Path.cwd(), config.command_env).merge(base, section, (), name).named(name)
+    except SettingError as error:
+        raise UsageError(f"In the settings of the agent {name}: {_with_keys(error)}") from None
+    unsafe = find_unsafe_command([agent, *config.all_agents])
+    if unsafe:
+        raise UsageError(f"In the settings of the agent {name}: {unsafe.problem}")
+    return agent
+
+
+def _with_keys(error: SettingError) -> str:
+    """A mapping has no lines, so the keys say where the mistake is."""
+    keys = source.dotted(error.place)
+    if error.named or not keys:
+        return error.problem
+    return f"{keys}: {error.problem}"
+
+
+def _read_config(values: yaml.Value, folder: Path, env: Mapping[str, str], named_store: str | None) -> Config:
+    """Relative paths start at `folder`. A `named_store` takes the place of the config's own."""
+    variables: dict[str, str] = {}
+    top = validate(ConfigFile, _expand(values, (), env, variables) or {})
+    own_store = _own_store(top, folder)
+    command_env = without_secrets(env, [named_store, own_store], variables)
+    secret_variables = frozenset(env.keys() - command_env.keys())
+    home = "USERPROFILE" if os.name == "nt" else "HOME"
+    if home in env and _uses_home(top):
+        variables[home] = env[home]
+
+    merger = _Merger(folder, command_env)
+    timezone = ZoneInfo(top.timezone) if top.timezone else None
+    common = merger.merge(Agent(timezone=timezone), top, (), None)
+    agents = {}
+    for name, section in (top.agents or {}).items():
+        agents[name] = merger.merge(common, section, ("agents", name), name).named(name)
+    config = Config(
+        store=named_store or own_store,
+        limits=Limits(**top.limits.model_dump(exclude_none=True)),
+        common=common,
+        agents=agents or None,
+        variables=variables,
+        secret_variables=secret_variables,
+        command_env=command_env,
+    )
+
+    unsafe = find_unsafe_command(config.all_agents)
+    if unsafe is None:
         return config
+    place: yaml.Place = ("context", "command")
+    if unsafe.agent.context is not common.context:
+        place = ("agents", unsafe.agent.name, *place)
+    raise SettingError(place, unsafe.problem)
 
-    def _mistake(self, place: yaml.Place, problem: str) -> yaml.YamlError:
-        return yaml.YamlError(self._document.line_of(place), problem)
 
-    def _explain(self, error: ErrorDetails) -> yaml.YamlError:
-        kind, place, context = error["type"], error["loc"], error.get("ctx", {})
-        if kind == "unknown_key":
-            return self._mistake((*place, context["key"]), error["msg"])
-        if kind == "literal_error":
-            problem = f"This must be {context['expected']}."
-        elif bound := context.get("ge") or context.get("le"):
-            problem = f"This must be {counted(bound, 'byte')} at {'least' if 'ge' in context else 'most'}."
-        else:
-            problem = _FIXES.get(kind) or error["msg"].removeprefix("Value error, ").rstrip(".") + "."
-        key = ".".join(step for step in place if isinstance(step, str) and step != "[key]") or "the config"
-        return self._mistake(place, f"{key}: {problem.replace('?.', '?')}")
+def _expand(value: yaml.Value, place: yaml.Place, env: Mapping[str, str], used: dict[str, str]) -> yaml.Value:
+    """`value` with each `${NAME}` replaced from `env`. The variables that it needed are added to `used`."""
 
-    def _expand(self, value: yaml.Value, place: yaml.Place) -> yaml.Value:
-        def look_up(found: re.Match[str]) -> str:
-            if not self._env.get(found[1]):
-                raise self._mistake(place, f"{found[0]} has no value. Set that variable, or write the value here.")
-            return self._variables.setdefault(found[1], self._env[found[1]])
+    def look_up(found: re.Match[str]) -> str:
+        name = found[1]
+        if not env.get(name):
+            raise SettingError(place, f"{found[0]} has no value. Set that variable, or write the value here.")
+        used[name] = env[name]
+        return env[name]
 
-        if isinstance(value, dict):
-            return {key: self._expand(item, (*place, key)) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._expand(item, (*place, index)) for index, item in enumerate(value)]
-        return value and _VARIABLE.sub(look_up, value)
+    if isinstance(value, dict):
+        return {key: _expand(item, (*place, key), env, used) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item, (*place, index), env, used) for index, item in enumerate(value)]
+    if value is None:
+        return None
+    return _VARIABLE.sub(look_up, value)
 
-    def _store(self, text: str) -> str:
-        self._note_home(text)
-        try:
-            return store_address(text, self._file.parent)
-        except UsageError as error:
-            raise self._mistake(("store",), error.message) from None
 
-    def _note_home(self, path: str) -> None:
-        home = "USERPROFILE" if os.name == "nt" else "HOME"
-        if path.startswith("~") and home in self._env:
-            self._variables[home] = self._env[home]
+def _own_store(top: ConfigFile, folder: Path) -> str | None:
+    if top.store is None:
+        return None
+    try:
+        return store_address(top.store, folder)
+    except UsageError as error:
+        raise SettingError(("store",), error.message) from None
 
-    def _merge(self, above: Agent, section: AgentSection, place: yaml.Place) -> Agent:
-        """The settings `above`, overlaid with those of one section."""
-        workspace, policy = section.workspace, section.policy
-        own = replace(above.own, tree=self._tree(workspace) or above.own.tree)
-        agent = replace(
-            above,
-            own=replace(own, writable=(workspace.mode or own.mode) == "write"),
-            shared=self._mounts(above, own, section, place),
-            rules=Rules(
-                allow=above.rules.allow if policy.allow is None else tuple(map(parse_rule, policy.allow)),
-                deny=(*above.rules.deny, *map(parse_rule, policy.deny)),
-                append_only=(*above.rules.append_only, *policy.append_only),
-            ),
-        )
-        if context := section.context:
-            files = None if context.files is None else tuple(context.files)
-            max_bytes = int(context.max_bytes or ContextSettings().max_bytes)
-            for argument in context.command or ():
-                self._note_home(argument)
-            command = command_of(context.command, self._file.parent, self._env) if context.command else None
-            agent = replace(agent, context=ContextSettings(files, max_bytes, command))
+
+def _uses_home(top: ConfigFile) -> bool:
+    """Whether any path in the config starts with `~`."""
+    written = [top.store]
+    for section in (top, *(top.agents or {}).values()):
+        written.append(section.workspace.folder)
+        written += [mount.folder for mount in section.workspace.shared.values()]
+        if section.context and section.context.command:
+            written += section.context.command
+    return any(path.startswith("~") for path in written if path)
+
+
+class _Merger:
+    """Lays one section of settings over others. Relative paths start at `folder`."""
+
+    def __init__(self, folder: Path, command_env: Mapping[str, str]) -> None:
+        self._folder = folder
+        self._command_env = command_env
+
+    def merge(self, base: Agent, section: AgentSection, place: yaml.Place, name: str | None) -> Agent:
+        """`name` is the agent that the section is for, or None if it is for all."""
+        own = replace(base.own, tree=self._tree(section.workspace) or base.own.tree)
+        if section.workspace.mode:
+            own = replace(own, writable=section.workspace.mode == "write")
+        if name and not own.tree:
+            own = replace(own, tree=f"agents/{name}")
+        shared = self._shared_mounts(base, own, section, place)
+        agent = replace(base, own=own, shared=shared, rules=_merge_rules(base.rules, section.policy))
+        if section.context:
+            agent = replace(agent, context=self._context(section.context))
         if section.tools is not None:
-            tools = frozenset(tool for name in section.tools for tool in TOOL_GROUPS.get(name, (name,)))
+            tools = frozenset(tool for word in section.tools for tool in TOOL_GROUPS.get(word, (word,)))
             agent = replace(agent, tools=tools)
-        return agent if section.tool_prefix is None else replace(agent, tool_prefix=section.tool_prefix)
+        if section.tool_prefix is not None:
+            agent = replace(agent, tool_prefix=section.tool_prefix)
+        return agent
+
+    def _context(self, section: ContextSection) -> ContextSettings:
+        context = ContextSettings()
+        if section.files is not None:
+            context = replace(context, files=tuple(section.files))
+        if section.max_bytes:
+            context = replace(context, max_bytes=int(section.max_bytes))
+        if section.command:
+            context = replace(context, command=find_command(section.command, self._folder, self._command_env))
+        return context
 
     def _tree(self, section: PlaceSection) -> str:
+        """The tree that a section names, or an empty string if it names none."""
         if section.folder is None:
             return section.tree or ""
-        self._note_home(section.folder)
-        return Mount.of_folder("", real_folder(section.folder, self._file.parent)).tree
+        return Mount.of_folder("", real_folder(section.folder, self._folder)).tree
 
-    def _mounts(self, above: Agent, own: Mount, section: AgentSection, place: yaml.Place) -> tuple[Mount, ...]:
-        given = [
+    def _shared_mounts(self, base: Agent, own: Mount, section: AgentSection, place: yaml.Place) -> tuple[Mount, ...]:
+        added = [
             Mount(name, self._tree(mount), mount.mode == "write", mount.description)
             for name, mount in section.workspace.shared.items()
         ]
-        replaced = {paths.fold(mount.name) for mount in given}
-        mounts = [replace(own, tree=own.tree or (f"agents/{place[1]}" if place else ""))]
-        for mount in [mount for mount in above.shared if paths.fold(mount.name) not in replaced] + given:
-            if problem := mount.clash_with(mounts):
-                raise self._mistake((*place, "workspace", "shared", mount.name), problem)
+        added_names = {paths.fold(mount.name) for mount in added}
+        inherited = [mount for mount in base.shared if paths.fold(mount.name) not in added_names]
+        mounts: list[Mount] = []
+        for mount in inherited + added:
+            problem = mount.clash_with([own, *mounts])
+            if problem:
+                raise SettingError((*place, "workspace", "shared", mount.name), problem)
             mounts.append(mount)
-        return tuple(mounts[1:])
+        return tuple(mounts)
+
+
+def _merge_rules(base: Rules, policy: PolicySection) -> Rules:
+    """`allow` replaces the rules of `base`. The other two add to them."""
+    allow = base.allow
+    if policy.allow is not None:
+        allow = tuple(map(parse_rule, policy.allow))
+    deny = (*base.deny, *map(parse_rule, policy.deny))
+    return Rules(allow, deny, (*base.append_only, *policy.append_only))

@@ -30,6 +30,8 @@ _MOST_FILE_BYTES = 256 * 2**20
 
 
 def _checked(check: Callable[[str], Any]) -> AfterValidator:
+    """A validator that runs `check`, which may raise `ShelfError` as well as `ValueError`."""
+
     def validate(text: str) -> Any:
         try:
             return check(text)
@@ -57,10 +59,13 @@ def parse_rule(text: str) -> Rule:
         raise ValueError(f"{text} is not a rule. Write tool(glob), in quotes if the glob holds braces or brackets.")
     if found[1] not in RIGHTS:
         raise ValueError(f"A rule cannot name {found[1]}. {choices(found[1], RIGHTS)}")
-    glob = "**" if found[2] is None else found[2].strip()
+    if found[2] is None:
+        return Rule(RIGHTS[found[1]], "**")
+    glob = found[2].strip()
     # Left in, the quotes of read_file("hr") would make a denial that matches nothing.
-    quoted = len(glob) > 1 and glob[0] == glob[-1] and glob[0] in "'\""
-    glob = _glob(glob[1:-1] if quoted else glob)
+    if len(glob) > 1 and glob[0] == glob[-1] and glob[0] in "'\"":
+        glob = glob[1:-1]
+    glob = _glob(glob)
     if "," in re.sub(r"\{.*\}|\[.*?\]", "", glob):
         raise ValueError(f"A rule takes one glob, and {glob} has a comma. Write {{a,b}} for both, or [,] for a comma.")
     return Rule(RIGHTS[found[1]], glob)
@@ -93,7 +98,8 @@ def _tree(name: str) -> str:
 
 
 def _path(text: str) -> str:
-    if found := re.match(r"\$(\w+)|%(\w+)%", text):
+    found = re.match(r"\$(\w+)|%(\w+)%", text)
+    if found:
         raise ValueError(f"{found[0]} is not expanded. Write ${{{found[1] or found[2]}}}.")
     if not text.strip() or paths.CONTROL.search(text):
         raise ValueError("This path is empty, or holds a control character. Use single quotes round backslashes.")
@@ -121,7 +127,10 @@ def _one_or_many(value: object) -> object:
 
 
 def _empty_sections(value: object) -> object:
-    return {name: {} if item is None else item for name, item in value.items()} if isinstance(value, dict) else value
+    """An agent that is listed with no settings has an empty section."""
+    if not isinstance(value, dict):
+        return value
+    return {name: {} if item is None else item for name, item in value.items()}
 
 
 Many = Annotated[list[T], BeforeValidator(_one_or_many)]
@@ -140,6 +149,7 @@ class Section(BaseModel):
 
     @classmethod
     def from_shorthand(cls, value: object) -> object:
+        """The full form of a section that may be written in a shorter way."""
         return value
 
     @model_validator(mode="before")
@@ -148,9 +158,10 @@ class Section(BaseModel):
         value = cls.from_shorthand(value)
         if not isinstance(value, dict):
             return value
-        for key in value.keys() - cls.model_fields.keys():
-            context = {"key": key, "fix": choices(key, cls.model_fields)}
-            raise PydanticCustomError("unknown_key", "Unknown key {key}. {fix}", context)
+        for key in value:
+            if key not in cls.model_fields:
+                context = {"key": key, "fix": choices(key, cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "Unknown key {key}. {fix}", context)
         return {key: item for key, item in value.items() if item is not None}
 
 
@@ -163,6 +174,8 @@ class LimitsSection(Section):
 
 
 class PlaceSection(Section):
+    """Where files are kept: in a tree of the store, or in a real folder."""
+
     tree: TreeName | None = None
     folder: PathText | None = None
 
@@ -179,11 +192,10 @@ class MountSection(PlaceSection):
 
     @classmethod
     def from_shorthand(cls, value: object) -> object:
-        if not value or (
-            isinstance(value, dict)
-            and not any(map(value.get, ("tree", "folder")))
-            and value.keys() <= cls.model_fields.keys()
-        ):
+        # An unknown key may be a misspelt `tree`, and gets its own message later.
+        only_known_keys = isinstance(value, dict) and value.keys() <= cls.model_fields.keys()
+        has_place = isinstance(value, dict) and (value.get("tree") or value.get("folder"))
+        if not value or (only_known_keys and not has_place):
             raise ValueError("Say what to mount here: a tree's name, or {folder: PATH}.")
         return {"tree": value} if isinstance(value, str) else value
 
@@ -217,10 +229,11 @@ class AgentSection(Section):
     tool_prefix: Annotated[str, _checked(_tool_prefix)] | None = None
 
 
+AgentSections = Annotated[dict[AgentName, AgentSection], BeforeValidator(_empty_sections), Field(min_length=1)]
+
+
 class ConfigFile(AgentSection):
     store: PathText | None = None
     timezone: Annotated[str, _checked(_timezone)] | None = None
     limits: LimitsSection = Field(default_factory=LimitsSection)
-    agents: Annotated[dict[AgentName, AgentSection], BeforeValidator(_empty_sections), Field(min_length=1)] | None = (
-        None
-    )
+    agents: AgentSections | None = None

@@ -1,7 +1,7 @@
 """Settings as the rest of the program sees them: checked, merged and complete."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import cache
@@ -30,7 +30,10 @@ Right = Literal["read", "write", "delete"]
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """The last three hold for each token over HTTP. A `body_bytes` of None makes room for any one file."""
+    """Limits on sizes and rates.
+
+    The last three apply to each token over HTTP. If `body_bytes` is None, a request may be as large as one file needs.
+    """
 
     file_bytes: int = 4 * 2**20
     tree_bytes: int = 2**30
@@ -59,7 +62,7 @@ class Mount:
         return folder_of_tree(self.tree) if is_folder_tree(self.tree) else None
 
     def clash_with(self, others: Iterable["Mount"]) -> str | None:
-        """Why this cannot be in one workspace with those, if it cannot."""
+        """The reason why this mount cannot be in one workspace with the others, or None if it can."""
         for other in others:
             here, there = self.prefix, other.prefix or "the top"
             if paths.fold(other.name) == paths.fold(self.name):
@@ -73,8 +76,10 @@ class Mount:
 
     @property
     def prefix(self) -> str:
-        """What its paths start with. A `label` takes the place of that where the whole store is shown."""
-        return self.label or (f"{paths.SHARED}/{self.name}/" if self.name else "")
+        """What its paths start with. Where the whole store is shown, that is its `label`."""
+        if self.label:
+            return self.label
+        return f"{paths.SHARED}/{self.name}/" if self.name else ""
 
     @property
     def mode(self) -> str:
@@ -83,12 +88,16 @@ class Mount:
 
 @dataclass(frozen=True, slots=True)
 class Rule:
+    """A right, and the paths that it is allowed or denied on."""
+
     right: Right
     glob: str
 
 
 @dataclass(frozen=True, slots=True)
 class Rules:
+    """An agent's policy."""
+
     allow: tuple[Rule, ...] = ()
     deny: tuple[Rule, ...] = ()
     append_only: tuple[str, ...] = ()
@@ -96,7 +105,7 @@ class Rules:
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    """Something to run in `folder`. `program` is where the first argument leads, or None if it is not on the PATH."""
+    """A command to run in `folder`. `program` is the path of its first argument, or None if it is not on the PATH."""
 
     arguments: tuple[str, ...]
     program: str | None
@@ -106,7 +115,7 @@ class Command:
 
 @dataclass(frozen=True, slots=True)
 class ContextSettings:
-    """If `files` is None, the workspace's gptme.toml chooses them."""
+    """What goes in the context block. If `files` is None, the workspace's gptme.toml chooses them."""
 
     files: tuple[str, ...] | None = None
     max_bytes: int = 16_384
@@ -136,14 +145,25 @@ class Agent:
         check_name("An agent's name", name)
         own = replace(self.own, tree=self.own.tree or f"agents/{name}")
         for mount in self.shared:
-            if problem := mount.clash_with([own]):
+            problem = mount.clash_with([own])
+            if problem:
                 raise UsageError(f"For the agent {name}: {problem}")
         return replace(self, name=name, own=own)
 
 
 @dataclass(frozen=True, slots=True)
 class Config:
-    """A whole config. `agents` is None if any name works, and `variables` are those that the file used."""
+    """A whole config.
+
+    Attributes:
+        file: The file that it came from, if any.
+        store: The store's address, or None for the default one.
+        common: The settings that all agents start from.
+        agents: The agents that it lists, or None if any name works.
+        variables: The variables of the environment that it depends on.
+        secret_variables: The names of the variables that hold a password or a token.
+        command_env: The environment for `context.command`, which lacks those.
+    """
 
     file: Path | None = None
     store: str | None = field(default=None, repr=False)
@@ -151,20 +171,53 @@ class Config:
     common: Agent = Agent()
     agents: Mapping[str, Agent] | None = None
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secret_variables: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    command_env: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def all_agents(self) -> list[Agent]:
+        """The listed agents or, if any name works, the settings that they all have."""
+        if self.agents is None:
+            return [self.common]
+        return list(self.agents.values())
+
+    def map_agents(self, change: Callable[[Agent], Agent]) -> "Config":
+        """This config with `change` applied to the common settings and to each agent."""
+        config = replace(self, common=change(self.common))
+        if self.agents is None:
+            return config
+        return replace(config, agents={name: change(agent) for name, agent in self.agents.items()})
 
     def guarding(self, file: Path) -> "Config":
-        """This config, with the place where it is, or would be, out of its agents' reach."""
-        agents = self.agents and {name: replace(agent, config_file=file) for name, agent in self.agents.items()}
-        return replace(self, common=replace(self.common, config_file=file), agents=agents)
+        """This config, in which no agent can read or write the config file `file`. The file need not exist."""
+        return self.map_agents(lambda agent: replace(agent, config_file=file))
 
-    def agent(self, name: str) -> Agent:
+    def agent(self, name: str, settings: Mapping[str, object] | None = None) -> Agent:
+        """The agent `name`. A mistake raises `UsageError`, whose code is `bad_argument`.
+
+        `settings` has the keys of a section under `agents`. It is laid over what the config gives this agent, as such
+        a section is laid over the top level. A relative path in it starts at the working directory.
+        """
+        check_name("An agent's name", name)
+        if not isinstance(settings, Mapping | None):
+            raise UsageError(f"An agent's settings must be a mapping, not {type(settings).__name__}.")
+        base = self._base_of(name)
+        if not settings:
+            return base.named(name)
+        # Imported late, as it is slow to import and needs this module.
+        from agentshelf.config.reader import read_agent
+
+        return read_agent(self, base, name, settings)
+
+    def _base_of(self, name: str) -> Agent:
         if self.agents is None:
-            return self.common.named(name)
-        if name not in self.agents:
-            known = series(list(self.agents), last="or", most=20)
-            fix = f"Choose {known}{' with --agent' * (name == DEFAULT_AGENT)}, or add it there."
-            raise UsageError(f"{self.file} has no agent called {name}. {fix}")
-        return self.agents[name]
+            return self.common
+        if name in self.agents:
+            return self.agents[name]
+        known = series(list(self.agents), last="or", most=20)
+        if name == DEFAULT_AGENT and self.file:
+            known += " with --agent"
+        raise UsageError(f"{self.file or 'The config'} has no agent called {name}. Choose {known}, or add it there.")
 
 
 def is_folder_tree(tree: str) -> bool:
@@ -175,11 +228,17 @@ def is_folder_tree(tree: str) -> bool:
 @cache
 def folder_of_tree(tree: str) -> Path:
     path = os.fsdecode(unquote_to_bytes(tree.removeprefix("file://")))
+    if os.name != "nt":
+        return Path(path)
     # Windows has file:///C:/notes for a drive, and file://host/share for a share.
-    return Path(path if os.name != "nt" else path[1:] if path.startswith("/") else f"//{path}")
+    if path.startswith("/"):
+        return Path(path[1:])
+    return Path(f"//{path}")
 
 
 def check_name(what: str, name: str) -> str:
+    if not isinstance(name, str):
+        raise UsageError(f"{what} must be text, not {type(name).__name__}.")
     if not name.strip() or len(name) > NAME_LENGTH or paths.CONTROL.search(name):
         raise UsageError(f"{what} must be 1 to {NAME_LENGTH} characters, none of them a control character.")
     return name

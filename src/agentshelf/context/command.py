@@ -22,23 +22,28 @@ _latest: dict[Command, Passage] = {}
 
 
 async def parts(command: Command | None) -> list[Passage]:
-    """Run it. Whatever goes wrong is a line above what it printed."""
+    """Run the command, and return its part of the block. A failure is a line above what it printed."""
     if command is None:
         return []
     output, failure = await asyncio.to_thread(_run, command)
     text = printable(output.decode(errors="replace").replace("\r\n", "\n")).rstrip()
     # The arguments are not shown, as they may hold the value of a secret variable.
     lead = f"## Output of {clip(one_line(os.path.basename(command.arguments[0])))}"
-    _latest[command] = Passage(lead, f"[The command {failure}.]\n{text}".rstrip() if failure else text)
+    if failure:
+        text = f"[The command {failure}.]\n{text}".rstrip()
+    _latest[command] = Passage(lead, text)
     return latest_parts(command)
 
 
 def latest_parts(command: Command | None) -> list[Passage]:
-    """What it printed when this process last ran it, for judging how much room it takes without running it."""
-    return [part] if command and (part := _latest.get(command)) and part.text else []
+    """The command's part of the block from its last run in this process. It tells the size without a new run."""
+    if command is None or command not in _latest or not _latest[command].text:
+        return []
+    return [_latest[command]]
 
 
 def _run(command: Command) -> tuple[bytes, str | None]:
+    """What the command printed, and how it failed if it did."""
     if command.program is None:
         return b"", "was not found on the PATH"
     deadline, output = time.monotonic() + SECONDS, bytearray()
@@ -85,10 +90,12 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 
 def _environment(command: Command) -> dict[str, str]:
-    """An agent cannot write a `.git`, but it can write a bare repository, whose config would name programs to run."""
-    env = {name: value for name, value in command.env.items() if name != "AGENTSHELF_TOKEN"}
-    count = int(given) if (given := env.get("GIT_CONFIG_COUNT", "")).isdecimal() else 0
-    return env | {
+    """The command's environment, which the config has cleared of secrets, with settings that make git safe."""
+    given = command.env.get("GIT_CONFIG_COUNT", "")
+    count = int(given) if given.isdecimal() else 0
+    return {
+        **command.env,
+        # An agent cannot write a `.git`, but it can write a bare repository, whose config would name programs to run.
         "GIT_CONFIG_COUNT": str(count + 1),
         f"GIT_CONFIG_KEY_{count}": "safe.bareRepository",
         f"GIT_CONFIG_VALUE_{count}": "explicit",

@@ -13,6 +13,7 @@ from pathlib import Path
 from filelock import lock_descriptor, unlock_descriptor
 
 from agentshelf import disk
+from agentshelf.config import default_folders
 from agentshelf.errors import ShelfError
 
 WAIT_SECONDS = 15.0
@@ -108,11 +109,11 @@ async def _take(descriptor: int, deadline: float, attempt: Callable[[int], bool]
 
 
 def _stand_in_for(folder: Path) -> int:
-    import platformdirs
-
+    """Open the lock file of a folder that cannot be locked itself."""
     name = hashlib.sha256(os.fsencode(os.path.normcase(folder))).hexdigest()[:32]
     try:
-        locks = platformdirs.user_cache_path("agentshelf", appauthor=False, ensure_exists=True)
+        locks = default_folders.lock_folder()
+        locks.mkdir(parents=True, exist_ok=True)
         return os.open(locks / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
         raise ShelfError("storage", f"The folder cannot be locked ({disk.explain(error)}).") from None

@@ -1,0 +1,86 @@
+"""Turning a command's options into a client's way to start the server, and back."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from agentshelf.cli.setup import Setup
+from agentshelf.clients.servers import Launch
+from agentshelf.config import default_folders
+from agentshelf.config.address import MEMORY, has_password, is_postgres
+from agentshelf.errors import UsageError
+
+_STORE = "AGENTSHELF_STORE"
+_NEVER_SECRET = (default_folders.CONFIG_VARIABLE, default_folders.DATA_VARIABLE, "HOME", "USERPROFILE")
+
+
+def launch_of(setup: Setup) -> Launch:
+    """A way to start the server that finds the same config and store from any folder and environment."""
+    args = ["-P", "-m", "agentshelf", "serve", "--agent", setup.agent.name]
+    env = dict(setup.config.variables)
+    # These name folders and not files, so that a config that is written later, and a store that it names, still count.
+    env[default_folders.CONFIG_VARIABLE] = str(default_folders.config_folder(os.environ))
+    env[default_folders.DATA_VARIABLE] = str(default_folders.data_folder(os.environ))
+    if is_postgres(setup.store):
+        # They fill in what a database's URL leaves out.
+        env.update({name: value for name, value in os.environ.items() if name.startswith("PG")})
+    if setup.named_config:
+        args += ["--config", str(setup.config_file)]
+    if setup.named_store and has_password(setup.store):
+        # Not an argument, because every user of a machine can read those.
+        env[_STORE] = setup.store
+    elif setup.named_store:
+        args += ["--store", setup.store]
+    args += _folder_arguments("--folder", setup.folders)
+    args += _folder_arguments("--read-folder", setup.read_folders)
+    return Launch(sys.executable, args, env)
+
+
+def setup_of(launch: Launch) -> Setup:
+    """The options that a server would start with. Its variables must already be in this process's environment."""
+
+    def option(name: str) -> str | None:
+        values = launch.values_of(f"--{name}")
+        if values:
+            return values[-1]
+        return os.environ.get(f"AGENTSHELF_{name.upper()}")
+
+    folders = tuple(launch.values_of("--folder"))
+    read_folders = tuple(launch.values_of("--read-folder"))
+    return Setup(option("config"), option("store"), option("agent"), folders, read_folders)
+
+
+def for_project(launch: Launch) -> Launch:
+    """`launch` with its variables named but not given. They may be passwords, and a project's file gets committed."""
+    env = {name: value for name, value in launch.env.items() if name in _NEVER_SECRET}
+    return replace(launch, env=env, forwarded=tuple(name for name in launch.env if name not in env))
+
+
+def secret_variables(launch: Launch, setup: Setup) -> list[str]:
+    """The names of the launch's variables that hold a password."""
+    return [name for name in launch.env if name == _STORE or name in setup.config.secret_variables]
+
+
+def paths_needed(setup: Setup) -> Iterator[Path]:
+    """The files and folders that the server will open."""
+    yield Path(sys.executable)
+    # The package, which in a clone is not inside the Python installation.
+    yield Path(__file__).parent.parent
+    yield setup.config_file
+    if setup.store != MEMORY and not is_postgres(setup.store):
+        yield Path(setup.store)
+    for mount in setup.agent.mounts:
+        if mount.folder:
+            yield mount.folder
+
+
+def _folder_arguments(flag: str, folders: tuple[str, ...]) -> list[str]:
+    args = []
+    for written in folders:
+        folder = os.path.abspath(os.path.expanduser(written))
+        if not os.path.isdir(folder):
+            raise UsageError(f"{folder} is not a folder. Check the path given to {flag}.")
+        args += [flag, folder]
+    return args
