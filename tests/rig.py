@@ -28,6 +28,7 @@ from agentshelf.store import open_store, tokens
 from agentshelf.view import View
 from agentshelf.view.access import Access
 from tests.commands import run_in_this_process
+from tests.forks import CAN_FORK, stdio_transport
 
 COMMAND = [sys.executable, "-m", "agentshelf"]
 ERAS = {"handshake": "legacy", "stateless": "auto"}
@@ -271,7 +272,9 @@ class Shelf:
 
     async def agent(self, name="ann", **options):
         transport, era = self.route.split("-")
-        if transport == "stdio":
+        if transport == "stdio" and CAN_FORK:
+            server = stdio_transport(["--agent", name], self.env)
+        elif transport == "stdio":
             server = StdioServerParameters(
                 command=COMMAND[0], args=[*COMMAND[1:], "serve", "--agent", name], env=self.env
             )

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from tests.folders.conftest import on_disk
-from tests.rig import COMMAND
+from tests.forks import server_process
 from tests.server.test_stdio import HELLO, request
 
 # Runs a command, and dies at the given call of a function of `os`.
@@ -69,11 +69,10 @@ def test_a_server_killed_30_times_leaves_every_file_whole(scratch, vault):
             moves = [(folder, f"{life}.{step}.{index}") for index, folder in enumerate(folders)]
             calls += [("move_file", {"path": f"shared/v/{old}", "to": f"shared/v/{new}"}) for old, new in moves]
             folders = [new for _, new in moves]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen([*COMMAND, "serve"], env=scratch.env, bufsize=0, **pipes) as server:
+        with server_process([], scratch.env) as server:
 
             def ask(line, server=server):
-                server.stdin.write(f"{line}\n".encode())
+                print(line, file=server.stdin, flush=True)
                 return server.stdout.readline()
 
             ask(request(0, "initialize", **HELLO))
@@ -82,9 +81,8 @@ def test_a_server_killed_30_times_leaves_every_file_whole(scratch, vault):
             killer.start()
             try:
                 for number, (tool, arguments) in enumerate(calls, 1):
-                    if not (reply := ask(request(number, "tools/call", name=tool, arguments=arguments))).endswith(
-                        b"\n"
-                    ):
+                    reply = ask(request(number, "tools/call", name=tool, arguments=arguments))
+                    if not reply.endswith("\n"):
                         break
                     assert not json.loads(reply)["result"]["isError"], reply
                     appended += tool == "write_file"
