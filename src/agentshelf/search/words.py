@@ -4,8 +4,7 @@ import re
 import threading
 import unicodedata
 from collections import Counter
-
-import Stemmer
+from collections.abc import Callable, Iterator
 
 from agentshelf.search import english, passages
 
@@ -26,17 +25,33 @@ _UNSPACED = re.compile(
 _WORD = re.compile("[\\w\u0900-\u0963\u0966-\u0dff]+")
 
 
+def _load_stemmer() -> Callable[[str], str]:
+    """Snowball's English stemmer: in C where that is installed, else in Python. The two give the same stems."""
+    stem_word: Callable[[str], str]
+    try:
+        from Stemmer import Stemmer
+
+        stem_word = Stemmer("english", maxCacheSize=0).stemWord
+    except ImportError:
+        from snowballstemmer.english_stemmer import EnglishStemmer
+
+        stem_word = EnglishStemmer().stemWord
+    return stem_word
+
+
 class _Stems(dict[str, str]):
     """Most words have been seen before, and looking one up is far cheaper than stemming it."""
 
     def __init__(self) -> None:
-        self._stemmer, self._lock = Stemmer.Stemmer("english", 0), threading.Lock()
+        self._stem_word = _load_stemmer()
+        # A stemmer keeps the word that it is working on, so threads must take turns.
+        self._lock = threading.Lock()
 
     def __missing__(self, word: str) -> str:
         with self._lock:
             if len(self) >= _REMEMBERED_WORDS:
                 self.clear()
-            stem: str = self._stemmer.stemWord(english.BASE_FORMS.get(word, word[:_TERM_LENGTH]))
+            stem = self._stem_word(english.BASE_FORMS.get(word, word[:_TERM_LENGTH]))
             if len(word) <= _TERM_LENGTH:
                 self[word] = stem
         return stem
@@ -59,7 +74,7 @@ def terms_of_query(query: str) -> list[str]:
     return list(dict.fromkeys(_STEMS[word] for word in telling or words))
 
 
-def _terms(text: str) -> "map[str]":
+def _terms(text: str) -> Iterator[str]:
     return map(_STEMS.__getitem__, _words(text))
 
 
