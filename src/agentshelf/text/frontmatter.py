@@ -31,7 +31,9 @@ class Page:
 
 
 def read(text: str) -> Page:
-    text = _LINE_END.sub("\n", text) if "\r" in text else text
+    """Split a file into its fields and its body. Broken frontmatter raises no error."""
+    if "\r" in text:
+        text = _LINE_END.sub("\n", text)
     opening = _OPENING.match(text)
     if not opening:
         return Page({}, text)
@@ -44,18 +46,18 @@ def read(text: str) -> Page:
     source, body = text[opening.end() : closing.start()], text[closing.end() :]
     try:
         return Page(_fields(source), body)
-    except _Broken as broken:
-        return Page(_salvage(source), body, f"line {above + broken.args[0]}: {broken.args[1]}")
+    except _ParseError as error:
+        return Page(_salvage(source), body, f"line {above + error.line}: {error.problem}")
 
 
 def words(value: "Value") -> list[str]:
-    """A field that may be one piece of text or a list of them."""
+    """The pieces of text in a field, which may hold one or a list of them."""
     items = value if isinstance(value, list) else [value]
     return [item.strip() for item in items if isinstance(item, str) and item.strip()]
 
 
 def nests(value: "Value") -> bool:
-    """Whether text with a colon in it was read as `key: value`."""
+    """Whether a field holds a mapping. That also happens when its text has a colon and no quotes."""
     return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(item, dict) for item in value))
 
 
@@ -70,12 +72,21 @@ def with_field(text: str, key: str, word: str) -> str:
     found = line.search(text, opening.end(), closing.start() if closing else len(text))
     if not found:
         return f"{opening[0]}{key}: {word}{end}{text[opening.end() :]}"
-    after = found[0][len(found[0].rstrip(" \t")) :] or " " * text.startswith("#", found.end())
-    return f"{text[: found.start()]}{found[1]}{found[2] or ' '}{found[3]}{word}{found[3]}{after}{text[found.end() :]}"
+    key_and_colon, space, quote = found[1], found[2] or " ", found[3]
+    trailing_space = found[0][len(found[0].rstrip(" \t")) :]
+    rest = text[found.end() :]
+    if rest.startswith("#") and not trailing_space:
+        trailing_space = " "
+    return f"{text[: found.start()]}{key_and_colon}{space}{quote}{word}{quote}{trailing_space}{rest}"
 
 
-class _Broken(Exception):
-    """The arguments are a line and a sentence."""
+class _ParseError(Exception):
+    """Like `yaml.YamlError`, which cannot be named here without importing PyYAML for every file."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+        self.problem = problem
 
 
 def _fields(source: str) -> "dict[str, Value]":
@@ -86,19 +97,19 @@ def _fields(source: str) -> "dict[str, Value]":
         try:
             value = yaml.parse(source).value or {}
         except yaml.YamlError as error:
-            raise _Broken(error.line, printable(error.problem)) from None
+            raise _ParseError(error.line, printable(error.problem)) from None
     if not isinstance(value, dict):
-        raise _Broken(1, "Frontmatter is lines of `key: value`, with a space after the colon.")
+        raise _ParseError(1, "Frontmatter is lines of `key: value`, with a space after the colon.")
     return {key.lower(): item for key, item in value.items()}
 
 
 def _salvage(source: str) -> "dict[str, Value]":
-    """Each field on its own, so that a slip in a title does not reopen a task that is done."""
+    """The fields of broken frontmatter, each parsed alone. So a mistake in a title does not lose a task's state."""
     fields: dict[str, Value] = {}
     for key, rest in _TOP_KEY.findall(source)[:_MOST_SALVAGED]:
         try:
             value = _fields(f"key: {rest.expandtabs(2)}\n").get("key")
-        except _Broken:
+        except _ParseError:
             value = rest.partition("\n")[0].strip()
         fields.setdefault(key.lower(), value)
     return fields

@@ -1,7 +1,10 @@
-"""The little of YAML that nearly all frontmatter keeps to, read some thirty times faster than PyYAML reads it.
+"""A quick parser for the simple YAML that nearly all frontmatter is: plain keys, short values and lists.
 
-A hook is a new process that reads every task or lesson while someone waits. What is in any doubt is left to
-`text.yaml`, and a property test holds the two to the same result.
+A hook is a new process that reads every task and lesson while the user waits. For 1,500 such files,
+benchmarks/frontmatter.py measures 15 ms with this parser and 1,050 ms with `text.yaml`. PyYAML's C parser would take
+60 ms, and this one also spares the hook from importing PyYAML.
+
+Anything doubtful is left to `text.yaml`. A property test checks that the two agree.
 """
 
 import re
@@ -12,6 +15,7 @@ _QUOTED = r"""'(?:[^']|'')*+'|"(?:[^"\\]|\\[\\"])*+\""""
 _ITEM = re.compile(rf"{_QUOTED}|\w(?: *+[^ ,:#?\[\]{{}}])*+")
 _PLAIN = r"\w(?:[^ :]++|:(?=[^ ])| ++(?=[^ #:]))*+"
 _LIST = rf"\[ *+(?:(?:{_ITEM.pattern}) *+(?:, *+|(?=\])))*+\]"
+# The groups are the indent, the key (none for an item of a list) and the value (none if it is on later lines).
 _LINE = re.compile(rf"( *+)(?:-|([\w-]{{1,100}}+):)(?: ++({_PLAIN}|{_QUOTED}|{_LIST}))?(?: ++#.*| *+)")
 _ESCAPE = re.compile(r"\\(.)")
 _DEEPEST = 8
@@ -20,33 +24,35 @@ _DEEPEST = 8
 def parse(text: str) -> dict[str, Any] | None:
     """The mapping in text with LF line ends, or None if it takes a full parser to tell."""
     top: dict[str, Any] = {}
-    nest: list[tuple[int, Any]] = [(0, top)]
-    unfilled = None
+    # The mappings and lists that are still open, each with its indent. The innermost is last.
+    stack: list[tuple[int, Any]] = [(0, top)]
+    key_without_value = None
     for line in text.split("\n"):
         if not line.isprintable():
             return None
-        if not (found := _LINE.fullmatch(line)):
+        found = _LINE.fullmatch(line)
+        if not found:
             if line.lstrip(" ")[:1] in ("", "#"):
                 continue
             return None
         indent, key, value = len(found[1]), found[2], found[3]
-        depth, inner = nest[-1]
-        # A list may stand at the depth of its own key.
-        if unfilled and indent >= depth + bool(key):
-            inner[unfilled] = {} if key else []
-            nest.append((indent, inner[unfilled]))
-        while nest[-1][0] > indent or (key and isinstance(nest[-1][1], list)):
-            nest.pop()
-        depth, inner = nest[-1]
-        if depth != indent or len(nest) > _DEEPEST:
+        parent_indent, parent = stack[-1]
+        # A mapping must be indented under its key. A list may also stand level with it.
+        if key_without_value and (indent > parent_indent or (indent == parent_indent and not key)):
+            parent[key_without_value] = {} if key else []
+            stack.append((indent, parent[key_without_value]))
+        while stack[-1][0] > indent or (key and isinstance(stack[-1][1], list)):
+            stack.pop()
+        parent_indent, parent = stack[-1]
+        if parent_indent != indent or len(stack) > _DEEPEST:
             return None
-        if key and key not in inner:
-            inner[key] = value and _value(value)
-        elif value and not key and isinstance(inner, list):
-            inner.append(_value(value))
+        if key and key not in parent:
+            parent[key] = _value(value) if value else None
+        elif value and not key and isinstance(parent, list):
+            parent.append(_value(value))
         else:
             return None
-        unfilled = None if value else key
+        key_without_value = None if value else key
     return top
 
 

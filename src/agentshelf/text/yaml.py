@@ -1,4 +1,4 @@
-"""YAML as people mean it: every value is text, and keeps its line.
+"""A YAML parser that reads every value as text, and records the line of each.
 
 A general loader would turn `no` into false and `1.10` into a float, and raise on a date that does not exist.
 """
@@ -21,6 +21,8 @@ _QUOTE = "Put quotes round a value that starts with * & ! % @ `, or holds braces
 
 
 class YamlError(Exception):
+    """A mistake in the text: its line, counted from 1, and what to do about it."""
+
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(problem)
         self.line = line
@@ -29,6 +31,8 @@ class YamlError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """A parsed text. `lines` has the line of each key and list item, by the keys and indexes that lead to it."""
+
     value: Value
     lines: dict[Place, int]
 
@@ -63,7 +67,10 @@ def parse(text: str) -> Document:
 def _refuse_aliases_and_depth(text: str) -> None:
     depth = 0
     for event in yaml.parse(text, yaml.BaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.AliasEvent):
             raise YamlError(line, f"Aliases are not supported. {_QUOTE}")
@@ -72,6 +79,7 @@ def _refuse_aliases_and_depth(text: str) -> None:
 
 
 def _convert(node: yaml.Node, place: Place, lines: dict[Place, int]) -> Value:
+    """The value of the node at `place`. The lines of its keys and items are added to `lines`."""
     if isinstance(node, yaml.ScalarNode):
         return None if not node.style and node.value in _NULLS else str(node.value)
     if isinstance(node, yaml.SequenceNode):
@@ -93,7 +101,9 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> YamlError:
     said = f"{error.context or ''} {error.problem or ''}".strip()
     # Where something was left open, the place where it began is the one to look at.
     left_open = "stream end" in said or "end of stream" in said or "simple key" in said
-    mark = (error.context_mark if left_open else None) or error.problem_mark
+    mark = error.problem_mark
+    if left_open and error.context_mark:
+        mark = error.context_mark
     line = min(mark.line + 1, text.rstrip().count("\n") + 1) if mark else 1
     if "'\\t'" in said:
         return YamlError(line, "YAML takes no tab here. Use spaces.")
