@@ -26,6 +26,7 @@ _CANNOT_LISTEN = {
 
 
 def listen(host: str, port: int, *, loopback_only: bool = False) -> socket.socket:
+    """A socket that listens. A failure says which option to change."""
     try:
         found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP)
     except (OSError, UnicodeError):
@@ -51,13 +52,17 @@ def listen(host: str, port: int, *, loopback_only: bool = False) -> socket.socke
 
 def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    if ":" in host:
+        host = f"[{host}]"
+    return f"http://{host}:{port}"
 
 
 def names_loopback(host: str) -> bool:
     """Whether a Host header names this machine. A web page can point a name of its own here, but not one of these."""
     found = _HOST.fullmatch(host.lower())
-    name = (found["v6"] or found["name"]) if found else ""
+    if not found:
+        return False
+    name = found["v6"] or found["name"]
     try:
         return name == "localhost" or ipaddress.ip_address(name).is_loopback
     except ValueError:
@@ -65,6 +70,7 @@ def names_loopback(host: str) -> bool:
 
 
 def has_foreign_origin(headers: Headers) -> bool:
+    """Whether a browser sent the request for a page of another site."""
     host = headers.get("host", "").lower()
     return any(origin.lower() not in (f"http://{host}", f"https://{host}") for origin in headers.getlist("origin"))
 
@@ -95,15 +101,15 @@ async def serve(listener: socket.socket, app: ASGIApp, stopping: asyncio.Event, 
 
 class _Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        """Uvicorn would raise the signal again once it is done, and so end the process before the store is closed."""
+        """Leave signals alone. Uvicorn would raise one again at its end, before the store is closed."""
         return nullcontext()
 
 
 def _is_no_cancellation(record: logging.LogRecord) -> bool:
-    """Uvicorn says that it cancels the requests that outlast the grace, and then reports each as a crash."""
+    """A log filter. Uvicorn cancels the requests that outlast the grace period, and then reports each as a crash."""
     return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def _is_not_about_upgrades(record: logging.LogRecord) -> bool:
-    """A client that offers HTTP/2 is served over HTTP/1.1. Uvicorn would tell the owner to install WebSockets."""
+    """A log filter. When a client offers HTTP/2, Uvicorn would wrongly tell the owner to install WebSockets."""
     return not record.getMessage().startswith(("Unsupported upgrade request", "No supported WebSocket library"))

@@ -52,6 +52,10 @@ async def test_routes_answer_with_or_without_a_last_slash(shelf, web, caller):
     assert (await nobody.http.get("/")).status_code == 404
     assert (await caller.http.get("/mcp")).headers["allow"] == "POST"
     assert await caller.status(path="/sse") == 405
+    assert (await caller.http.head("/sse")).headers["allow"] == "GET"
+    assert await caller.status(path="/mcp//") == 404
+    assert (await nobody.http.get("/mcp")).status_code == 401
+    assert (await nobody.post(path="/health")).json() == {"error": "/health takes GET or HEAD."}
 
 
 async def test_all_but_health_needs_a_token_in_the_header(shelf, web):

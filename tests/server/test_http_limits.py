@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentshelf.server.http import app, exchange, limits
+from agentshelf.server.http import limits, revocation, sse
 from agentshelf.store import tokens
 from tests.server.wire import LISTEN_HEADERS, PATIENCE, Caller, begin_post, call, head_of, listen, request
 
@@ -55,7 +55,7 @@ async def test_a_refusal_does_not_wait_for_the_body(shelf):
 
 
 async def test_a_client_that_sends_all_before_it_reads_gets_its_status_and_nothing_is_kept(shelf, monkeypatch):
-    monkeypatch.setattr(exchange, "_LINGER_SECONDS", PATIENCE)
+    monkeypatch.setattr("agentshelf.server.http.body._LINGER_SECONDS", PATIENCE)
     web, _ = await serve(shelf, "body_bytes: 1 KiB")
     reader, writer = await begin_post(shelf, web, await web.token("ann"), "Transfer-Encoding: chunked")
     tracemalloc.start()
@@ -71,14 +71,14 @@ async def test_a_client_that_sends_all_before_it_reads_gets_its_status_and_nothi
 
 
 async def test_a_body_that_stops_coming_is_given_up(shelf, monkeypatch):
-    monkeypatch.setattr(exchange, "_STALL_SECONDS", 0.05)
+    monkeypatch.setattr("agentshelf.server.http.body._STALL_SECONDS", 0.05)
     web, _ = await serve(shelf)
     reader, _ = await begin_post(shelf, web, await web.token("ann"), "Content-Length: 100")
     assert await status_of(reader) == 408
 
 
 async def test_a_slow_body_does_not_outlast_its_token(shelf, monkeypatch):
-    monkeypatch.setattr(app, "_RECHECK_SECONDS", 0)
+    monkeypatch.setattr(revocation, "_RECHECK_SECONDS", 0)
     web = await shelf.web()
     token, secret = await tokens.create(web.store.database, "ann")
     body = json.dumps(call("write_file", path="a", content="x")).encode()
@@ -103,17 +103,22 @@ async def test_what_is_malformed_is_refused_and_the_session_lives_on(shelf):
 
 
 async def test_a_session_takes_no_more_requests_while_its_answers_go_unread(shelf, monkeypatch):
+    stuck, reading, make_session = asyncio.Event(), asyncio.Event(), sse.Session
+
+    def session_with_slow_reader(token_hash, send):
+        async def send_once_read(message):
+            if not reading.is_set():
+                stuck.set()
+                await reading.wait()
+            await send(message)
+
+        return make_session(token_hash, send_once_read)
+
+    monkeypatch.setattr(sse, "Session", session_with_slow_reader)
     _, ann = await serve(shelf)
+    reading.set()
     session = await ann.session()
-    stuck, reading, write = asyncio.Event(), asyncio.Event(), exchange.Exchange.write
-
-    async def write_once_read(self, data):
-        if self.route == "/sse":
-            stuck.set()
-            await reading.wait()
-        await write(self, data)
-
-    monkeypatch.setattr(exchange.Exchange, "write", write_once_read)
+    reading.clear()
     await ann.post(request("ping", 1), session.first)
     await stuck.wait()
     second = asyncio.create_task(ann.status(request("ping", 2), session.first))

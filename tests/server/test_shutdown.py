@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.server.wire import Caller, Process, begin_post, call, head_of, listen, request, writes_held
+from tests.server.wire import Caller, Process, begin_post, call, head_of, request, writes_held
 
 TOKEN = "k" * 40
 WRITE = call("write_file", path="a.md", content="x\n", append=True)
@@ -28,6 +28,7 @@ async def test_over_http_calls_in_flight_are_answered_and_streams_end(shelf):
         writer.write(body.encode())
         assert await ann.status(WRITE, busy.first) == 202
         await stop(server)
+        assert "result" in await listening.next()
         assert [await idle.next(), await listening.next()] == [None, None]
     assert head_of(json.loads((await reader.read()).partition(b"\r\n\r\n")[2]))["ok"]
     assert head_of(await busy.next())["ok"]
@@ -70,10 +71,3 @@ async def test_a_call_that_cannot_finish_does_not_keep_the_process(shelf):
         # Had it waited for the lock's own time limit, there would be an answer, `busy`.
         assert (await server.ended(), server.out) == (1, "")
     assert "Stopping without waiting longer" in server.log
-
-
-async def test_the_end_of_input_ends_a_subscription_too(shelf):
-    server = await Process.start(shelf)
-    assert (await server.ask(listen("agentshelf://context")))["method"] == "notifications/subscriptions/acknowledged"
-    server.process.stdin.close()
-    assert (await server.ended(), server.log) == (0, "")

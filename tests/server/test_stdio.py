@@ -23,7 +23,8 @@ def test_piped_requests_are_all_answered_in_utf_8_and_nothing_else_is_printed(sc
     replies = [
         json.loads(line) for line in scratch.run("serve", stdin="\n".join([*lines, ""]).encode()).stdout.splitlines()
     ]
-    assert {reply["id"]: "result" in reply for reply in replies} == dict.fromkeys(range(31), True) | {99: False}
+    failed = {None: False, 99: False}
+    assert {reply["id"]: "result" in reply for reply in replies} == dict.fromkeys(range(31), True) | failed
     assert scratch.run("cat", "é.md").out.split("\n") == [f"森{n}" for n in range(1, 31)]
 
 

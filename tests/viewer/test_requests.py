@@ -77,6 +77,29 @@ async def test_only_the_cookie_from_the_viewers_own_pages_reads_or_changes_anyth
     assert (await ann.history())["count"] == 1
 
 
+async def test_only_the_static_files_need_no_cookie_and_every_answer_has_the_security_headers(shelf):
+    client = await let_in(shelf)
+    for route, cookie, status, media_type in [
+        ("/style.css", False, 200, "text/css"),
+        ("/script.js", False, 200, "text/javascript"),
+        ("/icon.svg", False, 200, "image/svg+xml"),
+        ("/absent", False, 401, "text/html"),
+        ("/absent", True, 404, "text/html"),
+        ("/files/", True, 404, "text/html"),
+        ("/undo", True, 405, "text/html"),
+    ]:
+        answer = await client.get(route, headers={} if cookie else {"Cookie": ""})
+        assert (answer.status_code, answer.headers["Content-Type"].partition(";")[0]) == (status, media_type), route
+        assert (answer.headers["Cache-Control"], answer.headers["X-Content-Type-Options"]) == ("no-store", "nosniff")
+
+
+async def test_a_form_in_invalid_utf_8_is_refused(shelf, ann):
+    client = await let_in(shelf)
+    for text in (b"caf%E9", b"caf\xe9"):
+        assert (await client.post("/edit", content=b"path=a.md&version=&text=" + text)).status_code == 400
+    assert await ann.paths() == []
+
+
 @pytest.mark.both_stores
 async def test_long_lists_are_paged_and_odd_requests_get_a_page(shelf, ann):
     shelf.run("import", shelf.folder("in", {f"tasks/{n:02}.md": "word\n" * 3 for n in range(70)}))

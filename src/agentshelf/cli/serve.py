@@ -52,16 +52,15 @@ async def _serve_stdio(setup: Setup, stopping: asyncio.Event) -> None:
                 "Waiting for MCP messages on standard input. Ctrl-C stops.",
             )
         with _importing():
-            from agentshelf.server.handlers import build_server
             from agentshelf.server.stdio import serve_stdio
-        await serve_stdio(build_server(view), stopping)
+        await serve_stdio(view, stopping)
 
 
 async def _serve_http(setup: Setup, host: str, port: int, no_auth: bool, stopping: asyncio.Event) -> None:
-    secret = None if no_auth else _token_in_environment()
-    agents = setup.config.agents
-    needs_agent = no_auth or secret or setup.named_agent
-    agent = setup.agent.name if needs_agent or agents is None or DEFAULT_AGENT in agents else None
+    secret = None
+    if not no_auth:
+        secret = _token_in_environment()
+    agent = _agent_for_http(setup, is_needed=no_auth or bool(secret))
     with _importing():
         from agentshelf.server.http import listen, serve_http, url_of
         from agentshelf.server.http.gate import Gate
@@ -72,9 +71,17 @@ async def _serve_http(setup: Setup, host: str, port: int, no_auth: bool, stoppin
                 say(f"No token is asked for: any program on this machine can act as {agent}.")
             elif not secret:
                 await _offer_first_token(store, agent)
-            gate = Gate(store, setup.config, agent=agent, secret=secret, no_auth=no_auth)
+            auth = Gate(store, setup.config, agent=agent, secret=secret, no_auth=no_auth)
             say(f"Serving MCP at {url_of(listener)}/mcp, and for older clients at /sse.")
-            await serve_http(listener, store, gate, stopping)
+            await serve_http(listener, store, auth, stopping)
+
+
+def _agent_for_http(setup: Setup, *, is_needed: bool) -> str | None:
+    """The agent of --no-auth, of AGENTSHELF_TOKEN and of the first token. A config with agents need not have one."""
+    agents = setup.config.agents
+    if is_needed or setup.named_agent or agents is None or DEFAULT_AGENT in agents:
+        return setup.agent.name
+    return None
 
 
 def _token_in_environment() -> str | None:
@@ -90,14 +97,16 @@ async def _offer_first_token(store: Store, agent: str | None) -> None:
     if agent is None:
         if not await tokens.listed(store.database):
             say("There is no token yet, so every request is refused. Make one with `agentshelf token create AGENT`.")
-    elif secret := await tokens.create_first(store.database, agent):
+        return
+    secret = await tokens.create_first(store.database, agent)
+    if secret:
         say(f"There was no token, so here is one for {agent}. Keep it now: it cannot be shown again.")
         show(secret)
 
 
 @contextmanager
 def _importing() -> Iterator[None]:
-    """Clients wait only a second or two for a server, and collecting garbage is a third of the SDK's import."""
+    """Pause the garbage collector, which takes a third of the SDK's import. Clients wait only a second or two."""
     gc.disable()
     yield
     gc.freeze()

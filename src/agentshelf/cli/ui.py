@@ -21,23 +21,24 @@ async def run_viewer(
     """See the files and their history in your browser, and undo changes."""
     from agentshelf import web
     from agentshelf.server import log, shutdown
-    from agentshelf.viewer import Door, Viewer
+    from agentshelf.viewer import Auth, create_app
 
     agent = setup.agent.name if setup.named_agent else None
     stopping = shutdown.on_signal()
     with log.to_standard_error(), web.listen(host, port) as listener:
         async with setup.open_store() as store:
-            door = Door(listener)
-            if not door.on_loopback:
+            auth = Auth(listener)
+            if not auth.on_loopback:
                 say(
                     f"Listening on {host} without TLS. Whoever learns the address below can read and change every file."
                 )
             say("The viewer is at this address, which holds its secret. Ctrl-C stops it.")
-            show(door.address())
+            show(auth.address())
             sys.stdout.flush()
             if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
-                _open_browser(door.address(once=True))
-            await web.serve(listener, Viewer(store, setup.config, agent, door), stopping, shutdown.GRACE_SECONDS)
+                _open_browser(auth.one_time_address())
+            app = create_app(store, setup.config, agent, auth)
+            await web.serve(listener, app, stopping, shutdown.GRACE_SECONDS)
 
 
 def _open_browser(address: str) -> None:

@@ -1,5 +1,6 @@
 """MCP requests, turned into calls on the caller's view."""
 
+import asyncio
 import base64
 from dataclasses import replace
 from importlib.metadata import version
@@ -22,13 +23,15 @@ Request = ServerRequestContext[Any]
 _PROMPT = types.Prompt(name="context", description="Bring the agent up to speed from its lasting workspace.")
 
 
-def build_server(view: View, *, connected: bool = True) -> Server[Any]:
+def build_server(view: View, *, connected: bool = True, stopping: asyncio.Event | None = None) -> Server[Any]:
     """The server of one agent. It holds no other view, so nothing it says can be another agent's.
 
     Args:
-        connected: Whether clients keep a connection open. Without one the handshake era has no way to notify them.
+        connected: Whether clients keep a connection open. Without one, `resources/subscribe` is not offered.
+        stopping: Once this is set, each open `subscriptions/listen` request gets its closing result.
     """
-    handlers, subscriptions = _Handlers(view), Subscriptions(view)
+    handlers = _Handlers(view)
+    subscriptions = Subscriptions(view, stopping or asyncio.Event())
     server = _Server(
         "agentshelf",
         version=version("agentshelf"),
@@ -55,7 +58,7 @@ def build_server(view: View, *, connected: bool = True) -> Server[Any]:
 
 class _Server(Server[Any]):
     def get_capabilities(self, *arguments: Any, **named: Any) -> types.ServerCapabilities:
-        """The SDK takes any server that can notify to have lists that change. These never do."""
+        """Say that the lists of tools, resources and prompts never change. The SDK would claim that they do."""
         capabilities = super().get_capabilities(*arguments, **named)
         for capability in (capabilities.tools, capabilities.resources, capabilities.prompts):
             if capability:
@@ -64,6 +67,8 @@ class _Server(Server[Any]):
 
 
 class _Handlers:
+    """One method for each MCP request."""
+
     def __init__(self, view: View) -> None:
         self._view = view
 
@@ -72,18 +77,15 @@ class _Handlers:
         return types.ListToolsResult(tools=[_describe(name, tool) for name, tool in offered.items()])
 
     async def call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
-        client = request.session.client_params
-        name = one_line(client.client_info.name[:NAME_LENGTH]) if client else None
-        if (view := self._view).access.client != name:
-            # Kept, since the next call is nearly always from the same client.
-            view = self._view = replace(view, access=replace(view.access, client=name))
+        view = self._view_for_client(request)
         arguments = params.arguments or {}
         with log.Call(view.access.author, params.name, arguments.get("path", arguments.get("file_path"))) as call:
             answer = await tools.call(view, params.name, arguments)
             call.outcome = answer.code or "ok"
         content: list[types.ContentBlock] = [types.TextContent(text=answer.text)]
-        if image := answer.image:
-            content.append(types.ImageContent(data=base64.b64encode(image.data).decode(), mime_type=image.media_type))
+        if answer.image:
+            encoded = base64.b64encode(answer.image.data).decode()
+            content.append(types.ImageContent(data=encoded, mime_type=answer.image.media_type))
         return types.CallToolResult(content=content, is_error=answer.code is not None)
 
     async def list_resources(self, request: Request, params: object) -> types.ListResourcesResult:
@@ -109,13 +111,24 @@ class _Handlers:
         return types.GetPromptResult(description=_PROMPT.description, messages=[message])
 
     async def complete(self, request: Request, params: types.CompleteRequestParams) -> types.CompleteResult:
-        template = params.ref.uri if isinstance(params.ref, types.ResourceTemplateReference) else None
-        if template != resources.FILES.uri_template or params.argument.name != "path":
+        template = resources.FILES.uri_template
+        is_for_files = isinstance(params.ref, types.ResourceTemplateReference) and params.ref.uri == template
+        if not is_for_files or params.argument.name != "path":
             return types.CompleteResult(completion=types.Completion(values=[]))
         try:
             return types.CompleteResult(completion=await resources.complete_path(self._view, params.argument.value))
         except ShelfError as error:
             raise resources.protocol_error(error, template) from None
+
+    def _view_for_client(self, request: Request) -> View:
+        """The view, with the client's name in it for the history."""
+        name = None
+        if request.session.client_params:
+            name = one_line(request.session.client_params.client_info.name[:NAME_LENGTH])
+        if self._view.access.client != name:
+            # Kept, since the next call is nearly always from the same client.
+            self._view = replace(self._view, access=replace(self._view.access, client=name))
+        return self._view
 
     async def _read(self, request: Request, uri: str) -> resources.Contents:
         with log.Call(self._view.access.author, request.method, uri) as call:

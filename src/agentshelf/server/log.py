@@ -15,11 +15,12 @@ from typing import Self
 
 from agentshelf.text.display import moment, one_line
 
-_BARE = re.compile(r"[\w./:@+-]+")
+_NEEDS_NO_QUOTES = re.compile(r"[\w./:@+-]+")
 _VALUE_LENGTH = 200
-_WAITING_LINES = 10_000
+_MOST_WAITING_LINES = 10_000
 _GATHER_SECONDS = 0.05
 _FLUSH_SECONDS = 0.3
+_END = ""
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def record(**fields: object) -> None:
 
 
 class Call:
-    """Logs a call when its `with` block ends."""
+    """Logs a call when its `with` block ends. Set `outcome` before then, or it counts as interrupted."""
 
     def __init__(self, agent: str, tool: str, path: object) -> None:
         self._fields = {"agent": agent, "tool": tool, "path": path if isinstance(path, str) else None}
@@ -46,7 +47,7 @@ class Call:
 
 @contextmanager
 def to_standard_error() -> Iterator[None]:
-    """Write out our own lines, and the warnings of the libraries."""
+    """During the `with` block, write our own lines and the libraries' warnings to standard error."""
     handler = _Writer()
     logging.getLogger("agentshelf").setLevel(logging.INFO)
     logging.root.addHandler(handler)
@@ -58,7 +59,7 @@ def to_standard_error() -> Iterator[None]:
 
 
 class _Writer(logging.Handler):
-    """Writes from a thread and drops what piles up, since a client that never reads the pipe must not stall calls."""
+    """Writes from a thread, and drops lines that pile up. A client that never reads the log must not stall calls."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -69,25 +70,28 @@ class _Writer(logging.Handler):
         self._thread.start()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if self._lines.qsize() >= _WAITING_LINES:
+        if self._lines.qsize() >= _MOST_WAITING_LINES:
             self._dropped += 1
             return
         stamp = moment(datetime.fromtimestamp(record.created, UTC))
         if self._dropped:
             self._lines.put(f"{stamp} {self._dropped:,} lines were dropped, as standard error was not being read.\n")
             self._dropped = 0
-        error = record.exc_info and record.exc_info[1]
-        self._lines.put(f"{stamp} {one_line(record.getMessage().strip())}\n{_trace(error) if error else ''}")
+        line = f"{stamp} {one_line(record.getMessage().strip())}\n"
+        if record.exc_info and record.exc_info[1]:
+            line += _trace(record.exc_info[1])
+        self._lines.put(line)
 
     def finish(self) -> None:
-        self._lines.put("")
+        """Give the thread a moment to write what is left."""
+        self._lines.put(_END)
         self._finishing.set()
         self._thread.join(_FLUSH_SECONDS)
 
     def _write(self) -> None:
         while True:
             lines = [self._lines.get()]
-            # Waking for each line would take the interpreter from the next call, for a tenth of its time.
+            # Gather several lines. Waking for each one would make every call a tenth slower.
             self._finishing.wait(_GATHER_SECONDS)
             lines += [self._lines.get() for _ in range(self._lines.qsize())]
             data = "".join(lines).encode()
@@ -95,16 +99,21 @@ class _Writer(logging.Handler):
             with suppress(OSError):
                 while data:
                     data = data[os.write(2, data) :]
-            if "" in lines:
+            if _END in lines:
                 return
 
 
 def _trace(error: BaseException) -> str:
     """Where an exception came from, and its type. Its message is left out, as it may quote a file."""
-    inner = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
-    return "".join([*traceback.format_tb(error.__traceback__), f"  {type(error).__name__}\n", *map(_trace, inner)])
+    lines = [*traceback.format_tb(error.__traceback__), f"  {type(error).__name__}\n"]
+    if isinstance(error, BaseExceptionGroup):
+        lines += [_trace(inner) for inner in error.exceptions]
+    return "".join(lines)
 
 
 def _quoted(value: str) -> str:
-    value = value if len(value) <= _VALUE_LENGTH else f"{value[:_VALUE_LENGTH]}…"
-    return value if _BARE.fullmatch(value) else one_line(json.dumps(value, ensure_ascii=False))
+    if len(value) > _VALUE_LENGTH:
+        value = f"{value[:_VALUE_LENGTH]}…"
+    if _NEEDS_NO_QUOTES.fullmatch(value):
+        return value
+    return one_line(json.dumps(value, ensure_ascii=False))

@@ -1,7 +1,7 @@
 """Standard input and output, taken over for the protocol.
 
-The SDK makes three trips to a thread for each call, which cost as much as all the rest of a read, and its reader
-cannot be stopped while it waits. So the event loop watches the pipes itself where it can.
+The SDK's stdio transport makes three trips to a thread for each call, which doubles the time of a read. Its reader also
+cannot be stopped while it waits. So the event loop watches the pipes itself. On Windows, and for files, threads do.
 """
 
 import asyncio
@@ -15,38 +15,46 @@ _CHUNK = 256 * 1024
 
 
 class Output:
-    """What the SDK asks of a text file."""
+    """Standard output. Each write comes out whole, even if several tasks write at once."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
+        self._writing = asyncio.Lock()
         self.is_watched = _can_be_watched(descriptor)
 
-    async def write(self, text: str) -> None:
-        data = memoryview(text.encode())
-        while data:
-            if not self.is_watched:
-                data = data[await asyncio.to_thread(os.write, self._descriptor, data) :]
-                continue
-            try:
-                data = data[os.write(self._descriptor, data) :]
-            except BlockingIOError:
-                loop, room = asyncio.get_running_loop(), asyncio.Event()
-                loop.add_writer(self._descriptor, room.set)
-                try:
-                    await room.wait()
-                finally:
-                    loop.remove_writer(self._descriptor)
+    async def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        async with self._writing:
+            while rest:
+                written = await self._write_some(rest)
+                rest = rest[written:]
 
-    async def flush(self) -> None:
-        """Nothing is held back."""
+    async def _write_some(self, data: memoryview) -> int:
+        if not self.is_watched:
+            return await asyncio.to_thread(os.write, self._descriptor, data)
+        try:
+            return os.write(self._descriptor, data)
+        except BlockingIOError:
+            await self._wait_for_room()
+            return 0
+
+    async def _wait_for_room(self) -> None:
+        loop = asyncio.get_running_loop()
+        has_room = asyncio.Event()
+        loop.add_writer(self._descriptor, has_room.set)
+        try:
+            await has_room.wait()
+        finally:
+            loop.remove_writer(self._descriptor)
 
 
 @contextmanager
 def output() -> Iterator[Output]:
-    """Meanwhile, whatever else is printed goes to standard error, and not to the client."""
+    """Take over standard output. Until the block ends, anything else that is printed goes to standard error."""
     descriptor = os.dup(1)
     os.dup2(2, 1)
-    if (stream := Output(descriptor)).is_watched:
+    stream = Output(descriptor)
+    if stream.is_watched:
         os.set_blocking(descriptor, False)
     try:
         yield stream
@@ -57,7 +65,7 @@ def output() -> Iterator[Output]:
         os.close(descriptor)
 
 
-async def input_lines(stopping: asyncio.Event) -> AsyncIterator[str]:
+async def input_lines(stopping: asyncio.Event) -> AsyncIterator[bytes]:
     """The lines of standard input, until it closes or `stopping` is set."""
     chunks = asyncio.Queue[bytes]()
     # A program that the server starts must not be able to read the client's messages.
@@ -72,18 +80,19 @@ async def input_lines(stopping: asyncio.Event) -> AsyncIterator[str]:
         while chunk := await chunks.get():
             *finished, rest = chunk.split(b"\n")
             for end in finished:
-                line, unfinished = b"".join([*unfinished, end]), []
-                yield line.decode(errors="replace")
+                line = b"".join([*unfinished, end])
+                unfinished.clear()
+                yield line
             unfinished.append(rest)
         if any(unfinished) and not stopping.is_set():
-            yield b"".join(unfinished).decode(errors="replace")
+            yield b"".join(unfinished)
     finally:
         stop_reading()
         stopped.cancel()
 
 
 def _start_reading(descriptor: int, take: Callable[[bytes], None]) -> Callable[[], object]:
-    """Pass on each chunk, and at the end an empty one. Returns the way to stop."""
+    """Call `take` with each chunk, and at the end with an empty one. Returns a function that stops the reading."""
     loop = asyncio.get_running_loop()
 
     def read() -> bytes:
@@ -94,13 +103,14 @@ def _start_reading(descriptor: int, take: Callable[[bytes], None]) -> Callable[[
         except OSError:
             return b""
 
-    def read_what_came() -> None:
+    def read_one_chunk() -> None:
         with suppress(BlockingIOError):
-            take(chunk := read())
+            chunk = read()
+            take(chunk)
             if not chunk:
                 loop.remove_reader(descriptor)
 
-    def read_all() -> None:
+    def read_in_thread() -> None:
         with suppress(RuntimeError):  # The loop has closed.
             with suppress(BlockingIOError):
                 for chunk in iter(read, b""):
@@ -108,9 +118,9 @@ def _start_reading(descriptor: int, take: Callable[[bytes], None]) -> Callable[[
             loop.call_soon_threadsafe(take, b"")
 
     if _can_be_watched(descriptor):
-        loop.add_reader(descriptor, read_what_came)
+        loop.add_reader(descriptor, read_one_chunk)
         return lambda: loop.remove_reader(descriptor)
-    threading.Thread(target=read_all, name="stdin", daemon=True).start()
+    threading.Thread(target=read_in_thread, name="stdin", daemon=True).start()
     return lambda: None
 
 

@@ -45,7 +45,8 @@ async def read(view: View, uri: str) -> Contents:
         ]
         return types.TextResourceContents(uri=uri, mime_type="application/json", text=json.dumps(mounts))
     file = await whole_file(view, _path_of(uri))
-    if decoded := encoding.decode(file.data):
+    decoded = encoding.decode(file.data)
+    if decoded:
         media_type = "text/markdown" if file.path.lower().endswith(".md") else "text/plain"
         return types.TextResourceContents(uri=uri, mime_type=media_type, text=decoded.text)
     media_type = encoding.image_type(file.data) or mimetypes.guess_type(file.path)[0] or "application/octet-stream"
@@ -76,17 +77,20 @@ async def complete_path(view: View, typed: str) -> types.Completion:
     return types.Completion(values=found[:_MOST_COMPLETIONS], total=len(found), has_more=len(found) > _MOST_COMPLETIONS)
 
 
-def is_passing(error: ShelfError) -> bool:
-    """Whether the fault is not in the request, which may work later."""
+def is_temporary(error: ShelfError) -> bool:
+    """Whether the same request may work later."""
     return error.code in ("storage", "busy", "unavailable")
 
 
 def protocol_error(error: ShelfError, uri: str) -> MCPError:
-    code = types.INTERNAL_ERROR if is_passing(error) else types.INVALID_PARAMS
+    code = types.INTERNAL_ERROR if is_temporary(error) else types.INVALID_PARAMS
     return MCPError(code, error.message, {"uri": uri, "code": error.code})
 
 
 def _path_of(uri: str) -> str:
     if not uri.startswith(FILE_PREFIX):
         raise ShelfError("not_found", f"There is no such resource. Use {CONTEXT}, {SHARED} or {FILE_PREFIX}PATH.")
-    return unquote(uri.removeprefix(FILE_PREFIX))
+    try:
+        return unquote(uri.removeprefix(FILE_PREFIX), errors="strict")
+    except UnicodeDecodeError:
+        raise ShelfError("bad_path", "The path is not valid UTF-8. Percent-encode its UTF-8 bytes.") from None

@@ -1,4 +1,4 @@
-"""Stopping when asked, and in time."""
+"""Stopping on SIGTERM or Ctrl-C, within a few seconds."""
 
 import asyncio
 import logging
@@ -10,17 +10,17 @@ import time
 GRACE_SECONDS = 3
 """How long the calls in flight have to finish."""
 
-_LAST_SECONDS = 4.5
+_EXIT_SECONDS = 4.5
 _LOG_SECONDS = 0.1
 
 logger = logging.getLogger(__name__)
 
 
 def on_signal() -> asyncio.Event:
-    """An event that SIGTERM and Ctrl-C set. A process that has not ended soon afterwards is ended."""
+    """An event that SIGTERM and Ctrl-C set. If the process still runs a few seconds later, it is ended."""
     stopping, loop = asyncio.Event(), asyncio.get_running_loop()
     # A write can wait longer than this for another program's lock. Dying then loses nothing that was acknowledged.
-    deadline = threading.Timer(_LAST_SECONDS - _LOG_SECONDS, _give_up)
+    deadline = threading.Timer(_EXIT_SECONDS - _LOG_SECONDS, _exit_now)
     deadline.daemon = True
 
     def stop() -> None:
@@ -37,7 +37,7 @@ def on_signal() -> asyncio.Event:
     return stopping
 
 
-def _give_up() -> None:
+def _exit_now() -> None:
     logger.warning("Stopping without waiting longer. Another program may hold the store. No answered write is lost.")
     # The log is written by another thread, which may be stuck on a pipe that nobody reads.
     time.sleep(_LOG_SECONDS)

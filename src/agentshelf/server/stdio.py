@@ -1,19 +1,34 @@
 """Serving one client on standard input and output."""
 
 import asyncio
-from typing import Any, cast
+from collections.abc import AsyncIterator
 
-import anyio
-from mcp.server import Server
-from mcp.server.stdio import stdio_server
+import mcp_types as types
 
-from agentshelf.server import pipes
+from agentshelf.server import messages, pipes
 from agentshelf.server.connection import serve_connection
+from agentshelf.server.handlers import build_server
+from agentshelf.view import View
 
 
-async def serve_stdio(server: Server[Any], stopping: asyncio.Event) -> None:
+async def serve_stdio(view: View, stopping: asyncio.Event) -> None:
     """Serve until standard input closes or `stopping` is set, and then until every request has its answer."""
+    input_ended = asyncio.Event()
     with pipes.output() as output:
-        files = cast("tuple[anyio.AsyncFile[str], anyio.AsyncFile[str]]", (pipes.input_lines(stopping), output))
-        async with stdio_server(*files) as (incoming, outgoing), incoming, outgoing:
-            await serve_connection(server, incoming, outgoing.send)
+
+        async def send(message: types.JSONRPCMessage) -> None:
+            await output.write(messages.encode(message) + b"\n")
+
+        async def incoming() -> AsyncIterator[types.JSONRPCMessage]:
+            async for line in pipes.input_lines(stopping):
+                if not line.strip():
+                    continue
+                try:
+                    yield messages.decode(line)
+                except messages.MalformedError as error:
+                    reply = messages.error_reply(line, error)
+                    if reply:
+                        await send(reply)
+            input_ended.set()
+
+        await serve_connection(build_server(view, stopping=input_ended), incoming(), send)

@@ -1,6 +1,6 @@
 """Telling subscribers that a resource has changed.
 
-A watch looks at its resources through the subscriber's own view, again and again. So it notices a change whoever
+A watch polls its resources through the subscriber's own view. So it notices a change whoever
 made it and wherever the files are kept, and cannot notice one that the policy hides.
 """
 
@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, NoReturn
 
+import anyio
 import mcp_types as types
 from mcp.server import ServerRequestContext
 from mcp.shared.exceptions import MCPError
@@ -20,10 +21,10 @@ from agentshelf.server import resources
 from agentshelf.view import View
 
 MOST_WATCHED = 2000
-"""For all the connections of one agent together."""
+"""How many resources one agent may subscribe to, over all its connections."""
 
 POLL_SECONDS = 0.5
-# A watch on much rests this many times as long as it looked, which leaves the time to calls.
+# After a slow poll, a watch rests this many times as long as the poll took. That leaves time for calls.
 _REST_FACTOR = 10
 
 
@@ -35,7 +36,8 @@ class Watch:
         self.seen: dict[str, object] = {}
         self.task: asyncio.Task[NoReturn] | None = None
 
-    async def run(self, tell: Callable[[str], Awaitable[None]]) -> NoReturn:
+    async def run(self, notify: Callable[[str], Awaitable[None]]) -> NoReturn:
+        """Poll for ever, and call `notify` with the URI of each resource that changes."""
         spent = 0.0
         while True:
             await asyncio.sleep(max(POLL_SECONDS, _REST_FACTOR * spent))
@@ -43,7 +45,7 @@ class Watch:
             changed = [uri for uri in list(self.seen) if await self._has_changed(uri)]
             spent = time.monotonic() - start
             for uri in changed:
-                await tell(uri)
+                await notify(uri)
 
     def stop(self) -> None:
         if self.task:
@@ -64,10 +66,15 @@ Request = ServerRequestContext[Watch]
 
 
 class Subscriptions:
-    """One agent's subscriptions. In the handshake era a connection has a watch; later, each `listen` request has."""
+    """One agent's subscriptions.
 
-    def __init__(self, view: View) -> None:
+    Up to the protocol's revision 2025-11-25, each connection has one watch, to which `resources/subscribe` adds. From
+    2026-07-28, each `subscriptions/listen` request has its own.
+    """
+
+    def __init__(self, view: View, stopping: asyncio.Event) -> None:
         self._view = view
+        self._stopping = stopping
         self._watches: set[Watch] = set()
 
     @asynccontextmanager
@@ -81,7 +88,8 @@ class Subscriptions:
             await self._add(watch, params.uri)
         except ShelfError as error:
             raise resources.protocol_error(error, params.uri) from None
-        watch.task = watch.task or asyncio.create_task(watch.run(request.session.send_resource_updated))
+        if watch.task is None:
+            watch.task = asyncio.create_task(watch.run(request.session.send_resource_updated))
         return types.EmptyResult()
 
     async def unsubscribe(self, request: Request, params: types.UnsubscribeRequestParams) -> types.EmptyResult:
@@ -91,14 +99,16 @@ class Subscriptions:
             watch.stop()
         return types.EmptyResult()
 
-    async def listen(self, request: Request, params: types.SubscriptionsListenRequestParams) -> NoReturn:
-        """Say which of the resources will be watched, then notify until the request is cancelled."""
+    async def listen(
+        self, request: Request, params: types.SubscriptionsListenRequestParams
+    ) -> types.SubscriptionsListenResult:
+        """Say which of the resources will be watched, then notify until the server stops or the client cancels."""
         meta: dict[str, Any] = {SUBSCRIPTION_ID_META_KEY: request.request_id}
 
         async def send(notification: types.ServerNotification) -> None:
             await request.session.send_notification(notification, related_request_id=request.request_id)
 
-        async def tell(uri: str) -> None:
+        async def notify(uri: str) -> None:
             details = types.ResourceUpdatedNotificationParams(uri=uri, _meta=meta)
             await send(types.ResourceUpdatedNotification(params=details))
 
@@ -111,11 +121,17 @@ class Subscriptions:
             honoured = types.SubscriptionFilter(resource_subscriptions=list(watch.seen) or None)
             accepted = types.SubscriptionsAcknowledgedNotificationParams(notifications=honoured, _meta=meta)
             await send(types.SubscriptionsAcknowledgedNotification(params=accepted))
-            await watch.run(tell)
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(watch.run, notify)
+                await self._stopping.wait()
+                tasks.cancel_scope.cancel()
+        # This tells the client that the stream was ended on purpose, and was not lost.
+        return types.SubscriptionsListenResult(_meta=meta)
 
     @contextmanager
     def _watch(self) -> Iterator[Watch]:
-        self._watches.add(watch := Watch(self._view))
+        watch = Watch(self._view)
+        self._watches.add(watch)
         try:
             yield watch
         finally:
@@ -127,9 +143,10 @@ class Subscriptions:
         try:
             state = await resources.state_of(self._view, uri)
         except ShelfError as error:
-            if not resources.is_passing(error):
+            if not resources.is_temporary(error):
                 raise
         if uri not in watch.seen:
+            # An empty watch already counts as one, so its first resource needs no more room.
             self._check_room(1 if watch.seen else 0)
             watch.seen[uri] = state
 

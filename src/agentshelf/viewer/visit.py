@@ -1,4 +1,4 @@
-"""One request that was let in: what it asks for, and the means to answer it."""
+"""What a page is given: the fields of its request, the chosen workspace, and ways to answer."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,7 +10,6 @@ from agentshelf.config.settings import Agent
 from agentshelf.errors import ShelfError
 from agentshelf.operations.tally import Tally
 from agentshelf.records import OUTSIDE
-from agentshelf.store import Store
 from agentshelf.store.history import Moment
 from agentshelf.text.moments import parse_moment
 from agentshelf.view import View
@@ -21,14 +20,9 @@ from agentshelf.viewer.workspaces import Workspaces
 COLOURS = 7
 
 
-def most_form_bytes(store: Store) -> int:
-    """A form spells a line end in six bytes. Text half as long again as the limit is still read, to be handed back."""
-    return 9 * store.limits.file_bytes + 2**20
-
-
 @dataclass(frozen=True)
 class Visit:
-    """`fields` are those of the address or, in a POST, of the form."""
+    """One request for a page. `fields` are those of the query string or, in a POST, of the form."""
 
     route: str
     fields: dict[str, str]
@@ -45,8 +39,11 @@ class Visit:
         return int(text or 0) or default
 
     def moment(self, name: str) -> Moment:
+        """A field that holds a time or a change's number. 0 if it is empty."""
         text = self.get(name).strip()
-        return parse_moment(text, datetime.now(UTC), self.tally.zone) if text else 0
+        if not text:
+            return 0
+        return parse_moment(text, datetime.now(UTC), self.tally.zone)
 
     @property
     def agent_name(self) -> str:
@@ -70,10 +67,13 @@ class Visit:
         return html.address(self.route, {**self.fields, "done": None, **fields})
 
     def colour(self, author: str) -> str:
-        """The class of an author's colour, which stays the same as others arrive."""
-        return "you" if author == OWNER else self._colours.get(author, "other")
+        """The CSS class of an author's colour, which stays the same as others arrive."""
+        if author == OWNER:
+            return "you"
+        return self._colours.get(author, "other")
 
     def local(self, time: datetime) -> datetime:
+        """The time in the configured zone, or unchanged if that would be out of range."""
         try:
             return time.astimezone(self.tally.zone)
         except (OverflowError, OSError, ValueError):
@@ -82,10 +82,8 @@ class Visit:
     def page(self, template: str, status: int = 200, /, **values: object) -> Response:
         return html.page(template, status, visit=self, **values)
 
-    def problem(self, status: int, message: str, typed: str | None) -> Response:
-        return html.problem(status, message, visit=self, typed=typed)
-
     def go(self, route: str, /, **fields: object) -> Response:
+        """Redirect to another page."""
         return RedirectResponse(self.link(route, **fields), 303)
 
     @cached_property

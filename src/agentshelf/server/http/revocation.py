@@ -1,0 +1,65 @@
+"""Checking a token again during a request that lasts long, so that revoking it ends the request."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import anyio
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.types import Message, Send
+
+from agentshelf.errors import ShelfError
+from agentshelf.server.http.body import read_body
+from agentshelf.server.http.gate import Gate
+from agentshelf.server.http.responses import log_refusal
+
+_RECHECK_SECONDS = 0.5
+
+
+async def read_body_unless_revoked(request: Request, auth: Gate, limit: int) -> bytes:
+    """The body. Its sender can make it take as long as it likes, so after a slow one the token is checked again."""
+    start = time.monotonic()
+    body = await read_body(request, limit)
+    if time.monotonic() - start >= _RECHECK_SECONDS:
+        await auth.check_again(request.state.caller)
+    return body
+
+
+async def stream_until_revoked(
+    request: Request, auth: Gate, stream: Callable[[Send], Awaitable[None]], send: Send
+) -> None:
+    """Run `stream`, which sends a long response. Once the token is revoked, cancel it and end the response."""
+    refusal: HTTPException | None = None
+    has_started = False
+    has_ended = False
+
+    async def send_and_note(message: Message) -> None:
+        nonlocal has_started, has_ended
+        await send(message)
+        has_started = True
+        has_ended = message["type"] == "http.response.body" and not message.get("more_body")
+
+    async def cancel_once_revoked() -> None:
+        nonlocal refusal
+        try:
+            while True:
+                await anyio.sleep(_RECHECK_SECONDS)
+                # A stream outlasts an outage, in which it gets nothing from the store either.
+                with suppress(ShelfError):
+                    await auth.check_again(request.state.caller)
+        except HTTPException as error:
+            refusal = error
+            tasks.cancel_scope.cancel()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(cancel_once_revoked)
+        await stream(send_and_note)
+        tasks.cancel_scope.cancel()
+
+    if refusal and not has_started:
+        raise refusal
+    if refusal:
+        log_refusal(request, refusal)
+    if has_started and not has_ended:
+        await send({"type": "http.response.body"})

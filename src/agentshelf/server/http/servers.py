@@ -1,0 +1,29 @@
+"""The MCP server of each agent."""
+
+import asyncio
+from typing import Any
+
+from mcp.server import Server
+
+from agentshelf.config.settings import Agent
+from agentshelf.server.handlers import build_server
+from agentshelf.store import Store
+from agentshelf.view import View
+from agentshelf.view.access import Access
+
+
+class AgentServers:
+    """Builds an agent's server at its first request, and keeps it."""
+
+    def __init__(self, store: Store, stopping: asyncio.Event) -> None:
+        self._store = store
+        self._stopping = stopping
+        self._servers: dict[tuple[str, bool], Server[Any]] = {}
+
+    def get(self, agent: Agent, *, connected: bool) -> Server[Any]:
+        """`connected` is whether the transport keeps a connection open, as for `build_server`."""
+        key = (agent.name, connected)
+        if key not in self._servers:
+            view = View.of(self._store, Access.of_agent(agent))
+            self._servers[key] = build_server(view, connected=connected, stopping=self._stopping)
+        return self._servers[key]

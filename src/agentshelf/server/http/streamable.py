@@ -1,0 +1,43 @@
+"""The Streamable HTTP transport, at /mcp. It keeps no sessions, so any replica can answer any request."""
+
+from functools import partial
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
+from starlette.types import Receive, Scope, Send
+
+from agentshelf.config.settings import Limits
+from agentshelf.server.http.body import replay
+from agentshelf.server.http.gate import Gate
+from agentshelf.server.http.limits import body_bytes
+from agentshelf.server.http.revocation import read_body_unless_revoked, stream_until_revoked
+from agentshelf.server.http.servers import AgentServers
+
+
+class StreamableTransport:
+    """The ASGI endpoint that hands a request to the SDK's transport."""
+
+    def __init__(self, servers: AgentServers, auth: Gate, limits: Limits) -> None:
+        self._servers = servers
+        self._auth = auth
+        self._body_bytes = body_bytes(limits)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        # The header can be trusted: the SDK refuses a request whose body names another method.
+        if request.headers.get("mcp-method") == "subscriptions/listen":
+            with request.state.caller.allowance.stream():
+                body = await read_body_unless_revoked(request, self._auth, self._body_bytes)
+                await stream_until_revoked(request, self._auth, partial(self._answer, request, body), send)
+        else:
+            body = await read_body_unless_revoked(request, self._auth, self._body_bytes)
+            await self._answer(request, body, send)
+
+    async def _answer(self, request: Request, body: bytes, send: Send) -> None:
+        server = self._servers.get(request.state.caller.agent, connected=False)
+        # No state outlives a request, so each has a transport of its own, which ends with it.
+        transport = StreamableHTTPSessionManager(
+            server, json_response=True, stateless=True, max_request_body_size=self._body_bytes
+        )
+        async with transport.run():
+            await transport.handle_request(request.scope, replay(body, request.receive), send)
