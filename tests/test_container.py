@@ -1,4 +1,4 @@
-"""What can be checked quickly. `scripts/replay-image` builds and runs the rest."""
+"""What can be checked quickly. `scripts/test-image` builds and runs the rest."""
 
 import re
 import shutil
