@@ -22,7 +22,7 @@ def build_indexes(store):
     async def build():
         async with open_store(str(store), Limits()) as opened:
             for kind in ("trigrams", "words"):
-                assert await opened.indexer.catch_up(kind, "agents/default", math.inf)
+                assert await opened.indexer.index_changes(kind, "agents/default", math.inf)
 
     asyncio.run(build())
 

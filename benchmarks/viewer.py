@@ -22,7 +22,7 @@ import httpx2
 from agentshelf.config import load_config
 from agentshelf.store import open_store
 from agentshelf.store.commit import Stamp, Step, commit
-from agentshelf.store.index import PARTS
+from agentshelf.store.index.interface import PARTS
 
 CONFIG = load_config(None, {})
 CHANGES, MOST_GROWTH, ROUNDS = 100_000, 2, 21
@@ -95,7 +95,7 @@ async def fill(file, files, count):
         await store.database.write(trees, work)
         for tree in trees:
             for part in PARTS:
-                await store.indexer.catch_up(part, tree, float("inf"))
+                await store.indexer.index_changes(part, tree, float("inf"))
 
 
 @contextmanager

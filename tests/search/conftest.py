@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from agentshelf.store.index import PARTS, indexer
+from agentshelf.store.index import indexer
+from agentshelf.store.index.interface import PARTS
 
 TREE = "agents/ann"
 
@@ -18,7 +19,7 @@ def _no_idle_work(monkeypatch):
 
 async def index_all(view, tree=TREE):
     for part in PARTS:
-        assert await view.store.indexer.catch_up(part, tree, math.inf)
+        assert await view.store.indexer.index_changes(part, tree, math.inf)
 
 
 def index_file(shelf):

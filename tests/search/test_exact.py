@@ -7,7 +7,7 @@ import pytest
 
 from agentshelf.operations.search import Query, Search
 from agentshelf.operations.write import delete_file, write_bytes
-from agentshelf.search.literals import AllOf, AnyOf, folded, required
+from agentshelf.search.literals import AllOf, AnyOf, folded, required_literals
 from agentshelf.search.scan import Pattern, PatternError, searchable
 from agentshelf.store.index import indexer
 from agentshelf.view.access import Access
@@ -66,14 +66,14 @@ def any_pattern(chance):
             return Query(expression, **options), Pattern(expression, **options)
 
 
-def meets(need, text):
-    if isinstance(need, str):
-        return need in text
-    return (all if isinstance(need, AllOf) else any)(meets(part, text) for part in need.parts)
+def meets(required, text):
+    if isinstance(required, str):
+        return required in text
+    return (all if isinstance(required, AllOf) else any)(meets(part, text) for part in required.parts)
 
 
 @pytest.mark.parametrize(
-    ("expression", "need"),
+    ("expression", "required"),
     [
         ("Zswap", "zswap"),
         (r"^\s*#include <linux/[a-z]+\.h>$", AllOf(("#include <linux/", ".h>"))),
@@ -90,8 +90,8 @@ def meets(need, text):
         ("[+-[:alpha:]|x]abc", None),
     ],
 )
-def test_what_an_expression_requires(expression, need):
-    assert required(expression, literal=False, ignore_case=False) == need
+def test_what_an_expression_requires(expression, required):
+    assert required_literals(expression, literal=False, ignore_case=False) == required
 
 
 def test_a_text_with_a_match_meets_the_need():
@@ -99,9 +99,9 @@ def test_a_text_with_a_match_meets_the_need():
     texts = [searchable(any_bytes(chance)) or b"" for _ in range(150)]
     for _ in range(2500):
         query, pattern = any_pattern(chance)
-        for index in pattern.candidates(texts) if pattern.need else ():
-            if next(pattern.hits(texts[index]), None):
-                assert meets(pattern.need, folded(texts[index])), (query, texts[index])
+        for index in pattern.candidates(texts) if pattern.required_literals else ():
+            if next(pattern.matching_lines(texts[index]), None):
+                assert meets(pattern.required_literals, folded(texts[index])), (query, texts[index])
                 filtered += 1
     assert filtered > 5000
 
@@ -136,12 +136,18 @@ async def test_a_search_finds_what_a_scan_finds(shelf, state):
         for _ in range(60):
             query, pattern = any_pattern(chance)
             scanned = [
-                (path, hit.number) for path in sorted(files) for hit in pattern.hits(searchable(files[path]) or b"")
+                (path, hit.number)
+                for path in sorted(files)
+                for hit in pattern.matching_lines(searchable(files[path]) or b"")
             ]
             search = Search(view, query)
             searched = [(line.path, line.line) async for (line,) in search.matches()]
             assert ([] if any("plain text" in note for note in search.notes) else searched) == scanned, query
-            among = await view.store.indexer.candidates(view.reader, TREE, pattern.need) if pattern.need else None
+            among = (
+                await view.store.indexer.candidates(view.reader, TREE, pattern.required_literals)
+                if pattern.required_literals
+                else None
+            )
             narrowed += among is not None and len(among) < len(files)
             found += bool(scanned)
     assert found > 30
@@ -155,7 +161,7 @@ async def test_a_search_is_exact_while_one_large_change_is_half_indexed(shelf, a
     await ann.ok("move_file", path="old", to="new")
     monkeypatch.setattr(indexer, "BATCH_FILES", 2)
     batches = 0
-    while await view.store.indexer._advance("trigrams", TREE, patience=1):
+    while await view.store.indexer._index_batch("trigrams", TREE, patience=1):
         assert await ann.grep("walrus") == [f"new/{n}.md:1:walrus" for n in range(6)]
         batches += 1
     assert batches == 6
@@ -179,5 +185,5 @@ async def test_the_widest_and_deepest_patterns_do_the_index_no_harm(shelf):
     view = await shelf.view()
     await index_all(view)
     for expression in ("|".join(f"w{n:03}" for n in range(400)), "abc." * 500, "abc(" * 8 + "abc" + "|def)" * 8):
-        need = Pattern(expression).need
-        assert await view.store.indexer.candidates(view.reader, TREE, need) == {"a.md": 9}
+        required = Pattern(expression).required_literals
+        assert await view.store.indexer.candidates(view.reader, TREE, required) == {"a.md": 9}

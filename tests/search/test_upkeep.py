@@ -1,6 +1,7 @@
 """The index looks after itself, and holds nothing that the store does not."""
 
 import asyncio
+import logging
 import os
 import shutil
 import stat
@@ -13,7 +14,8 @@ from agentshelf import ShelfError, open_workspace
 from agentshelf.operations import forget
 from agentshelf.store import lock
 from agentshelf.store.check import check
-from agentshelf.store.index import PARTS, indexer, sqlite
+from agentshelf.store.index import indexer, sqlite
+from agentshelf.store.index.interface import PARTS, NoIndexError
 from agentshelf.transfer.backup import backup
 from agentshelf.view.access import Access
 from tests.search.conftest import TREE, in_index, index_all, index_file
@@ -35,6 +37,28 @@ async def test_an_idle_server_builds_the_index_and_builds_it_again_if_it_is_lost
                 await asyncio.sleep(0.01)
         async with view.store.indexer.index.writing(60):
             index_file(shelf).unlink()
+
+
+@pytest.mark.parametrize(("failure", "lines"), [(ValueError("no luck"), 2), (NoIndexError("no luck"), 1)])
+async def test_background_indexing_logs_a_failure_and_goes_on(shelf, monkeypatch, caplog, failure, lines):
+    monkeypatch.setattr(indexer, "LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(indexer, "_AFTER_FAILURE_SECONDS", 0.01)
+    caplog.set_level(logging.INFO, indexer.__name__)
+    failures, update = [failure] * 4, sqlite.SqliteIndex.update
+
+    async def fail_at_first(*arguments):
+        if failures:
+            raise failures.pop()
+        await update(*arguments)
+
+    monkeypatch.setattr(sqlite.SqliteIndex, "update", fail_at_first)
+    await shelf.put({"a.md": "walrus\n"})
+    view = await shelf.view()
+    async with asyncio.timeout(60):
+        while await view.store.indexer.candidates(view.reader, TREE, "walrus") != {"a.md": 7}:
+            await asyncio.sleep(0.01)
+    assert (failures, caplog.text.count("Background indexing")) == ([], lines)
+    assert "no luck" in caplog.text
 
 
 async def test_writing_and_searching_make_no_index(shelf, ann):
@@ -111,7 +135,7 @@ async def test_an_unfinished_index_is_not_trusted_with_a_backup_from_after_its_m
         await backup(workspace._view.store, str(copy))
         await (workspace.edit_file("a.md", "walrus", "badger") if since == "an edit" else workspace.delete_file("a.md"))
         for part in PARTS:
-            assert await workspace._view.store.indexer._advance(part, TREE, patience=60)
+            assert await workspace._view.store.indexer._index_batch(part, TREE, patience=60)
     shutil.copy(copy, store)
     async with open_workspace(store=store, agent="ann") as workspace:
         assert [line.path for line in (await workspace.search_files("walrus")).lines] == ["a.md"]

@@ -95,7 +95,7 @@ def test_a_unified_diff_is_as_git_writes_it():
 @given(PROSE, texts("a", "é", ".", "a*", "^", "$", r"\s", "[^a]", "|", "(a|b)+", r"\A", most=4))
 def test_a_scan_of_the_whole_file_agrees_with_matching_each_line(text, expression):
     expected = [number for number, line in enumerate(lines.split(text), 1) if re.search(expression, lines.bare(line))]
-    assert [hit.number for hit in Pattern(expression).hits(searchable(text.encode()))] == expected
+    assert [hit.number for hit in Pattern(expression).matching_lines(searchable(text.encode()))] == expected
 
 
 @settings(max_examples=400)

@@ -52,9 +52,9 @@ def _quote(recalled: Sequence[Recalled]) -> list[Passage]:
     found = []
     for file, hit in recalled:
         text = searchable(file.data) or b""
-        *_, span = islice(passages.spans(text), hit.passage + 1)
+        *_, span = islice(passages.spans(text), hit.number + 1)
         first, last, body = passages.quote(text, *span)
-        found.append(Passage(file.path, first, last, round(hit.score, 2), to_time(hit.document.time), body))
+        found.append(Passage(file.path, first, last, round(hit.score, 2), to_time(hit.file.time), body))
     return found
 
 

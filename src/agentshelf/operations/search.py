@@ -12,7 +12,7 @@ from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.operations.checks import check_range, check_text
 from agentshelf.operations.listing import clean_pattern, depth_note, passed_over_note
 from agentshelf.records import BODY_BYTES, FoundLine, SearchResult
-from agentshelf.search.scan import Hit, Pattern, PatternError, line_end, searchable
+from agentshelf.search.scan import LineMatch, Pattern, PatternError, line_end, searchable
 from agentshelf.text.display import byte_length, clip
 from agentshelf.trees import Content
 from agentshelf.view import View
@@ -80,7 +80,7 @@ class Search:
 
     def _scan(self, pattern: Pattern, files: Iterable[Content]) -> Iterator[list[FoundLine]]:
         for path, text in files:
-            hits = pattern.hits(text)
+            hits = pattern.matching_lines(text)
             shown, hit = 0, next(hits, None)
             while hit:
                 following = next(hits, None)
@@ -93,7 +93,9 @@ class Search:
                     yield group
                 hit = following
 
-    def _around(self, path: str, text: bytes, hit: Hit, shown: int, following: Hit | None) -> list[FoundLine]:
+    def _around(
+        self, path: str, text: bytes, hit: LineMatch, shown: int, following: LineMatch | None
+    ) -> list[FoundLine]:
         def line(number: int, start: int, end: int, at: int) -> FoundLine:
             whole = text[start:end].decode()
             if self.clipped and len(whole) > LINE_CHARACTERS:
@@ -149,7 +151,7 @@ async def glob_to_search(view: View, pattern: str | None) -> tuple[Glob, list[st
 
 async def files_that_match(view: View, glob: Glob, pattern: Pattern) -> AsyncGenerator[str]:
     def scan(files: Iterable[Content]) -> list[str]:
-        return [path for path, text in files if next(pattern.hits(text), None)]
+        return [path for path, text in files if next(pattern.matching_lines(text), None)]
 
     async with aclosing(_candidates(view, glob, pattern)) as batches:
         async for files in batches:
@@ -170,7 +172,7 @@ async def _candidates(view: View, glob: Glob, pattern: Pattern) -> AsyncGenerato
         for index in pattern.candidates(texts):
             yield Content(files[index].path, texts[index])
 
-    batches = view.walk(glob, pattern.need)
+    batches = view.walk(glob, pattern.required_literals)
     # The first batch is often the only one, or fills the page.
     if first := await anext(batches, None):
         yield sift(first)

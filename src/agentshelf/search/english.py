@@ -1,6 +1,6 @@
 """What recall knows of English, beyond its stemmer's rules."""
 
-_FILLERS = """
+_STOP_WORDS = """
     a about also am an and any are as at be been being both but by can could d did do does doing for from had has
     have having he her hers him his how i if in into is it its ll m me might my of on or our ours re s shall she
     should so some t than that the their theirs them then there these they this those to us ve was we were what
@@ -22,5 +22,5 @@ _IRREGULAR = """
     win won, woman women, write wrote written
 """
 
-FILLERS = frozenset(_FILLERS.split())
+STOP_WORDS = frozenset(_STOP_WORDS.split())
 BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR.split(",")) for form in forms}

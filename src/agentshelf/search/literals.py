@@ -1,14 +1,14 @@
-"""The text that every match of an RE2 expression must hold, so that an index can rule files out.
+"""The literal strings that every match of an RE2 expression must hold, so that an index can rule files out.
 
-Whatever is not understood asks for nothing. A filter may pass too many files, and must never pass too few.
+Syntax that is not understood here requires nothing. The index may name too many files, but never too few.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-LEAST_LENGTH = 3
-_MOST_DEPTH = 8
+MIN_LENGTH = 3
+_MAX_DEPTH = 8
 
 _TOKEN = re.compile(
     r"""(?P<quoted> \\Q .*? (?:\\E|\Z) )
@@ -27,20 +27,27 @@ _SETS_CASE = re.compile(r"\(\?[msU-]*i")
 
 @dataclass(frozen=True, slots=True)
 class AllOf:
-    parts: tuple["Need", ...]
+    """A text must satisfy every one of the parts."""
+
+    parts: tuple["RequiredLiterals", ...]
 
 
 @dataclass(frozen=True, slots=True)
 class AnyOf:
-    parts: tuple["Need", ...]
+    """A text must satisfy at least one of the parts."""
+
+    parts: tuple["RequiredLiterals", ...]
 
 
-Need = str | AllOf | AnyOf
-"""A condition on a `folded` text. A string, of `LEAST_LENGTH` characters or more, must be somewhere in it."""
+RequiredLiterals = str | AllOf | AnyOf
+"""What a `folded` text must hold. Each string has `MIN_LENGTH` characters or more, and may be anywhere in it."""
+
+_Atom = str | AllOf | None
+"""One item of an expression: a character, what a group requires, or None for an item that requires nothing."""
 
 
 class _UnsureError(Exception):
-    pass
+    """The expression is too hard to read here, so it requires nothing."""
 
 
 def folded(text: bytes) -> str:
@@ -48,21 +55,23 @@ def folded(text: bytes) -> str:
     return text.lower().decode().replace("\u212a", "k").replace("\u017f", "s").replace("\0", "\n")
 
 
-def required(expression: str, *, literal: bool, ignore_case: bool) -> Need | None:
+def required_literals(expression: str, *, literal: bool, ignore_case: bool) -> RequiredLiterals | None:
     """What a text with a match must hold, if anything. The expression is one that RE2 has compiled."""
     if literal:
         return _sequence(_characters(expression, ignore_case))
+    if _SETS_CASE.search(expression):
+        ignore_case = True
     try:
-        return _alternatives(_TOKEN.finditer(expression), ignore_case or bool(_SETS_CASE.search(expression)), 0)
+        return _alternatives(_TOKEN.finditer(expression), ignore_case, depth=0)
     except _UnsureError:
         return None
 
 
-def _alternatives(tokens: Iterator[re.Match[str]], ignore_case: bool, depth: int) -> Need | None:
-    """Read up to the end of a group."""
-    if depth > _MOST_DEPTH:
+def _alternatives(tokens: Iterator[re.Match[str]], ignore_case: bool, depth: int) -> RequiredLiterals | None:
+    """Read the tokens up to the end of a group, and give what the group requires."""
+    if depth > _MAX_DEPTH:
         raise _UnsureError
-    branches: list[list[Need | None]] = [[]]
+    branches: list[list[_Atom]] = [[]]
     for token in tokens:
         atoms, text = branches[-1], token[0]
         match token.lastgroup:
@@ -72,7 +81,8 @@ def _alternatives(tokens: Iterator[re.Match[str]], ignore_case: bool, depth: int
                 branches.append([])
             case "open":
                 inner = _alternatives(tokens, ignore_case, depth + 1)
-                atoms.append(inner and AllOf((inner,)))
+                # Wrapped, so that a string is not joined to the characters around the group.
+                atoms.append(AllOf((inner,)) if inner else None)
             case "repeat" if atoms:
                 at_least_once = text == "+" or (text[0] == "{" and text[1] != "0")
                 if not at_least_once or isinstance(atoms[-1], str):
@@ -86,28 +96,47 @@ def _alternatives(tokens: Iterator[re.Match[str]], ignore_case: bool, depth: int
                 if "-[" in text:
                     raise _UnsureError
                 atoms.append(None)
-    needs = [need for atoms in branches if (need := _sequence(atoms))]
-    return None if len(needs) < len(branches) else needs[0] if len(needs) == 1 else AnyOf(tuple(needs))
+    choices = []
+    for atoms in branches:
+        required = _sequence(atoms)
+        if required is None:
+            return None
+        choices.append(required)
+    if len(choices) == 1:
+        return choices[0]
+    return AnyOf(tuple(choices))
 
 
-def _characters(text: str, ignore_case: bool) -> list[Need | None]:
-    return [None if ignore_case and not _folds_as_we_do(each) else folded(each.encode()) for each in text]
+def _characters(text: str, ignore_case: bool) -> list[_Atom]:
+    atoms: list[_Atom] = []
+    for character in text:
+        if ignore_case and not _folds_as_we_do(character):
+            atoms.append(None)
+        else:
+            atoms.append(folded(character.encode()))
+    return atoms
 
 
 def _folds_as_we_do(character: str) -> bool:
-    """RE2 may know of letter cases that this Python does not. Kana, Han and Hangul have none."""
+    """Whether `folded` gives one form for all that RE2 takes for this character. Kana, Han and Hangul have no case."""
     return character.isascii() or "\u3040" <= character <= "\u9fff" or "\uac00" <= character <= "\ud7a3"
 
 
-def _sequence(atoms: Iterable[Need | None]) -> Need | None:
-    """Each atom is a character, a group's need in an `AllOf` of its own, or None for anything else."""
-    needs: list[Need] = []
+def _sequence(atoms: Iterable[_Atom]) -> RequiredLiterals | None:
+    """What atoms that follow each other require: each long enough run of characters, and what each group requires."""
+    parts: list[RequiredLiterals] = []
     run = ""
     for atom in (*atoms, None):
         if isinstance(atom, str):
             run += atom
             continue
-        needs += [run] * (len(run) >= LEAST_LENGTH)
-        needs += atom.parts if atom else ()
+        if len(run) >= MIN_LENGTH:
+            parts.append(run)
+        if atom is not None:
+            parts.extend(atom.parts)
         run = ""
-    return AllOf(tuple(needs)) if len(needs) > 1 else needs[0] if needs else None
+    if not parts:
+        return None
+    if len(parts) == 1:
+        return parts[0]
+    return AllOf(tuple(parts))

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-_LEAST_BYTES = 200
+_MIN_BYTES = 200
 _USUAL_BYTES = 600
 MOST_BYTES = 1500
 
 
 def spans(text: bytes) -> Iterator[tuple[int, int]]:
-    """The bounds of each passage of UTF-8 with LF line ends. They cover it all, and an empty text has one."""
+    """The start and end of each passage of a `searchable` text. They cover it all, and an empty text has one."""
     start = 0
     while (end := _end(text, start)) < len(text):
         yield start, end
@@ -19,24 +19,29 @@ def spans(text: bytes) -> Iterator[tuple[int, int]]:
 def quote(text: bytes, start: int, end: int) -> tuple[int, int, str]:
     """A passage's first and last line, and its text, without the empty lines round it."""
     body = text[start:end].lstrip(b"\n")
-    first = text.count(b"\n", 0, end - len(body)) + 1 if body else text.count(b"\n", 0, start) + 1
+    if body:
+        start = end - len(body)
+    first = text.count(b"\n", 0, start) + 1
     body = body.rstrip(b"\n")
     return first, first + body.count(b"\n"), body.decode()
 
 
 def _end(text: bytes, start: int) -> int:
-    """Before a heading, else after a paragraph, a line, a word or a character."""
-    least, most = start + _LEAST_BYTES, start + MOST_BYTES
+    """Where the passage from `start` ends: before a heading, else after a paragraph, line, word or character."""
+    least, most = start + _MIN_BYTES, start + MOST_BYTES
     paragraph = text.find(b"\n\n", start + _USUAL_BYTES, most)
-    if (heading := text.find(b"\n\n#", least, most if paragraph < 0 else paragraph)) >= 0:
+    heading = text.find(b"\n\n#", least, most if paragraph < 0 else paragraph)
+    if heading >= 0:
         return heading + 2
     if paragraph >= 0:
         return paragraph + 2
     if most >= len(text):
         return len(text)
     for gap in (b"\n\n", b"\n", b" "):
-        if (found := text.rfind(gap, least, most)) >= 0:
+        found = text.rfind(gap, least, most)
+        if found >= 0:
             return found + len(gap)
+    # Step back to the first byte of a character.
     while text[most] & 0xC0 == 0x80:
         most -= 1
     return most

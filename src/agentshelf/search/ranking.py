@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import log
 from typing import NamedTuple
@@ -29,23 +29,16 @@ class Counts:
     lengths: dict[int, int] = field(default_factory=dict)
     postings: defaultdict[str, list[Posting]] = field(default_factory=lambda: defaultdict(list))
 
-    def add(self, sums: Sequence[int], lengths: Mapping[int, int], found: Mapping[str, Sequence[Posting]]) -> None:
-        """Take in one tree: its files, passages and terms in all, and what was `found` in the files of `lengths`."""
-        self.files += sums[0]
-        self.passages += sums[1]
-        self.terms += sums[2]
-        self.lengths |= lengths
-        for term, postings in found.items():
-            self.postings[term] += [posting for posting in postings if posting[0] in lengths]
 
+class PassageScore(NamedTuple):
+    """The score of a passage. `file` and `passage` are numbers, as in a `Posting`."""
 
-class Ranked(NamedTuple):
     score: float
     file: int
     passage: int
 
 
-def rank(counts: Counts, limit: int) -> list[Ranked]:
+def rank(counts: Counts, limit: int) -> list[PassageScore]:
     """The best passages, best first.
 
     A passage's score is its own plus its file's, as the words of a question are often spread over a note: the
@@ -53,29 +46,37 @@ def rank(counts: Counts, limit: int) -> list[Ranked]:
     """
     if not counts.terms:
         return []
-    of_files: defaultdict[int, float] = defaultdict(float)
-    of_passages: defaultdict[int, dict[int, float]] = defaultdict(dict)
-    floor, slope = _SATURATION * (1 - _LENGTH_WEIGHT), _SATURATION * _LENGTH_WEIGHT / counts.terms
+    file_scores: defaultdict[int, float] = defaultdict(float)
+    passage_scores: defaultdict[int, dict[int, float]] = defaultdict(dict)
+    # BM25 is weight * times / (times + floor + per_term * length). All but times and length is worked out first.
+    floor = _SATURATION * (1 - _LENGTH_WEIGHT)
+    slope = _SATURATION * _LENGTH_WEIGHT / counts.terms
     for postings in counts.postings.values():
-        in_files: dict[int, int] = {}
-        weight, per_term = _weight(len(postings), counts.passages), slope * counts.passages
+        times_in_file: dict[int, int] = {}
+        weight = _weight(len(postings), counts.passages)
+        per_term = slope * counts.passages
         for file, passage, length, times in postings:
-            scores = of_passages[file]
+            scores = passage_scores[file]
             scores[passage] = scores.get(passage, 0) + weight * times / (times + floor + per_term * length)
-            in_files[file] = in_files.get(file, 0) + times
-        weight, per_term = _weight(len(in_files), counts.files), slope * counts.files
-        for file, times in in_files.items():
-            of_files[file] += weight * times / (times + floor + per_term * counts.lengths[file])
+            times_in_file[file] = times_in_file.get(file, 0) + times
+        weight = _weight(len(times_in_file), counts.files)
+        per_term = slope * counts.files
+        for file, times in times_in_file.items():
+            file_scores[file] += weight * times / (times + floor + per_term * counts.lengths[file])
 
-    def best_of(files: Sequence[int]) -> Iterator[Ranked]:
+    def best_of(files: Sequence[int]) -> Iterator[PassageScore]:
         for file in files:
-            for passage, score in Counter(of_passages[file]).most_common(MOST_OF_ONE_FILE):
-                yield Ranked(score + of_files[file], file, passage)
+            for passage, score in Counter(passage_scores[file]).most_common(MOST_OF_ONE_FILE):
+                yield PassageScore(score + file_scores[file], file, passage)
+
+    def best_score(file: int) -> float:
+        return file_scores[file] + max(passage_scores[file].values())
 
     # Among equals, the file that was indexed later comes first.
-    files = heapq.nlargest(limit, of_files, key=lambda file: (of_files[file] + max(of_passages[file].values()), file))
-    return heapq.nlargest(limit, best_of(files), key=lambda hit: (hit.score, hit.file, -hit.passage))
+    files = heapq.nlargest(limit, file_scores, key=lambda file: (best_score(file), file))
+    return heapq.nlargest(limit, best_of(files), key=lambda each: (each.score, each.file, -each.passage))
 
 
 def _weight(holders: int, among: int) -> float:
+    """The weight of a term that `holders` of `among` texts have. The rarer it is, the more it weighs."""
     return (_SATURATION + 1) * log(1 + (among - holders + 0.5) / (holders + 0.5))

@@ -21,7 +21,7 @@ class PatternError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Hit:
+class LineMatch:
     """A line that matches. `start:end` are its bounds in the text, and `at` is where the match begins."""
 
     number: int
@@ -31,6 +31,8 @@ class Hit:
 
 
 class Pattern:
+    """A compiled RE2 expression, or a literal text, that is matched against one line at a time."""
+
     def __init__(self, expression: str, *, literal: bool = False, ignore_case: bool = False) -> None:
         options = re2.Options()
         options.log_errors = False
@@ -44,22 +46,26 @@ class Pattern:
         except re2.error as error:
             raise PatternError(error.args[0].decode(errors="replace")) from None
         self._by_line = not literal and _NEEDS_SINGLE_LINES.search(expression) is not None
-        self.need = literals.required(expression, literal=literal, ignore_case=ignore_case)
+        self.required_literals = literals.required_literals(expression, literal=literal, ignore_case=ignore_case)
 
     def candidates(self, texts: Sequence[bytes]) -> Iterator[int]:
-        """The indexes of those texts that may have a hit, of texts that `searchable` gave."""
+        """The positions in `texts` of those that may have a matching line. Each text comes from `searchable`."""
         if self._by_line:
             yield from range(len(texts))
             return
         # One long call costs less than many short ones, and lets other threads run meanwhile.
-        joined, starts = b"\n".join(texts), [0, *accumulate(len(text) + 1 for text in texts)]
+        joined = b"\n".join(texts)
+        starts = [0, *accumulate(len(text) + 1 for text in texts)]
         index = 0
-        while index < len(texts) and (found := self._regex.search(joined, starts[index])):
+        while index < len(texts):
+            found = self._regex.search(joined, starts[index])
+            if not found:
+                return
             index = bisect_right(starts, found.start())
             yield index - 1
 
-    def hits(self, text: bytes) -> Iterator[Hit]:
-        """The lines that match, of text that `searchable` gave."""
+    def matching_lines(self, text: bytes) -> Iterator[LineMatch]:
+        """The lines that match, in order. The text comes from `searchable`."""
         start, number = 0, 1
         while start < len(text):
             if self._by_line:
@@ -75,12 +81,12 @@ class Pattern:
                 start = max(start, text.rfind(b"\n", start, at) + 1)
             end = line_end(text, at)
             if found:
-                yield Hit(number, start, end, at)
+                yield LineMatch(number, start, end, at)
             start, number = end + 1, number + 1
 
 
 def mention_of(path: str, is_folder: bool) -> Pattern:
-    """Finds a path in prose or in a link, where it is not just a part of a longer name."""
+    """A pattern that finds a path in prose or in a link, where it is not just a part of a longer name."""
     edge = r"[^\pL\pN_-]"
     spelt = re2.escape(path).replace("\\ ", "(?: |%20)")
     return Pattern(f"(?:^|{edge}){spelt}" + ("/" if is_folder else f"(?:$|{edge})"), ignore_case=True)
@@ -98,5 +104,6 @@ def searchable(data: bytes) -> bytes | None:
 
 
 def line_end(text: bytes, index: int) -> int:
+    """Where the line that holds a position ends: at its line feed, or at the end of the text."""
     found = text.find(b"\n", index)
     return len(text) if found < 0 else found

@@ -40,7 +40,7 @@ def _load_stemmer() -> Callable[[str], str]:
 
 
 class _Stems(dict[str, str]):
-    """Most words have been seen before, and looking one up is far cheaper than stemming it."""
+    """The stem of each word, worked out when it is first asked for. A look-up is far cheaper than stemming."""
 
     def __init__(self) -> None:
         self._stem_word = _load_stemmer()
@@ -68,10 +68,10 @@ def terms_of_file(path: str, text: bytes) -> list[Counter[str]]:
 
 
 def terms_of_query(query: str) -> list[str]:
-    """Without the words that only make it a question or a sentence, unless it has no others."""
+    """The distinct terms of a query. Stop words, such as `what` and `the`, are dropped unless it has no others."""
     words = _words(query)
-    telling = [word for word in words if word not in english.FILLERS]
-    return list(dict.fromkeys(_STEMS[word] for word in telling or words))
+    keywords = [word for word in words if word not in english.STOP_WORDS]
+    return list(dict.fromkeys(_STEMS[word] for word in keywords or words))
 
 
 def _terms(text: str) -> Iterator[str]:

@@ -12,8 +12,8 @@ from agentshelf.config.address import MEMORY, is_postgres, shown
 from agentshelf.config.settings import Limits
 from agentshelf.errors import ShelfError
 from agentshelf.store.database import Database, Reader, Transaction
-from agentshelf.store.index import Index
 from agentshelf.store.index.indexer import Indexer
+from agentshelf.store.index.interface import Index
 from agentshelf.store.index.sqlite import SqliteIndex
 from agentshelf.store.lock import FolderLocks
 from agentshelf.store.sqlite import SqliteDatabase

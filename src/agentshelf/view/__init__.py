@@ -16,7 +16,7 @@ from agentshelf.config.settings import Mount, folder_of_tree
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
 from agentshelf.records import OUTSIDE, Entry
-from agentshelf.search.literals import Need
+from agentshelf.search.literals import RequiredLiterals
 from agentshelf.store import Store
 from agentshelf.store.commit import Stamp, Step
 from agentshelf.store.database import Reader, Transaction
@@ -158,8 +158,8 @@ class View:
                 lists.append(_in_mount(mount, await self._tree(mount).newest(inner, keep, limit, glob.needle)))
         return list(islice(heapq.merge(*lists, key=lambda entry: entry.time or 0, reverse=True), limit))
 
-    async def walk(self, glob: Glob, need: Need | None = None) -> AsyncIterator[list[Content]]:
-        """The files that match, in key order and in batches. Those that do not meet `need` may be left out."""
+    async def walk(self, glob: Glob, required: RequiredLiterals | None = None) -> AsyncIterator[list[Content]]:
+        """The files that match, in key order and in batches. Those without the `required` literals may be left out."""
         reach = sorted(self.reach(glob), key=lambda part: paths.fold(part[0].prefix))
         if len(reach) > 1 and not reach[0][0].name:
             # The mounts sort into the middle of the own tree.
@@ -170,9 +170,9 @@ class View:
                 (own, top, lambda key: key > SHARED_PREFIX and wanted(key)),
             ]
         among = {
-            mount: await self.store.indexer.candidates(self.reader, mount.tree, need)
+            mount: await self.store.indexer.candidates(self.reader, mount.tree, required)
             for mount in {part[0] for part in reach}
-            if need and not mount.folder
+            if required and not mount.folder
         }
         for mount, inner, keep in reach:
             with self.unless_missing(mount, glob.prefix):

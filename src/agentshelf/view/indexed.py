@@ -9,7 +9,7 @@ from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.search.ranking import rank
-from agentshelf.store.index import Hit, NoIndexError, Scope
+from agentshelf.store.index.interface import NoIndexError, RankedPassage, Scope
 from agentshelf.trees import File
 from agentshelf.trees.folder import indexing
 from agentshelf.view import View
@@ -24,7 +24,7 @@ _FAILURES_OF_A_SOUND_DISK = 2
 
 class Recalled(NamedTuple):
     file: File
-    hit: Hit
+    hit: RankedPassage
 
 
 async def best_passages(view: View, glob: Glob, terms: Sequence[str], limit: int) -> tuple[list[Recalled], bool]:
@@ -33,18 +33,18 @@ async def best_passages(view: View, glob: Glob, terms: Sequence[str], limit: int
     failures = 0
     for tries_left in reversed(range(_TRIES)):
         try:
-            mounts, complete = await _catch_up(view, glob, deadline)
-            hits = await index.best(list(mounts), terms, partial(rank, limit=limit)) if mounts else []
+            mounts, complete = await _index_mounts(view, glob, deadline)
+            hits = await index.best_passages(list(mounts), terms, partial(rank, limit=limit)) if mounts else []
         except NoIndexError:
             # An index that is damaged, stale or lost is mended by the next try. What keeps failing is the disk.
             if (failures := failures + 1) > _FAILURES_OF_A_SOUND_DISK:
-                index.do_without_disk()
+                index.move_to_memory()
             continue
-        files = await view.read_unchecked([Place(mounts[hit.scope], hit.document.name) for hit in hits])
+        files = await view.read_unchecked([Place(mounts[hit.scope], hit.file.name) for hit in hits])
         found = [
             Recalled(file, hit)
             for file, hit in zip(files, hits, strict=True)
-            if file and file.version == hit.document.version
+            if file and file.version == hit.file.version
         ]
         # A file that changed since it was indexed a moment ago is indexed again.
         if len(found) == len(hits) or not tries_left:
@@ -53,18 +53,18 @@ async def best_passages(view: View, glob: Glob, terms: Sequence[str], limit: int
     raise ShelfError("storage", message)
 
 
-async def _catch_up(view: View, glob: Glob, deadline: float) -> tuple[dict[Scope, Mount], bool]:
+async def _index_mounts(view: View, glob: Glob, deadline: float) -> tuple[dict[Scope, Mount], bool]:
     indexer, mounts, complete = view.store.indexer, {}, True
     indexer.note_use()
     for mount, prefix, keep in view.reach(glob):
         with view.unless_missing(mount, glob.prefix):
             if mount.folder:
-                scope, done = await indexing.catch_up(
+                scope, done = await indexing.index_folder(
                     indexer.index, mount.tree, view.folder(mount), prefix, keep, deadline
                 )
             else:
                 scope = Scope(mount.tree, prefix, keep, glob is EVERYTHING and not view.access.policy.limits("read"))
-                done = await indexer.catch_up("words", mount.tree, deadline)
+                done = await indexer.index_changes("words", mount.tree, deadline)
             if done or await indexer.index.mark("words", mount.tree):
                 mounts[scope] = mount
             complete &= done

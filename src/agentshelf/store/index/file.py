@@ -19,14 +19,14 @@ from filelock import lock_descriptor, unlock_descriptor
 
 from agentshelf import disk
 from agentshelf.errors import ShelfError
-from agentshelf.store.index import NoIndexError
+from agentshelf.store.index.interface import NoIndexError
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.005
 _WAIT_SECONDS = 5.0
-# No fault of the file's. Anything else is taken for damage.
-_MISHAPS = (
+# Errors that say nothing against the file. Any other is taken for damage.
+_NOT_DAMAGE = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_FULL,
@@ -37,7 +37,10 @@ _MISHAPS = (
 
 
 class IndexFile:
-    """`prepare` makes the tables of an empty database. One whose `user_version` is not `format` is made anew."""
+    """The index's database, and the lock on writing to it.
+
+    `prepare` makes the tables of an empty database. One whose `user_version` is not `format` is made anew.
+    """
 
     def __init__(self, store: Path | None, format: int, prepare: Callable[[sqlite3.Connection], None]) -> None:
         self._path = store and Path(f"{store}-index")
@@ -46,10 +49,11 @@ class IndexFile:
         self._memory: sqlite3.Connection | None = None
         self._memory_lock = threading.Lock()
         self.on_disk = store is not None
-        self.spoilt = False
+        self.damaged = False
 
     @asynccontextmanager
     async def writing(self, patience: float) -> AsyncIterator[bool]:
+        """Take the writer's lock, as `Index.writing` describes. Its holder first discards a damaged index."""
         deadline = time.monotonic() + patience
         async with self._queue:
             with ExitStack() as stack:
@@ -58,19 +62,18 @@ class IndexFile:
                     with self._failures():
                         descriptor = os.open(f"{self._path}-lock", os.O_RDWR | os.O_CREAT, 0o600)
                         stack.callback(os.close, descriptor)
-                        while not (held := lock_descriptor(descriptor, blocking=False)) and time.monotonic() < deadline:
-                            await asyncio.sleep(_POLL_SECONDS)
+                        held = await _lock(descriptor, deadline)
                     if held:
                         stack.callback(unlock_descriptor, descriptor)
-                if held and self.spoilt:
+                if held and self.damaged:
                     await self.discard()
                 yield held
 
     async def read(self, work: Callable[[sqlite3.Connection], T]) -> T | None:
-        """None if there is no index yet, or one that the next writer will discard."""
+        """Run `work` in a thread and a transaction. Gives None if there is no index yet, or only a damaged one."""
 
         def run() -> T | None:
-            if self.spoilt or (self.on_disk and not os.path.exists(str(self._path))):
+            if self.damaged or (self.on_disk and not os.path.exists(str(self._path))):
                 return None
             with self._transaction("BEGIN") as connection:
                 return work(connection) if self._is_prepared(connection) else None
@@ -78,6 +81,8 @@ class IndexFile:
         return await asyncio.to_thread(run)
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `work` in a thread and a transaction, making the index first if there is none. Needs the lock."""
+
         def run() -> T:
             if self.on_disk and self._path and not self._path.exists():
                 with self._failures():
@@ -92,20 +97,21 @@ class IndexFile:
                     connection.execute(f"PRAGMA user_version = {self._format}")
                 return work(connection)
 
-        return await _to_its_end(run)
+        return await _in_thread_uncancelled(run)
 
     async def discard(self) -> None:
         def run() -> None:
             self.close()
-            for suffix in ("", "-journal") if self.on_disk else ():
-                _delete(Path(f"{self._path}{suffix}"))
+            if self.on_disk:
+                _delete(Path(f"{self._path}"))
+                _delete(Path(f"{self._path}-journal"))
 
         try:
-            await _to_its_end(run)
+            await _in_thread_uncancelled(run)
         except OSError as error:
             message = f"The search index cannot be deleted ({disk.explain(error)}). Delete the store's -index file."
             raise ShelfError("storage", message) from error
-        self.spoilt = False
+        self.damaged = False
 
     def close(self) -> None:
         with self._memory_lock:
@@ -137,17 +143,29 @@ class IndexFile:
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
+        """Turn errors into `NoIndexError`, and note those that mean damage."""
         try:
             yield
         except OSError as error:
             raise NoIndexError(disk.explain(error)) from error
         except sqlite3.Error as error:
-            self.spoilt |= getattr(error, "sqlite_errorcode", 0) & 0xFF not in _MISHAPS
+            primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if primary_code not in _NOT_DAMAGE:
+                self.damaged = True
             raise NoIndexError(str(error)) from error
 
 
-async def _to_its_end(work: Callable[[], T]) -> T:
-    """A thread cannot be cancelled, so its caller must not let go of the lock before it ends."""
+async def _lock(descriptor: int, deadline: float) -> bool:
+    """Try to lock a file until a `time.monotonic()`. Says whether it is locked."""
+    while not lock_descriptor(descriptor, blocking=False):
+        if time.monotonic() >= deadline:
+            return False
+        await asyncio.sleep(_POLL_SECONDS)
+    return True
+
+
+async def _in_thread_uncancelled(work: Callable[[], T]) -> T:
+    """Run `work` in a thread, and wait for it even when cancelled, so that the caller keeps its lock until then."""
     running = asyncio.get_running_loop().run_in_executor(None, work)
     try:
         return await asyncio.shield(running)

@@ -1,6 +1,7 @@
-"""Keeping the index in step with the stored trees, off the write path, and making up for what it lacks."""
+"""Keeping the index up to date with the stored trees. Writes never wait for it, so it may be behind them."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -8,10 +9,10 @@ from itertools import accumulate
 
 from agentshelf.config.settings import is_folder_tree
 from agentshelf.errors import ShelfError
-from agentshelf.search.literals import Need
+from agentshelf.search.literals import RequiredLiterals
 from agentshelf.store import lock
 from agentshelf.store.database import TREE, Database, Reader, Row, placeholders
-from agentshelf.store.index import PARTS, Document, Index, Mark, NoIndexError, Part, Text
+from agentshelf.store.index.interface import PARTS, FileToIndex, Index, IndexedFile, IndexPart, Mark, NoIndexError
 
 BATCH_BYTES = 512 * 1024
 BATCH_FILES = 400
@@ -22,35 +23,46 @@ BETWEEN_BATCHES_SECONDS = 0.006
 """Longer than a waiting writer sleeps between its tries."""
 
 LOOK_SECONDS = 1.0
+"""How often the background task looks for changes."""
+
 _IDLE_SECONDS = 0.2
 _LONGEST_PUT_OFF_SECONDS = 2.0
 _AFTER_FAILURE_SECONDS = 30.0
 
 _PAST_MARK = "{0}change >= ? AND ({0}change > ? OR {0}key < ?)"
+# What a seal is made of: the time of the last erasure, that of the newest change, and the version at the mark.
 _SEALED = (
     "SELECT erased, (SELECT time FROM changes WHERE id = ?),"
     f" (SELECT version FROM revisions WHERE change = ? AND tree = {TREE} AND key = ?) FROM shelf"
 )
 
+logger = logging.getLogger(__name__)
+
 
 class Indexer:
+    """Feeds the store's changes to its index: in the background, or at once when a recall needs them."""
+
     def __init__(self, database: Database, index: Index, version_of: Callable[[bytes], str]) -> None:
         self.index = index
-        self._database, self._version_of = database, version_of
+        self._database = database
+        self._version_of = version_of
         self._wanted = asyncio.Event()
         self._last_use = 0.0
-        self._done: dict[str, int] = {}
+        # For each tree, the last change that the background task has indexed.
+        self._indexed_up_to: dict[str, int] = {}
 
     def work_when_idle(self) -> None:
-        """Say that this process serves an agent. One that runs a person's command has better things to do."""
+        """Start indexing in the background. A process that serves an agent does so, and a short command does not."""
         self._wanted.set()
 
     def note_use(self) -> None:
+        """Note that a call is being answered, so that background indexing gives way to it."""
         self._last_use = time.monotonic()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        task = asyncio.create_task(self._keep_up())
+        """Keep the background task alive within the block, and close the index after it."""
+        task = asyncio.create_task(self._index_in_background())
         try:
             yield
         finally:
@@ -58,11 +70,15 @@ class Indexer:
             await asyncio.wait([task])
             self.index.close()
 
-    async def candidates(self, reader: Reader, tree: str, need: Need) -> dict[str, int] | None:
-        """The key and size of each file that may meet a need, or None if any may. It is right whatever is indexed."""
+    async def candidates(self, reader: Reader, tree: str, required: RequiredLiterals) -> dict[str, int] | None:
+        """The key and size of each file that may hold the required literals, or None if every file must be read.
+
+        Files that changed after the index's mark are included, so the answer is right however far behind it is.
+        """
         try:
             # The index is asked first. Whatever changes after that is past its mark, and so is found below.
-            if (found := await self.index.candidates(tree, need, MOST_CANDIDATES)) is None:
+            found = await self.index.candidates(tree, required, MOST_CANDIDATES)
+            if found is None:
                 return None
             mark, sizes = found
         except NoIndexError:
@@ -76,11 +92,13 @@ class Indexer:
         )
         usable = mark.change and mark.seal == self._seal_of(sealed)
         if newer or not usable:
-            self._done.pop(tree, None)
-        return sizes | {key: size for size, _, key in newer} if usable and len(newer) < MOST_CANDIDATES else None
+            self._indexed_up_to.pop(tree, None)
+        if not usable or len(newer) >= MOST_CANDIDATES:
+            return None
+        return sizes | {key: size for size, _, key in newer}
 
-    async def catch_up(self, part: Part, tree: str, deadline: float) -> bool:
-        """Index a tree's changes until none is left, or up to a `time.monotonic()`. Says whether none is."""
+    async def index_changes(self, part: IndexPart, tree: str, deadline: float) -> bool:
+        """Index the changes that a tree has had so far, until a `time.monotonic()`. Says whether that was all."""
         goal = None
         while True:
             mark, revisions = await self._backlog(part, tree, 1)
@@ -92,10 +110,10 @@ class Indexer:
             if time.monotonic() > deadline:
                 return False
             # While another process has the lock, it is most likely doing this very work.
-            await self._advance(part, tree, patience=0.05)
+            await self._index_batch(part, tree, patience=0.05)
 
     async def discard(self) -> None:
-        """For after an erasure: leave nothing that was derived from the files as they were."""
+        """Delete the index, so that it keeps nothing of text that has been erased from the store."""
         try:
             async with self.index.writing(lock.WAIT_SECONDS) as held:
                 if not held:
@@ -104,7 +122,7 @@ class Indexer:
         except NoIndexError:
             # Where not even the lock can be made, no one is writing.
             await self.index.discard()
-        self._done.clear()
+        self._indexed_up_to.clear()
 
     async def check(self, trees: list[str]) -> list[str]:
         """What is wrong with the index. If anything is, it is discarded."""
@@ -115,66 +133,79 @@ class Indexer:
                 try:
                     faults = await self.index.damage()
                     for tree in trees:
-                        faults += [fault for part in PARTS if (fault := await self._disagreement(part, tree))]
+                        for part in PARTS:
+                            fault = await self._disagreement(part, tree)
+                            if fault:
+                                faults.append(fault)
                 except NoIndexError as error:
                     faults = [str(error)]
-                if faults:
-                    await self.index.discard()
-                return [f"The search index was faulty ({fault}). It will be built again." for fault in faults[:1]]
+                if not faults:
+                    return []
+                await self.index.discard()
+                return [f"The search index was faulty ({faults[0]}). It will be built again."]
         except NoIndexError as error:
             return [f"The search index cannot be written ({error}), so searches are slower."]
 
-    async def _disagreement(self, part: Part, tree: str) -> str | None:
-        if is_folder_tree(tree) or not (mark := await self.index.mark(part, tree)):
+    async def _disagreement(self, part: IndexPart, tree: str) -> str | None:
+        """How the index differs from what the store says that it should hold, if it does."""
+        mark = await self.index.mark(part, tree)
+        if mark is None or is_folder_tree(tree):
             return None
         if mark.seal != await self._seal(tree, mark):
             return "it was made from another state of the store"
-        indexed = {(document.name, document.version) for document in await self.index.documents(part, tree)}
+        indexed = {(file.name, file.version) for file in await self.index.files(part, tree)}
         query = f"SELECT key, version FROM files WHERE tree = {TREE} AND NOT ({_PAST_MARK.format('')})"
         files = await self._database.fetch(query, tree, mark.change, mark.change, mark.key)
         return None if indexed.issuperset(files) else f"it lacks files of the tree {tree}"
 
-    async def _keep_up(self) -> None:
+    async def _index_in_background(self) -> None:
+        """Look for changes and index them until cancelled. A failure is logged, and the work is tried again."""
         await self._wanted.wait()
-        failed = False
+        failures = 0
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             try:
                 await self._index_all()
-                failed = False
-            except (NoIndexError, ShelfError):
-                # One failure is the usual end of a damaged index. Two are a disk that needs a person.
-                await asyncio.sleep(_AFTER_FAILURE_SECONDS * failed)
-                self._done.clear()
-                failed = True
+                failures = 0
+            except Exception as error:
+                failures += 1
+                _log_failure(error, failures)
+                self._indexed_up_to.clear()
+                # The first failure is usually a damaged index, which the next try makes anew.
+                if failures > 1:
+                    await asyncio.sleep(_AFTER_FAILURE_SECONDS)
 
     async def _index_all(self) -> None:
-        """A batch for each tree in turn, so that a large import does not keep the others waiting."""
+        """Index every stored tree. They take turns by batches, so that a large import keeps no other waiting."""
         behind = True
         while behind:
             behind = False
-            for tree, last in await self._database.fetch(
+            for tree, last_change in await self._database.fetch(
                 "SELECT name, (SELECT max(change) FROM revisions WHERE tree = id) FROM trees"
             ):
-                if not last or last == self._done.get(tree) or is_folder_tree(tree):
+                if not last_change or last_change == self._indexed_up_to.get(tree) or is_folder_tree(tree):
                     continue
+                tree_is_behind = False
                 for part in PARTS:
-                    await self._lull()
-                    if (left := await self._advance(part, tree, patience=0)) is None:
+                    await self._wait_until_idle()
+                    more_is_left = await self._index_batch(part, tree, patience=0)
+                    if more_is_left is None:
                         return
-                    if left:
-                        behind, last = True, None
-                if last:
-                    self._done[tree] = last
+                    if more_is_left:
+                        tree_is_behind = True
+                if tree_is_behind:
+                    behind = True
+                else:
+                    self._indexed_up_to[tree] = last_change
 
-    async def _lull(self) -> None:
-        """Wait until this process is idle, but not for ever: one that never rests needs its index most."""
+    async def _wait_until_idle(self) -> None:
+        """Wait until this process is idle, but only so long, or a busy one would never index."""
         latest = time.monotonic() + _LONGEST_PUT_OFF_SECONDS
         await asyncio.sleep(BETWEEN_BATCHES_SECONDS)
         while (wait := min(self._last_use + _IDLE_SECONDS, latest) - time.monotonic()) > 0:
             await asyncio.sleep(wait)
 
-    async def _advance(self, part: Part, tree: str, patience: float) -> bool | None:
+    async def _index_batch(self, part: IndexPart, tree: str, patience: float) -> bool | None:
         """Index one batch. Says whether more is left, or None if another process is writing the index."""
         async with self.index.writing(patience) as held:
             if not held:
@@ -190,15 +221,15 @@ class Indexer:
             change, key = batch[-1][:2] if batch else (0, "")
             # These are read before the files, so that an erasure in between breaks the seal.
             ((erased, _, version),) = await self._database.fetch(_SEALED, 0, change, tree, key)
-            texts = await self._texts(tree, [key for _, key, size, _ in batch if size is not None])
+            files = await self._read_files(tree, [key for _, key, size, _ in batch if size is not None])
             # And this after them, so that it covers every change that they may have seen.
             last = await self._database.fetch("SELECT id, time FROM changes ORDER BY id DESC LIMIT 1")
             newest, made = last[0] if last else (0, None)
             reached = Mark(change, key, self._seal_of((erased, made, version)), newest)
-            await self.index.update(part, tree, texts, [key for _, key, _, gone in batch if gone], reached)
+            await self.index.update(part, tree, files, [key for _, key, _, gone in batch if gone], reached)
             return len(batch) < len(revisions) or len(batch) == BATCH_FILES
 
-    async def _backlog(self, part: Part, tree: str, limit: int) -> tuple[Mark | None, list[Row]]:
+    async def _backlog(self, part: IndexPart, tree: str, limit: int) -> tuple[Mark | None, list[Row]]:
         """The mark, or None if it is stale, and the revisions after it.
 
         Each is a change, a key, a size if the revision still stands, and whether the file is gone by now.
@@ -213,17 +244,26 @@ class Indexer:
             *(tree, mark.change, mark.change, mark.key, limit),
         )
 
-    async def _texts(self, tree: str, keys: list[str]) -> list[Text]:
+    async def _read_files(self, tree: str, keys: list[str]) -> list[FileToIndex]:
         query = (
             "SELECT key, version, size, time, path, data FROM files JOIN contents ON contents.id = blob"
             f" WHERE tree = {TREE} AND key IN ({placeholders(keys)}) ORDER BY change"
         )
         rows = await self._database.fetch(query, tree, *keys) if keys else []
-        return [Text(Document(*fields), path, data) for *fields, path, data in rows]
+        return [FileToIndex(IndexedFile(*fields), path, data) for *fields, path, data in rows]
 
     async def _seal(self, tree: str, mark: Mark) -> str:
         return self._seal_of((await self._database.fetch(_SEALED, mark.newest, mark.change, tree, mark.key))[0])
 
     def _seal_of(self, sealed: Row) -> str:
-        """Differs in another store, in a backup that lacks the newest change, and across an erasure."""
+        """A hash that differs in another store, in a backup that lacks the newest change, and after an erasure."""
         return self._version_of(repr(sealed).encode())
+
+
+def _log_failure(error: Exception, failures_in_a_row: int) -> None:
+    """Log a run of failures near its start, and not again at every try."""
+    if not isinstance(error, NoIndexError | ShelfError):
+        if failures_in_a_row <= 2:
+            logger.error("Background indexing failed, and will be tried again.", exc_info=error)
+    elif failures_in_a_row == 2:
+        logger.info("Background indexing keeps failing (%s). Searches stay exact, but are slower.", error)

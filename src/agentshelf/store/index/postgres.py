@@ -1,30 +1,30 @@
-"""The index as tables beside the store's, so that all replicas share it."""
+"""The index of a PostgreSQL store: tables beside the store's, so that all replicas share it."""
 
 import asyncio
 import re
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
-from agentshelf.search import literals
-from agentshelf.search.literals import AllOf, Need
+from agentshelf.search.literals import AllOf, RequiredLiterals
 from agentshelf.search.ranking import Counts
-from agentshelf.search.scan import searchable
 from agentshelf.store.database import Reader, Row
-from agentshelf.store.index import (
-    DOCUMENT_COLUMNS,
-    LONGEST_PASSAGE,
-    Document,
-    Hit,
+from agentshelf.store.index import counting
+from agentshelf.store.index.counting import COUNT_COLUMNS, FileCounts, Totals
+from agentshelf.store.index.interface import (
+    FILE_COLUMNS,
+    FileToIndex,
+    IndexedFile,
+    IndexPart,
     Mark,
     NoIndexError,
-    Part,
+    RankedPassage,
+    Ranking,
     Scope,
-    Text,
-    passages_of,
 )
 from agentshelf.store.postgres import PostgresDatabase
 from agentshelf.store.postgres.connection import Connection
@@ -42,7 +42,17 @@ _NO_TRIGRAMS = (
 )
 
 
+class _Extract(NamedTuple):
+    """What one part of the index holds of a file: its runs of letters and digits, or the terms of its passages."""
+
+    file: IndexedFile
+    runs: str | None
+    passages: list[Counter[str]]
+
+
 class PostgresIndex:
+    """An `Index` in the store's own database. Call `prepare` before using it."""
+
     def __init__(self, database: PostgresDatabase) -> None:
         self._database = database
         self._queue = asyncio.Lock()
@@ -85,18 +95,20 @@ class PostgresIndex:
             finally:
                 self._writer = None
 
-    async def mark(self, part: Part, tree: str) -> Mark | None:
+    async def mark(self, part: IndexPart, tree: str) -> Mark | None:
         rows = await self._database.fetch(f"SELECT change, key, seal, newest {_SOURCE}", part, tree)
         return Mark(*rows[0]) if rows else None
 
-    async def documents(self, part: Part, tree: str) -> list[Document]:
-        query = f"SELECT {DOCUMENT_COLUMNS} FROM index_documents WHERE source = (SELECT id {_SOURCE})"
-        return list(map(Document._make, await self._database.fetch(query, part, tree)))
+    async def files(self, part: IndexPart, tree: str) -> list[IndexedFile]:
+        query = f"SELECT {FILE_COLUMNS} FROM index_documents WHERE source = (SELECT id {_SOURCE})"
+        return list(map(IndexedFile._make, await self._database.fetch(query, part, tree)))
 
-    async def update(self, part: Part, tree: str, texts: Sequence[Text], gone: Sequence[str], mark: Mark) -> None:
+    async def update(
+        self, part: IndexPart, tree: str, files: Sequence[FileToIndex], gone: Sequence[str], mark: Mark
+    ) -> None:
         writer = self._writer
         assert writer
-        digests = await asyncio.to_thread(lambda: [_digest(part, text) for text in texts])
+        extracts = await asyncio.to_thread(lambda: [_extract(part, each) for each in files])
         # What a crash loses of the index is simply indexed again.
         await writer.run("BEGIN", "SET LOCAL synchronous_commit = off")
         source = await writer.insert(
@@ -106,21 +118,25 @@ class PostgresIndex:
             *(part, tree, *mark),
         )
         dropped = await writer.fetch(
-            "DELETE FROM index_documents WHERE source = ? AND name = ANY (?) RETURNING id, passages, terms",
-            *(source, [*gone, *(text.document.name for text in texts)]),
+            f"DELETE FROM index_documents WHERE source = ? AND name = ANY (?) RETURNING {COUNT_COLUMNS}",
+            *(source, [*gone, *(each.file.name for each in files)]),
         )
         await writer.execute("DELETE FROM index_passages WHERE document = ANY (?)", [row[0] for row in dropped])
-        added = await _add(writer, source, texts, digests)
+        more = counting.totals_of(await _add(writer, source, extracts))
+        less = counting.totals_of(dropped)
         await writer.execute(
             "UPDATE index_sources SET files = files + ?, passages = passages + ?, terms = terms + ? WHERE id = ?",
-            *(more - less for more, less in zip(_sums(added), _sums(dropped), strict=True)),
+            more.files - less.files,
+            more.passages - less.passages,
+            more.terms - less.terms,
             source,
         )
         await writer.run("COMMIT")
 
-    async def candidates(self, tree: str, need: Need, limit: int) -> tuple[Mark, dict[str, int]] | None:
+    async def candidates(self, tree: str, required: RequiredLiterals, limit: int) -> tuple[Mark, dict[str, int]] | None:
         patterns: list[str] = []
-        if not self._has_trigrams or not (test := _condition(need, patterns)):
+        test = _condition(required, patterns)
+        if not self._has_trigrams or not test:
             return None
         # The mark and the files in one query, so that they are of one moment. The subquery leaves the planner no
         # choice but the trigrams: it has no way to tell that a word is rare.
@@ -131,25 +147,27 @@ class PostgresIndex:
             *(*patterns, tree, limit + 1),
         )
         found = {name: size for *_, name, size in rows if name}
-        return (Mark(*rows[0][:4]) if rows else Mark(), found) if len(found) <= limit else None
+        if len(found) > limit:
+            return None
+        mark = Mark(*rows[0][:4]) if rows else Mark()
+        return mark, found
 
-    async def best(
-        self, scopes: Sequence[Scope], terms: Sequence[str], rank: Callable[[Counts], Sequence[tuple[float, int, int]]]
-    ) -> list[Hit]:
-        counts, by_source = Counts(), {}
+    async def best_passages(self, scopes: Sequence[Scope], terms: Sequence[str], rank: Ranking) -> list[RankedPassage]:
+        counts = Counts()
+        scope_of_source = {}
         async with self._database.snapshot() as reader:
             for scope in scopes:
-                if not (
-                    rows := await reader.fetch(f"SELECT id, files, passages, terms {_SOURCE}", "words", scope.tree)
-                ):
+                rows = await reader.fetch(f"SELECT id, files, passages, terms {_SOURCE}", "words", scope.tree)
+                if not rows:
                     raise NoIndexError("it was discarded meanwhile")
-                by_source[rows[0][0]] = scope
-                await _count(reader, rows[0], scope, terms, counts)
+                source, *totals = rows[0]
+                scope_of_source[source] = scope
+                await _count(reader, source, Totals(*totals), scope, terms, counts)
             ranked = await asyncio.to_thread(rank, counts)
-            query = f"SELECT id, source, {DOCUMENT_COLUMNS} FROM index_documents WHERE id = ANY (?)"
+            query = f"SELECT id, source, {FILE_COLUMNS} FROM index_documents WHERE id = ANY (?)"
             rows = await reader.fetch(query, [file for _, file, _ in ranked])
-        files = {file: (by_source[source], Document(*fields)) for file, source, *fields in rows}
-        return [Hit(*files[file], passage, score) for score, file, passage in ranked]
+        files = {file: (scope_of_source[source], IndexedFile(*fields)) for file, source, *fields in rows}
+        return [RankedPassage(*files[file], passage, score) for score, file, passage in ranked]
 
     async def damage(self) -> list[str]:
         wrong = await self._database.fetch(
@@ -163,11 +181,11 @@ class PostgresIndex:
         # In the order in which readers come to them, so that neither waits for the other.
         await self._writer.run("TRUNCATE index_sources, index_documents, index_passages")
 
-    def do_without_disk(self) -> None:
-        """It has no disk but the store's."""
+    def move_to_memory(self) -> None:
+        """Nothing to do: the index has no disk of its own that could fail."""
 
     def close(self) -> None:
-        """Its connections are the store's."""
+        """Nothing to do: the store closes the connections."""
 
 
 async def _add_trigram_index(writer: Connection) -> None:
@@ -181,57 +199,62 @@ async def _add_trigram_index(writer: Connection) -> None:
     )
 
 
-def _digest(part: Part, text: Text) -> tuple[str | None, list[Counter[str]]]:
+def _extract(part: IndexPart, each: FileToIndex) -> _Extract:
     if part == "words":
-        return None, passages_of(text)
-    return " ".join(set(_RUN.findall(literals.folded(searchable(text.data) or b"")))), []
+        return _Extract(each.file, None, counting.terms_by_passage(each))
+    runs = set(_RUN.findall(counting.trigram_text(each)))
+    return _Extract(each.file, " ".join(runs), [])
 
 
-async def _add(
-    writer: Connection, source: int, texts: Sequence[Text], digests: Sequence[tuple[str | None, list[Counter[str]]]]
-) -> list[Row]:
-    """Returns each document's number, and its counts of passages and terms."""
-    draw = "SELECT nextval(pg_get_serial_sequence('index_documents', 'id')) FROM generate_series(1, ?)"
-    documents: list[Row] = []
-    rows: list[Row] = []
-    for (file,), text, (runs, passages) in zip(await writer.fetch(draw, len(texts)), texts, digests, strict=True):
-        documents.append((file, len(passages), sum(map(Counter.total, passages)), source, runs, *text.document))
-        rows += [
-            (file, number, min(terms.total(), LONGEST_PASSAGE), [f"{source}_{t}" for t in terms], [*terms.values()])
-            for number, terms in enumerate(passages)
-        ]
-    await writer.copy("index_documents", ("id", "passages", "terms", "source", "runs", *Document._fields), documents)
-    if rows:
-        await writer.copy("index_passages", ("document", "number", "length", "terms", "times"), rows)
-    return documents
+async def _add(writer: Connection, source: int, extracts: Sequence[_Extract]) -> list[FileCounts]:
+    """Insert files and their passages, and return the counts of each file."""
+    next_numbers = "SELECT nextval(pg_get_serial_sequence('index_documents', 'id')) FROM generate_series(1, ?)"
+    numbers = await writer.fetch(next_numbers, len(extracts))
+    added: list[FileCounts] = []
+    file_rows: list[Row] = []
+    passage_rows: list[Row] = []
+    for (file_number,), (file, runs, passages) in zip(numbers, extracts, strict=True):
+        length = sum(terms.total() for terms in passages)
+        added.append((file_number, file.name, len(passages), length))
+        file_rows.append((file_number, len(passages), length, source, runs, *file))
+        for number, terms in enumerate(passages):
+            tokens = [f"{source}_{term}" for term in terms]
+            passage_rows.append((file_number, number, counting.passage_length(terms), tokens, list(terms.values())))
+    await writer.copy("index_documents", ("id", "passages", "terms", "source", "runs", *IndexedFile._fields), file_rows)
+    if passage_rows:
+        await writer.copy("index_passages", ("document", "number", "length", "terms", "times"), passage_rows)
+    return added
 
 
-def _sums(documents: Sequence[Row]) -> tuple[int, int, int]:
-    return sum(row[1] > 0 for row in documents), sum(row[1] for row in documents), sum(row[2] for row in documents)
-
-
-async def _count(reader: Reader, source: Row, scope: Scope, terms: Sequence[str], counts: Counts) -> None:
-    number, *sums = source
-    query = "SELECT id, passages, terms, name FROM index_documents WHERE"
-    if not scope.whole:
-        within = f"{query} source = ? AND name >= ? AND name < ? AND passages > 0"
-        files = await reader.fetch(within, number, scope.prefix, paths.end_of(scope.prefix))
+async def _count(reader: Reader, source: int, tree: Totals, scope: Scope, terms: Sequence[str], counts: Counts) -> None:
+    """Fetch what `count_scope` needs to add a scope to `counts`."""
     holding = "SELECT document, number, length, times[array_position(terms, ?)] FROM index_passages WHERE terms @> ?"
-    found = {term: await reader.fetch(holding, f"{number}_{term}", [f"{number}_{term}"]) for term in terms}
+    postings = {term: await reader.fetch(holding, f"{source}_{term}", [f"{source}_{term}"]) for term in terms}
+    select = f"SELECT {COUNT_COLUMNS} FROM index_documents WHERE"
     if scope.whole:
-        files = await reader.fetch(f"{query} id = ANY (?)", list({row[0] for rows in found.values() for row in rows}))
-    kept = [row for row in files if scope.keep(row[3])]
-    counts.add(sums if scope.whole else _sums(kept), {row[0]: row[2] for row in kept}, found)
+        files = await reader.fetch(f"{select} id = ANY (?)", counting.files_in(postings))
+    else:
+        under_prefix = f"{select} source = ? AND name >= ? AND name < ? AND passages > 0"
+        files = await reader.fetch(under_prefix, source, scope.prefix, paths.end_of(scope.prefix))
+    counting.count_scope(counts, scope, tree, files, postings)
 
 
-def _condition(need: Need, patterns: list[str]) -> str | None:
-    """SQL that holds for every file which meets the need, if there is any such. Its values are added to `patterns`."""
+def _condition(required: RequiredLiterals, patterns: list[str]) -> str | None:
+    """SQL that is true of every file with the required literals, or None if no file can be ruled out.
+
+    The values for its placeholders are added to `patterns`.
+    """
     start = len(patterns)
-    if isinstance(need, str):
-        patterns += [f"%{run}%" for run in _RUN.findall(need)][: _MOST_RUNS - start]
-        return " AND ".join(["runs LIKE ?"] * (len(patterns) - start)) or None
-    tests = [f"({test})" for part in need.parts if (test := _condition(part, patterns))]
-    if isinstance(need, AllOf) or len(tests) == len(need.parts):
-        return (" AND " if isinstance(need, AllOf) else " OR ").join(tests) or None
-    del patterns[start:]
-    return None
+    if isinstance(required, str):
+        runs = _RUN.findall(required)[: _MOST_RUNS - start]
+        patterns += [f"%{run}%" for run in runs]
+        return " AND ".join("runs LIKE ?" for _ in runs) or None
+    conditions = [_condition(part, patterns) for part in required.parts]
+    tests = [f"({condition})" for condition in conditions if condition]
+    if isinstance(required, AllOf):
+        return " AND ".join(tests) or None
+    if None in conditions:
+        # One of the choices may be in any file.
+        del patterns[start:]
+        return None
+    return " OR ".join(tests)

@@ -1,33 +1,33 @@
-"""The index as two FTS5 tables, which hold no text.
+"""The index of a SQLite store: two FTS5 tables, which hold no text.
 
-Deleting from such a table needs the old text. So each indexed revision gets a new number, the rows of a dead one
-are ignored, and the whole is made anew once the dead outweigh the living.
+Deleting from such a table needs the old text. So each indexed revision gets a new number, and the rows of a
+replaced or deleted ("dead") one are ignored. The index is made anew once dead text outweighs live text.
 """
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
+from typing import NamedTuple
 
 from agentshelf import paths
-from agentshelf.search import literals
-from agentshelf.search.literals import AllOf, Need
+from agentshelf.search.literals import AllOf, RequiredLiterals
 from agentshelf.search.ranking import Counts, Posting
-from agentshelf.search.scan import searchable
 from agentshelf.store.database import in_chunks, placeholders
-from agentshelf.store.index import (
-    DOCUMENT_COLUMNS,
-    LONGEST_PASSAGE,
-    Document,
-    Hit,
+from agentshelf.store.index import counting
+from agentshelf.store.index.counting import COUNT_COLUMNS, LONGEST_PASSAGE, FileCounts, Totals
+from agentshelf.store.index.file import IndexFile
+from agentshelf.store.index.interface import (
+    FILE_COLUMNS,
+    FileToIndex,
+    IndexedFile,
+    IndexPart,
     Mark,
     NoIndexError,
-    Part,
+    RankedPassage,
+    Ranking,
     Scope,
-    Text,
-    passages_of,
 )
-from agentshelf.store.index.file import IndexFile
 
 FORMAT = 2
 DEAD_BYTES_IGNORED = 32 * 2**20
@@ -51,12 +51,23 @@ _TABLES = (
     "VIRTUAL TABLE words USING fts5 (text, content='', detail=none, columnsize=0, tokenize=\"ascii tokenchars '_'\")",
     "VIRTUAL TABLE postings USING fts5vocab (words, instance)",
 )
-_PASSAGE_BITS, _LENGTH_BITS = 20, LONGEST_PASSAGE.bit_length()
+_PASSAGE_BITS = 20
+_LENGTH_BITS = LONGEST_PASSAGE.bit_length()
+_FILE_SHIFT = _PASSAGE_BITS + _LENGTH_BITS
 _LAST_PASSAGE = 2**_PASSAGE_BITS - 1
 _MOST_TRIGRAMS = 12
 
 
+class _Source(NamedTuple):
+    """One part of the index, for one tree."""
+
+    id: int
+    mark: Mark
+
+
 class SqliteIndex:
+    """An `Index` in a file beside the store, or in memory if the store has no file."""
+
     shortcoming: str | None = None
 
     def __init__(self, store: Path | None) -> None:
@@ -65,68 +76,74 @@ class SqliteIndex:
     def writing(self, patience: float) -> AbstractAsyncContextManager[bool]:
         return self._file.writing(patience)
 
-    async def mark(self, part: Part, tree: str) -> Mark | None:
+    async def mark(self, part: IndexPart, tree: str) -> Mark | None:
         source = await self._file.read(lambda connection: _source(connection, part, tree))
-        return source[1] if source else None
+        return source.mark if source else None
 
-    async def documents(self, part: Part, tree: str) -> list[Document]:
+    async def files(self, part: IndexPart, tree: str) -> list[IndexedFile]:
         source = "SELECT id FROM sources WHERE (part, tree) = (?, ?)"
-        query = f"SELECT {DOCUMENT_COLUMNS} FROM documents WHERE source = ({source})"
+        query = f"SELECT {FILE_COLUMNS} FROM documents WHERE source = ({source})"
         rows = await self._file.read(lambda connection: connection.execute(query, (part, tree)).fetchall())
-        return list(map(Document._make, rows or ()))
+        return list(map(IndexedFile._make, rows or ()))
 
-    async def update(self, part: Part, tree: str, texts: Sequence[Text], gone: Sequence[str], mark: Mark) -> None:
+    async def update(
+        self, part: IndexPart, tree: str, files: Sequence[FileToIndex], gone: Sequence[str], mark: Mark
+    ) -> None:
         def work(connection: sqlite3.Connection) -> bool:
-            found = _source(connection, part, tree)
-            new = "INSERT INTO sources (part, tree) VALUES (?, ?)"
-            source = found[0] if found else connection.execute(new, (part, tree)).lastrowid or 0
-            names = [(source, name) for name in (*gone, *(text.document.name for text in texts))]
+            connection.execute("INSERT OR IGNORE INTO sources (part, tree) VALUES (?, ?)", (part, tree))
+            ((source,),) = connection.execute("SELECT id FROM sources WHERE part = ? AND tree = ?", (part, tree))
+            names = [(source, name) for name in (*gone, *(each.file.name for each in files))]
             connection.executemany("DELETE FROM documents WHERE source = ? AND name = ?", names)
-            (_add_words if part == "words" else _add_trigrams)(connection, source, texts)
+            if part == "words":
+                _add_words(connection, source, files)
+            else:
+                _add_trigrams(connection, source, files)
             move = "UPDATE sources SET change = ?, key = ?, seal = ?, newest = ? WHERE id = ?"
             connection.execute(move, (*mark, source))
             ((excess,),) = connection.execute("SELECT sum(dead) - sum(live) FROM sources")
             return bool(excess > DEAD_BYTES_IGNORED)
 
-        if await self._file.write(work):
+        is_mostly_dead = await self._file.write(work)
+        if is_mostly_dead:
             await self.discard()
             raise NoIndexError("it was mostly dead")
 
-    async def candidates(self, tree: str, need: Need, limit: int) -> tuple[Mark, dict[str, int]] | None:
+    async def candidates(self, tree: str, required: RequiredLiterals, limit: int) -> tuple[Mark, dict[str, int]] | None:
         def work(connection: sqlite3.Connection) -> tuple[Mark, dict[str, int]]:
-            if not (source := _source(connection, "trigrams", tree)):
+            source = _source(connection, "trigrams", tree)
+            if source is None:
                 return Mark(), {}
             rows = connection.execute(
                 "SELECT name, size FROM trigrams CROSS JOIN documents ON id = trigrams.rowid"
                 " WHERE trigrams MATCH ? AND source = ? LIMIT ?",
-                (_expression(need), source[0], limit + 1),
+                (_expression(required), source.id, limit + 1),
             ).fetchall()
-            return source[1], dict(rows)
+            return source.mark, dict(rows)
 
         mark, found = await self._file.read(work) or (Mark(), {})
         return (mark, found) if len(found) <= limit else None
 
-    async def best(
-        self, scopes: Sequence[Scope], terms: Sequence[str], rank: Callable[[Counts], Sequence[tuple[float, int, int]]]
-    ) -> list[Hit]:
-        def work(connection: sqlite3.Connection) -> list[Hit] | None:
-            counts, by_source = Counts(), {}
+    async def best_passages(self, scopes: Sequence[Scope], terms: Sequence[str], rank: Ranking) -> list[RankedPassage]:
+        def work(connection: sqlite3.Connection) -> list[RankedPassage] | None:
+            counts = Counts()
+            scope_of_source = {}
             for scope in scopes:
-                if not (source := _source(connection, "words", scope.tree)):
+                source = _source(connection, "words", scope.tree)
+                if source is None:
                     return None
-                by_source[source[0]] = scope
-                _count(connection, source[0], scope, terms, counts)
-            hits = []
-            for score, file, passage in rank(counts):
-                ((owner, *fields),) = connection.execute(
-                    f"SELECT source, {DOCUMENT_COLUMNS} FROM documents WHERE id = ?", (file,)
-                )
-                hits.append(Hit(by_source[owner], Document(*fields), passage, score))
-            return hits
+                scope_of_source[source.id] = scope
+                _count(connection, source.id, scope, terms, counts)
+            passages = []
+            query = f"SELECT source, {FILE_COLUMNS} FROM documents WHERE id = ?"
+            for score, file, number in rank(counts):
+                ((source_id, *fields),) = connection.execute(query, (file,))
+                passages.append(RankedPassage(scope_of_source[source_id], IndexedFile(*fields), number, score))
+            return passages
 
-        if (hits := await self._file.read(work)) is None:
+        passages = await self._file.read(work)
+        if passages is None:
             raise NoIndexError("it was discarded meanwhile")
-        return hits
+        return passages
 
     async def damage(self) -> list[str]:
         def work(connection: sqlite3.Connection) -> list[str]:
@@ -140,8 +157,9 @@ class SqliteIndex:
     async def discard(self) -> None:
         await self._file.discard()
 
-    def do_without_disk(self) -> None:
-        self._file.on_disk = self._file.spoilt = False
+    def move_to_memory(self) -> None:
+        self._file.on_disk = False
+        self._file.damaged = False
 
     def close(self) -> None:
         self._file.close()
@@ -152,66 +170,71 @@ def _prepare(connection: sqlite3.Connection) -> None:
         connection.execute(f"CREATE {table}")
 
 
-def _source(connection: sqlite3.Connection, part: Part, tree: str) -> tuple[int, Mark] | None:
+def _source(connection: sqlite3.Connection, part: IndexPart, tree: str) -> _Source | None:
     query = "SELECT id, change, key, seal, newest FROM sources WHERE part = ? AND tree = ?"
     row = connection.execute(query, (part, tree)).fetchone()
-    return (row[0], Mark(*row[1:])) if row else None
+    return _Source(row[0], Mark(*row[1:])) if row else None
 
 
-def _add(connection: sqlite3.Connection, source: int, document: Document, passages: int = 0, terms: int = 0) -> int:
-    insert = f"INSERT INTO documents (source, {DOCUMENT_COLUMNS}, passages, terms) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-    return connection.execute(insert, (source, *document, passages, terms)).lastrowid or 0
+def _add(connection: sqlite3.Connection, source: int, file: IndexedFile, passages: int = 0, terms: int = 0) -> int:
+    """Record a file, and return its new number."""
+    insert = f"INSERT INTO documents (source, {FILE_COLUMNS}, passages, terms) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+    return connection.execute(insert, (source, *file, passages, terms)).lastrowid or 0
 
 
-def _add_trigrams(connection: sqlite3.Connection, source: int, texts: Sequence[Text]) -> None:
-    rows = [(_add(connection, source, text.document), literals.folded(searchable(text.data) or b"")) for text in texts]
+def _add_trigrams(connection: sqlite3.Connection, source: int, files: Sequence[FileToIndex]) -> None:
+    rows = [(_add(connection, source, each.file), counting.trigram_text(each)) for each in files]
     connection.executemany("INSERT INTO trigrams (rowid, text) VALUES (?, ?)", rows)
 
 
-def _add_words(connection: sqlite3.Connection, source: int, texts: Sequence[Text]) -> None:
+def _add_words(connection: sqlite3.Connection, source: int, files: Sequence[FileToIndex]) -> None:
     rows = []
-    for text in texts:
-        passages = passages_of(text)[:_LAST_PASSAGE]
-        lengths = [passage.total() for passage in passages]
-        first = _add(connection, source, text.document, len(passages), sum(lengths)) << _PASSAGE_BITS
-        for number, (passage, length) in enumerate(zip(passages, lengths, strict=True), first):
-            tokens = " ".join([f"{source}_{term}_{times}" for term, times in passage.items()])
-            rows.append((number << _LENGTH_BITS | min(length, LONGEST_PASSAGE), tokens))
+    for each in files:
+        passages = counting.terms_by_passage(each)[:_LAST_PASSAGE]
+        file = _add(connection, source, each.file, len(passages), sum(terms.total() for terms in passages))
+        for number, terms in enumerate(passages):
+            rowid = (file << _PASSAGE_BITS | number) << _LENGTH_BITS | counting.passage_length(terms)
+            tokens = " ".join([f"{source}_{term}_{times}" for term, times in terms.items()])
+            rows.append((rowid, tokens))
     connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
 
 
 def _count(connection: sqlite3.Connection, source: int, scope: Scope, terms: Sequence[str], counts: Counts) -> None:
-    found = {term: _postings(connection, f"{source}_{term}_") for term in terms}
+    """Fetch what `count_scope` needs to add a scope to `counts`."""
+    (totals,) = connection.execute("SELECT files, passages, terms FROM sources WHERE id = ?", (source,))
+    postings = {term: _postings(connection, f"{source}_{term}_") for term in terms}
+    select = f"SELECT {COUNT_COLUMNS} FROM documents WHERE"
+    files: list[FileCounts] = []
     if scope.whole:
-        sums = connection.execute("SELECT files, passages, terms FROM sources WHERE id = ?", (source,)).fetchone()
-        lengths: dict[int, int] = {}
-        for files in in_chunks(sorted({posting[0] for postings in found.values() for posting in postings})):
-            query = f"SELECT id, name, terms FROM documents WHERE id IN ({placeholders(files)})"
-            lengths |= {file: length for file, name, length in connection.execute(query, files) if scope.keep(name)}
+        for numbers in in_chunks(counting.files_in(postings)):
+            files += connection.execute(f"{select} id IN ({placeholders(numbers)})", numbers)
     else:
-        query = "SELECT id, passages, terms, name FROM documents WHERE source = ? AND name >= ? AND name < ?"
-        rows = connection.execute(query, (source, scope.prefix, paths.end_of(scope.prefix)))
-        kept = [row for row in rows if row[1] and scope.keep(row[3])]
-        lengths = {row[0]: row[2] for row in kept}
-        sums = len(kept), sum(row[1] for row in kept), sum(lengths.values())
-    counts.add(sums, lengths, found)
+        under_prefix = f"{select} source = ? AND name >= ? AND name < ?"
+        files += connection.execute(under_prefix, (source, scope.prefix, paths.end_of(scope.prefix)))
+    counting.count_scope(counts, scope, Totals(*totals), files, postings)
 
 
 def _postings(connection: sqlite3.Connection, start: str) -> list[Posting]:
+    """The passages that have a token which begins with `start`."""
     # A row for each token takes half the time of a row for each passage.
     query = "SELECT term, group_concat(doc) FROM postings WHERE term >= ? AND term <= ? GROUP BY term"
-    return [
-        (row >> (_PASSAGE_BITS + _LENGTH_BITS), row >> _LENGTH_BITS & _LAST_PASSAGE, row & LONGEST_PASSAGE, times)
-        for token, rows in connection.execute(query, (start, f"{start}:"))
-        for times in [int(token.removeprefix(start))]
-        for row in map(int, rows.split(","))
-    ]
+    postings = []
+    for token, rowids in connection.execute(query, (start, f"{start}:")):
+        times = int(token.removeprefix(start))
+        postings += [
+            (rowid >> _FILE_SHIFT, rowid >> _LENGTH_BITS & _LAST_PASSAGE, rowid & LONGEST_PASSAGE, times)
+            for rowid in map(int, rowids.split(","))
+        ]
+    return postings
 
 
-def _expression(need: Need) -> str:
-    """Without positions FTS5 cannot look for a phrase, so a string is asked for by trigrams spread along it."""
-    if not isinstance(need, str):
-        return "(" + (" AND " if isinstance(need, AllOf) else " OR ").join(map(_expression, need.parts)) + ")"
-    last = len(need) - 3
-    trigrams = {need[start : start + 3] for start in (*range(0, last, last // _MOST_TRIGRAMS + 1), last)}
-    return "(" + " AND ".join('"' + trigram.replace('"', '""') + '"' for trigram in sorted(trigrams)) + ")"
+def _expression(required: RequiredLiterals) -> str:
+    """An FTS5 query that finds every file with the required literals."""
+    if isinstance(required, str):
+        # Without positions FTS5 cannot look for a phrase, so a string is asked for by trigrams spread along it.
+        last = len(required) - 3
+        starts = [*range(0, last, last // _MOST_TRIGRAMS + 1), last]
+        trigrams = {required[start : start + 3].replace('"', '""') for start in starts}
+        return "(" + " AND ".join(f'"{trigram}"' for trigram in sorted(trigrams)) + ")"
+    operator = " AND " if isinstance(required, AllOf) else " OR "
+    return "(" + operator.join(map(_expression, required.parts)) + ")"

@@ -5,18 +5,18 @@ import time
 from collections.abc import Sequence
 
 from agentshelf import paths
-from agentshelf.store.index import Document, Index, Mark, NoIndexError, Scope, Text
 from agentshelf.store.index.indexer import BATCH_BYTES, BATCH_FILES, BETWEEN_BATCHES_SECONDS
+from agentshelf.store.index.interface import FileToIndex, Index, IndexedFile, Mark, NoIndexError, Scope
 from agentshelf.trees import Keep
 from agentshelf.trees.folder import FolderTree, Stamped
 
 
-async def catch_up(
+async def index_folder(
     index: Index, tree: str, folder: FolderTree, prefix: str, keep: Keep, deadline: float
 ) -> tuple[Scope, bool]:
     """Index the kept files that changed, up to a `time.monotonic()`. Returns the scope, and whether that was all."""
     files = await folder.stamped(prefix, keep)
-    known = {document.name: document.stamp for document in await index.documents("words", tree)}
+    known = {file.name: file.stamp for file in await index.files("words", tree)}
     current = {file.path for file in files if file.stamp and known.get(file.path) == file.stamp}
     waiting = [file for file in reversed(files) if file.path not in current]
     # Other agents may see files that this one does not, so only those that it would have seen are gone.
@@ -47,9 +47,9 @@ def _take_batch(waiting: list[Stamped]) -> list[Stamped]:
     return batch
 
 
-def _read(folder: FolderTree, batch: Sequence[Stamped]) -> list[Text]:
+def _read(folder: FolderTree, batch: Sequence[Stamped]) -> list[FileToIndex]:
     return [
-        Text(Document(file.path, folder.version_of(data), len(data), file.time, file.stamp), file.path, data)
+        FileToIndex(IndexedFile(file.path, folder.version_of(data), len(data), file.time, file.stamp), file.path, data)
         for file in batch
         if (data := folder.read_found(file.path, file.host_path)) is not None
     ]
