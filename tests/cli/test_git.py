@@ -163,6 +163,16 @@ async def test_a_later_export_adds_only_the_new_changes_of_the_own_tree(shelf, t
     assert view.store.secret.hex() not in held
 
 
+async def test_a_commit_is_the_one_that_git_makes_of_the_same_facts(shelf, view, out):
+    await shelf.put({"a/b.md": "one\n", "a.md": "two\n"})
+    await export(view, out)
+    tree, parent, time = out.log("%T %P %at")[1].split()
+    for role in ("AUTHOR", "COMMITTER"):
+        shelf.env |= {f"GIT_{role}_NAME": "user", f"GIT_{role}_EMAIL": "", f"GIT_{role}_DATE": f"{time} +0000"}
+    message = b"Create a.md\n\nAgentshelf-Change: 2\n"
+    assert out("commit-tree", tree, "-p", parent, stdin=message) == out("rev-parse", "HEAD")
+
+
 async def test_what_git_would_reject_is_made_safe_or_reported(shelf, view, out):
     async def work(draft):
         draft.put(view.access.place("a.md", "add"), None, b"x", "create")

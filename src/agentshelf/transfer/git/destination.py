@@ -21,16 +21,16 @@ from dulwich.repo import Repo
 from agentshelf import disk, paths
 from agentshelf.errors import ShelfError
 from agentshelf.text.display import series
-from agentshelf.transfer.git.objects import FILE_MODE, Listing, id_of, listing_of, name_of
+from agentshelf.transfer.git.objects import FILE_MODE, Listing, blob_id, decode_path, listing_of
 from agentshelf.transfer.git.repository import reading, work_files
 from agentshelf.view import View
 
 _BRANCH = Ref(b"refs/heads/main")
 _RECORD = "agentshelf/export.json"
-_ELSEWHERE = "or export to an empty folder"
+_OR_ELSEWHERE = "or export to an empty folder"
 _FINDER_FILE = ".DS_Store"
 # These outrank the user's config and any .gitattributes that an agent wrote, so git too leaves the bytes alone.
-_SKELETON = {
+_INITIAL_FILES = {
     "HEAD": b"ref: %s\n" % _BRANCH,
     "config": b"[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tfilemode = false\n\tautocrlf = false\n",
     "info/attributes": b"* -text -filter -ident !eol !working-tree-encoding\n",
@@ -39,7 +39,14 @@ _SKELETON = {
 
 @dataclass(frozen=True, slots=True)
 class _Record:
-    """`head` holds the history up to `change`. Until its checkout is done, files may still be those of `settled`."""
+    """The content of `.git/agentshelf/export.json`. Earlier exports have these field names on disk.
+
+    Attributes:
+        origin: A hash that names the store and the tree which were exported.
+        change: The last change that `head` holds.
+        head: The newest commit.
+        settled: The last commit that was fully checked out. It differs from `head` while files are being written.
+    """
 
     origin: str
     change: int = 0
@@ -51,7 +58,9 @@ class Destination:
     """An export whose work tree is clean, and holds the `files` of the commit `head`."""
 
     def __init__(self, root: Path, repo: Repo, record: _Record) -> None:
-        self._root, self._repo, self._record = root, repo, record
+        self._root = root
+        self._repo = repo
+        self._record = record
         self.objects = repo.object_store
         self.files: Listing = {}
         self.was_cut_short = record.settled != record.head
@@ -62,25 +71,28 @@ class Destination:
 
     @property
     def head(self) -> ObjectID | None:
-        return _id(self._record.head)
+        return _commit_id(self._record.head)
 
     def resume(self) -> None:
         """Refuse if anyone else has changed the repository. Else finish what an earlier export left undone."""
-        ours = (_id(self._record.settled), self.head)
+        ours = (_commit_id(self._record.settled), self.head)
         with reading(self._root):
             names, tip = self._repo.refs.follow(HEADREF)
             if names[-1] != _BRANCH or tip not in ours:
                 last = f"branch main at {self._record.head[:12]}" if self.head else "a branch main with no commits"
-                message = f"{self._root} has other commits than the last export left. Go back to {last}, {_ELSEWHERE}."
+                message = (
+                    f"{self._root} has other commits than the last export left. Go back to {last}, {_OR_ELSEWHERE}."
+                )
                 raise ShelfError("conflict", message)
             before, after = (listing_of(self.objects, commit) for commit in ours)
             index = Index(self._repo.index_path())
-            staged = {name_of(path): isinstance(entry, IndexEntry) and entry.sha for path, entry in index.items()}
-        self.files = {
-            name: ObjectID(b"") if file.is_symlink() or not file.is_file() else id_of(file.read_bytes())
-            for name, file in work_files(self._root)
-            if file.name != _FINDER_FILE or name in before or name in after
-        }
+            staged = {decode_path(path): isinstance(entry, IndexEntry) and entry.sha for path, entry in index.items()}
+        self.files = {}
+        for name, file in work_files(self._root):
+            is_finders_own = file.name == _FINDER_FILE and name not in before and name not in after
+            if not is_finders_own:
+                self.files[name] = _blob_id_on_disk(file)
+        # An export that was cut short leaves each file as it was before, or as it will be after.
         changed = {
             path
             for found in (self.files, staged)
@@ -89,7 +101,7 @@ class Destination:
         }
         if changed:
             listed = series(sorted(changed), most=3)
-            message = f"{self._root} was changed since the last export: {listed}. Take that back, {_ELSEWHERE}."
+            message = f"{self._root} was changed since the last export: {listed}. Take that back, {_OR_ELSEWHERE}."
             raise ShelfError("conflict", message)
         if self.was_cut_short:
             self._check_out(after)
@@ -100,13 +112,15 @@ class Destination:
         self._check_out(listing_of(self.objects, head))
 
     def _check_out(self, wanted: Listing) -> None:
+        """Make the work tree and the index hold `wanted`, and move the branch to `head`."""
         # Removals come first, as a new name may be an old one in another case, or an old file's or folder's.
         for path in self.files.keys() - wanted.keys():
             (self._root / path).unlink()
             with suppress(OSError):
                 for folder in reversed(paths.parents(path)):
                     (self._root / folder).rmdir()
-        index, partial = Index(self._repo.index_path(), read=False), self._root / ".git/agentshelf/partial"
+        index = Index(self._repo.index_path(), read=False)
+        partial = self._root / ".git/agentshelf/partial"
         for path, blob in wanted.items():
             file = self._root / path
             if self.files.get(path) != blob:
@@ -130,13 +144,13 @@ class Destination:
 @contextmanager
 def open_destination(view: View, root: Path) -> Iterator[Destination]:
     """An earlier export of this store and tree, or a new one in an empty folder. Anything else is left untouched."""
-    # Not a version, and no way back to the secret.
+    # The store's secret cannot be worked out from this hash, and nor can a file's version.
     origin = hashlib.sha256(b"git export\0" + view.store.secret + view.access.agent.own.tree.encode()).hexdigest()
-    control = root / ".git"
+    git_folder = root / ".git"
     _read_record(root, origin)
-    (control / _RECORD).parent.mkdir(parents=True, exist_ok=True)
+    (git_folder / _RECORD).parent.mkdir(parents=True, exist_ok=True)
     try:
-        lock = filelock.FileLock(control / "agentshelf/lock").acquire(timeout=0)
+        lock = filelock.FileLock(git_folder / "agentshelf/lock").acquire(timeout=0)
     except filelock.Timeout:
         raise ShelfError("busy", f"Another export is writing to {root}. Try again when it is done.") from None
     with lock:
@@ -144,10 +158,10 @@ def open_destination(view: View, root: Path) -> Iterator[Destination]:
         if not record.head:
             _write_record(root, record)
             for folder in ("info", "objects/info", "objects/pack", "refs/heads", "refs/tags"):
-                (control / folder).mkdir(parents=True, exist_ok=True)
-            for name, data in _SKELETON.items():
-                if not (control / name).exists():
-                    disk.write_atomically(control / name, data)
+                (git_folder / folder).mkdir(parents=True, exist_ok=True)
+            for name, data in _INITIAL_FILES.items():
+                if not (git_folder / name).exists():
+                    disk.write_atomically(git_folder / name, data)
         with reading(root):
             repo = Repo(root)
         with repo:
@@ -157,16 +171,18 @@ def open_destination(view: View, root: Path) -> Iterator[Destination]:
 
 
 def _read_record(root: Path, origin: str) -> _Record:
-    control = root / ".git"
-    if not (control / _RECORD).is_file():
-        # The record's folder alone is what an export leaves that was stopped at its very start.
-        if _names(root) - {".git", _FINDER_FILE} or control.is_file() or _names(control) - {"agentshelf"}:
+    """The record of the last export, or a new one if the folder is empty. Raises for any other folder."""
+    git_folder = root / ".git"
+    if not (git_folder / _RECORD).is_file():
+        # An export that was stopped at its very start leaves only the record's folder.
+        has_other_files = _names_in(root) - {".git", _FINDER_FILE} or _names_in(git_folder) - {"agentshelf"}
+        if has_other_files or git_folder.is_file():
             raise ShelfError("exists", f"{root} is not empty, and is no earlier export. Name a new or empty folder.")
         return _Record(origin)
     with reading(root):
-        record = _Record(**json.loads((control / _RECORD).read_bytes()))
+        record = _Record(**json.loads((git_folder / _RECORD).read_bytes()))
     if record.origin != origin:
-        raise ShelfError("exists", f"{root} is an export of another store or tree. Check --agent, {_ELSEWHERE}.")
+        raise ShelfError("exists", f"{root} is an export of another store or tree. Check --agent, {_OR_ELSEWHERE}.")
     return record
 
 
@@ -174,9 +190,16 @@ def _write_record(root: Path, record: _Record) -> None:
     disk.write_atomically(root / ".git" / _RECORD, json.dumps(asdict(record)).encode())
 
 
-def _names(folder: Path) -> set[str]:
+def _blob_id_on_disk(file: Path) -> ObjectID:
+    """For a link or any other special file, this is an id that no blob has."""
+    if file.is_symlink() or not file.is_file():
+        return ObjectID(b"")
+    return blob_id(file.read_bytes())
+
+
+def _names_in(folder: Path) -> set[str]:
     return set(os.listdir(folder)) if folder.is_dir() else set()
 
 
-def _id(text: str) -> ObjectID | None:
+def _commit_id(text: str) -> ObjectID | None:
     return ObjectID(text.encode()) if text else None

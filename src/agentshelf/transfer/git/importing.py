@@ -1,7 +1,7 @@
 """Replaying a git repository's commits as changes.
 
-Each change names its commit in place of a client. So history itself tells how far each file has come, and a later
-run takes each up from there: after new commits, an interruption, or a clash that has since been settled.
+Each change has its commit's id as the name of its client. So history itself tells how far each file was imported, and
+a later run goes on from there: after new commits, an interruption, or a clash that has since been settled.
 """
 
 from collections.abc import Iterator
@@ -19,10 +19,10 @@ from agentshelf.store.commit import Stamp
 from agentshelf.store.names import Location
 from agentshelf.text.display import counted, series
 from agentshelf.transfer import Progress
-from agentshelf.transfer.git import stamps
-from agentshelf.transfer.git.edits import Edit, Editor, in_order
-from agentshelf.transfer.git.objects import id_of
-from agentshelf.transfer.git.repository import blob_bytes, first_parents, left_behind, reading
+from agentshelf.transfer.git import commits
+from agentshelf.transfer.git.edits import Edit, EditFinder, group_edits
+from agentshelf.transfer.git.objects import blob_id
+from agentshelf.transfer.git.repository import blob_bytes, first_parents, not_imported, reading
 from agentshelf.transfer.importing import BATCH_BYTES, BATCH_FILES, OTHER_BYTES, ImportReport, over_limit, top_of
 from agentshelf.trees import File
 from agentshelf.view import REASON_LENGTH, View
@@ -36,6 +36,7 @@ _Batch = list[tuple[tuple[Edit, ...], bytes]]
 
 
 async def import_repository(view: View, source: Path, to: str, *, overwrite: bool, progress: Progress) -> ImportReport:
+    """Import the commits that no earlier run has, into the folder `to`."""
     top = top_of(view, to)
     with reading(source):
         repo = Repo(source)
@@ -44,49 +45,68 @@ async def import_repository(view: View, source: Path, to: str, *, overwrite: boo
 
 
 class _Replay:
+    """One run of an import."""
+
     def __init__(self, view: View, repo: Repo, top: Place, overwrite: bool) -> None:
-        self._view, self._repo, self._top, self._overwrite = view, repo, top, overwrite
-        self._root, self._editor, self._report = Path(repo.path), Editor(repo, view, top), ImportReport()
+        self._view = view
+        self._repo = repo
+        self._top = top
+        self._overwrite = overwrite
+        self._root = Path(repo.path)
+        self._finder = EditFinder(repo, view, top)
+        self._report = ImportReport()
         with reading(self._root):
-            self._line = first_parents(repo)
-            self._edits = [self._editor.edits(commit) for commit in self._line]
-            self._report.notes += left_behind(repo, self._line)
-        # By key: the last edit of all, the blob that the workspace should hold by now, and the outcomes.
+            self._commits = first_parents(repo)
+            self._edits = [self._finder.edits(commit) for commit in self._commits]
+            self._report.notes += not_imported(repo, self._commits)
+        # By key: each file's last edit, and the blob that the workspace should hold at this point of the replay.
         self._final = {key: edit for edits in self._edits for key, edit in edits.items()}
         self._expected: dict[str, ObjectID | None] = {}
+        # The keys of the files that this run leaves as they are, and of those that it has written.
         self._left_alone: set[str] = set()
         self._written: set[str] = set()
         self._cut_messages = 0
 
     async def run(self, progress: Progress) -> ImportReport:
         try:
-            for number, edits in enumerate(await self._still_due()):
+            for number, edits in enumerate(await self._edits_to_make()):
                 await self._replay(number, [edit for edit in edits if edit.place.key not in self._left_alone])
                 progress(number + 1)
             await self._note_losses()
         except ShelfError as error:
             self._report.stopped = error
-        self._report.written, self._report.skipped = len(self._written), sorted(self._editor.skipped.items())
+        self._report.written = len(self._written)
+        self._report.skipped = sorted(self._finder.skipped.items())
         return self._report
 
-    def _client(self, commit: Commit) -> str:
-        name = id_of(commit.as_raw_string(), Commit, like=commit.tree)[:12].decode()
-        return f"git {name} into {paths.fold(self._top.inner)}" if self._top.inner else f"git {name}"
+    def _client_name(self, commit: Commit) -> str:
+        """What history shows as the client of this commit's changes. A later run looks for exactly this."""
+        short_id = commit.get_id(self._repo.object_format)[:12].decode()
+        if self._top.inner:
+            return f"git {short_id} into {paths.fold(self._top.inner)}"
+        return f"git {short_id}"
 
-    async def _still_due(self) -> list[list[Edit]]:
-        """Of each commit's edits, those that no earlier run has made."""
-        numbers: dict[str | None, int] = {self._client(commit): number for number, commit in enumerate(self._line)}
+    async def _last_imported(self) -> dict[str, int]:
+        """By key, the position in `_commits` of the last commit that an earlier run imported for the file."""
+        numbers = {self._client_name(commit): number for number, commit in enumerate(self._commits)}
         prefix = f"{self._top.key.rstrip('/')}/" if self._top.path else ""
         reached: dict[str, int] = {}
         async for revision in self._view.past.of_glob(Glob(prefix, lambda key: key.startswith(prefix))):
-            if revision.client in numbers and revision.tree == self._top.mount.tree:
+            if revision.client and revision.client in numbers and revision.tree == self._top.mount.tree:
                 reached.setdefault(self._view.past.place(revision).key, numbers[revision.client])
-        # Pruning leaves no trace of a file that came and went, which must not come and go again for that.
+        return reached
+
+    async def _edits_to_make(self) -> list[list[Edit]]:
+        """Of each commit's edits, those that no earlier run has made."""
+        reached = await self._last_imported()
         furthest = max(reached.values(), default=-1)
         last = {key: number for number, edits in enumerate(self._edits) for key in edits}
-        reached = {key: n for key, n in last.items() if n <= furthest and self._final[key].blob is None} | reached
+        # Pruning leaves no trace of a file that was made and deleted. Such a file must not be made and deleted again.
+        for key, number in last.items():
+            if number <= furthest and self._final[key].blob is None:
+                reached.setdefault(key, number)
 
-        due: list[list[Edit]] = [[] for _ in self._line]
+        due: list[list[Edit]] = [[] for _ in self._commits]
         for number, edits in enumerate(self._edits):
             for key, edit in edits.items():
                 done = number <= reached.get(key, -1)
@@ -97,25 +117,30 @@ class _Replay:
         return due
 
     async def _replay(self, number: int, edits: list[Edit]) -> None:
-        commit, changes = self._line[number], len(self._report.changes)
-        stamp = replace(stamps.stamp_of(commit), client=self._client(commit))
+        """Make one commit's edits, as one change or, if they are many, as several."""
+        commit = self._commits[number]
+        parent = self._commits[number - 1] if number else None
+        changes_before = len(self._report.changes)
+        stamp = replace(commits.stamp_of(commit), client=self._client_name(commit))
         too_long = len(stamp.reason or "") > REASON_LENGTH
         if stamp.reason and too_long:
             stamp = replace(stamp, reason=stamp.reason[: REASON_LENGTH - 1] + "…")
-        for batch in self._batches(self._line[number - 1] if number else None, commit, edits):
-            await self._commit(batch, stamp)
-        self._cut_messages += too_long and len(self._report.changes) > changes
+        for batch in self._batches(parent, commit, edits):
+            await self._write_batch(batch, stamp)
+        if too_long and len(self._report.changes) > changes_before:
+            self._cut_messages += 1
 
     def _batches(self, parent: Commit | None, commit: Commit, edits: list[Edit]) -> Iterator[_Batch]:
         batch: _Batch = []
-        total, limit = 0, self._view.store.limits.file_bytes
+        total = 0
         with reading(self._root):
-            for group in in_order(self._repo, parent, commit, edits):
+            for group in group_edits(self._repo, parent, commit, edits):
                 edit = group[-1]
                 data = blob_bytes(self._repo, edit.blob) if edit.blob else b""
-                if len(data) > limit or data.startswith(_LFS_POINTER):
-                    why = over_limit(limit) if len(data) > limit else "Its bytes are in Git LFS, not in the commit."
-                    self._editor.skipped[edit.name] = why
+                problem = self._problem_with(data)
+                if problem:
+                    self._finder.skipped[edit.name] = problem
+                    # Of a rename, the deletion is still made.
                     group, data = group[:-1], b""
                 if group:
                     batch.append((group, data))
@@ -126,34 +151,48 @@ class _Replay:
         if batch:
             yield batch
 
-    async def _commit(self, batch: _Batch, stamp: Stamp) -> None:
+    def _problem_with(self, data: bytes) -> str | None:
+        limit = self._view.store.limits.file_bytes
+        if len(data) > limit:
+            return over_limit(limit)
+        if data.startswith(_LFS_POINTER):
+            return "Its bytes are in Git LFS, not in the commit."
+        return None
+
+    async def _write_batch(self, batch: _Batch, stamp: Stamp) -> None:
         edits = [edit for group, _ in batch for edit in group]
         places = [edit.place for edit in edits]
 
         async def work(draft: Draft) -> list[Edit]:
             olds = dict(zip(edits, await draft.read_many(places), strict=True))
             locations = dict(zip(edits, await draft.view.locate(places), strict=True))
-            made = [edit for edit in edits if self._may_replace(edit, olds[edit])]
-            freed = {edit.place.key for edit in made if edit.blob is None}
-            made = [e for e in made if olds[e] or (e.blob and await self._has_room(draft, e, locations[e], freed))]
+            allowed = [edit for edit in edits if self._may_replace(edit, olds[edit])]
+            freed = {edit.place.key for edit in allowed if edit.blob is None}
+            made = []
+            for edit in allowed:
+                if olds[edit] or (edit.blob and await self._has_room(draft, edit, locations[edit], freed)):
+                    made.append(edit)
             for group, data in batch:
-                _draft(draft, [(edit, olds[edit]) for edit in group if edit in made], data)
+                _add_to_draft(draft, [(edit, olds[edit]) for edit in group if edit in made], data)
             return made
 
         change, made = await self._view.change([self._top.mount], None, work, stamp=stamp)
         self._expected |= {edit.place.key: edit.blob for edit in made}
         self._written |= {edit.place.key for edit in made if edit.blob and self._final[edit.place.key].blob}
-        self._report.changes += [change] if change else []
+        if change:
+            self._report.changes.append(change)
 
     def _may_replace(self, edit: Edit, old: File | None) -> bool:
-        """Whether the file is as the import left it. If not, the rest of its history is not for this workspace."""
+        """Whether the edit may be made. If not, the file is left alone for the rest of the run, and may be a clash."""
         key = edit.place.key
-        expected, final = self._expected.get(key), self._final[key].blob
-        found = id_of(old.data, like=self._line[0].tree) if old else None
-        if found == expected and (found != edit.blob or found != final or edit.respelt):
+        final = self._final[key].blob
+        found = blob_id(old.data, self._repo.object_format) if old else None
+        has_nothing_to_do = found == edit.blob == final and not edit.respelt
+        if found == self._expected.get(key) and not has_nothing_to_do:
             return True
         if found == final:
-            self._report.unchanged += old is not None
+            if old:
+                self._report.unchanged += 1
         elif self._overwrite:
             return True
         else:
@@ -166,8 +205,10 @@ class _Replay:
         """Whether a new file can be made, once the files at `freed` have gone."""
         if found.kind == "under a file" and paths.fold(found.path) in freed:
             return True
-        if found.kind == "folder" and freed.issuperset(p.key for p in (await draft.view.all_at(edit.place))[1]):
-            return True
+        if found.kind == "folder":
+            _, inside = await draft.view.all_at(edit.place)
+            if freed.issuperset(place.key for place in inside):
+                return True
         try:
             check_free(self._view, edit.place, found)
         except ShelfError as error:
@@ -177,29 +218,36 @@ class _Replay:
         return True
 
     async def _note_losses(self) -> None:
+        """Tell the user what the repository had and the workspace could not keep."""
         notes = self._report.notes
         kept = [self._final[key] for key in sorted(self._written)]
         found = await self._view.locate([edit.place for edit in kept])
-        if respelt := [e.name for e, at in zip(kept, found, strict=True) if not at.path.endswith(e.name)]:
+        respelt = [edit.name for edit, at in zip(kept, found, strict=True) if not at.path.endswith(edit.name)]
+        if respelt:
             notes.append(f"These took the spelling of a name that differs only in case or form: {series(respelt)}.")
-        if executables := [edit.name for edit in kept if edit.name in self._editor.executables]:
+        executables = [edit.name for edit in kept if edit.name in self._finder.executables]
+        if executables:
             notes.append(f"Files have no modes here, so these are no longer executable: {series(executables)}.")
         if self._cut_messages:
             notes.append(f"Cut to {REASON_LENGTH:,} characters: {counted(self._cut_messages, 'commit message')}.")
-        if empty := sum(not edits for edits in self._edits):
+        empty = sum(not edits for edits in self._edits)
+        if empty:
             notes.append(f"Left out for changing no file that can be carried: {counted(empty, 'commit')}.")
 
 
-def _draft(draft: Draft, group: list[tuple[Edit, File | None]], data: bytes) -> None:
-    """Draft an edit, or a rename, of which a clash may have left only one half."""
+def _add_to_draft(draft: Draft, group: list[tuple[Edit, File | None]], data: bytes) -> None:
+    """Add an edit or a rename to the draft. Each edit comes with the file that is there now.
+
+    A clash may have left only one half of a rename.
+    """
     match group:
         case [(source, File() as old), (target, None)]:
             draft.move(source.place, old, target.place, data)
         case [(edit, File() as old)] if edit.respelt and old.path != edit.place.path:
             draft.move(edit.place.spelt(old.path), old, edit.place, data)
         case _:
-            for edit, there in group:
+            for edit, existing in group:
                 if edit.blob:
-                    draft.put(edit.place, there, data, "write" if there else "create")
-                elif there:
-                    draft.remove(edit.place, there)
+                    draft.put(edit.place, existing, data, "write" if existing else "create")
+                elif existing:
+                    draft.remove(edit.place, existing)
