@@ -125,7 +125,7 @@ class IndexFile:
             if self.on_disk and self._path:
                 # Unlike a plain name, this never makes the file, which would then not be private.
                 address = f"file:{quote(os.fsencode(self._path), safe='')}?mode=rw"
-                connection = sqlite3.connect(address, _WAIT_SECONDS, isolation_level=None, uri=True)
+                connection = sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
                 stack.enter_context(closing(connection))
             else:
                 stack.enter_context(self._memory_lock)
