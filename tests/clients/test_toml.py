@@ -56,3 +56,18 @@ def test_an_entry_that_is_spread_over_the_file_can_be_changed():
 def test_a_file_that_would_be_reordered_is_refused():
     with pytest.raises(ValueError, match="cannot be changed safely"):
         with_entry("[[a]]\nx = 1\n[mcp_servers.shelf]\ncommand = 'old'\n[[a]]\nx = 2\n")
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("[s.ours]\na = [\n[1]\n]\n# keep\n[tui]\n", "# keep\n[tui]\n"),
+        ('[s."ours"] # go\n[s.ours.env]\nA = 1\n\n# keep\n[s.b]\n', "\n# keep\n[s.b]\n"),
+        ("[s.ours]\na = 1\n# keep\n[[tui]]\nb = 2\n[s.ours.tools.x]\nc = 3", "# keep\n[[tui]]\nb = 2\n"),
+        ("[s]\nours = {a = 1}\n# keep\nb = {}\n", "[s]\n# keep\nb = {}\n"),
+    ],
+)
+def test_removing_a_table_keeps_the_comment_on_what_follows(before, after, line_end):
+    before, after = before.replace("\n", line_end), after.replace("\n", line_end)
+    assert toml.rewrite(before, toml.read(after)) == after

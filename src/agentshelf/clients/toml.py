@@ -14,7 +14,6 @@ from agentshelf.text import lines
 
 # Tables down to `[mcp_servers.NAME]` get a heading. Those inside them are written on one line.
 _HEADED_LEVELS = 2
-_GONE = "agentshelf: this heading is to be removed"
 
 
 def read(text: str) -> dict[str, Any]:
@@ -45,11 +44,51 @@ def _append(text: str, wanted: dict[str, Any]) -> str:
 
 def _edit(text: str, wanted: dict[str, Any]) -> str:
     """Change the tables where they stand."""
+    text = _cut_tables(text, wanted)
     document = tomlkit.parse(text)
     if document.as_string() != text:
         raise ValueError("tomlkit would move something")
     _update(document, read(text), wanted)
-    return "".join(line for line in lines.split(document.as_string()) if _GONE not in line)
+    return document.as_string()
+
+
+def _cut_tables(text: str, wanted: dict[str, Any]) -> str:
+    """`text` without the tables that have a heading and are not wanted.
+
+    Lines of comment stay. tomlkit would delete the comment above the next heading along with a table.
+    """
+    present = read(text)
+    kept = []
+    cutting = False
+    for line in lines.split(text):
+        heading = _heading(line)
+        # A line such as [1] inside a list looks like a heading too.
+        if heading and heading[0] in present:
+            cutting = _has(present, heading) and not _has(wanted, heading)
+        if not cutting or line.strip()[:1] in ("", "#"):
+            kept.append(line)
+    return "".join(kept)
+
+
+def _heading(line: str) -> list[str]:
+    """The keys of a heading such as `[a.b]`. Any other line has none."""
+    keys: list[str] = []
+    if not line.lstrip().startswith("["):
+        return keys
+    with suppress(ValueError):
+        table = read(line)
+        while isinstance(table, dict) and table:
+            ((key, table),) = table.items()
+            keys.append(key)
+    return keys
+
+
+def _has(table: Any, keys: list[str]) -> bool:
+    for key in keys:
+        if not isinstance(table, dict) or key not in table:
+            return False
+        table = table[key]
+    return True
 
 
 def _additions(present: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
@@ -65,7 +104,7 @@ def _additions(present: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any
 
 def _update(table: MutableMapping[str, Any], present: dict[str, Any], wanted: dict[str, Any], level: int = 1) -> None:
     for key in present.keys() - wanted.keys():
-        _remove(table, key)
+        del table[key]
     for key, value in wanted.items():
         if key in present and _same(present[key], value):
             continue
@@ -88,17 +127,6 @@ def _set(table: MutableMapping[str, Any], key: str, value: Any) -> None:
         comments.append(body.pop())
     table[key] = value
     body.extend(reversed(comments))
-
-
-def _remove(table: MutableMapping[str, Any], key: str) -> None:
-    inner = table[key]
-    if isinstance(inner, Table) and not inner.is_super_table():
-        # Deleting the table would also delete the comment above the next heading. So empty it, and mark its heading.
-        for name in list(inner):
-            _remove(inner, name)
-        inner.comment(_GONE)
-    else:
-        del table[key]
 
 
 def _same(one: Any, other: Any) -> bool:
