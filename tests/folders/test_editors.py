@@ -62,7 +62,8 @@ async def test_nor_is_a_save_while_the_agents_bytes_are_being_written(vault, ann
     monkeypatch.setattr(disk, "write_atomically", interrupted)
     assert await ann.code("write_file", path=NOTE, content="ccc\n", **how) == ("conflict" if replacing else None)
     assert on_disk(vault) == {"n.md": "bbb\n" if replacing else "bbb\nccc\n"}
-    assert (await ann.history(NOTE)).column(2) == ["ann"] * (not replacing) + ["outside"] * 2
+    authors = ["outside", "outside"] if replacing else ["ann", "outside", "outside"]
+    assert (await ann.history(NOTE)).column(2) == authors
 
 
 async def test_touching_a_file_keeps_its_version(vault, ann):
@@ -74,7 +75,7 @@ async def test_touching_a_file_keeps_its_version(vault, ann):
 async def test_a_persons_bytes_are_recorded_before_they_go_and_a_baseline_is_no_creation(shelf, vault, ann):
     start = await ann.write("own.md")
     await ann.write(NOTE, "agent\n", append=True)
-    (vault / "n.md").write_text("person\n")
+    (vault / "n.md").write_bytes(b"person\n")
     assert (await ann.ok("list_files")).column(3) == ["outside", "ann"]
     await ann.undo(await ann.ok("delete_file", path=NOTE))
     assert on_disk(vault) == {"n.md": "person\n"}

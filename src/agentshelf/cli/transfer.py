@@ -77,6 +77,8 @@ async def _export_tree(setup: Setup, folder: Path) -> None:
             report = await export_folder(view := view.noting(), folder, progress=tell)
     _report_left_out(view)
     _report("Clash", report.clashed)
+    if report.has_unfit_names:
+        raise ShelfError("bad_path", "Nothing was written. Mend what is listed above, and export again.")
     if report.clashed:
         raise ShelfError("exists", "Nothing was written. Move those files away, or export to an empty folder.")
     rest = f", {report.unchanged:,} already there" if report.unchanged else ""

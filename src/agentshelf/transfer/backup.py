@@ -28,15 +28,14 @@ async def _to_file(source: Reader, destination: Path) -> None:
         partial.touch(0o600, exist_ok=False)
         await create_from(str(partial), source)
         with partial.open("r+b") as stream:
-            os.fsync(stream.fileno())
-        _check_free(destination)
-        partial.replace(destination)
+            disk.sync_file(stream.fileno())
+        disk.replace(partial, destination, before_each_try=lambda _: _check_free(destination))
         disk.sync_folder(destination.parent)
     except OSError as error:
-        raise ShelfError("storage", f"It cannot be written ({disk.explain(error)}).") from None
+        raise ShelfError(disk.code_for(error), f"It cannot be written ({disk.explain(error)}).") from None
     finally:
         if os.path.lexists(partial):
-            partial.unlink()
+            disk.discard(partial)
 
 
 def _check_free(destination: Path) -> None:

@@ -18,18 +18,26 @@ OWN_TREE = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
 
 @dataclass(slots=True)
 class ExportReport:
-    """`clashed` holds a path and the reason. If it holds any, nothing was written."""
+    """`clashed` holds a path and the reason. If it holds any, nothing was written.
+
+    `has_unfit_names` says that some of them are names which this system's disks cannot hold.
+    """
 
     written: int = 0
     unchanged: int = 0
     clashed: list[tuple[str, str]] = field(default_factory=list)
+    has_unfit_names: bool = False
 
 
 async def export_folder(view: View, destination: Path, *, progress: Progress) -> ExportReport:
     root, report = real_folder(destination), ExportReport()
     async with view.frozen() as moment:
         async for file in own_files(moment):
-            if obstacle := _obstacle(view, root, file):
+            unfit = unfit_name(file.path)
+            if unfit:
+                report.has_unfit_names = True
+            obstacle = unfit or _obstacle(view, root, file)
+            if obstacle:
                 report.clashed.append((file.path, obstacle))
         if report.clashed:
             return report
@@ -47,7 +55,7 @@ async def export_folder(view: View, destination: Path, *, progress: Progress) ->
                 progress(report.written + report.unchanged)
         except OSError as error:
             message = f"{target} cannot be written ({disk.explain(error)}). Mend that, and export again to finish."
-            raise ShelfError("storage", message) from None
+            raise ShelfError(disk.code_for(error), message) from None
     return report
 
 
@@ -59,9 +67,9 @@ def real_folder(destination: Path) -> Path:
 
 
 def unfit_name(path: str) -> str | None:
-    """Why this system's disks cannot hold a path, if so."""
-    unfit = os.name == "nt" and not all(map(disk.is_windows_name, path.split("/")))
-    return "Windows has no such names. Rename it in the workspace." if unfit else None
+    """Why this system's disks cannot hold a path and what to do, or None if they can."""
+    problem = disk.name_problem(path)
+    return f"{problem} Rename it in the workspace, with `agentshelf mv`." if problem else None
 
 
 async def own_files(view: View) -> AsyncIterator[Content]:
@@ -71,8 +79,7 @@ async def own_files(view: View) -> AsyncIterator[Content]:
 
 
 def _obstacle(view: View, root: Path, file: Content) -> str | None:
-    if reason := unfit_name(file.path):
-        return reason
+    """What is in the way of writing a file, if anything."""
     target = root / file.path
     if not Path(os.path.realpath(target)).is_relative_to(root):
         return "A link there leads outside the folder."

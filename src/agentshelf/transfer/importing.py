@@ -123,7 +123,21 @@ async def _commit(
     report.written += written
     report.clashed += clashed
     report.unchanged += unchanged
-    report.changes += [change] if change else []
+    if change:
+        report.changes.append(change)
+
+
+def _is_plain_folder(entry: os.DirEntry[str]) -> bool:
+    """Whether it is a folder and no link to one. Windows' junctions are links that pass for folders."""
+    try:
+        return entry.is_dir(follow_symlinks=False) and not disk.is_link(entry.stat(follow_symlinks=False))
+    except OSError:
+        return False
+
+
+def _read_bytes(file: str) -> bytes:
+    with open(disk.open_to_read(file), "rb") as stream:
+        return stream.read()
 
 
 class _Source:
@@ -168,23 +182,26 @@ class _Source:
                 continue
             inner = []
             for entry in entries:
-                if entry.is_dir(follow_symlinks=False) and not paths.is_git(entry.name):
+                if _is_plain_folder(entry) and not paths.is_git(entry.name):
                     inner.append(Path(entry))
                 else:
                     yield Path(entry)
             folders += reversed(inner)
 
     def _read(self, file: Path) -> bytes:
+        problem = disk.name_problem(file.relative_to(self._root).as_posix())
+        if problem:
+            raise ShelfError("bad_path", f"{problem} Rename it.")
         found = file.stat()
-        if not Path(os.path.realpath(file)).is_relative_to(self._root):
+        real = os.path.realpath(file)
+        if not Path(real).is_relative_to(self._root):
             raise ShelfError("bad_path", "It is a link that leads outside the folder.")
         if not stat.S_ISREG(found.st_mode):
             raise ShelfError("bad_path", "It is not a plain file, or a link to one.")
         if disk.is_one_of(found, self._view.store.own_files):
             raise ShelfError("bad_path", "It is part of the store itself.")
         limit = self._view.store.limits.file_bytes
-        with file.open("rb") as stream:
-            data = stream.read() if found.st_size <= limit else None
+        data = disk.retry_while_in_use(lambda: _read_bytes(real)) if found.st_size <= limit else None
         if data is None or len(data) > limit:
             raise ShelfError("too_large", over_limit(limit))
         return data

@@ -115,7 +115,7 @@ class Destination:
         """Make the work tree and the index hold `wanted`, and move the branch to `head`."""
         # Removals come first, as a new name may be an old one in another case, or an old file's or folder's.
         for path in self.files.keys() - wanted.keys():
-            (self._root / path).unlink()
+            disk.retry_while_in_use((self._root / path).unlink)
             with suppress(OSError):
                 for folder in reversed(paths.parents(path)):
                     (self._root / folder).rmdir()
@@ -128,7 +128,7 @@ class Destination:
                 if file.is_dir():
                     file.rmdir()
                 partial.write_bytes(self.objects.get_raw(blob)[1])
-                partial.replace(file)
+                disk.replace(partial, file)
             index[path.encode()] = index_entry_from_stat(file.stat(), blob, FILE_MODE)
         index.write()
         assert self.head

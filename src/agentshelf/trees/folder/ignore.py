@@ -18,8 +18,8 @@ from agentshelf.trees.folder.root import Root
 ALWAYS_IGNORED = "node_modules"
 
 
-class Rule(NamedTuple):
-    """A line of the `.gitignore` in the folder with this prefix."""
+class IgnoreRule(NamedTuple):
+    """A line of the `.gitignore` in the folder with this prefix. `ignores` is false if it starts with `!`."""
 
     prefix: str
     expression: re.Pattern[str]
@@ -27,16 +27,19 @@ class Rule(NamedTuple):
     ignores: bool
 
 
-def rules_in(root: Root, real: str, prefix: str) -> tuple[Rule, ...]:
+def rules_in(root: Root, real: str, prefix: str) -> tuple[IgnoreRule, ...]:
     """The rules of the folder that is at `real`, and was reached as `prefix`. A file that cannot be read has none."""
     with suppress(ShelfError):
-        if decoded := encoding.decode(root.read(root.resolve(f"{real}.gitignore").target) or b""):
-            return _parse(decoded.text, prefix)
+        found = root.resolve(f"{real}.gitignore")
+        if found.location.kind == "file":
+            decoded = encoding.decode(root.read(found.target) or b"")
+            if decoded:
+                return _parse(decoded.text, prefix)
     return ()
 
 
-def is_named(rules: Sequence[Rule], path: str, *, is_folder: bool) -> bool:
-    """The last rule that matches decides, and the rules of an inner folder come later."""
+def rules_ignore(rules: Sequence[IgnoreRule], path: str, *, is_folder: bool) -> bool:
+    """Whether the rules ignore a path. The last that matches decides, and those of an inner folder come later."""
     for rule in reversed(rules):
         if (is_folder or not rule.folders_only) and rule.expression.match(path[len(rule.prefix) :]):
             return rule.ignores
@@ -45,25 +48,27 @@ def is_named(rules: Sequence[Rule], path: str, *, is_folder: bool) -> bool:
 
 def is_ignored(root: Root, path: str) -> bool:
     """Whether a listing would leave out a file at this path, whether or not one is there."""
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[IgnoreRule, ...] = ()
     prefix = ""
     for step in (*paths.parents(path), path):
         rules += rules_in(root, prefix, prefix)
-        if step[len(prefix) :] == ALWAYS_IGNORED or is_named(rules, step, is_folder=step != path):
+        if step[len(prefix) :] == ALWAYS_IGNORED or rules_ignore(rules, step, is_folder=step != path):
             return True
         prefix = f"{step}/"
     return False
 
 
 @lru_cache(maxsize=256)
-def _parse(text: str, prefix: str) -> tuple[Rule, ...]:
+def _parse(text: str, prefix: str) -> tuple[IgnoreRule, ...]:
     rules = []
     for line in text.replace("\r\n", "\n").split("\n"):
         pattern = line.rstrip(" ")
-        pattern += " " * (pattern.endswith("\\") and pattern != line)
+        if pattern.endswith("\\") and pattern != line:
+            pattern += " "  # A backslash keeps the space after it.
         glob = pattern.removeprefix("!").removesuffix("/")
         if glob.strip("/") and not line.startswith("#") and len(glob) <= paths.PATH_BYTES:
             anchored = glob.removeprefix("/") if "/" in glob else f"**/{glob}"
             expression = re.compile("|".join(translate(anchored, braces=False)))
-            rules.append(Rule(prefix, expression, pattern.endswith("/"), not pattern.startswith("!")))
+            folders_only, ignores = pattern.endswith("/"), not pattern.startswith("!")
+            rules.append(IgnoreRule(prefix, expression, folders_only, ignores))
     return tuple(rules)

@@ -17,6 +17,8 @@ from agentshelf.trees.folder.root import Root
 # A name like this, in a folder this near the top, needs none of the slower checks.
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9 _,.+()-]{0,200}")
 _SHORT_PREFIX = 120
+# A name that no rule can spell, for asking whether the files of a folder may be read in general.
+_ANY_FILE = "\x01"
 
 
 class Found(NamedTuple):
@@ -28,12 +30,19 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class _Folder:
-    """Prefixes of a folder: as it was reached, folded, and with links followed. `ignores` are outermost first."""
+    """A folder that the scan is in.
+
+    Attributes:
+        prefix: The path by which it was reached, with a `/` at the end.
+        key: That prefix, folded.
+        real: That prefix, with links followed.
+        ignores: The rules of its `.gitignore` and of those above, outermost first.
+    """
 
     prefix: str = ""
     key: str = ""
     real: str = ""
-    ignores: tuple[ignore.Rule, ...] = ()
+    ignores: tuple[ignore.IgnoreRule, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,34 +68,34 @@ class Scan:
     def _visit(self, folder: _Folder) -> Iterator[Found]:
         try:
             with os.scandir(self.root.host_path(folder.real)) as listing:
-                entries = sorted((paths.fold(e.name) + "/" * _is_folder(e), e.name, e) for e in listing)
+                entries = sorted((_sort_key(entry), entry.name, entry) for entry in listing)
         except OSError as error:
-            self._skip(folder.prefix, error)
+            self._report_unreadable(folder.prefix, error)
             return
         if any(name == ".gitignore" for _, name, _ in entries):
             folder = replace(folder, ignores=folder.ignores + ignore.rules_in(self.root, folder.real, folder.prefix))
-        for folded, name, entry in entries:
-            key = folder.key + folded
-            if not folded.endswith("/"):
-                if key.startswith(self.under) and self.keep(key) and self._is_listed(folder, name, name):
-                    yield from self._file(folder, entry)
-            elif (key.startswith(self.under) or self.under.startswith(key)) and self._is_listed(
-                folder, name, f"{name}/"
-            ):
-                yield from self._subfolder(folder, entry, key)
+        for sort_key, name, entry in entries:
+            key = folder.key + sort_key
+            if key.endswith("/"):
+                may_hold_wanted = key.startswith(self.under) or self.under.startswith(key)
+                if may_hold_wanted and self._is_listed(folder, name, is_folder=True):
+                    yield from self._subfolder(folder, entry, key)
+            elif key.startswith(self.under) and self.keep(key) and self._is_listed(folder, name, is_folder=False):
+                yield from self._file(folder, entry)
 
     def _subfolder(self, folder: _Folder, entry: os.DirEntry[str], key: str) -> Iterator[Found]:
-        real, sampled = f"{folder.real}{entry.name}/", self.sample and folder.key == self.under
+        real = f"{folder.real}{entry.name}/"
+        one_is_enough = self.sample and folder.key == self.under
         try:
             if disk.is_link(entry.stat(follow_symlinks=False)):
                 # Its files are listed under their own names. Going in unasked would list them twice, or for ever.
-                if not (sampled or self.under.startswith(key)):
+                if not (one_is_enough or self.under.startswith(key)):
                     return
                 real = f"{self.root.follow(real[:-1], '')}/".lstrip("/")
         except (OSError, ShelfError):
             return
         found = self._visit(_Folder(f"{folder.prefix}{entry.name}/", key, real, folder.ignores))
-        yield from islice(found, 1) if sampled else found
+        yield from islice(found, 1) if one_is_enough else found
 
     def _file(self, folder: _Folder, entry: os.DirEntry[str]) -> Iterator[Found]:
         path, real, host_path = folder.prefix + entry.name, folder.real + entry.name, entry.path
@@ -97,38 +106,52 @@ class Scan:
                     yield Found(path, host_path)
                 return
             if entry.is_symlink():
-                host_path = self.root.host_path(real := self.root.follow(real, path))
+                real = self.root.follow(real, path)
+                host_path = self.root.host_path(real)
             found = os.stat(host_path)
         except (FileNotFoundError, ShelfError):
             return
         except OSError as error:
-            self._skip(path, error)
+            self._report_unreadable(path, error)
             return
         readable = real == path or self.may_read(paths.fold(real))
         if readable and stat.S_ISREG(found.st_mode) and not self.root.is_guarded(found):
             yield Found(path, host_path)
 
-    def _is_listed(self, folder: _Folder, name: str, marked: str) -> bool:
-        """`marked` is the name, with a `/` after it if it is a folder's."""
-        plain = _PLAIN_NAME.fullmatch(name) and len(folder.prefix) < _SHORT_PREFIX
-        if name == ignore.ALWAYS_IGNORED or (not plain and (paths.is_git(name) or disk.is_temporary(name))):
+    def _is_listed(self, folder: _Folder, name: str, *, is_folder: bool) -> bool:
+        """Whether a name belongs in a listing. One that no caller could spell is reported."""
+        if name == ignore.ALWAYS_IGNORED:
             return False
-        path = folder.prefix + marked
-        if folder.ignores and ignore.is_named(folder.ignores, folder.prefix + name, is_folder=marked != name):
+        path = folder.prefix + name
+        if folder.ignores and ignore.rules_ignore(folder.ignores, path, is_folder=is_folder):
             return False
-        if not plain and not paths.is_clean(self.root.prefix + folder.prefix + name):
-            if self.may_read(paths.fold(path)):
-                self.pass_over(path, "its name is not a valid path")
+        # Windows' disks can be made to hold names that its programs cannot open.
+        fits_the_disk = not (disk.ON_WINDOWS and disk.name_problem(name))
+        if fits_the_disk and _PLAIN_NAME.fullmatch(name) and len(folder.prefix) < _SHORT_PREFIX:
+            return True
+        if paths.is_git(name) or disk.is_temporary(name):
             return False
-        return True
+        if fits_the_disk and paths.is_clean(self.root.prefix + path):
+            return True
+        if is_folder:
+            path += "/"
+        if self.may_read(paths.fold(path)):
+            self.pass_over(path, "its name is not a valid path")
+        return False
 
-    def _skip(self, path: str, error: OSError) -> None:
-        if not isinstance(error, FileNotFoundError) and self.may_read(paths.fold(path) + "\x01" * path.endswith("/")):
+    def _report_unreadable(self, path: str, error: OSError) -> None:
+        key = paths.fold(path)
+        if key.endswith("/"):
+            key += _ANY_FILE
+        if not isinstance(error, FileNotFoundError) and self.may_read(key):
             self.pass_over(path, disk.explain(error))
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
+def _sort_key(entry: os.DirEntry[str]) -> str:
+    """The folded name. A folder's ends in `/`, so that it sorts where the keys of its files do."""
     try:
-        return entry.is_dir()
+        is_folder = entry.is_dir()
     except OSError:
-        return False
+        is_folder = False
+    key = paths.fold(entry.name)
+    return f"{key}/" if is_folder else key
