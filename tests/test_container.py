@@ -1,5 +1,6 @@
 """What can be checked quickly. `scripts/test-image` builds and runs the rest."""
 
+import importlib.util
 import re
 import shutil
 import subprocess
@@ -29,6 +30,12 @@ def test_the_build_is_given_what_the_package_needs_and_no_more():
     copied = {name for line in re.findall(r"(?m)^COPY (?!--from)(.*)", DOCKERFILE) for name in line.split()[:-1]}
     let_in = set(re.findall(r"(?m)^!(.*)", (ROOT / ".dockerignore").read_text("utf-8")))
     assert copied == let_in >= {project["readme"], *project["license-files"]}
+
+
+def test_the_modules_that_the_build_imports_exist():
+    modules = re.findall(r"\bagentshelf(?:\.\w+)+", DOCKERFILE)
+    assert modules
+    assert [module for module in modules if not importlib.util.find_spec(module)] == []
 
 
 def test_the_images_variables_are_only_defaults(scratch):
