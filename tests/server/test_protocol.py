@@ -59,6 +59,19 @@ def id_and_code(reply):
     return reply["id"], reply["error"]["code"]
 
 
+@pytest.mark.parametrize(("era", "missing"), [("handshake", -32002), ("stateless", INVALID_PARAMS)])
+@pytest.mark.parametrize("transport", ["stdio", "sse", "http"])
+async def test_a_missing_resource_has_the_code_of_its_era(shelf, transport, era, missing):
+    wire = await Wire.open(shelf, transport, era)
+    for uri, code in [
+        ("agentshelf://files/absent.md", missing),
+        ("agentshelf://other", missing),
+        ("agentshelf://files/../a.md", INVALID_PARAMS),
+    ]:
+        error = (await wire.ask(request("resources/read", uri=uri)))["error"]
+        assert (error["code"], error["data"]["uri"]) == (code, uri)
+
+
 @both_eras
 @pytest.mark.parametrize("transport", ["stdio", "sse", "http"])
 async def test_invalid_utf_8_is_refused_and_nothing_is_stored(shelf, transport, era):

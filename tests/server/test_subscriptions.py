@@ -105,13 +105,13 @@ async def test_nothing_is_heard_of_another_agents_files_or_of_hidden_ones(shelf)
 async def test_what_may_not_be_read_cannot_be_subscribed_to(shelf):
     shelf.configure("policy: {deny: [read_file(hr)]}")
     ann = await Subscriber.to(shelf)
-    for uri in (f"{FILES}HR/pay.md", f"{FILES}../a.md", "agentshelf://other"):
+    for uri, code in ((f"{FILES}HR/pay.md", -32602), (f"{FILES}../a.md", -32602), ("agentshelf://other", -32002)):
         if shelf.route.endswith("stateless"):
             assert await ann.add(uri, CONTEXT) == [CONTEXT]
         else:
             with pytest.raises(MCPError) as refused:
                 await ann.add(uri)
-            assert refused.value.code == types.INVALID_PARAMS
+            assert refused.value.code == code
 
 
 @pytest.mark.parametrize("route", ["sse-handshake"])

@@ -118,7 +118,7 @@ class _Handlers:
         try:
             return types.CompleteResult(completion=await resources.complete_path(self._view, params.argument.value))
         except ShelfError as error:
-            raise resources.protocol_error(error, template) from None
+            raise resources.protocol_error(error, template, request.protocol_version) from None
 
     def _view_for_client(self, request: Request) -> View:
         """The view, with the client's name in it for the history."""
@@ -136,7 +136,7 @@ class _Handlers:
                 contents = await resources.read(self._view, uri)
             except ShelfError as error:
                 call.outcome = error.code
-                raise resources.protocol_error(error, uri) from None
+                raise resources.protocol_error(error, uri, request.protocol_version) from None
             call.outcome = "ok"
             return contents
 

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import mcp_types as types
 from mcp.shared.exceptions import MCPError
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from agentshelf import context, paths
 from agentshelf.errors import ShelfError
@@ -32,6 +33,8 @@ FILES = types.ResourceTemplate(
 )
 
 _MOST_COMPLETIONS = 100
+# The code for a missing resource up to the protocol's revision 2025-11-25. Later ones use INVALID_PARAMS.
+_RESOURCE_NOT_FOUND = -32002
 
 
 async def read(view: View, uri: str) -> Contents:
@@ -82,8 +85,14 @@ def is_temporary(error: ShelfError) -> bool:
     return error.code in ("storage", "busy", "unavailable")
 
 
-def protocol_error(error: ShelfError, uri: str) -> MCPError:
-    code = types.INTERNAL_ERROR if is_temporary(error) else types.INVALID_PARAMS
+def protocol_error(error: ShelfError, uri: str, protocol_version: str) -> MCPError:
+    """The JSON-RPC error for a failure with a resource."""
+    if is_temporary(error):
+        code = types.INTERNAL_ERROR
+    elif error.code == "not_found" and protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
+        code = _RESOURCE_NOT_FOUND
+    else:
+        code = types.INVALID_PARAMS
     return MCPError(code, error.message, {"uri": uri, "code": error.code})
 
 

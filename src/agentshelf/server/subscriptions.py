@@ -87,7 +87,7 @@ class Subscriptions:
         try:
             await self._add(watch, params.uri)
         except ShelfError as error:
-            raise resources.protocol_error(error, params.uri) from None
+            raise resources.protocol_error(error, params.uri, request.protocol_version) from None
         if watch.task is None:
             watch.task = asyncio.create_task(watch.run(request.session.send_resource_updated))
         return types.EmptyResult()
