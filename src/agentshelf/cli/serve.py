@@ -63,7 +63,7 @@ async def _serve_http(setup: Setup, host: str, port: int, no_auth: bool, stoppin
     agent = _agent_for_http(setup, is_needed=no_auth or bool(secret))
     with _importing():
         from agentshelf.server.http import listen, serve_http, url_of
-        from agentshelf.server.http.gate import Gate
+        from agentshelf.server.http.auth import Auth
 
     with listen(host, port, loopback_only=no_auth) as listener:
         async with setup.open_store() as store:
@@ -71,7 +71,7 @@ async def _serve_http(setup: Setup, host: str, port: int, no_auth: bool, stoppin
                 say(f"No token is asked for: any program on this machine can act as {agent}.")
             elif not secret:
                 await _offer_first_token(store, agent)
-            auth = Gate(store, setup.config, agent=agent, secret=secret, no_auth=no_auth)
+            auth = Auth(store, setup.config, agent=agent, secret=secret, no_auth=no_auth)
             say(f"Serving MCP at {url_of(listener)}/mcp, and for older clients at /sse.")
             await serve_http(listener, store, auth, stopping)
 

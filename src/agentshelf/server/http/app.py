@@ -11,8 +11,8 @@ from starlette.types import Receive, Scope, Send
 
 from agentshelf import web
 from agentshelf.server.http import routes
+from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import UnreadBodyMiddleware
-from agentshelf.server.http.gate import Gate
 from agentshelf.server.http.health import Readiness, health
 from agentshelf.server.http.middleware import AuthMiddleware, TrailingSlashMiddleware
 from agentshelf.server.http.responses import RefusalMiddleware, refusal_response
@@ -23,12 +23,12 @@ from agentshelf.server.shutdown import GRACE_SECONDS
 from agentshelf.store import Store
 
 
-async def serve_http(listener: socket.socket, store: Store, auth: Gate, stopping: asyncio.Event) -> None:
+async def serve_http(listener: socket.socket, store: Store, auth: Auth, stopping: asyncio.Event) -> None:
     """Serve until `stopping` is set, and then until the calls in flight have their answers."""
     await web.serve(listener, create_app(store, auth, stopping), stopping, GRACE_SECONDS)
 
 
-def create_app(store: Store, auth: Gate, stopping: asyncio.Event) -> Starlette:
+def create_app(store: Store, auth: Auth, stopping: asyncio.Event) -> Starlette:
     """A request's origin, token and rate are checked first. Only a route reads its body."""
     servers = AgentServers(store, stopping)
     sse = SseTransport(servers, auth, store.limits, stopping)

@@ -5,7 +5,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentshelf.errors import ShelfError
 from agentshelf.server.http import outage, routes
-from agentshelf.server.http.gate import Gate
+from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.sse import SseTransport
 
 
@@ -22,7 +22,7 @@ class TrailingSlashMiddleware:
 class AuthMiddleware:
     """Checks a request's origin, its token and the token's rate, and puts its `Caller` in `request.state.caller`."""
 
-    def __init__(self, app: ASGIApp, auth: Gate, sse: SseTransport) -> None:
+    def __init__(self, app: ASGIApp, auth: Auth, sse: SseTransport) -> None:
         self._app = app
         self._auth = auth
         self._sse = sse

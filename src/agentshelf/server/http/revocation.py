@@ -10,14 +10,14 @@ from starlette.requests import Request
 from starlette.types import Message, Send
 
 from agentshelf.errors import ShelfError
+from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import read_body
-from agentshelf.server.http.gate import Gate
 from agentshelf.server.http.responses import log_refusal
 
 _RECHECK_SECONDS = 0.5
 
 
-async def read_body_unless_revoked(request: Request, auth: Gate, limit: int) -> bytes:
+async def read_body_unless_revoked(request: Request, auth: Auth, limit: int) -> bytes:
     """The body. Its sender can make it take as long as it likes, so after a slow one the token is checked again."""
     start = time.monotonic()
     body = await read_body(request, limit)
@@ -27,7 +27,7 @@ async def read_body_unless_revoked(request: Request, auth: Gate, limit: int) -> 
 
 
 async def stream_until_revoked(
-    request: Request, auth: Gate, stream: Callable[[Send], Awaitable[None]], send: Send
+    request: Request, auth: Auth, stream: Callable[[Send], Awaitable[None]], send: Send
 ) -> None:
     """Run `stream`, which sends a long response. Once the token is revoked, cancel it and end the response."""
     refusal: HTTPException | None = None

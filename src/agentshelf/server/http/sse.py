@@ -21,7 +21,7 @@ from agentshelf.config.settings import Limits
 from agentshelf.server import messages
 from agentshelf.server.connection import serve_connection
 from agentshelf.server.http import routes
-from agentshelf.server.http.gate import Caller, Gate
+from agentshelf.server.http.auth import Auth, Caller
 from agentshelf.server.http.limits import body_bytes
 from agentshelf.server.http.responses import json_response
 from agentshelf.server.http.revocation import read_body_unless_revoked, stream_until_revoked
@@ -94,7 +94,7 @@ class Session:
 class SseTransport:
     """The open sessions. The object itself is the ASGI endpoint for /sse, and `post` is the one for /messages."""
 
-    def __init__(self, servers: AgentServers, auth: Gate, limits: Limits, stopping: asyncio.Event) -> None:
+    def __init__(self, servers: AgentServers, auth: Auth, limits: Limits, stopping: asyncio.Event) -> None:
         self._servers = servers
         self._auth = auth
         self._body_bytes = body_bytes(limits)

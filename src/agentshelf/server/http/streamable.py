@@ -7,8 +7,8 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from agentshelf.config.settings import Limits
+from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import replay
-from agentshelf.server.http.gate import Gate
 from agentshelf.server.http.limits import body_bytes
 from agentshelf.server.http.revocation import read_body_unless_revoked, stream_until_revoked
 from agentshelf.server.http.servers import AgentServers
@@ -17,7 +17,7 @@ from agentshelf.server.http.servers import AgentServers
 class StreamableTransport:
     """The ASGI endpoint that hands a request to the SDK's transport."""
 
-    def __init__(self, servers: AgentServers, auth: Gate, limits: Limits) -> None:
+    def __init__(self, servers: AgentServers, auth: Auth, limits: Limits) -> None:
         self._servers = servers
         self._auth = auth
         self._body_bytes = body_bytes(limits)

@@ -22,7 +22,7 @@ class Caller:
     allowance: Allowance
 
 
-class Gate:
+class Auth:
     """Finds the caller of a request from its token.
 
     Args:
