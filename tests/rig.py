@@ -23,7 +23,7 @@ from agentshelf.config import load_config
 from agentshelf.operations.write import write_bytes
 from agentshelf.server.handlers import build_server
 from agentshelf.server.http import listen, serve_http, url_of
-from agentshelf.server.http.gate import Gate
+from agentshelf.server.http.auth import Auth
 from agentshelf.store import open_store, tokens
 from agentshelf.view import View
 from agentshelf.view.access import Access
@@ -148,11 +148,11 @@ class Web:
 
     @classmethod
     @asynccontextmanager
-    async def serving(cls, config, **gate):
+    async def serving(cls, config, **auth):
         stopping = asyncio.Event()
         async with open_store(config.store, config.limits) as store:
             with listen("127.0.0.1", 0) as listener:
-                server = asyncio.create_task(serve_http(listener, store, Gate(store, config, **gate), stopping))
+                server = asyncio.create_task(serve_http(listener, store, Auth(store, config, **auth), stopping))
                 try:
                     yield cls(url_of(listener), store)
                 finally:
@@ -262,11 +262,11 @@ class Shelf:
         store = await self.stack.enter_async_context(open_store(config.store, config.limits))
         return View.of(store, access(config.agent(name)))
 
-    async def web(self, **gate):
-        """An HTTP server on the config as it is now. `gate` holds the options of its `Gate`."""
-        key = (self.config.read_bytes(), *gate.items())
+    async def web(self, **auth):
+        """An HTTP server on the config as it is now. `auth` holds the options of its `Auth`."""
+        key = (self.config.read_bytes(), *auth.items())
         if key not in self._webs:
-            serving = Web.serving(load_config(self.config, self.env), **gate)
+            serving = Web.serving(load_config(self.config, self.env), **auth)
             self._webs[key] = await self.stack.enter_async_context(serving)
         return self._webs[key]
 

@@ -103,10 +103,11 @@ Shared with you: shared/team/ (write) and shared/books/ (read).\
         0
     ].text == "text\r\n"
     assert (await client.read_resource("agentshelf://files/a.png")).contents[0].mime_type == "image/png"
-    for uri in ("agentshelf://files/none.md", "agentshelf://files/../a", "agentshelf://other"):
+    missing = -32002 if shelf.route.endswith("handshake") else -32602
+    for name, code in (("files/none.md", missing), ("files/../a", -32602), ("other", missing)):
         with pytest.raises(MCPError) as refusal:
-            await client.read_resource(uri)
-        assert refusal.value.code == -32602
+            await client.read_resource(f"agentshelf://{name}")
+        assert refusal.value.code == code
 
 
 async def test_a_long_file_keeps_its_ends_and_crowds_out_nothing(shelf):
