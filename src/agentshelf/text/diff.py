@@ -1,14 +1,12 @@
 """Differences between two texts, by lines."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from agentshelf.text import encoding, lines
+from agentshelf.text.align import Run, align
 
 _CONTEXT = 3
-# Comparing costs the product of the two lengths. This much takes about a quarter of a second.
-_WORK_LIMIT = 50_000**2
 
 
 class Hunk(NamedTuple):
@@ -20,17 +18,27 @@ class Hunk(NamedTuple):
     new_end: int
 
 
-def hunks(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
-    """What changed, in order. At least one unchanged line stands between two hunks."""
-    numbers: dict[str, int] = {}
-    before = [numbers.setdefault(line, len(numbers)) for line in old]
-    after = [numbers.setdefault(line, len(numbers)) for line in new]
+def hunks(
+    old: Sequence[str], new: Sequence[str], *, sure: bool = False, touched: Sequence[Hunk] | None = None
+) -> list[Hunk]:
+    """What changed, in order. At least one unchanged line stands between two hunks.
+
+    Args:
+        sure: Whether lines that may be another record's count as changed.
+        touched: The only places that may have changed, if they are known.
+    """
+    runs = [run for run in align(old, new, touched) if run.sure or not sure]
+    return between(runs, len(old), len(new))
+
+
+def between(runs: Sequence[Run], length: int, new_length: int) -> list[Hunk]:
+    """What lies between the runs that two lists of these lengths share."""
     found = []
     start = new_start = 0
-    for at, new_at, length in [*_common_runs(before, after, 0, 0), (len(old), len(new), 0)]:
-        if (start, new_start) != (at, new_at):
-            found.append(Hunk(start, at, new_start, new_at))
-        start, new_start = at + length, new_at + length
+    for run in [*(run for run in runs if run.length), Run(length, new_length, 0)]:
+        if (start, new_start) != (run.start, run.new_start):
+            found.append(Hunk(start, run.start, new_start, run.new_start))
+        start, new_start = run.start + run.length, run.new_start + run.length
     return found
 
 
@@ -83,36 +91,6 @@ def of_files(old_path: str, old: bytes | None, new_path: str, new: bytes | None)
     same_text = "\\ The file is empty" if old is None or new is None else "\\ Only the encoding differs"
     changed = list(unified(before.text, after.text, old_name, new_name))
     return rows + (changed or [f"--- {old_name}", f"+++ {new_name}", same_text])
-
-
-def _common_runs(old: list[int], new: list[int], at: int, new_at: int) -> Iterator[tuple[int, int, int]]:
-    """Runs of equal lines as (index in old, index in new, length), where the lists start at `at` and `new_at`."""
-    from rapidfuzz.distance import Indel, Postfix, Prefix
-
-    lead = Prefix.similarity(old, new)
-    trail = Postfix.similarity(old[lead:], new[lead:])
-    if lead:
-        yield at, new_at, lead
-    old, new, at, new_at = old[lead : len(old) - trail], new[lead : len(new) - trail], at + lead, new_at + lead
-    if len(old) * len(new) <= _WORK_LIMIT:
-        for block in Indel.editops(old, new).as_matching_blocks():
-            if block.size:
-                yield at + block.a, new_at + block.b, block.size
-    elif anchor := _anchor(old, new):
-        index, new_index = anchor
-        yield from _common_runs(old[:index], new[:new_index], at, new_at)
-        yield from _common_runs(old[index:], new[new_index:], at + index, new_at + new_index)
-    if trail:
-        yield at + len(old), new_at + len(new), trail
-
-
-def _anchor(old: list[int], new: list[int]) -> tuple[int, int] | None:
-    """Where a line near the middle that stands once on each side is. Without one, all counts as changed."""
-    in_old, in_new = Counter(old), Counter(new)
-    for index in range(len(old) // 2, len(old) * 7 // 8):
-        if in_old[old[index]] == in_new[old[index]] == 1:
-            return index, new.index(old[index])
-    return None
 
 
 def _range(start: int, end: int) -> str:

@@ -73,6 +73,13 @@ def series(items: Sequence[object], *, last: str = "and", most: int = 8) -> str:
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
+def line_ranges(ranges: Sequence[range]) -> str:
+    """`line 2`, or `lines 3-4 and 6`."""
+    names = [str(each.start) if len(each) == 1 else f"{each.start}-{each[-1]}" for each in dict.fromkeys(ranges)]
+    noun = "line" if len(names) == len(ranges[0]) == 1 else "lines"
+    return f"{noun} {series(names, most=5)}"
+
+
 def choices(wrong: str, right: Iterable[str]) -> str:
     """A sentence that offers the likeliest of the `right` words in place of a wrong one, or else all of them."""
     words = list(right)

@@ -28,7 +28,9 @@ class Decoded:
 
     def encode(self, text: str) -> bytes:
         """Other text, as this file would hold it."""
-        return self.mark + (text.removeprefix("\ufeff") if self.mark else text).encode(self.codec)
+        if self.mark:
+            text = text.removeprefix("\ufeff")
+        return self.mark + text.encode(self.codec, "surrogateescape" if self.codec == "utf-8" else "strict")
 
 
 def decode(data: bytes) -> Decoded | None:
@@ -44,6 +46,20 @@ def decode(data: bytes) -> Decoded | None:
     if "\0" in text[:_SAMPLE] and _share_of_controls(text[:_SAMPLE].encode()) > 0.1:
         return None
     return Decoded(text, codec, mark)
+
+
+def decode_losslessly(data: bytes) -> Decoded | None:
+    """Text that gives `data` back when it is encoded, or None if its lines cannot be told apart.
+
+    Bytes that are not UTF-8 become lone surrogates, so this text is for working on lines and not for showing.
+    """
+    decoded = decode(data)
+    if decoded is None or decoded.exact:
+        return decoded
+    mark, codec = _mark_of(data)
+    if codec != "utf-8":
+        return None
+    return Decoded(data[len(mark) :].decode(codec, "surrogateescape"), codec, mark)
 
 
 def marked_codec(data: bytes) -> str:

@@ -8,6 +8,10 @@ def split(text: str) -> list[str]:
     return io.StringIO(text, newline="\n").readlines()
 
 
+def count(text: str) -> int:
+    return text.count("\n") + is_unfinished(text)
+
+
 def ending(line: str) -> str:
     """The line end that `line` has, or `""`."""
     return "\r\n" if line.endswith("\r\n") else "\n" if line.endswith("\n") else ""
@@ -24,6 +28,21 @@ def ending_near(text: str, index: int) -> str:
     if found < 0:
         found = text.rfind("\n")
     return ending(text[max(found - 1, 0) : found + 1])
+
+
+def is_unfinished(text: str) -> bool:
+    """Whether the last line of `text` has no line end."""
+    return bool(text) and not text.endswith("\n")
+
+
+def finished(text: str, end: str) -> str:
+    """`text`, with `end` after a last line that has no line end."""
+    return text + end if is_unfinished(text) else text
+
+
+def ending_like(model: str, text: str) -> str:
+    """`text` without its last line end, if `model` has none. An empty last line stays: it exists only by its end."""
+    return bare(text) if is_unfinished(model) and is_unfinished(bare(text)) else text
 
 
 def with_endings(text: str, end: str) -> str:

@@ -1,10 +1,11 @@
-"""The three-way merge, by lines, that stale writes, undo and the editor share. It never writes conflict markers."""
+"""The three-way merge, by lines, that stale writes and the editors share. It never writes conflict markers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from agentshelf.text import diff, encoding, lines
+from agentshelf.text import diff, encoding, lines, outline
 from agentshelf.text.diff import Hunk
-from agentshelf.text.display import series
+from agentshelf.text.display import line_ranges
 
 
 class OverlapError(Exception):
@@ -15,86 +16,99 @@ class OverlapError(Exception):
 
     def where(self) -> str:
         """Those lines, in words that can follow a file's name."""
-        names = [str(r.start) if len(r) == 1 else f"{r.start}-{r[-1]}" for r in dict.fromkeys(self.ranges)]
-        plural = len(names) > 1 or any(len(r) > 1 for r in self.ranges)
-        return f" at line{'s' * plural} {series(names, most=5)}" if names else " (binary)"
+        return f" at {line_ranges(self.ranges)}" if self.ranges else " (binary)"
+
+
+class _Edit(NamedTuple):
+    """What one side did at one place in the base."""
+
+    hunk: Hunk
+    removed: list[str]
+    added: list[str]
+    is_current: bool
 
 
 def merge_bytes(base: bytes, current: bytes, incoming: bytes) -> bytes:
     """`current`, with the changes that lead from `base` to `incoming`."""
     if base in (current, incoming):
         return incoming if current == base else current
-    sides = [side for data in (base, current, incoming) if (side := encoding.decode(data))]
-    if len(sides) == 3 and all(side.exact for side in sides):
-        was, now, new = sides
-        return (new if now.mark == was.mark else now).encode(merge(was.text, now.text, new.text))
-    if len(sides) == 3 and all(encoding.marked_codec(data) == "utf-8" for data in (base, current, incoming)):
-        # Lines can be told apart and kept without knowing what their bytes mean.
-        return merge(*(data.decode("latin-1") for data in (base, current, incoming))).encode("latin-1")
-    raise OverlapError
+    was, now, new = map(encoding.decode_losslessly, (base, current, incoming))
+    if was is None or now is None or new is None:
+        raise OverlapError
+    style = new if now.mark == was.mark else now
+    try:
+        return style.encode(merge(was.text, now.text, new.text))
+    except UnicodeEncodeError:
+        raise OverlapError from None
 
 
 def merge(base: str, current: str, incoming: str) -> str:
     # Giving a last line its missing line end does not change it, so that is merged apart from the lines.
     end = lines.ending_near(base, len(base)) or lines.ending_near(current + incoming, 0) or "\n"
-    was, now, new = (lines.split(text + end * _is_unfinished(text)) for text in (base, current, incoming))
-    edits = [(hunk, now) for hunk in diff.hunks(was, now)] + [(hunk, new) for hunk in diff.hunks(was, new)]
-    edits.sort(key=lambda edit: edit[0][:2])
-
-    merged: list[str] = []
-    clashes = []
-    last: tuple[Hunk, list[str]] | None = None
-    for hunk, side in edits:
-        if last and (_overlap(last[0], hunk) or _same_insertion(*last, hunk, side)):
-            ours = hunk if side is now else last[0]
-            clashes.append(range(ours.new_start + 1, max(ours.new_end, ours.new_start + 1) + 1))
-            last = max(last, (hunk, side), key=lambda edit: edit[0].end)
-            continue
-        merged += was[last[0].end if last else 0 : hunk.start] + side[hunk.new_start : hunk.new_end]
-        last = hunk, side
+    was, now, new = (lines.split(lines.finished(text, end)) for text in (base, current, incoming))
+    merged, clashes = _combine(was, now, new)
     if clashes:
-        raise OverlapError(clashes)
-    text = "".join(merged + was[last[0].end if last else 0 :])
-    decider = incoming if incoming and (not current or _is_unfinished(current) == _is_unfinished(base)) else current
-    # An empty last line exists only by its line end.
-    return lines.bare(text) if _is_unfinished(decider) and _is_unfinished(lines.bare(text)) else text
+        hunks = [edit.hunk for _, edits in clashes for edit in edits if edit.is_current]
+        raise OverlapError([range(hunk.new_start + 1, max(hunk.new_end, hunk.new_start + 1) + 1) for hunk in hunks])
+    kept_its_ending = lines.is_unfinished(current) == lines.is_unfinished(base)
+    decider = incoming if incoming and (not current or kept_its_ending) else current
+    return lines.ending_like(decider, "".join(merged))
 
 
 def merge_keeping_both(base: str, current: str, incoming: str) -> tuple[str, int]:
     """For a person to look over: where the sides overlap, it has the new lines of both. Also the first such line."""
-    was, now, new = (lines.split(text + "\n" * _is_unfinished(text)) for text in (base, current, incoming))
-    edits = [(hunk, new) for hunk in diff.hunks(was, new)] + [(hunk, now) for hunk in diff.hunks(was, now)]
+    was, now, new = (lines.split(lines.finished(text, "\n")) for text in (base, current, incoming))
+    merged, clashes = _combine(was, now, new)
+    return lines.ending_like(incoming, "".join(merged)), clashes[0][0] if clashes else 1
+
+
+def _combine(was: list[str], now: list[str], new: list[str]) -> tuple[list[str], list[tuple[int, list[_Edit]]]]:
+    """The lines with both sides' edits. Also each group of edits that clash, after the number of its first line."""
     merged: list[str] = []
-    last: tuple[Hunk, list[str]] | None = None
-    start, clashes = 0, []
-    for hunk, side in sorted(edits, key=lambda edit: (edit[0].start, edit[0].end > edit[0].start)):
-        added = side[hunk.new_start : hunk.new_end]
-        if last and (_overlap(last[0], hunk) or _same_insertion(*last, hunk, side)):
-            clashes.append(start + 1)
-            added = [] if added == merged[start:] else added
-        else:
-            merged += was[last[0].end if last else 0 : hunk.start]
-            start = len(merged)
-        merged += added
-        last = last if last and last[0].end > hunk.end else (hunk, side)
-    text = "".join(merged + was[last[0].end if last else 0 :])
-    return lines.bare(text) if _is_unfinished(incoming) else text, min(clashes, default=1)
+    clashes = []
+    done = 0
+    for group in _groups([*_edits(was, new, is_current=False), *_edits(was, now, is_current=True)]):
+        merged += was[done : group[0].hunk.start]
+        if len(group) > 1:
+            clashes.append((len(merged) + 1, group))
+        start = len(merged)
+        for edit in group:
+            if edit.added != merged[start:]:
+                merged += edit.added
+        done = max(edit.hunk.end for edit in group)
+    return merged + was[done:], clashes
 
 
-def _is_unfinished(text: str) -> bool:
-    return bool(text) and not text.endswith("\n")
+def _edits(was: list[str], side: list[str], *, is_current: bool) -> list[_Edit]:
+    return [
+        _Edit(hunk, was[hunk.start : hunk.end], side[hunk.new_start : hunk.new_end], is_current)
+        for hunk in diff.hunks(was, side, sure=True)
+    ]
 
 
-def _overlap(first: Hunk, second: Hunk) -> bool:
-    """Whether two hunks, in order, change the same line, insert at the same point, or one inserts inside the other."""
-    return second.start < first.end or first.start == first.end == second.end
+def _groups(edits: list[_Edit]) -> Iterator[list[_Edit]]:
+    """The edits in order, with those that clash together."""
+    group: list[_Edit] = []
+    furthest = None
+    for edit in sorted(edits, key=lambda edit: (edit.hunk.start, bool(edit.removed))):
+        if furthest and not _clash(furthest, edit):
+            yield group
+            group = []
+        group.append(edit)
+        if furthest is None or edit.hunk.end >= furthest.hunk.end:
+            furthest = edit
+    if group:
+        yield group
 
 
-def _same_insertion(first: Hunk, first_side: list[str], second: Hunk, second_side: list[str]) -> bool:
-    """Whether both sides insert the same lines at one point, though one's run on into a change of its next line."""
-    if first.end != second.start:
-        return False
-    ending, starting = first_side[first.new_start : first.new_end], second_side[second.new_start : second.new_end]
-    if first.start == first.end:
-        return starting[: len(ending)] == ending
-    return second.start == second.end and ending[-len(starting) :] == starting
+def _clash(first: _Edit, second: _Edit) -> bool:
+    """Whether two edits, of which `second` starts no earlier, cannot both be made."""
+    if second.hunk.start != first.hunk.end:
+        return second.hunk.start < first.hunk.end
+    if not first.removed:
+        # Two insertions at one point have no order. The same lines twice may be one edit that both sides made.
+        return not second.removed or second.added[: len(first.added)] == first.added
+    if not second.removed:
+        repeats = first.added[-len(second.added) :] == second.added
+        return repeats or outline.changes_owner(first.removed, first.added, second.added)
+    return False

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from agentshelf.text import diff
+from agentshelf.text.align import common_subsequence
 from agentshelf.text.display import clip
 
 LINE_BYTES = 5000
@@ -69,7 +70,7 @@ def _with_words_marked(rows: list[Row]) -> list[Row]:
     if not all(texts) or sum(map(len, texts)) > _MOST_COMPARED:
         return rows
     old, new = map(_WORDS.findall, texts)
-    hunks = diff.hunks(old, new)
+    hunks = diff.between(common_subsequence(old, new), len(old), len(new))
     gone = {index for hunk in hunks for index in range(hunk.start, hunk.end)}
     come = {index for hunk in hunks for index in range(hunk.new_start, hunk.new_end)}
     # Where next to nothing is left, marks would only pick out the spaces and small words that happen to agree.
