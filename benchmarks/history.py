@@ -18,7 +18,6 @@ from statistics import median
 
 from agentshelf import open_workspace
 from agentshelf.config import load_config
-from agentshelf.config.settings import Mount
 from agentshelf.operations import history
 from agentshelf.store import open_store
 from agentshelf.store.commit import Stamp, Step, commit
@@ -82,7 +81,7 @@ async def reads(stack, file, count):
     async with open_store(file, CONFIG.limits) as store:
         await fill(store, count)
     store = await stack.enter_async_context(open_store(file, CONFIG.limits))
-    whole = View.of(store, Access.of_whole_store([Mount(a.own.tree, a.own.tree) for a in AGENTS.values()], None))
+    whole = View.of(store, Access.of_whole_store(CONFIG, [agent.own.tree for agent in AGENTS.values()]))
     ann, early = (View.of(store, Access.of_owner(AGENTS[name])) for name in ("ann", "early"))
     workspace = await stack.enter_async_context(open_workspace(store=file, agent="ann"))
     path = "notes/2.md"

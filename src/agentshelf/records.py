@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 ANSWER_BYTES = 30_000
 """The most that a tool answers with. Some clients cut an answer at 40,000 characters."""
@@ -90,7 +91,7 @@ class UndoResult(Result):
 
 @dataclass(frozen=True, slots=True)
 class HistoryEntry:
-    """What one change did to one file."""
+    """What one change did to one file. If that stands undone, `undone_by` is the change that undid it."""
 
     change: int
     time: datetime
@@ -99,6 +100,70 @@ class HistoryEntry:
     path: str
     reason: str | None = None
     client: str | None = None
+    undone_by: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class BlameLine:
+    """A line of a file, with the change that wrote it."""
+
+    line: int
+    change: int
+    time: datetime
+    author: str
+    reason: str | None
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    """A file before and after. Its bytes are None on a side where it does not exist."""
+
+    old_path: str
+    old: bytes | None
+    path: str
+    new: bytes | None
+
+    @property
+    def action(self) -> Literal["create", "delete", "move", "change"]:
+        if self.old is None:
+            return "create"
+        if self.new is None:
+            return "delete"
+        return "change" if self.path == self.old_path else "move"
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    """Later work that kept a file from being taken back.
+
+    Attributes:
+        path: The file's path in the workspace of `agent`. If no agent has it, that is None and this is `tree:path`.
+        message: A sentence on what is in the way.
+        change: The change that is in the way, and its `author`, as far as they are known.
+    """
+
+    path: str
+    agent: str | None
+    message: str
+    change: int | None = None
+    author: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reversal:
+    """What an undo or a restore did, or would do.
+
+    Attributes:
+        change: The new change. It is None after a dry run, and if there was nothing to do.
+        undone: The changes that an undo takes back, in whole or in part.
+        conflicts: Why the files that were skipped were left as they are.
+    """
+
+    change: int | None
+    files: tuple[FileChange, ...]
+    undone: tuple[int, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +14,9 @@ from agentshelf.config.address import default_store, store_address
 from agentshelf.config.settings import DEFAULT_AGENT
 from agentshelf.context import tasks
 from agentshelf.errors import ShelfError
-from agentshelf.operations import edit, history, listing, move, read, recall, search, undo, write
+from agentshelf.operations import edit, history, listing, move, read, recall, search, write
+from agentshelf.operations.checks import check_text
+from agentshelf.operations.undo import changes as undo
 from agentshelf.records import (
     DeleteResult,
     EditResult,
@@ -28,6 +31,8 @@ from agentshelf.records import (
     WriteResult,
 )
 from agentshelf.store import open_store
+from agentshelf.store.history import Selection
+from agentshelf.text.moments import read_moment
 from agentshelf.trees.changes import settle
 from agentshelf.view import View
 from agentshelf.view.access import Access
@@ -103,10 +108,25 @@ class Workspace:
         return await move.move_file(self._view, path, to, reason)
 
     async def file_history(
-        self, path: str | None = None, *, change: int | None = None, offset: int = 1
+        self,
+        path: str | None = None,
+        *,
+        change: int | None = None,
+        offset: int = 1,
+        line: int | None = None,
+        by: str | None = None,
+        since: str | int | datetime | None = None,
     ) -> HistoryResult:
-        """The changes to a file, folder or glob, newest first, or the diff of one `change`."""
-        return await history.file_history(self._view, path, change, offset)
+        """The changes to a file, folder or glob, newest first, or the diff of one `change`.
+
+        Args:
+            line: Only the changes that made this line of the file as it is now.
+            by: Only this author's.
+            since: Only those after a change's number, a time, or a date or age as the commands take it.
+        """
+        check_text(by=by)
+        selection = Selection(by or None, since=read_moment(since or 0, self._view.access.agent.timezone))
+        return await history.file_history(self._view, path, change, offset, line, selection)
 
     async def undo_change(self, change: int, *, reason: str | None = None) -> UndoResult:
         """Reverse a change as a new change, keeping what was done to its files since."""

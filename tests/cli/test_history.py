@@ -176,7 +176,12 @@ async def test_mistakes_get_a_clear_error(shelf, wrecked):
     ]
     assert [done.err for done in failures] == snapshot(
         [
-            "agentshelf: Undoing change 2 would overwrite later work, so nothing was changed. acme:old.md was changed since at line 1. Take back that work first, or edit by hand.\n",
+            """\
+agentshelf: Undoing change 2 would overwrite later work, so nothing was changed.
+shared/team/old.md was changed by bob in change 4 (line 1).
+  See what it held: agentshelf cat shared/team/plan.md --change 1
+  Mend it by hand: agentshelf edit shared/team/old.md
+""",
             "agentshelf: There is no change 99 in this workspace. Look it up in the history.\n",
             "agentshelf: Give either a change's number, or --by (or --client) with --since.\n",
             "agentshelf: There is no change by cy in that time. Look at the log.\n",

@@ -80,7 +80,7 @@ async def test_a_persons_bytes_are_recorded_before_they_go_and_a_baseline_is_no_
     await ann.undo(await ann.ok("delete_file", path=NOTE))
     assert on_disk(vault) == {"n.md": "person\n"}
     assert (await ann.history(NOTE)).masked == snapshot("""\
-{"ok":true,"count":5}
+{"ok":true,"count":5,"notes":["Already undone: 5 (by 6)."]}
 6	<time>	ann	undo	shared/v/n.md	undo of change 5
 5	<time>	ann	delete	shared/v/n.md	
 4	<time>	outside	write	shared/v/n.md	
@@ -142,6 +142,7 @@ async def test_restoring_a_folder_spares_what_was_saved_before_that_moment(shelf
     await ann.read(NOTE)
     (vault / "n.md").write_text("last week's work\n")
     os.utime(vault / "n.md", (1e9, 1e9))
+    await asyncio.sleep(0.05)
     moment = (await ann.write("own.md"))["change"]
     await ann.write("shared/v/junk.md")
     shelf.run("restore", "shared/v", "--at", moment)

@@ -40,7 +40,8 @@ async def test_a_backup_has_every_table_and_column_of_both_formats(shelf, cluste
     listed = {(table.name, column) for table in tables.TABLES for column in table.columns}
     async with open_store("memory", Limits()) as store:
         query = "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c WHERE t.type = 'table'"
-        assert {row for row in await store.database.fetch(query) if row[0] != "sqlite_sequence"} == listed
+        found = await store.database.fetch(query)
+        assert {row for row in found if row[0] not in ("sqlite_sequence", "restart_agentshelf")} == listed
     query = "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'public'"
     columns = {tuple(row.split("|")) for row in cluster.sql(query, shelf.url).split()}
     assert {row for row in columns if not row[0].startswith(("index_", "receipts", "agentshelf"))} == listed

@@ -9,7 +9,8 @@ import pytest
 
 from agentshelf import ShelfError, open_workspace
 from agentshelf.config.settings import Limits
-from agentshelf.store import open_store, schema
+from agentshelf.store import open_store
+from agentshelf.store.schema import formats
 from tests.search.conftest import TREE, index_all
 
 PASSWORD = "Otter7Gate"
@@ -62,7 +63,7 @@ async def test_mistakes_say_what_to_do(cluster, url, tmp_path, monkeypatch):
     for options in ("require", "verify-full", "verify-full&sslrootcert=absent.crt"):
         assert "No TLS connection" in await refusal(f"{url}?sslmode={options}")
     async with open_workspace(store=url):
-        cluster.sql(f"UPDATE agentshelf SET format = {schema.FORMAT + 1}", url)
+        cluster.sql(f"UPDATE agentshelf SET format = {formats.FORMAT + 1}", url)
     assert "Upgrade agentshelf" in await refusal(url)
 
 

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from agentshelf.store import schema, tokens
+from agentshelf.store import tokens
+from agentshelf.store.schema import formats
 from tests.rig import PNG
 from tests.store.formats.make import CONFIG, PLAN, TOKEN, WIDE
 
-VERSION_OF_THE_PLAN = {1: "51c55d2fb029"}
+VERSION_OF_THE_PLAN = {1: "51c55d2fb029", 2: "4b402cc4727b"}
 
 
 @pytest.mark.both_stores
-@pytest.mark.parametrize("number", range(1, schema.FORMAT + 1))
+@pytest.mark.parametrize("number", range(1, formats.FORMAT + 1))
 async def test_a_kept_store_opens_whole(shelf, number):
     kept = Path(__file__).with_name("formats") / f"{number}.db"
     if shelf.url:

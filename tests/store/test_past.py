@@ -13,7 +13,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from agentshelf import ShelfError, Workspace
 from agentshelf.config.settings import Agent, Limits, Mount
 from agentshelf.globs import EVERYTHING
-from agentshelf.operations import forget, read, restore, undo, write
+from agentshelf.operations import forget, read, restore, write
+from agentshelf.operations.undo import changes as undo
 from agentshelf.store import deltas, open_store
 from agentshelf.store.check import check
 from agentshelf.store.history import Selection
@@ -117,13 +118,11 @@ class Past(RuleBasedStateMachine):
     @rule(data=st.data())
     def forget_file(self, data):
         async def erase(path):
-            places = await forget.files_to_forget(self.view, path)
+            forgotten = await forget.files_to_forget(self.view, path)
             every = [r async for r in self.view.past.of_glob(EVERYTHING)]
-            names = {place.path for place in places}
-            while earlier := {r.other for r in every if r.moved_in and r.other and r.path in names} - names:
-                names |= earlier
-            await forget.forget_files(self.view, places)
-            assert [r async for r in self.view.past.of_file(places[0])] == []
+            names = {r.path for r in every if r.file in forgotten.files}
+            await forget.forget_files(self.view, forgotten)
+            assert not await self.view.past.lives(forgotten.files, 0)
             return names
 
         path = data.draw(st.sampled_from(sorted(self.files)))

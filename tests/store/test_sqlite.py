@@ -114,7 +114,7 @@ def test_a_file_that_is_not_a_usable_store_is_refused_and_left_alone(scratch):
             "agentshelf: <root>/text: This is not an agentshelf store, or it is damaged. Name another file, or a backup.\n",
             "agentshelf: <root>/byte: This file belongs to another program, and is left as it is. Name another one.\n",
             "agentshelf: <root>/foreign: This file belongs to another program, and is left as it is. Name another one.\n",
-            "agentshelf: <root>/newer: This store has format 99, and this agentshelf reads up to 1. Upgrade agentshelf.\n",
+            "agentshelf: <root>/newer: This store has format 99, and this agentshelf reads up to 2. Upgrade agentshelf.\n",
             "agentshelf: <root>/cut: The store is damaged. Run `agentshelf check`, and go back to a backup if need be.\n",
             "agentshelf: <root>/home: The store must be a file. Name one, such as home/shelf.db.\n",
         ]

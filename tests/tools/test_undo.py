@@ -40,7 +40,7 @@ async def test_undo_follows_the_file_to_its_new_name(ann):
     await ann.undo(edit)
     assert await ann.files() == {"a.md": "a newcomer", "b.md": "one two"}
     assert (await ann.undo(move)).error["message"] == snapshot(
-        "Undoing change 3 would overwrite later work, so nothing was changed. There is a new a.md. Take back that work first, or edit by hand."
+        "Undoing change 3 would overwrite later work, so nothing was changed. a.md is now another file, put there by ann in change 4. Move a file that is in the way to a free path, then try again."
     )
     await ann.undo(made)
     assert await ann.files() == {"a.md": "a newcomer"}
@@ -67,7 +67,7 @@ async def test_a_refused_undo_names_all_that_is_in_the_way_and_changes_nothing(s
     assert (await ann.call("undo_change", change=5)).error == snapshot(
         {
             "code": "conflict",
-            "message": "Undoing change 5 would overwrite later work, so nothing was changed. binary was changed since (binary). deleted was deleted since. edited was changed since at lines 2-3. Take back that work first, or edit by hand.",
+            "message": "Undoing change 5 would overwrite later work, so nothing was changed. binary was changed by user in change 8 (binary). deleted was deleted by ann in change 7. edited was changed by ann in change 6 (lines 2-3). To see the earlier text, call read_file with path binary and change 4. Then put back what is needed, and keep the later work.",
         }
     )
     assert await ann.lines("clean") == ["one", "2", "3"]
@@ -101,7 +101,7 @@ async def test_undo_does_not_take_a_stranger_for_a_file_that_was_deleted(ann):
     edit = await ann.undo(await ann.undo(edit))
     await ann.ok("delete_file", path="a.md")
     await ann.write("a.md", "another task\nstate: done\n")
-    assert "a.md was deleted since" in (await ann.undo(edit)).error["message"]
+    assert "a.md was deleted by ann in change 7" in (await ann.undo(edit)).error["message"]
 
 
 async def test_a_move_between_mounts_goes_back_whole(team):

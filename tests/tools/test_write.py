@@ -177,14 +177,14 @@ async def test_dropping_most_lines_or_the_unread_end_earns_a_note(ann):
         return "".join(f"line {n}\n" for n in range(count))
 
     version = (await ann.write("a.md", numbers(2400)))["version"]
-    first_page_only = await ann.write("a.md", numbers(2000), version=version)
-    assert first_page_only.notes == snapshot(
-        "This dropped 400 of the file's 2,400 lines, among them its end, which the first page of a read does not show. To take this back, call undo_change with change 2."
+    without_end = await ann.write("a.md", numbers(2010), version=version)
+    assert without_end.notes == snapshot(
+        "This dropped 390 of the file's 2,400 lines, among them its end, which the first page of a read does not show. To take this back, call undo_change with change 2."
     )
-    half = await ann.write("a.md", numbers(1000), version=first_page_only["version"])
+    half = await ann.write("b.md", numbers(1005), version=(await ann.write("b.md", numbers(2000)))["version"])
     assert half.notes == ""
-    assert (await ann.write("a.md", numbers(499), version=half["version"])).notes == snapshot(
-        "This dropped 501 of the file's 1,000 lines. To take this back, call undo_change with change 4."
+    assert (await ann.write("b.md", numbers(499), version=half["version"])).notes == snapshot(
+        "This dropped 506 of the file's 1,005 lines. To take this back, call undo_change with change 5."
     )
 
 

@@ -62,15 +62,19 @@ async def prune_history(
 
 async def _forget_path(setup: Setup, path: str, yes: bool) -> None:
     async with setup.as_owner() as view:
-        places = await forget.files_to_forget(view, path)
-        lasts = [await anext(view.past.of_file(place), None) for place in places]
-        disk_too = " and from the disk" * forget.is_on_disk(places[0])
+        forgotten = await forget.files_to_forget(view, path)
+        places = forgotten.places
+        disk_too = " and from the disk" if forget.is_on_disk(places[0]) else ""
         _confirm(f"Erase {series([place.path for place in places], most=3)} from all history{disk_too}?", yes)
         with progress("Erasing"):
-            count = await forget.forget_files(view, places)
-        moved = [view.past.place(last, last.other).path for last in lasts if last and last.moved_out and last.other]
+            count = await forget.forget_files(view, forgotten)
     show(f"Erased {counted(len(places), 'file')} and {counted(count, 'revision')}.")
-    say(*[f"What was moved to {series(moved, most=3)} is still there."] * bool(moved), _OUT_OF_REACH)
+    if forgotten.moved_to:
+        say(f"What was moved to {series(forgotten.moved_to, most=3)} is still there.")
+    if forgotten.namesakes:
+        others = counted(forgotten.namesakes, "other file")
+        say(f"The past of {others} that had this path is kept. Look at its log, and run this again for the next one.")
+    say(_OUT_OF_REACH)
 
 
 async def _forget_text(setup: Setup, secret: str, yes: bool) -> None:

@@ -6,15 +6,18 @@ from typing import Annotated
 
 import typer
 
-from agentshelf.cli.app import AsJson, Reason, command
+from agentshelf.cli.app import AsJson, FilePath, Reason, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.pager import Pages, paged
 from agentshelf.cli.setup import Setup
 from agentshelf.errors import UsageError
-from agentshelf.operations import history, restore, undo
+from agentshelf.operations import blame, history, restore
 from agentshelf.operations.listing import passed_over_note
+from agentshelf.operations.undo import changes as undo
+from agentshelf.records import Reversal
 from agentshelf.store.history import Moment, Revision, Selection
-from agentshelf.text.display import counted, moment, one_line
+from agentshelf.text import diff
+from agentshelf.text.display import clip, counted, moment, one_line
 from agentshelf.text.moments import parse_moment
 from agentshelf.view import View
 
@@ -65,9 +68,23 @@ async def show_diff(
     async with setup.as_owner_of(path) as view:
         noting = view.noting()
         with paged() as pages:
-            async for outcome in restore.changed_since(noting, path, then):
-                pages.diff(outcome.diff_rows())
+            async for file in restore.changed_since(noting, path, then):
+                pages.diff(diff.of_files(file.old_path, file.old, file.path, file.new))
     say(*passed_over_note(noting))
+
+
+@command("blame")
+async def show_blame(setup: Setup, path: FilePath, as_json: AsJson = False) -> None:
+    """Show who wrote each line of a file, when and why."""
+    async with setup.as_owner() as view:
+        rows = await blame.blame(view, path)
+    if as_json:
+        show_json(rows)
+        return
+    with paged() as pages:
+        for row in rows:
+            about = (row.line, row.change, moment(row.time), one_line(row.author), clip(one_line(row.reason or ""), 60))
+            pages.line("\t".join([*map(str, about), row.text]))
 
 
 @command("undo")
@@ -77,18 +94,28 @@ async def undo_changes(
     by: By = None,
     client: Client = None,
     since: Since = None,
+    until: Annotated[str | None, typer.Option(metavar="MOMENT", help="Only changes up to this.")] = None,
+    path: Annotated[str | None, typer.Option("--path", metavar="PATH", help="Only this file, folder or glob.")] = None,
+    skip_conflicts: Annotated[
+        bool, typer.Option("--skip-conflicts", help="Leave files with later work in the way, and undo the rest.")
+    ] = False,
     dry_run: DryRun = False,
     reason: Reason = None,
 ) -> None:
     """Reverse one change, or all of one author's."""
-    if not ((by or client) and since if change is None else not (by or client or since)):
+    if not ((by or client) and since if change is None else not (by or client or since or until)):
         raise UsageError("Give either a change's number, or --by (or --client) with --since.")
     selection = Selection(by, client, read_moment(setup, since) if since else 0)
+    if until:
+        selection = selection.up_to(read_moment(setup, until))
     async with setup.as_owner_of(None) as view:
         if change is None:
-            _report(await undo.undo_all(view, selection, reason, dry_run=dry_run))
+            done = await undo.undo_all(
+                view, selection, reason, path=path, skip_conflicts=skip_conflicts, dry_run=dry_run
+            )
         else:
-            _report(await undo.undo_one(view, change, reason, dry_run=dry_run))
+            done = await undo.undo_one(view, change, reason, path=path, skip_conflicts=skip_conflicts, dry_run=dry_run)
+    _report(done)
 
 
 @command("restore")
@@ -114,12 +141,12 @@ async def _show_change(pages: Pages, view: View, change: list[Revision], patch: 
     if first.reason:
         for line in (*first.reason.splitlines(), ""):
             pages.line(f"    {one_line(line)}".rstrip())
-    for revision in change:
-        entry = history.entry(view, revision)
+    for revision, entry in zip(change, await history.entries(view, change), strict=True):
         names = [entry.path]
         if revision.other:
             names.insert(not revision.moved_in, view.past.place(revision, revision.other).path)
-        pages.line(f"{entry.action:6} {' -> '.join(names)}")
+        undone = f" (undone by change {entry.undone_by})" if entry.undone_by else ""
+        pages.line(f"{entry.action:6} {' -> '.join(names)}{undone}")
     pages.line()
     if patch:
         for revision in change:
@@ -128,18 +155,23 @@ async def _show_change(pages: Pages, view: View, change: list[Revision], patch: 
 
 
 async def _record(view: View, revision: Revision, patch: bool) -> dict[str, object]:
-    fields = dataclasses.asdict(history.entry(view, revision)) | {"tree": revision.tree}
+    (entry,) = await history.entries(view, [revision])
+    fields = dataclasses.asdict(entry) | {"tree": revision.tree}
     if view.access.sees_all_trees:
         fields["path"] = revision.path
     return fields | ({"diff": "\n".join(await history.revision_rows(view, revision))} if patch else {})
 
 
-def _report(done: undo.Reversal) -> None:
-    for outcome in done.outcomes:
-        show(f"{outcome.verb:6} {f'{outcome.old_path} -> ' * (outcome.verb == 'move')}{outcome.path}")
+def _report(done: Reversal) -> None:
+    for file in done.files:
+        names = f"{file.old_path} -> {file.path}" if file.action == "move" else file.path
+        show(f"{file.action:6} {names}")
+    say(*(f"Skipped: {conflict.message}" for conflict in done.conflicts))
     if done.change:
         say(f"Done as change {done.change}. `agentshelf undo {done.change}` takes it back.")
-    elif done.outcomes:
-        say(f"That is {counted(len(done.outcomes), 'file')}. Nothing was changed, as this is a dry run.")
+    elif done.files:
+        say(f"That is {counted(len(done.files), 'file')}. Nothing was changed, as this is a dry run.")
+    elif done.conflicts:
+        say("Nothing was changed, as there is nothing else to undo.")
     else:
         say("Nothing to do: the files are already as they were.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agentshelf.config import default_folders, load_config
 from agentshelf.config.address import default_store, is_postgres
-from agentshelf.config.mounts import every_tree, with_folders
+from agentshelf.config.mounts import with_folders
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config
 from agentshelf.errors import UsageError
 from agentshelf.store import Store, history, open_store
@@ -73,8 +73,7 @@ class Setup:
     @asynccontextmanager
     async def as_owner_of_all(self) -> AsyncIterator[View]:
         async with self.open_store() as store:
-            mounts = every_tree(self.config, await history.tree_names(store.database))
-            yield View.of(store, Access.of_whole_store(mounts, self.config_file))
+            yield View.of(store, Access.of_whole_store(self.config, await history.tree_names(store.database)))
 
     def as_agent(self) -> AbstractAsyncContextManager[View]:
         return self._view(Access.of_agent(self.agent))

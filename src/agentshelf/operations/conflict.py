@@ -37,19 +37,31 @@ def check_version(current: File | None, version: str | None) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Base:
-    """The bytes that a version names, if the file's readable history has them, and who has written since."""
+    """The bytes that a version names, if the path's readable history has them, and who has written since.
+
+    `is_another_file` is whether they were those of an earlier file with this path. Nothing can be merged with them.
+    """
 
     data: bytes | None
     authors: list[str]
+    is_another_file: bool = False
 
 
 async def base_of(view: View, place: Place, version: str) -> Base:
     authors: dict[str, None] = {}
+    file = None
     async for revision in view.past.of_file(place):
+        file = file or revision.file
         if revision.version == version:
-            return Base(await view.past.bytes_of(revision), list(authors))
+            return Base(await view.past.bytes_of(revision), list(authors), revision.file != file)
         authors[one_line(revision.author)] = None
     return Base(None, list(authors))
+
+
+def another_file(path: str) -> ShelfError:
+    return ShelfError(
+        "conflict", f"{path} is another file now: the one that you read was moved or deleted. Read it again."
+    )
 
 
 async def conflict(view: View, place: Place, version: str, stale: StaleError) -> ShelfError:
@@ -65,6 +77,8 @@ async def conflict(view: View, place: Place, version: str, stale: StaleError) ->
         return ShelfError(
             "conflict", f"That is not a version of {path}, which was last changed by {last}. Read it again."
         )
+    if base.is_another_file:
+        return another_file(path)
     said = f"{path} was changed by {series(base.authors[::-1]) or last} since that version"
     said += f", and that overlaps your change{stale.overlap.where()}." if stale.overlap else "."
     found = await difference(path, base.data, current.data)

@@ -10,6 +10,7 @@ from agentshelf.operations.checks import check_text, exact_text, line_numbers_er
 from agentshelf.operations.missing import not_found
 from agentshelf.operations.write import UNCHANGED
 from agentshelf.records import BODY_BYTES, EditResult
+from agentshelf.store.commit import Lineage
 from agentshelf.text import edit, forgiving, lines, page, slips
 from agentshelf.text.display import clip, series, whole_lines
 from agentshelf.text.edit import Splice
@@ -68,7 +69,8 @@ async def _replace(view: View, place: Place, find: _Finder, reason: str | None) 
         # Before the text is built, as many places times a long `new` could fill the memory.
         draft.check_size(place, file, sum(len(splice.new) for splice in splices) // 2)
         text = await offload(len(file.data), edit.apply, decoded.text, splices)
-        draft.put(place, file, decoded.encode(text), "edit")
+        touched = edit.touched_lines(decoded.text, splices, text)
+        draft.put(place, file, decoded.encode(text), "edit", Lineage(touched=[touched]))
         return file.path, len(splices)
 
     return await view.change([place.mount], reason, work)

@@ -1,15 +1,16 @@
 """Erasing, which only the store's owner does, and which cannot be undone."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
-from agentshelf.globs import compile_glob
 from agentshelf.operations.missing import not_found
 from agentshelf.store import Store, erase
 from agentshelf.store.database import Transaction, from_time
+from agentshelf.store.history import ALL_CHANGES, LATEST, Revision
 from agentshelf.view import View
 from agentshelf.view.access import Place
 from agentshelf.view.draft import Draft
@@ -17,18 +18,56 @@ from agentshelf.view.draft import Draft
 _FINISH = "Later, `agentshelf prune --older-than 200y` clears them, and drops nothing more."
 
 
-async def files_to_forget(view: View, path: str) -> list[Place]:
-    """The file at a path, or the files under it, of now and of the past."""
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    """What forgetting a path erases.
+
+    Attributes:
+        places: Where the files are, or last were.
+        files: Each file with the change up to which it is erased. That is its move, if it lives on elsewhere.
+        moved_to: Where those that live on are.
+        namesakes: How many other files have had the path, and are kept.
+    """
+
+    places: list[Place]
+    files: dict[int, int]
+    moved_to: list[str]
+    namesakes: int
+
+
+async def files_to_forget(view: View, path: str) -> Forgotten:
+    """The file that is at a path, or else the last one that was. Of a folder, all that are or have been in it."""
     named = await view.past.place_of(path)
     place = Place(named.mount, named.real)
-    glob = compile_glob(place.path, literal=place.path.count("/") + 1, covering=True)
-    found = {view.past.place(revision).key: view.past.place(revision) async for revision in view.past.of_glob(glob)}
-    if is_on_disk(place):
-        found |= {there.key: there for there in (await view.all_at(place))[1]}
-    if not found:
+    key = paths.fold(place.inner)
+    kind, on_disk = await view.all_at(place) if is_on_disk(place) else ("free", [])
+    revisions = [revision async for revision in view.past.at_or_under([place], ALL_CHANGES)]
+    if not revisions and not on_disk:
         view.access.check(place, "delete")
         raise await not_found(view, place)
-    return list(found.values())
+
+    last_seen: dict[int, Revision] = {}
+    for revision in revisions:
+        for file in filter(None, (revision.file, revision.displaced)):
+            last_seen.setdefault(file, revision)
+    ends = {file: life[-1] for file, life in (await view.past.lives(last_seen, LATEST)).items()}
+    stayed = [file for file in last_seen if f"{ends[file].key}/".startswith(f"{key}/")]
+    # The one that is there now, then those that were deleted here, then those that moved away.
+    ranked = sorted(last_seen, key=lambda file: (file not in stayed, file not in stayed or ends[file].blob is None))
+    if kind == "file" and not (ranked and ends[ranked[0]].key == key and ends[ranked[0]].blob is not None):
+        chosen = []
+    elif kind != "folder" and last_seen[ranked[0]].key == key:
+        chosen = ranked[:1]
+    else:
+        chosen = [file for file in ranked if last_seen[file].key != key]
+
+    places = [view.past.place(last_seen[file]) for file in chosen] + on_disk
+    return Forgotten(
+        list({each.key: each for each in places}.values()),
+        {file: LATEST if file in stayed else last_seen[file].change for file in chosen},
+        [view.past.place(ends[file]).path for file in chosen if file not in stayed and ends[file].blob is not None],
+        len(last_seen) - len(chosen),
+    )
 
 
 def is_on_disk(place: Place) -> bool:
@@ -36,9 +75,10 @@ def is_on_disk(place: Place) -> bool:
     return bool(place.mount.writable and place.mount.folder and place.mount.folder.is_dir())
 
 
-async def forget_files(view: View, places: Sequence[Place]) -> int:
-    """Erase files of one mount, from a writable folder's disk too. Returns the number of revisions erased."""
-    mount, store = places[0].mount, view.store
+async def forget_files(view: View, forgotten: Forgotten) -> int:
+    """Erase files, from a writable folder's disk too. Returns the number of revisions erased."""
+    places, files = forgotten.places, dict(forgotten.files)
+    mount = places[0].mount
 
     async def delete(draft: Draft) -> None:
         for place, file in zip(places, await draft.read_many(places), strict=True):
@@ -46,9 +86,11 @@ async def forget_files(view: View, places: Sequence[Place]) -> int:
                 draft.remove(place, file)
 
     if is_on_disk(places[0]):
-        await view.change([mount], None, delete)
-    keys = [paths.fold(place.inner) for place in places]
-    return await _erase(store, partial(erase.erase_files, store, tree=mount.tree, keys=keys))
+        change, _ = await view.change([mount], None, delete)
+        if change:
+            deletions, _ = await view.past.of_change(change)
+            files |= {revision.file: LATEST for revision in deletions}
+    return await _erase(view.store, partial(erase.erase_files, view.store, tree=mount.tree, files=files))
 
 
 async def forget_text(store: Store, secret: str) -> int:

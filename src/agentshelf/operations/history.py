@@ -1,7 +1,7 @@
 """Telling the past: lists of changes, and their diffs."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from typing import TypeVar
@@ -9,16 +9,17 @@ from typing import TypeVar
 from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
+from agentshelf.operations import blame
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.listing import clean_pattern
 from agentshelf.operations.missing import not_found
 from agentshelf.records import BODY_BYTES, HistoryEntry, HistoryResult
-from agentshelf.store.history import Revision, Selection
+from agentshelf.store.history import ALL_CHANGES, Revision, Selection
 from agentshelf.text import diff
-from agentshelf.text.display import clip, moment, one_line, whole_lines
+from agentshelf.text.display import clip, moment, one_line, series, whole_lines
 from agentshelf.view import View
 from agentshelf.view.access import Place
-from agentshelf.view.past import ALL_CHANGES, Effect
+from agentshelf.view.past import Effect
 
 T = TypeVar("T")
 
@@ -28,14 +29,37 @@ _REASON_SHOWN = 300
 _DIFF_ROW_BYTES = 10_000
 
 
-async def file_history(view: View, path: str | None, change: int | None, offset: int) -> HistoryResult:
+async def file_history(
+    view: View, path: str | None, change: int | None, offset: int, line: int | None, selection: Selection
+) -> HistoryResult:
     check_range("offset", offset)
     if change is not None:
+        if line is not None or selection != ALL_CHANGES:
+            raise ShelfError(
+                "bad_argument", "change shows one diff, so it cannot go with line, by or since. Leave it out."
+            )
         return await _diff_page(view, path, change, offset)
-    found = [entry(view, revision) for revision in await _window(revisions(view, path), offset, PAGE_CHANGES + 1)]
+    chosen = revisions(view, path, selection) if line is None else _of_line(view, path, line, selection)
+    found = await entries(view, await _window(chosen, offset, PAGE_CHANGES + 1))
     count = len(whole_lines(map(history_row, found[:PAGE_CHANGES]), BODY_BYTES))
-    next_offset = offset + count if count < len(found) else None
-    return HistoryResult(entries=tuple(found[:count]), count=count, next_offset=next_offset)
+    undone = [f"{each.change} (by {each.undone_by})" for each in found[:count] if each.undone_by]
+    return HistoryResult(
+        entries=tuple(found[:count]),
+        count=count,
+        next_offset=offset + count if count < len(found) else None,
+        notes=(f"Already undone: {series(list(dict.fromkeys(undone)), most=20)}.",) if undone else (),
+    )
+
+
+async def _of_line(view: View, path: str | None, line: int, selection: Selection) -> AsyncGenerator[Revision]:
+    if not path:
+        raise ShelfError("bad_argument", "line is a line of one file. Give that file's path too.")
+    changes = await blame.changes_of_line(view, path, line)
+    async for revision in view.past.of_file(
+        await view.place(path, "read"), selection.between(min(changes), max(changes))
+    ):
+        if revision.change in changes and revision.blob is not None:
+            yield revision
 
 
 async def revisions(view: View, path: str | None, selection: Selection = ALL_CHANGES) -> AsyncGenerator[Revision]:
@@ -50,9 +74,8 @@ async def revisions(view: View, path: str | None, selection: Selection = ALL_CHA
         return
     chosen = await choose(view, path)
     if isinstance(chosen, Place):
-        async for revision in past.of_file(chosen):
-            if selection.admits(revision):
-                yield revision
+        async for revision in past.of_file(chosen, selection):
+            yield revision
         return
     # As a glob, a folder would be looked for among all the revisions of the folder above it.
     folder = None if has_magic(clean) else view.access.mount_of(clean)
@@ -110,13 +133,13 @@ async def choose(view: View, path: str | None) -> Place | Glob:
     if not found or not found.inner:
         return await view.glob(clean, covering=True)
     if found.mount.folder and not found.mount.folder.is_dir():
-        return found if await anext(view.past.of_file(found), None) else compile_glob(clean, covering=True)
+        return found if await view.past.latest(found) else compile_glob(clean, covering=True)
     if await view.is_folder(clean):
         return await view.glob(clean, covering=True)
     if view.access.may(found, "read") or not has_magic(clean):
         place = await view.place(clean, "read")
         await view.catch_up([place])
-        last = await anext(view.past.of_file(place), None)
+        last = await view.past.latest(place)
         if last or (await view.locate([place]))[0].kind == "file":
             return place
     glob = await view.glob(clean, covering=True)
@@ -125,10 +148,16 @@ async def choose(view: View, path: str | None) -> Place | Glob:
     raise await not_found(view, found)
 
 
-def entry(view: View, revision: Revision) -> HistoryEntry:
+async def entries(view: View, found: Sequence[Revision]) -> list[HistoryEntry]:
+    undone = await view.past.undone(found)
+    return [entry(view, revision, undone.get(revision)) for revision in found]
+
+
+def entry(view: View, revision: Revision, undone_by: int | None = None) -> HistoryEntry:
     action = "create" if revision.action == "baseline" else revision.action
     path = view.past.place(revision).path
-    return HistoryEntry(revision.change, revision.time, revision.author, action, path, revision.reason, revision.client)
+    why = (revision.reason, revision.client)
+    return HistoryEntry(revision.change, revision.time, revision.author, action, path, *why, undone_by)
 
 
 def history_row(entry: HistoryEntry) -> str:
@@ -148,12 +177,16 @@ async def effect_rows(view: View, effect: Effect) -> list[str]:
 
 async def revision_rows(view: View, revision: Revision) -> list[str]:
     effect = await view.past.effect(revision)
-    return await effect_rows(view, effect) if effect else [f"What came before {entry(view, revision).path} was pruned."]
+    return (
+        await effect_rows(view, effect)
+        if effect
+        else [f"What came before {view.past.place(revision).path} was pruned."]
+    )
 
 
 async def _diff_page(view: View, path: str | None, change: int, offset: int) -> HistoryResult:
     check_range("change", change)
-    effects, _ = await view.past.effects(change)
+    effects = await view.past.effects(change)
     revision = effects[0].revision
     if path:
         chosen = await choose(view, path)

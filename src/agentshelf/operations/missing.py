@@ -17,7 +17,7 @@ _LEAST_SCORE = 80
 async def absence(view: View, place: Place, path: str | None = None) -> str:
     """A sentence on what became of a file that is not there."""
     path = path or place.path
-    last = await anext(view.past.of_file(place), None)
+    last = await view.past.latest(place)
     if last is None or last.blob is not None:
         return f"There is no file {path}."
     moved = f"moved to {view.past.place(last, last.other).path}" if last.other else "moved"

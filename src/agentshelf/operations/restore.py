@@ -1,27 +1,31 @@
 """Going back to a moment, and seeing what has changed since one."""
 
+import os
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from datetime import timedelta
 
 from agentshelf import paths
 from agentshelf.config.settings import Mount, is_folder_tree
 from agentshelf.errors import ShelfError
-from agentshelf.globs import Glob, compile_glob
+from agentshelf.globs import Glob
+from agentshelf.operations import obstacles, rewrite
 from agentshelf.operations.checks import check_text
 from agentshelf.operations.history import choose
-from agentshelf.operations.rework import Held, Outcome, Rework
-from agentshelf.operations.undo import Reversal
-from agentshelf.records import OUTSIDE
+from agentshelf.operations.obstacles import Obstacle
+from agentshelf.operations.rewrite import Rewrite
+from agentshelf.records import OUTSIDE, FileChange, Reversal
+from agentshelf.store.commit import Lineage
 from agentshelf.store.history import Moment, Revision, Selection
 from agentshelf.text.display import moment as show_time
+from agentshelf.trees import File
 from agentshelf.view import View
 from agentshelf.view.access import SHARED_PREFIX, Place
 from agentshelf.view.draft import Draft
 
-# Some disks keep times to two seconds.
-_CLOCK_SLACK = timedelta(seconds=2)
+# The clock for files runs a tick behind the true one. Some disks keep times to two seconds.
+_FINE_TICK = timedelta(milliseconds=10)
+_COARSE_TICK = timedelta(seconds=2)
 
 
 async def restore(
@@ -38,35 +42,70 @@ async def restore(
     mounts = _mounts(view, chosen) if path else [view.access.agent.own]
     await _catch_up(view, chosen, mounts)
 
-    async def work(draft: Draft) -> list[Outcome]:
+    async def work(draft: Draft) -> list[FileChange]:
         if version is not None:
             if not isinstance(chosen, Place):
                 raise ShelfError("conflict", f"{path} is the name of a folder too. Move that away, or copy the text.")
             file = await draft.view.read(chosen)
             if (file.version if file else "") != version:
                 raise ShelfError("conflict", f"{path} has changed since you looked. Look at its history again.")
-        rework, then = Rework(draft), await _as_they_were(draft.view, chosen, mounts, moment)
-        await rework.load(then)
-        for place, revision in then.items():
-            if (
-                revision
-                and place.mount.folder
-                and revision.path != place.real
-                and revision.key == paths.fold(place.real)
-            ):
-                rework.mistakable(place.path, view.past.place(revision).path)
-            data = await draft.view.past.bytes_of(revision)
-            rework.set(place, None if data is None else Held(place, data))
-        outcomes = await rework.finish("Restoring")
-        if dry_run:
-            draft.steps.clear()
-        return outcomes
+        then = await _as_they_were(draft.view, chosen, mounts, moment)
+        files = dict(zip(then, await draft.read_many(list(then)), strict=True))
+        rewrites, in_the_way = await rewrite.without_clashes(draft, await _rewrites(draft.view, then, files))
+        in_the_way += _twins(draft.view, then, files)
+        if in_the_way:
+            raise obstacles.refusal(view, "Restoring", in_the_way)
+        return rewrite.draft_all(draft, rewrites)
 
+    if dry_run:
+        async with view.frozen() as frozen:
+            return Reversal(change=None, files=tuple(await work(Draft(frozen))))
     when = f"change {moment}" if isinstance(moment, int) else show_time(moment)
-    return Reversal(*await view.change(mounts, reason or f"restore to {when}", work))
+    change, files = await view.change(mounts, reason or f"restore to {when}", work)
+    return Reversal(change=change, files=tuple(files))
 
 
-async def changed_since(view: View, path: str | None, moment: Moment) -> AsyncIterator[Outcome]:
+async def _rewrites(view: View, then: dict[Place, Revision | None], files: dict[Place, File | None]) -> list[Rewrite]:
+    """What makes each place hold what it held then. A file goes back to its path, and is not copied there."""
+    wanted: dict[Place, tuple[int, bytes]] = {}
+    replaceable = {place: file for place, file in files.items() if file}
+    for place, revision in then.items():
+        data = await view.past.bytes_of(revision)
+        if place in replaceable and replaceable[place].data == data:
+            del replaceable[place]
+        elif revision and data is not None:
+            wanted[place] = revision.file, data
+
+    present = await view.past.present([file for file, _ in wanted.values()])
+    by_path = {(place.mount.tree, paths.fold(place.real)): place for place in replaceable}
+    sources = {file: by_path.get((last.tree, last.key)) for file, last in present.items()}
+    rewrites = []
+    for place, (file, data) in wanted.items():
+        source, lineage = sources.get(file), Lineage(file)
+        if file in present and source is None:
+            # The file stays where it is now, so this is a copy of its old text.
+            source, lineage = place if place not in sources.values() else None, Lineage()
+        old = replaceable.pop(source, None) if source else None
+        source = source.spelt(old.path) if source and old else None
+        rewrites.append(Rewrite(source, old, source if source and source.key == place.key else place, data, lineage))
+    return rewrites + [Rewrite(place.spelt(old.path), old, None) for place, old in replaceable.items()]
+
+
+def _twins(view: View, then: dict[Place, Revision | None], files: dict[Place, File | None]) -> list[Obstacle]:
+    """On a disk, names that differ only in spelling can be two files, which history cannot tell apart."""
+    found = []
+    for place, revision in then.items():
+        file = files[place]
+        if not place.mount.folder:
+            continue
+        if file and file.path != place.path:
+            found.append(Obstacle("twin", place, other=place.spelt(file.path)))
+        elif revision and revision.path != place.real and revision.key == paths.fold(place.real):
+            found.append(Obstacle("twin", place, other=view.past.place(revision)))
+    return found
+
+
+async def changed_since(view: View, path: str | None, moment: Moment) -> AsyncIterator[FileChange]:
     """How each file now differs from what it was."""
     chosen = await choose(view, path)
     await _catch_up(view, chosen, mounts := _mounts(view, chosen))
@@ -80,7 +119,7 @@ async def changed_since(view: View, path: str | None, moment: Moment) -> AsyncIt
             view.passed_over[place.path] = error.code.replace("_", " ")
             continue
         if old != (new := file and file.data):
-            yield Outcome(place.path, old, place.path, new)
+            yield FileChange(place.path, old, place.path, new)
 
 
 def _mounts(view: View, chosen: Place | Glob) -> list[Mount]:
@@ -111,16 +150,20 @@ async def _as_they_were(
     for mount, places in touched.items():
         found = await past.as_of(mount, list(places), changes[mount])
         then |= {past.place(found[key]) if key in found else place: found.get(key) for key, place in places.items()}
-    return {place: r for place, r in then.items() if not await _was_saved_before(view, place, moment)}
+    return {place: r for place, r in then.items() if not await _was_saved_before(view, place, r, moment)}
 
 
-async def _was_saved_before(view: View, place: Place, moment: Moment) -> bool:
-    """History dates another program's save by when it was noticed. The file's own time may show it to be older."""
-    last = await anext(view.past.of_file(place), None) if place.mount.folder else None
+async def _was_saved_before(view: View, place: Place, then: Revision | None, moment: Moment) -> bool:
+    """History dates another program's save by when it was noticed. The file's own times may show it to be older."""
+    last = await view.past.latest(place) if place.mount.folder else None
     if last is None or last.author != OUTSIDE:
         return False
     time = await view.past.time_of(moment) if isinstance(moment, int) else moment
-    with suppress(ShelfError):
-        itself = compile_glob(place.path, literal=place.path.count("/") + 1)
-        return any(time and e.time and e.time < time - _CLOCK_SLACK for e in await view.newest(itself, limit=1))
-    return False
+    times = await view.times_on_disk(place)
+    if time is None or times is None:
+        return False
+    # A copy can keep its original's date. Windows does not say when it came, but it is older than what it replaced.
+    if os.name == "nt":
+        is_old_copy = then is not None and times.modified < then.time - _COARSE_TICK
+        return max(times) < time - _COARSE_TICK and not is_old_copy
+    return times.touched < time - (_FINE_TICK if times.touched.microsecond % 10_000 else _COARSE_TICK)

@@ -6,10 +6,19 @@ from typing import NamedTuple
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
 from agentshelf.operations.checks import check_text, exact_text, free_name, line_numbers_error
-from agentshelf.operations.conflict import Difference, StaleError, base_of, check_version, conflict, difference
+from agentshelf.operations.conflict import (
+    Difference,
+    StaleError,
+    another_file,
+    base_of,
+    check_version,
+    conflict,
+    difference,
+)
 from agentshelf.operations.missing import absence
 from agentshelf.operations.read import page_room
 from agentshelf.records import OUTSIDE, DeleteResult, WriteResult
+from agentshelf.store.commit import Action
 from agentshelf.text import encoding, lines, page, slips
 from agentshelf.text.display import counted, one_line
 from agentshelf.text.merge import OverlapError, merge_bytes
@@ -50,7 +59,7 @@ async def write_file(
         else:
             check_version(old, version)
             sent = data = await _new_bytes(view, place, real_path, old, content, version, append)
-        draft.put(place, old, data, "create" if old is None else "append" if append else "write")
+        draft.put(place, old, data, _action(old, append))
         return _Written(real_path, old, sent, data)
 
     try:
@@ -83,10 +92,8 @@ async def write_bytes(view: View, path: str, data: bytes, append: bool, reason: 
 
     async def work(draft: Draft) -> str:
         old = await draft.read(place)
-        if old and append:
-            draft.put(place, old, old.data + _as_continuation(old.data, data), "append")
-        else:
-            draft.put(place, old, data, "write" if old else "create")
+        whole = old.data + _as_continuation(old.data, data) if old and append else data
+        draft.put(place, old, whole, _action(old, append))
         return old.path if old else await free_name(draft.view, place)
 
     change, real_path = await view.change([place.mount], reason, work)
@@ -103,6 +110,8 @@ async def write_edited(view: View, place: Place, base: File | None, data: bytes,
             raise ShelfError("conflict", await absence(draft.view, place))
         if old is None:
             await free_name(draft.view, place)
+        elif base and base.version != old.version and (await base_of(draft.view, place, base.version)).is_another_file:
+            raise another_file(place.path)
         try:
             merged = merge_bytes(base.data if base else b"", old.data if old else b"", data)
         except OverlapError as overlap:
@@ -124,7 +133,7 @@ async def delete_file(view: View, path: str, version: str | None, reason: str | 
             return await free_name(draft.view, place), None
         check_version(old, version)
         draft.remove(place, old)
-        last = await anext(draft.view.past.of_file(place), None)
+        last = await draft.view.past.latest(place)
         return old.path, one_line(last.author) if last and last.version == old.version else OUTSIDE
 
     try:
@@ -135,6 +144,12 @@ async def delete_file(view: View, path: str, version: str | None, reason: str | 
         return DeleteResult(path=real_path, deleted=False)
     theirs = [f"It was last changed by {author}."] if author not in (None, view.access.author) else []
     return DeleteResult(path=real_path, deleted=True, change=change, notes=(*theirs, way_back(view, change)))
+
+
+def _action(old: File | None, append: bool) -> Action:
+    if append:
+        return "append" if old else "first append"
+    return "write" if old else "create"
 
 
 def way_back(view: View, change: int) -> str:
@@ -152,17 +167,18 @@ async def _new_bytes(
         readable = view.access.may(place, "read")
         return await offload(len(old.data) + len(content), _appended, path, old.data, content, readable)
     if version:
-        return await offload(len(old.data) + len(content), _replaced, old.data, content)
+        return await offload(len(old.data) + len(content), _replaced, path, old.data, content)
     fix = "Read it and pass its version, or set" if view.access.may(place, "change") else "To add to it, set"
     raise ShelfError("exists", f"{path} already exists. {fix} append.")
 
 
 async def _merged(view: View, place: Place, old: File, version: str, content: str) -> tuple[bytes, bytes]:
     """The caller's replacement for the text at a stale version, and that merged with what is there now."""
-    base = (await base_of(view, place, version)).data
-    if base is None:
+    found = await base_of(view, place, version)
+    base = found.data
+    if base is None or found.is_another_file:
         raise StaleError(old)
-    sent = await offload(len(base) + len(content), _replaced, base, content)
+    sent = await offload(len(base) + len(content), _replaced, old.path, base, content)
     try:
         return sent, await asyncio.to_thread(merge_bytes, base, old.data, sent)
     except OverlapError as overlap:
@@ -177,12 +193,20 @@ def _appended(path: str, data: bytes, content: str, readable: bool) -> bytes:
     return data + lines.append(decoded.text, content)[len(decoded.text) :].encode(decoded.codec)
 
 
-def _replaced(data: bytes, content: str) -> bytes:
+def _replaced(path: str, data: bytes, content: str) -> bytes:
     decoded = encoding.decode(data)
     if decoded is None:
         return content.encode()
     if slips.carries_line_numbers(content, decoded.text):
         raise line_numbers_error("content")
+    have = lines.split(decoded.text)
+    first = page.cut(have, page_room(path))
+    if first.next_offset and slips.is_first_page_only(have, first.text, content):
+        message = (
+            f"content stops where the first page of {path} does, so the rest of the file would be lost."
+            f" Read on from offset {first.next_offset} and send all of it, or edit the file in place of replacing it."
+        )
+        raise ShelfError("bad_argument", message)
     return decoded.encode(lines.in_style_of(decoded.text, content))
 
 

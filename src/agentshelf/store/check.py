@@ -18,14 +18,18 @@ _DISAGREEMENTS = {
     ),
     "it is not what its history ends with": (
         "SELECT name, path FROM files AS f JOIN trees ON trees.id = tree WHERE NOT EXISTS (SELECT 1 FROM revisions AS r"
-        " WHERE (r.change, r.tree, r.key, r.blob, r.size, r.version)"
-        " = (f.change, f.tree, f.key, f.blob, f.size, f.version))"
+        " WHERE (r.change, r.tree, r.key, r.blob, r.size, r.version, r.file)"
+        " = (f.change, f.tree, f.key, f.blob, f.size, f.version, f.file))"
         " OR change <> (SELECT max(change) FROM revisions AS r WHERE r.tree = f.tree AND r.key = f.key)"
     ),
     "it is missing, though history does not delete it": (
         "SELECT name, path FROM revisions AS r JOIN trees ON trees.id = tree WHERE blob IS NOT NULL"
         " AND change = (SELECT max(change) FROM revisions AS l WHERE l.tree = r.tree AND l.key = r.key)"
         " AND NOT EXISTS (SELECT 1 FROM files AS f WHERE f.tree = r.tree AND f.key = r.key)"
+    ),
+    "history takes it for another file too": (
+        "SELECT name, path FROM files JOIN trees ON trees.id = tree"
+        " WHERE file IN (SELECT file FROM files GROUP BY file HAVING count(*) > 1)"
     ),
     "the record of one of its changes is missing": (
         "SELECT DISTINCT name, path FROM revisions JOIN trees ON trees.id = tree"

@@ -1,5 +1,6 @@
 """Recording a change. Only this adds to history, and only `erase` takes from it."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,10 +13,31 @@ from agentshelf.offload import offload
 from agentshelf.store import Store, deltas
 from agentshelf.store.database import Row, Transaction, from_time, in_chunks, placeholders
 from agentshelf.store.names import Names
+from agentshelf.text.diff import Hunk
 from agentshelf.text.display import size
 
-Action = Literal["create", "write", "append", "edit", "delete", "move", "undo", "baseline"]
-"""A `baseline` is the first sight of a file in a real folder, which was there before its history began."""
+Action = Literal["create", "first append", "write", "append", "edit", "delete", "move", "undo", "baseline"]
+"""A `first append` made its file. A `baseline` is the first sight of a file that was already in a real folder."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    """What a step knows about where its bytes come from, so that history need not guess.
+
+    Attributes:
+        file: The file that it brings back. By default it is the one that is there, or that is moved, or a new one.
+        absorbs: Files that are now known to be later parts of the life of `file`.
+        touched: The only lines that may have changed.
+        reverses: What it takes back, each as a file and a change.
+    """
+
+    file: int | None = None
+    absorbs: Sequence[int] = ()
+    touched: Sequence[Hunk] | None = None
+    reverses: Sequence[tuple[int, int]] = ()
+
+
+NO_LINEAGE = Lineage()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +56,7 @@ class Step:
     other: str | None = None
     before: bytes | None = None
     mode: int | None = None
+    lineage: Lineage = NO_LINEAGE
 
     @property
     def key(self) -> str:
@@ -62,16 +85,19 @@ class _Held(NamedTuple):
     version: str
     blob: int
     chain: int
+    file: int
     data: bytes
 
 
 async def commit(store: Store, transaction: Transaction, stamp: Stamp, steps: Sequence[Step]) -> int:
     """Make the steps as one change, and return its number. Removals are made first, so their names are free."""
-    time = from_time(stamp.time or datetime.now(UTC))
+    now = from_time(datetime.now(UTC))
+    time, imported = (from_time(stamp.time), now) if stamp.time else (now, None)
     change = await transaction.insert(
-        "INSERT INTO changes (time, author, client, reason) VALUES (?, ?, ?, ?)",
-        *(time, stamp.author, stamp.client, stamp.reason),
+        "INSERT INTO changes (time, imported, author, client, reason) VALUES (?, ?, ?, ?, ?)",
+        *(time, imported, stamp.author, stamp.client, stamp.reason),
     )
+    await _record_lineage(transaction, change, [step.lineage for step in steps])
     for name in dict.fromkeys(step.tree for step in steps):
         rows = await transaction.fetch("SELECT id, bytes FROM trees WHERE name = ?", name)
         tree, before = rows[0] if rows else (await transaction.insert("INSERT INTO trees (name) VALUES (?)", name), 0)
@@ -83,6 +109,14 @@ async def commit(store: Store, transaction: Transaction, stamp: Stamp, steps: Se
         if growth:
             await transaction.execute("UPDATE trees SET bytes = ? WHERE id = ?", before + growth, tree)
     return change
+
+
+async def _record_lineage(transaction: Transaction, change: int, lineages: list[Lineage]) -> None:
+    undos = {(file, undone, change) for lineage in lineages for file, undone in lineage.reverses}
+    await transaction.execute_many("INSERT INTO undos (file, change, undo) VALUES (?, ?, ?)", list(undos))
+    joined = [(lineage.file, absorbed) for lineage in lineages for absorbed in lineage.absorbs]
+    for table, column in (("files", "file"), ("revisions", "file"), ("revisions", "displaced"), ("undos", "file")):
+        await transaction.execute_many(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", joined)
 
 
 class _TreeWriter:
@@ -108,19 +142,25 @@ class _TreeWriter:
             old = held.get(step.key)
             _check(step, old)
             path = spelt.get(step.path) or (old.path if old and not is_folder_tree(self._name) else step.path)
-            blob, version = await self._store_bytes(data, old or removed.get(paths.fold(step.other or "")))
-            self._revisions[step.key] = (path, step.action, blob, len(data), version, step.other, None)
-            files.append((self._tree, step.key, path, blob, len(data), version, self._change, time, author))
+            source = old or removed.get(paths.fold(step.other or ""))
+            blob, version = await self._store_bytes(data, source)
+            file = step.lineage.file or (source.file if source else blob)
+            displaced = old.file if old and old.file != file else None
+            touched = None if step.lineage.touched is None else json.dumps(step.lineage.touched, separators=(",", ":"))
+            content = (blob, len(data), version)
+            self._revisions[step.key] = (path, step.action, *content, step.other, None, file, displaced, touched)
+            files.append((self._tree, step.key, path, *content, self._change, time, author, file))
         await self._transaction.execute_many(
-            "INSERT INTO files (tree, key, path, blob, size, version, change, time, author)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (tree, key) DO UPDATE SET"
+            "INSERT INTO files (tree, key, path, blob, size, version, change, time, author, file)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (tree, key) DO UPDATE SET"
             " path = excluded.path, blob = excluded.blob, size = excluded.size, version = excluded.version,"
-            " change = excluded.change, time = excluded.time, author = excluded.author",
+            " change = excluded.change, time = excluded.time, author = excluded.author, file = excluded.file",
             files,
         )
         await self._transaction.execute_many(
-            "INSERT INTO revisions (change, tree, key, path, action, blob, size, version, other, mode)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO revisions"
+            " (change, tree, key, path, action, blob, size, version, other, mode, file, displaced, touched)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [(self._change, self._tree, key, *rest) for key, rest in self._revisions.items()],
         )
         await self._retire()
@@ -130,7 +170,7 @@ class _TreeWriter:
         held: dict[str, _Held] = {}
         for chunk in in_chunks(keys):
             rows = await self._transaction.fetch(
-                "SELECT key, path, version, blob, chain, data FROM files JOIN contents ON contents.id = blob"
+                "SELECT key, path, version, blob, chain, file, data FROM files JOIN contents ON contents.id = blob"
                 f" WHERE tree = ? AND key IN ({placeholders(chunk)})",
                 *(self._tree, *chunk),
             )
@@ -140,7 +180,18 @@ class _TreeWriter:
     def _remove(self, step: Step, old: _Held | None) -> _Held:
         _check(step, old)
         assert old is not None
-        self._revisions[step.key] = (old.path, step.action, None, None, None, step.other, step.mode)
+        self._revisions[step.key] = (
+            old.path,
+            step.action,
+            None,
+            None,
+            None,
+            step.other,
+            step.mode,
+            old.file,
+            None,
+            None,
+        )
         self._retired[old.blob] = (old.data, None, None)
         return old
 

@@ -4,38 +4,45 @@ import json
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.store import Store, chains, deltas, history
-from agentshelf.store.database import TREE, Transaction
+from agentshelf.store.database import TREE, Transaction, in_chunks, placeholders
+from agentshelf.store.history import Revision
 from agentshelf.text import encoding, lines
 
 MARK = "[erased]"
 _LEAST_SECRET = 4
 
 
-async def erase_files(store: Store, transaction: Transaction, tree: str, keys: Sequence[str]) -> int:
-    """Erase what is and was at these keys, and its past under earlier names. Returns the number of revisions."""
-    doomed: set[tuple[int, str]] = set()
-    for key in keys:
-        async for revision in history.of_file(transaction, tree, key):
-            doomed.add((revision.change, key))
-            if revision.moved_in:
-                doomed |= {(r.change, r.key) async for r in history.before_move(transaction, revision)}
-    at = f"tree = {TREE} AND key = ?"
-    await transaction.execute_many(f"DELETE FROM files WHERE {at}", [(tree, key) for key in keys])
+async def erase_files(store: Store, transaction: Transaction, tree: str, files: Mapping[int, int]) -> int:
+    """Erase each file's life up to a change. Returns the number of revisions erased."""
+    doomed: list[Revision] = []
+    for chunk in in_chunks(list(files)):
+        revisions = await history.select(transaction, f" AND file IN ({placeholders(chunk)})", *chunk)
+        # Of a move that is the last of them, the file goes on from where it arrived.
+        doomed += [r for r in revisions if r.change < files[r.file] or (r.change == files[r.file] and r.blob is None)]
     await transaction.execute_many(
-        f"DELETE FROM revisions WHERE change = ? AND {at}", [(c, tree, k) for c, k in doomed]
+        "UPDATE revisions SET displaced = NULL WHERE displaced = ? AND change <= ?", list(files.items())
     )
-    moves = await transaction.fetch(
-        f"SELECT change, key, other FROM revisions WHERE tree = {TREE} AND other <> ''", tree
+    await transaction.execute_many("DELETE FROM undos WHERE file = ? AND change <= ?", list(files.items()))
+
+    at = f"change = ? AND tree = {TREE} AND key = ?"
+    places = [(revision.change, tree, revision.key) for revision in doomed]
+    await transaction.execute_many(f"DELETE FROM files WHERE {at}", places)
+    await transaction.execute_many(f"DELETE FROM revisions WHERE {at} AND displaced IS NULL", places)
+    # A revision that put this file in the place of another is also the record that the other one went.
+    await transaction.execute_many(
+        "UPDATE revisions SET file = displaced, displaced = NULL, blob = NULL, size = NULL, version = NULL,"
+        f" touched = NULL WHERE {at}",
+        places,
     )
-    halves = [(change, tree, key) for change, key, other in moves if (change, paths.fold(other)) in doomed]
-    await transaction.execute_many(f"UPDATE revisions SET other = '' WHERE change = ? AND {at}", halves)
+    halves = [(revision.change, tree, paths.fold(revision.other)) for revision in doomed if revision.other]
+    await transaction.execute_many(f"UPDATE revisions SET other = '' WHERE {at}", halves)
     await _tidy(store, transaction)
     return len(doomed)
 
@@ -115,6 +122,7 @@ async def _tidy(store: Store, transaction: Transaction) -> None:
     unneeded = "NOT EXISTS (SELECT 1 FROM revisions WHERE change = id)"
     await transaction.execute(f"DELETE FROM changes WHERE {unneeded} AND id < (SELECT max(id) FROM changes)")
     await transaction.execute(f"UPDATE changes SET author = '', client = NULL, reason = NULL WHERE {unneeded}")
+    await transaction.execute("DELETE FROM undos WHERE NOT EXISTS (SELECT 1 FROM changes WHERE id = change)")
     await transaction.execute("UPDATE trees SET bytes = (SELECT coalesce(sum(size), 0) FROM files WHERE tree = id)")
 
 

@@ -1,18 +1,18 @@
 """Reading the past."""
 
+import json
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Self
 
 from agentshelf import paths
-from agentshelf.errors import ShelfError
-from agentshelf.offload import offload
-from agentshelf.store import Store, deltas
-from agentshelf.store.database import TREE, Reader, Row, from_time, in_chunks, placeholders, to_time
+from agentshelf.store.database import TREE, Reader, from_time, in_chunks, placeholders, to_time
+from agentshelf.text.diff import Hunk
 
 LATEST = 2**62
 _MOST_ROWS = 2000
+_CLOCKS_APART = timedelta(seconds=5)
 _QUARTER_HOUR = 15 * 60 * 10**6
 
 Moment = int | datetime
@@ -23,7 +23,7 @@ Moment = int | datetime
 class Revision:
     """What a change left at one path of a tree. `blob`, `size` and `version` are None if it left nothing.
 
-    In a move, `other` is the path at the other end, or `""` if that was erased.
+    In a move, `other` is the path at the other end, or `""` if that was erased. The schema describes the rest.
     """
 
     change: int
@@ -34,12 +34,28 @@ class Revision:
     tree: str
     key: str
     path: str
-    action: str
+    stored_action: str
     blob: int | None
     size: int | None
     version: str | None
     other: str | None
     mode: int | None
+    file: int
+    displaced: int | None
+    touched: str | None
+    imported: int | None
+
+    @property
+    def action(self) -> str:
+        return "create" if self.stored_action == "first append" else self.stored_action
+
+    @property
+    def is_append(self) -> bool:
+        return self.stored_action in ("append", "first append")
+
+    @property
+    def touched_lines(self) -> list[Hunk] | None:
+        return None if self.touched is None else [Hunk(*numbers) for numbers in json.loads(self.touched)]
 
     @property
     def moved_in(self) -> bool:
@@ -65,13 +81,14 @@ class Selection:
     after: int | None = None
     until: datetime | None = None
 
-    def admits(self, revision: Revision) -> bool:
-        later = revision.change > self.since if isinstance(self.since, int) else revision.time > self.since
-        within = (self.after or 0) < revision.change < (self.before or LATEST)
-        wanted = (
-            later and within and revision.author != self.besides and not (self.until and revision.time >= self.until)
-        )
-        return wanted and self.author in (None, revision.author) and self.client in (None, revision.client)
+    @property
+    def last(self) -> int:
+        """The highest number that a change among them can have."""
+        return self.before - 1 if self.before else LATEST
+
+    def up_to(self, moment: Moment) -> Self:
+        """Those of these changes that had been made at a moment."""
+        return self.between(1, moment) if isinstance(moment, int) else replace(self, until=moment)
 
     def between(self, first: int, last: int) -> Self:
         """Those of these changes whose numbers are from `first` to `last`."""
@@ -81,6 +98,8 @@ class Selection:
         tests = {
             "change >": max(self.since, self.after or 0) if isinstance(self.since, int) else self.after,
             "time >": None if isinstance(self.since, int) else from_time(self.since),
+            # An imported change may be dated later than it can have been made.
+            "coalesce(imported, time) >": None if isinstance(self.since, int) else from_time(self.since),
             "time <": self.until and from_time(self.until),
             "change <": self.before,
             "author <>": self.besides,
@@ -91,23 +110,27 @@ class Selection:
         return "".join(f" AND {test} ?" for test in given), list(given.values())
 
 
+ALL_CHANGES = Selection()
+
 # CROSS JOIN makes SQLite start from the revisions, whose indexes give the order.
 _SELECT = (
-    "SELECT change, time, author, client, reason, name, key, path, action, blob, size, version, other, mode"
+    "SELECT change, time, author, client, reason, name, key, path, action, blob, size, version, other, mode,"
+    " file, displaced, touched, imported"
     " FROM revisions AS r CROSS JOIN changes CROSS JOIN trees WHERE changes.id = change AND trees.id = tree"
 )
 _SELECT_BY_AUTHOR = _SELECT.replace("revisions AS r CROSS JOIN changes", "changes CROSS JOIN revisions AS r")
 
 
-async def _revisions(reader: Reader, rest: str, *parameters: object, select: str = _SELECT) -> list[Revision]:
-    return [Revision(row[0], to_time(row[1]), *row[2:]) for row in await reader.fetch(f"{select}{rest}", *parameters)]
+async def select(reader: Reader, rest: str, *parameters: object, start: str = _SELECT) -> list[Revision]:
+    """The revisions that the `rest` of a query chooses. That starts with AND."""
+    return [Revision(row[0], to_time(row[1]), *row[2:]) for row in await reader.fetch(f"{start}{rest}", *parameters)]
 
 
-async def of_file(reader: Reader, tree: str, key: str, *, until: int = LATEST) -> AsyncIterator[Revision]:
-    """The revisions at one path, newest first, from change `until` back."""
-    query, limit = f" AND tree = {TREE} AND key = ? AND change <= ? ORDER BY change DESC LIMIT ?", 4
+async def newest_first(reader: Reader, where: str, values: Sequence[object], until: int) -> AsyncIterator[Revision]:
+    """The revisions that a test chooses, from the change `until` back. It chooses one of a change at most."""
+    limit = 4
     while True:
-        page = await _revisions(reader, query, tree, key, until, limit)
+        page = await select(reader, f"{where} AND change <= ? ORDER BY change DESC LIMIT ?", *values, until, limit)
         for revision in page:
             yield revision
         if len(page) < limit:
@@ -115,25 +138,10 @@ async def of_file(reader: Reader, tree: str, key: str, *, until: int = LATEST) -
         until, limit = page[-1].change - 1, min(16 * limit, _MOST_ROWS)
 
 
-async def before_move(reader: Reader, move: Revision) -> AsyncIterator[Revision]:
-    """The life of a file that moved in, under its earlier names and newest first, with the other half of each move.
-
-    Other files that had those names before it are no part of that.
-    """
-    later = move
-    while later.moved_in and later.other:
-        move = later
-        async for revision in of_file(reader, move.tree, paths.fold(move.other or ""), until=move.change):
-            if revision == move:  # It changed only the spelling.
-                continue
-            brought_back = later.action == "undo" and not revision.moved_out
-            if revision.blob is None and revision.change < move.change and not brought_back:
-                return
-            yield (later := revision)
-            if revision.moved_in:
-                break
-        if later is move:
-            return
+def at_path(reader: Reader, tree: str, key: str, selection: Selection = ALL_CHANGES) -> AsyncIterator[Revision]:
+    """The revisions at one path, of whichever files were there, newest first."""
+    where, values = selection.sql()
+    return newest_first(reader, f" AND tree = {TREE} AND key = ?{where}", [tree, key, *values], selection.last)
 
 
 async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Selection) -> AsyncIterator[Revision]:
@@ -147,15 +155,15 @@ async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Sele
         where, values = f"{where} AND key >= ? AND key < ?", [*values, prefix, paths.end_of(prefix)]
     where += " AND change <= ? AND (change < ? OR (name, key) > (?, ?))"
     order = "change DESC, key" if tree is not None else "change DESC, name, key"
-    select = _SELECT
+    query = _SELECT
     if selection.author is not None and tree is None:
         # One author's changes may lie far apart, under all the others'.
-        select, order = _SELECT_BY_AUTHOR, "changes.id DESC, name, key"
+        query, order = _SELECT_BY_AUTHOR, "changes.id DESC, name, key"
     # SQLite seeks by only one of two upper bounds.
     start = selection.before or LATEST
     after, limit = (start, start, "", ""), 12
     while True:
-        page = await _revisions(reader, f"{where} ORDER BY {order} LIMIT ?", *values, *after, limit, select=select)
+        page = await select(reader, f"{where} ORDER BY {order} LIMIT ?", *values, *after, limit, start=query)
         for revision in page:
             yield revision
         if len(page) < limit:
@@ -174,7 +182,7 @@ async def _within_life_of(reader: Reader, tree: str, prefix: str, selection: Sel
 
 
 async def of_change(reader: Reader, change: int) -> list[Revision]:
-    return await _revisions(reader, " AND change = ? ORDER BY name, key", min(change, LATEST))
+    return await select(reader, " AND change = ? ORDER BY name, key", min(change, LATEST))
 
 
 async def as_of(reader: Reader, tree: str, keys: Sequence[str], change: int) -> dict[str, Revision]:
@@ -182,7 +190,7 @@ async def as_of(reader: Reader, tree: str, keys: Sequence[str], change: int) -> 
     found: dict[str, Revision] = {}
     for chunk in in_chunks(keys):
         at_key = "FROM revisions WHERE tree = wanted.tree AND key = wanted.key"
-        revisions = await _revisions(
+        revisions = await select(
             reader,
             " AND (change, tree, key) IN (SELECT coalesce("
             f"(SELECT max(change) {at_key} AND change <= ?), (SELECT min(change) {at_key})), tree, key FROM"
@@ -193,20 +201,25 @@ async def as_of(reader: Reader, tree: str, keys: Sequence[str], change: int) -> 
     return found
 
 
-async def departures(reader: Reader, tree: str, after: int) -> list[Revision]:
-    """Each time since a change that a file left its path, by a move or a deletion, oldest first."""
-    query = f" AND tree = {TREE} AND change > ? AND blob IS NULL ORDER BY change"
-    return await _revisions(reader, query, tree, after)
+async def last_move_to(reader: Reader, tree: str, key: str) -> int:
+    """The last change that moved a file to a path, or 0."""
+    where = f"tree = {TREE} AND key = ? AND other IS NOT NULL AND blob IS NOT NULL"
+    ((change,),) = await reader.fetch(f"SELECT coalesce(max(change), 0) FROM revisions WHERE {where}", tree, key)
+    return int(change)
 
 
 async def change_at(reader: Reader, tree: str, moment: Moment) -> int:
     """The number of a change just after which the tree was as at that moment."""
     if isinstance(moment, int):
         return moment
-    # By the first later change, since a history that was imported keeps its old times among the new.
+    # Dates do not always rise with the numbers: imported changes keep theirs, and clocks are wrong. So all up to the
+    # last change that the store took in by that time counts as earlier, and so does one that is dated in the future.
+    time, now = from_time(moment), from_time(datetime.now(UTC) + _CLOCKS_APART)
+    changes = f"FROM revisions JOIN changes ON id = change WHERE tree = {TREE}"
     ((first,),) = await reader.fetch(
-        f"SELECT min(change) FROM revisions JOIN changes ON id = change WHERE tree = {TREE} AND time > ?",
-        *(tree, from_time(moment)),
+        f"SELECT min(change) {changes} AND time > ? AND coalesce(imported, time) <= ?"
+        f" AND change > (SELECT coalesce(max(change), 0) {changes} AND coalesce(imported, time) <= ?)",
+        *(tree, time, now, tree, time),
     )
     return LATEST if first is None else int(first) - 1
 
@@ -250,31 +263,3 @@ async def tree_names(reader: Reader) -> list[str]:
 async def horizon(reader: Reader, tree: str) -> int:
     """The change up to which a tree was pruned. Of earlier times, only what still stood just after it is known."""
     return max((row[0] for row in await reader.fetch("SELECT pruned FROM trees WHERE name = ?", tree)), default=0)
-
-
-async def bytes_of(store: Store, reader: Reader, revision: Revision) -> bytes | None:
-    """The bytes that a revision left, checked against its version."""
-    if revision.blob is None:
-        return None
-    # One query, so that a write cannot turn the newest link of the chain into a delta half way through.
-    rows = await reader.fetch(
-        "WITH RECURSIVE links (id, step) AS (SELECT CAST(? AS BIGINT), 0 UNION ALL"
-        " SELECT base, step + 1 FROM links JOIN deltas USING (id) WHERE base IS NOT NULL AND step <= ?)"
-        " SELECT contents.data, deltas.data FROM links LEFT JOIN contents USING (id) LEFT JOIN deltas USING (id)"
-        " ORDER BY step DESC",
-        *(revision.blob, deltas.CHAIN_LIMIT),
-    )
-    data = await offload(sum(len(whole or b"") or revision.size or 0 for whole, _ in rows), _rebuild, rows)
-    if data is None or store.version_of(data) != revision.version:
-        raise ShelfError("storage", f"A file of change {revision.change} is damaged. Run `agentshelf check`.")
-    return data
-
-
-def _rebuild(links: list[Row]) -> bytes | None:
-    data = None
-    try:
-        for whole, frame in links:
-            data = whole if frame is None else deltas.unpack(frame, data)
-    except deltas.DeltaError:
-        return None
-    return data

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 
-from agentshelf.store.commit import Action, Stamp
+from agentshelf.store.commit import Action, Lineage, Stamp
 from agentshelf.store.database import Reader, Transaction
 
 
@@ -16,6 +16,7 @@ class Intent:
     expected: str | None
     version: str | None
     other: str | None
+    lineage: Lineage
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,9 @@ async def find(reader: Reader, tree: str) -> Pending | None:
     if not rows:
         return None
     plan = json.loads(rows[0][0])
-    return Pending(Stamp(*plan["stamp"]), plan["token"], plan["feeds_store"], [Intent(**i) for i in plan["intents"]])
+    # Format 1 kept no lineage.
+    intents = [Intent(**intent | {"lineage": Lineage(**intent.get("lineage", {}))}) for intent in plan["intents"]]
+    return Pending(Stamp(*plan["stamp"]), plan["token"], plan["feeds_store"], intents)
 
 
 async def trees(reader: Reader) -> list[str]:

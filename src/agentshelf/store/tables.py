@@ -13,24 +13,32 @@ class Table(NamedTuple):
     """The first `keyed` columns tell its rows apart."""
 
     name: str
-    columns: tuple[str, ...]
+    columns: list[str]
     keyed: int = 1
 
 
+def _table(name: str, columns: str, keyed: int = 1) -> Table:
+    return Table(name, columns.split(), keyed)
+
+
 TABLES = (
-    Table("shelf", ("secret", "erased")),
-    Table("trees", ("id", "name", "bytes", "pruned")),
-    Table("files", ("tree", "key", "path", "blob", "size", "version", "change", "time", "author"), keyed=2),
-    Table("contents", ("id", "chain", "data")),
-    Table("deltas", ("id", "base", "data")),
-    Table("changes", ("id", "time", "author", "client", "reason")),
-    Table("revisions", ("change", "tree", "key", "path", "action", "blob", "size", "version", "other", "mode"), 3),
-    Table("pending", ("tree", "plan")),
-    Table("tokens", ("id", "hash", "agent", "created")),
+    _table("shelf", "secret erased"),
+    _table("trees", "id name bytes pruned"),
+    _table("files", "tree key path blob size version change time author file", keyed=2),
+    _table("contents", "id chain data"),
+    _table("deltas", "id base data"),
+    _table("changes", "id time author client reason imported"),
+    _table("revisions", "change tree key path action blob size version other mode file displaced touched", keyed=3),
+    _table("undos", "file change undo", keyed=3),
+    _table("pending", "tree plan"),
+    _table("tokens", "id hash agent created"),
 )
 
-LAST_BLOB = "SELECT coalesce(max(id), 0) FROM (SELECT id FROM contents UNION ALL SELECT id FROM deltas) AS blobs"
-"""`contents` numbers the blobs, and must not give out again a number that has moved on to `deltas`."""
+LAST_BLOB = (
+    "SELECT coalesce(max(id), 0) FROM"
+    " (SELECT id FROM contents UNION ALL SELECT id FROM deltas UNION ALL SELECT file FROM revisions) AS blobs"
+)
+"""`contents` numbers the blobs, and must not give out again a number that is in `deltas`, or that names a file."""
 
 
 async def pages(source: Reader) -> AsyncIterator[tuple[Table, list[Row]]]:
@@ -39,9 +47,8 @@ async def pages(source: Reader) -> AsyncIterator[tuple[Table, list[Row]]]:
         key = ", ".join(table.columns[: table.keyed])
         after: Row = ()
         while True:
-            rest = (
-                f"FROM {table.name}{f' WHERE ({key}) > ({placeholders(after)})' * bool(after)} ORDER BY {key} LIMIT ?"
-            )
+            where = f" WHERE ({key}) > ({placeholders(after)})" if after else ""
+            rest = f"FROM {table.name}{where} ORDER BY {key} LIMIT ?"
             count = await _fitting(source, rest, after) if "data" in table.columns else _PAGE_ROWS
             if not (rows := await source.fetch(f"SELECT {', '.join(table.columns)} {rest}", *after, count)):
                 break

@@ -49,6 +49,15 @@ def apply(text: str, splices: Sequence[Splice]) -> str:
     return "".join(parts) + text[done:]
 
 
+def touched_lines(text: str, splices: Sequence[Splice], new: str) -> diff.Hunk:
+    """The lines from the first splice to the last, in `text` and in the `new` text that they made of it."""
+    start, end = splices[0].start, splices[-1].end
+    above = text.count("\n", 0, start)
+    ends_with_its_line = text[end - 1] == "\n" and new[: len(new) - len(text) + end][-1:] in ("", "\n")
+    below = lines.count(text[end:]) if ends_with_its_line else lines.count(text[end:].partition("\n")[2])
+    return diff.Hunk(above, lines.count(text) - below, above, lines.count(new) - below)
+
+
 def _with_endings(new: str, found: str, end: str) -> str:
     """`new` with the line end `end`, except that lines which it leaves as they were keep their own."""
     if not 0 < found.count("\r\n") < found.count("\n"):

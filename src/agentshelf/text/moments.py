@@ -10,6 +10,12 @@ from agentshelf.text.display import clip
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
 
 
+def read_moment(moment: str | int | datetime, zone: tzinfo | None) -> int | datetime:
+    """A moment in any form that a caller may give it. A time with no zone of its own is in `zone`, or the machine's."""
+    text = moment.isoformat() if isinstance(moment, datetime) else str(moment)
+    return parse_moment(text.strip(), datetime.now(UTC), zone)
+
+
 def parse_moment(text: str, now: datetime, zone: tzinfo | None) -> int | datetime:
     """A date with no zone of its own is in `zone`, or the machine's. One with no time is the start of that day."""
     if re.fullmatch(r"[0-9]{1,18}", text):

@@ -6,6 +6,8 @@ from collections import Counter
 from agentshelf.text import lines
 
 _FOOTER_LINES = 10
+_END_LINES = 5
+_END_CHARACTERS = 100
 _NUMBERED = re.compile(r"^ *(\d{1,9})\t(.*?)\r?$", re.MULTILINE)
 
 
@@ -37,6 +39,28 @@ def dropped_lines(old: list[str], new: list[str]) -> list[int]:
         if left[line] < 0:
             dropped.append(index)
     return dropped
+
+
+def is_first_page_only(old: list[str], first_page: str, content: str) -> bool:
+    """Whether `content` keeps the end of the first page of a longer text, and nothing that comes after that."""
+    new, shown = lines.split(content), lines.split(first_page)
+    if lines.is_unfinished(first_page):
+        # The page is the start of one long line.
+        unread = sum(map(len, old)) - len(first_page)
+        return (
+            first_page[-_END_CHARACTERS:] in content
+            and -len(first_page) < 2 * (len(content) - len(first_page)) < unread
+        )
+    dropped = set(dropped_lines(old, new))
+    page_end = [index for index, line in enumerate(shown) if line.strip()][-_END_LINES:]
+    if 2 * len(dropped.intersection(page_end)) >= len(page_end):
+        return False
+    rest = [index for index in range(len(shown), len(old)) if old[index].strip()]
+    seen = set(shown)
+    if not rest or any(index not in dropped and old[index] not in seen for index in rest):
+        return False
+    # A few last lines may all have been changed, and not dropped.
+    return 2 * len(dropped.intersection(rest)) > len(rest) and (len(new) < len(old) or len(rest) > _FOOTER_LINES)
 
 
 def lost_the_end(old: list[str], new: list[str], dropped: list[int], unread: int, cut_at: int | None) -> bool:

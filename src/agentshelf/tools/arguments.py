@@ -22,12 +22,17 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def _number_as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
 def about(description: str) -> Any:
     """An optional argument. Its default is the workspace's, since one that is absent is not passed on."""
     return Field(None, description=description)
 
 
 Number = Annotated[int, BeforeValidator(_not_boolean)]
+Moment = Annotated[str, BeforeValidator(_number_as_text)]
 Path = Annotated[str, Field(description="From the top of the workspace, such as notes/plan.md")]
 _REASON = "Why, in a few words, for the history"
 _OFFSET = "next_offset of the page before"
@@ -146,6 +151,9 @@ class MoveFile(Arguments):
 class FileHistory(Arguments):
     path: str = about("A file (also a deleted one), folder or glob. Default: everything")
     change: Number = about("Show this change's diff")
+    line: Number = about("Only the changes that made this line of the file: who wrote it")
+    by: str = about("Only this author's changes")
+    since: Moment = about("Only those after a change's number, a date such as 2026-03-01, or an age such as 2h")
     offset: Number = about(_OFFSET)
 
 

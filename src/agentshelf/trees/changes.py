@@ -169,7 +169,7 @@ def _bytes_before(steps: Sequence[Step]) -> dict[str, bytes | None]:
 
 def _intent(store: Store, step: Step) -> pending.Intent:
     version = None if step.data is None else store.version_of(step.data)
-    return pending.Intent(step.path, step.action, step.expected, version, step.other)
+    return pending.Intent(step.path, step.action, step.expected, version, step.other, step.lineage)
 
 
 async def _settle(store: Store, tree: str, root: Root, *, trust_disk: bool = True) -> None:
@@ -193,7 +193,9 @@ async def _settle(store: Store, tree: str, root: Root, *, trust_disk: bool = Tru
                     # The stored half of the change was never committed, so this file is nowhere now.
                     writer.put(intent.path, None, old)
                 else:
-                    return Step(tree, intent.path, intent.action, data, intent.expected, intent.other)
+                    return Step(
+                        tree, intent.path, intent.action, data, intent.expected, intent.other, lineage=intent.lineage
+                    )
         return None
 
     async def work(transaction: Transaction) -> None:

@@ -4,12 +4,15 @@ Every name and byte, past or present, is read through a `View`, so that no featu
 Paths and keys here start at the top of the workspace.
 """
 
+import asyncio
 import heapq
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import islice
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from agentshelf import paths
 from agentshelf.config.settings import Mount, folder_of_tree
@@ -33,6 +36,13 @@ from agentshelf.view.past import Past
 T = TypeVar("T")
 
 REASON_LENGTH = 1000
+
+
+class FileTimes(NamedTuple):
+    """A program can set `modified` to any time. `touched` is when it did so, or on Windows when it made the file."""
+
+    modified: datetime
+    touched: datetime
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,12 +123,20 @@ class View:
                 wanted = [place.real for place in places if place.mount == mount]
                 await catch_up(self.store, mount.tree, self.folder(mount), wanted)
 
+    async def times_on_disk(self, place: Place) -> FileTimes | None:
+        """The times of a file in a real folder, if it is there."""
+        try:
+            found = await asyncio.to_thread(os.stat, self.folder(place.mount).root.host_path(place.real))
+            return FileTimes(*(datetime.fromtimestamp(time, UTC) for time in (found.st_mtime, found.st_ctime)))
+        except (OSError, OverflowError, ValueError):
+            return None
+
     async def with_authors(self, entries: Sequence[Entry]) -> list[Entry]:
         """Entries of real folders name `outside`. Where history holds the same bytes, name their author instead."""
         found = list(entries)
         for index, entry in enumerate(entries):
             place = self.access.mount_of(entry.path) if entry.author == OUTSIDE else None
-            last = await anext(self.past.of_file(place), None) if place and place.mount.folder else None
+            last = await self.past.latest(place) if place and place.mount.folder else None
             if place and last and last.author != OUTSIDE and last.size == entry.bytes:
                 with suppress(ShelfError):
                     if (file := await self.read(place)) and file.version == last.version:

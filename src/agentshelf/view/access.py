@@ -1,15 +1,16 @@
 """Who is acting, which mount a path leads to, and what they may do there. Nothing here touches a file."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Literal, Self
 
 from agentshelf import paths
-from agentshelf.config.settings import Agent, Mount, Right
+from agentshelf.config.mounts import every_tree
+from agentshelf.config.settings import Agent, Config, Mount, Right
 from agentshelf.errors import ShelfError
 from agentshelf.text.display import series
+from agentshelf.view.homes import Home, homes_of
 from agentshelf.view.policy import UNBOUND, Policy, touches
 
 OWNER = "user"
@@ -78,7 +79,13 @@ class Access:
     policy: Policy
     author: str
     client: str | None = None
-    sees_all_trees: bool = False
+    is_owner: bool = False
+    config: Config | None = None
+    """Set if this is the owner over the whole store, who needs it to say in which workspace a file is."""
+
+    @property
+    def sees_all_trees(self) -> bool:
+        return self.config is not None
 
     @classmethod
     def of_agent(cls, agent: Agent) -> Self:
@@ -88,18 +95,28 @@ class Access:
     def of_owner(cls, agent: Agent) -> Self:
         """The person who owns the store, in an agent's workspace. Only a read-only folder binds them."""
         own, *shared = (replace(mount, writable=mount.writable or not mount.folder) for mount in agent.mounts)
-        return cls(replace(agent, own=own, shared=tuple(shared), tools=frozenset()), UNBOUND, OWNER)
+        return cls(replace(agent, own=own, shared=tuple(shared), tools=frozenset()), UNBOUND, OWNER, is_owner=True)
 
     @classmethod
-    def of_whole_store(cls, mounts: Iterable[Mount], config_file: Path | None) -> Self:
+    def of_whole_store(cls, config: Config, trees: Sequence[str]) -> Self:
         """The owner, over every tree at once. Paths are shown as `tree:path`, and none can be named."""
+        mounts = every_tree(config, trees)
         labelled = tuple(replace(m, name=m.tree, label=f"{m.folder}/" if m.folder else f"{m.tree}:") for m in mounts)
-        return cls(
-            Agent(own=Mount("", "", writable=False), shared=labelled, tools=frozenset(), config_file=config_file),
-            UNBOUND,
-            OWNER,
-            sees_all_trees=True,
-        )
+        nowhere = Mount("", "", writable=False)
+        agent = Agent(own=nowhere, shared=labelled, tools=frozenset(), config_file=config.common.config_file)
+        return cls(agent, UNBOUND, OWNER, is_owner=True, config=config)
+
+    def home_of(self, place: Place) -> Home:
+        """A path by which the caller can name a file, and the workspace in which that path holds."""
+        if self.config is None:
+            return Home(place.path, self.agent.name)
+        return homes_of(self.config, place.mount, place.inner)[0]
+
+    def names_of(self, place: Place) -> list[str]:
+        """Every path that the caller may know a file by."""
+        if self.config is None:
+            return [place.path]
+        return [place.path, place.inner, *(home.path for home in homes_of(self.config, place.mount, place.inner))]
 
     @cached_property
     def tools(self) -> frozenset[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from agentshelf.errors import ShelfError
-from agentshelf.store.commit import Action, Step
+from agentshelf.store.commit import NO_LINEAGE, Action, Lineage, Step
 from agentshelf.text.display import size
 from agentshelf.trees import File
 from agentshelf.view.access import Place
@@ -27,28 +27,24 @@ class Draft:
     async def read_many(self, places: Sequence[Place]) -> list[File | None]:
         return await self.view.read_unchecked(places)
 
-    def put(self, place: Place, old: File | None, data: bytes, action: Action) -> None:
-        """Leave `data` in place of `old`, which is no step at all if they are the same."""
+    def put(self, place: Place, old: File | None, data: bytes, action: Action, lineage: Lineage = NO_LINEAGE) -> None:
+        """Leave `data` in place of `old`. That is no step at all if they are the same bytes of the same file."""
         self.view.access.check(place, "add" if old is None or action == "append" else "change")
         self.check_size(place, old, len(data))
-        if old is None or old.data != data:
-            self.steps.append(
-                Step(
-                    place.mount.tree,
-                    place.real,
-                    action,
-                    data,
-                    old.version if old else None,
-                    None,
-                    old.data if old else None,
-                )
-            )
+        if old and old.data == data and lineage.file is None:
+            return
+        version, before = (old.version, old.data) if old else (None, None)
+        self.steps.append(Step(place.mount.tree, place.real, action, data, version, before=before, lineage=lineage))
 
-    def remove(self, place: Place, old: File, action: Action = "delete") -> None:
+    def remove(self, place: Place, old: File, action: Action = "delete", lineage: Lineage = NO_LINEAGE) -> None:
         self.view.access.check(place, "delete")
-        self.steps.append(Step(place.mount.tree, place.entry, action, None, old.version, None, old.data))
+        self.steps.append(
+            Step(place.mount.tree, place.entry, action, None, old.version, before=old.data, lineage=lineage)
+        )
 
-    def move(self, source: Place, old: File, to: Place, data: bytes, action: Action = "move") -> None:
+    def move(
+        self, source: Place, old: File, to: Place, data: bytes, action: Action = "move", lineage: Lineage = NO_LINEAGE
+    ) -> None:
         """Move a file to a free place. Between trees that is a deletion and a creation, as each keeps its own past."""
         self.view.access.check(source, "delete")
         self.view.access.check(to, "add")
@@ -57,7 +53,7 @@ class Draft:
         gone, come = (action, action) if within or action != "move" else ("delete", "create")
         self.steps += (
             Step(source.mount.tree, source.entry, gone, None, old.version, to.entry if within else None, old.data),
-            Step(to.mount.tree, to.entry, come, data, None, source.entry if within else None),
+            Step(to.mount.tree, to.entry, come, data, None, source.entry if within else None, lineage=lineage),
         )
 
     def check_size(self, place: Place, old: File | None, length: int) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from agentshelf.config.mounts import every_tree
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config, Mount
 from agentshelf.errors import UsageError
 from agentshelf.operations.tally import Tally
@@ -44,8 +43,7 @@ class Workspaces:
 
     @cached_property
     def whole_store(self) -> View:
-        mounts = every_tree(self.config, self.trees)
-        return View.of(self.store, Access.of_whole_store(mounts, self.config.common.config_file))
+        return View.of(self.store, Access.of_whole_store(self.config, self.trees))
 
     @cached_property
     def agents(self) -> list[Agent]:

@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
-from agentshelf.store import schema, tokens
+from agentshelf.store import tokens
+from agentshelf.store.schema import formats
 from tests.cluster import Cluster, find_programs
 from tests.rig import PNG, Shelf
 
@@ -38,7 +39,7 @@ async def live_a_little(shelf):
 
 
 def main():
-    file = Path(__file__).with_name(f"{schema.FORMAT}.db")
+    file = Path(__file__).with_name(f"{formats.FORMAT}.db")
     with tempfile.TemporaryDirectory() as scratch, Cluster() as cluster:
         shelf, url = Shelf(Path(scratch)), cluster.new_database()
         asyncio.run(live_a_little(shelf))

@@ -8,12 +8,13 @@ from functools import partial
 from typing import Self, TypeVar
 
 from agentshelf.errors import ShelfError
-from agentshelf.store import lock, schema, tables
+from agentshelf.store import lock, tables
 from agentshelf.store.database import Reader, Row, long_read
 from agentshelf.store.postgres import format, receipts
 from agentshelf.store.postgres.connection import Connection
 from agentshelf.store.postgres.locks import TreeLocks
 from agentshelf.store.postgres.pool import Pool
+from agentshelf.store.schema import formats
 from agentshelf.store.writes import Writes
 
 T = TypeVar("T")
@@ -43,8 +44,8 @@ class PostgresDatabase:
         try:
             async with database.pool.lend(format.found_in) as (_, found):
                 pass
-            if found < schema.FORMAT:
-                await database.write(None, format.bring_up_to_date)
+            if found < formats.FORMAT:
+                await database._write(None, format.bring_up_to_date)
             with suppress(ShelfError):
                 await database.fetch(receipts.CLEAR_OLD)
         except BaseException:
@@ -64,7 +65,15 @@ class PostgresDatabase:
             await database.close()
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
-        async with self.pool.lend(lambda connection: connection.fetch(sql, *parameters)) as (_, rows):
+        async def query(connection: Connection) -> list[Row]:
+            try:
+                return await connection.fetch(sql, *parameters)
+            except ShelfError as error:
+                if error.code == "storage":
+                    await format.check_not_upgraded(connection)
+                raise
+
+        async with self.pool.lend(query) as (_, rows):
             return rows
 
     @asynccontextmanager
@@ -73,6 +82,13 @@ class PostgresDatabase:
             yield connection
 
     async def write(self, trees: Sequence[str] | None, work: Callable[[Connection], Awaitable[T]]) -> T:
+        async def checked(connection: Connection) -> T:
+            await format.check_not_upgraded(connection)
+            return await work(connection)
+
+        return await self._write(trees, checked)
+
+    async def _write(self, trees: Sequence[str] | None, work: Callable[[Connection], Awaitable[T]]) -> T:
         result: T
 
         async def transact(connection: Connection) -> None:

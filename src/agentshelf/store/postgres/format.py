@@ -3,9 +3,10 @@
 import secrets
 
 from agentshelf.errors import ShelfError
-from agentshelf.store import schema, tables
+from agentshelf.store import tables
 from agentshelf.store.database import Reader
 from agentshelf.store.postgres.connection import Connection
+from agentshelf.store.schema import formats
 
 # Those of extensions do not count, as hosts install some in every database.
 _TABLES = (
@@ -27,8 +28,13 @@ async def found_in(connection: Connection) -> int:
     if ("agentshelf",) not in names:
         raise ShelfError("storage", _FOREIGN)
     found = max((number for (number,) in await connection.fetch("SELECT format FROM agentshelf")), default=1)
-    schema.check_readable(found)
+    formats.check_readable(found)
     return int(found)
+
+
+async def check_not_upgraded(reader: Reader) -> None:
+    ((found,),) = await reader.fetch("SELECT coalesce(max(format), 0) FROM agentshelf")
+    formats.check_not_upgraded(found)
 
 
 async def bring_up_to_date(connection: Connection) -> None:
@@ -53,7 +59,6 @@ async def fill(connection: Connection, source: Reader) -> None:
 
 
 async def _migrate(connection: Connection, found: int) -> None:
-    for script in schema.scripts("postgres", found):
-        await connection.run(script)
+    await formats.upgrade(connection, "postgres", found, connection.run)
     await connection.execute("DELETE FROM agentshelf")
-    await connection.execute("INSERT INTO agentshelf (format) VALUES (?)", schema.FORMAT)
+    await connection.execute("INSERT INTO agentshelf (format) VALUES (?)", formats.FORMAT)

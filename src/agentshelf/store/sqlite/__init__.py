@@ -78,7 +78,12 @@ class SqliteDatabase:
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
         async with self._borrow() as connection:
-            return await connection.fetch(sql, *parameters)
+            try:
+                return await connection.fetch(sql, *parameters)
+            except ShelfError as error:
+                if error.code == "storage":
+                    await format.check_not_upgraded(connection)
+                raise
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[Reader]:
@@ -97,6 +102,7 @@ class SqliteDatabase:
             try:
                 self._check_in_place()
                 await writer.execute("BEGIN IMMEDIATE")
+                await format.check_not_upgraded(writer)
                 result = await work(writer)
                 await writer.fetch("COMMIT")
             except BaseException:

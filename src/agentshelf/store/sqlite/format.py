@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentshelf.errors import ShelfError
-from agentshelf.store import schema, tables
+from agentshelf.store import tables
 from agentshelf.store.database import Reader, Transaction, placeholders
+from agentshelf.store.schema import formats
 from agentshelf.store.sqlite import filesystem
 
 APPLICATION_ID = int.from_bytes(b"Shlf")
@@ -19,7 +20,7 @@ def make_room(file: Path) -> None:
         raise ShelfError("storage", f"The store must be a file. Name one, such as {file.name}/shelf.db.")
 
 
-async def prepare(writer: Reader, file: Path | None) -> None:
+async def prepare(writer: Transaction, file: Path | None) -> None:
     """Check and set up the writer's connection. The write lock is held. A file that is refused is left as it was."""
     ((application, found, objects),) = await writer.fetch(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
@@ -29,14 +30,14 @@ async def prepare(writer: Reader, file: Path | None) -> None:
     blank = (application, found, objects) == (0, 0, 0) and not (file and file.stat().st_size == 1)
     if not blank and application != APPLICATION_ID:
         raise ShelfError("storage", "This file belongs to another program, and is left as it is. Name another one.")
-    schema.check_readable(found)
+    formats.check_readable(found)
 
     # EXTRA is FULL, and also syncs the removal of a rollback journal. On macOS only fullfsync reaches the disk.
     for pragma in ("synchronous = EXTRA", "fullfsync = ON", "journal_size_limit = 8388608"):
         await writer.fetch(f"PRAGMA {pragma}")
     if file:
         await _choose_journal(writer, file, new=blank)
-    if found < schema.FORMAT:
+    if found < formats.FORMAT:
         await writer.fetch("BEGIN IMMEDIATE")
         await _migrate(writer, found)
         if found == 0:
@@ -67,12 +68,19 @@ async def _choose_journal(writer: Reader, file: Path, *, new: bool) -> None:
         await writer.fetch("PRAGMA journal_mode = WAL")
 
 
-async def _migrate(writer: Reader, found: int) -> None:
-    for script in schema.scripts("sqlite", found):
+async def check_not_upgraded(reader: Reader) -> None:
+    ((found,),) = await reader.fetch("SELECT user_version FROM pragma_user_version")
+    formats.check_not_upgraded(found)
+
+
+async def _migrate(writer: Transaction, found: int) -> None:
+    async def run_script(script: str) -> None:
         for statement in _statements(script):
             await writer.fetch(statement)
+
+    await formats.upgrade(writer, "sqlite", found, run_script)
     await writer.fetch(f"PRAGMA application_id = {APPLICATION_ID}")
-    await writer.fetch(f"PRAGMA user_version = {schema.FORMAT}")
+    await writer.fetch(f"PRAGMA user_version = {formats.FORMAT}")
 
 
 def _statements(script: str) -> Iterator[str]:

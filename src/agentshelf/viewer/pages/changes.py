@@ -9,9 +9,11 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from agentshelf.errors import ShelfError
-from agentshelf.operations import history, undo
-from agentshelf.operations.rework import Outcome
+from agentshelf.operations import history
+from agentshelf.operations.undo import changes as undo
+from agentshelf.records import FileChange
 from agentshelf.store.history import Selection
+from agentshelf.text import diff
 from agentshelf.view.past import Effect
 from agentshelf.viewer import marks
 from agentshelf.viewer.visit import Visit
@@ -42,7 +44,7 @@ class _Diffs:
 async def show(visit: Visit) -> Response:
     view, spot = visit.workspaces.whole_store, visit.workspaces.spot
     await view.past.check_exists(number := visit.number("number"))
-    effects, _ = await view.past.effects(number)
+    effects = await view.past.effects(number)
 
     def file_of(effect: Effect) -> _File:
         revision = effect.revision
@@ -66,16 +68,17 @@ async def undo_one(visit: Visit) -> Response:
 async def preview(visit: Visit) -> Response:
     spot_of, since = visit.workspaces.spot_of, visit.moment("since")
 
-    def file_of(outcome: Outcome) -> _File:
-        source = spot_of(outcome.old_path) if outcome.verb == "move" else None
-        return _File(outcome.verb, spot_of(outcome.path), source, partial(asyncio.to_thread, outcome.diff_rows))
+    def file_of(file: FileChange) -> _File:
+        source = spot_of(file.old_path) if file.action == "move" else None
+        rows = partial(asyncio.to_thread, diff.of_files, file.old_path, file.old, file.path, file.new)
+        return _File(file.action, spot_of(file.path), source, rows)
 
     diffs = problem = None
     selection = visit.tally.narrowed(Selection(visit.get("by"), since=since))
     if visit.get("by") and visit.get("since").strip():
         try:
             plan = await undo.undo_all(visit.workspaces.whole_store, selection, None, dry_run=True)
-            diffs = await _page_of(visit, [file_of(outcome) for outcome in plan.outcomes])
+            diffs = await _page_of(visit, [file_of(file) for file in plan.files])
         except ShelfError as error:
             problem = error.message
     # The form names these very changes, though an age moves on and the author may make more.

@@ -33,9 +33,9 @@ async def show(visit: Visit) -> Response:
     place = await view.past.place_of(path)
     file = await (read.whole_file(view, path, change) if change else view.read(place))
     if file is None:
-        last = await anext(view.past.of_file(place), None)
+        last = await view.past.latest(place)
         return await _page(visit, "missing", path, 404, message=await absence(view, place), last=last)
-    revision = await view.past.at(place, change) if change else await anext(view.past.of_file(place), None)
+    revision = await view.past.at(place, change) if change else await view.past.latest(place)
     return await _page(
         visit,
         "file",

@@ -1,0 +1,1 @@
+"""Taking changes back, while keeping all that was done since."""

@@ -1,0 +1,189 @@
+"""Undoing one change, or all of one author's, as one new change."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from agentshelf import paths
+from agentshelf.errors import ShelfError
+from agentshelf.globs import EVERYTHING, compile_glob
+from agentshelf.operations import obstacles, rewrite
+from agentshelf.operations.checks import check_range, check_text
+from agentshelf.operations.obstacles import Obstacle
+from agentshelf.operations.rewrite import Rewrite
+from agentshelf.operations.steps import StepReader
+from agentshelf.operations.undo import trails
+from agentshelf.operations.undo.file import FileReversal
+from agentshelf.operations.undo.trails import FileAndChange, Trail
+from agentshelf.records import FileChange, Reversal, UndoResult
+from agentshelf.store import lives
+from agentshelf.store.history import Revision, Selection
+from agentshelf.text.display import clip, counted, series
+from agentshelf.view import View
+from agentshelf.view.draft import Draft
+
+
+async def undo_change(view: View, change: int, reason: str | None) -> UndoResult:
+    done = await undo_one(view, change, reason)
+    what = series([f"{file.action}d {clip(file.path, 200)}" for file in done.files], most=4)
+    assert done.change is not None
+    return UndoResult(change=done.change, notes=(f"This {what}.",))
+
+
+async def undo_one(
+    view: View,
+    change: int,
+    reason: str | None,
+    *,
+    path: str | None = None,
+    skip_conflicts: bool = False,
+    dry_run: bool = False,
+) -> Reversal:
+    check_range("change", change)
+    planner = _Planner(view, await _whole_changes(view, [change]), path, skip_conflicts)
+    done = await planner.run(reason, dry_run)
+    if done.files or done.conflicts:
+        return done
+    if planner.undos:
+        undo = max(planner.undos)
+        raise ShelfError("conflict", f"Change {change} was already undone, by change {undo}. There is no more to do.")
+    message = f"There is nothing to undo: the files of change {change} are already as they were before it."
+    raise ShelfError("conflict", message)
+
+
+async def undo_all(
+    view: View,
+    selection: Selection,
+    reason: str | None,
+    *,
+    path: str | None = None,
+    skip_conflicts: bool = False,
+    dry_run: bool = False,
+) -> Reversal:
+    changes = {revision.change async for revision in view.past.of_glob(EVERYTHING, selection)}
+    whose = selection.author or selection.client
+    if not changes:
+        raise ShelfError("not_found", f"There is no change by {whose} in that time. Look at the log.")
+    revisions = await _whole_changes(view, sorted(changes), may_be_partial=bool(path))
+    return await _Planner(view, revisions, path, skip_conflicts, whose).run(reason, dry_run)
+
+
+async def _whole_changes(view: View, changes: Sequence[int], *, may_be_partial: bool = False) -> list[Revision]:
+    revisions = []
+    for change in changes:
+        found, is_whole = await view.past.of_change(change)
+        if not is_whole and not may_be_partial:
+            message = f"Part of change {change} is out of your reach, so it cannot be undone. Edit the files you see."
+            raise ShelfError("denied", message)
+        revisions += [revision for revision in found if revision.action != "baseline"]
+    return revisions
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    files: list[FileChange]
+    obstacles: list[Obstacle]
+    changes: list[int]
+
+
+class _Planner:
+    """Works an undo out twice. The first time takes no lock and does the slow work. The second time reuses that work
+    for each file that has not changed since, and has only the newest changes to read for one that has.
+
+    `undos` are the earlier undos that it has passed over.
+    """
+
+    def __init__(
+        self, view: View, revisions: list[Revision], path: str | None, skip_conflicts: bool, whose: str | None = None
+    ) -> None:
+        self._view, self._revisions, self._skip_conflicts, self._whose = view, revisions, skip_conflicts, whose
+        self._path, self._is_chosen = path, _chooser(view, path)
+        self._wanted = {(file, r.change) for r in revisions for file in (r.file, r.displaced) if file}
+        self._reader = StepReader(sure=True)
+        self._known: dict[object, Rewrite | list[Obstacle]] = {}
+        self.undos: set[int] = set()
+
+    async def run(self, reason: str | None, dry_run: bool) -> Reversal:
+        check_text(reason=reason)
+        view = self._view
+        if not dry_run:
+            await self._record_outside_changes()
+        async with view.frozen() as moment:
+            plan = await self._plan(Draft(moment))
+        change = None
+        if plan.files and not dry_run:
+            mounts = list({view.past.place(revision).mount for revision in self._revisions})
+            change, plan = await view.change(mounts, reason or self._usual_reason(plan.changes), self._plan)
+        conflicts = tuple(obstacles.conflict_of(view, obstacle) for obstacle in plan.obstacles)
+        return Reversal(change=change, files=tuple(plan.files), undone=tuple(plan.changes), conflicts=conflicts)
+
+    async def _record_outside_changes(self) -> None:
+        """So that a refusal can give their numbers."""
+        past = self._view.past
+        on_disk = [revision for revision in self._revisions if past.place(revision).mount.folder]
+        present = await past.present([revision.file for revision in on_disk])
+        known = [revision for revision in (*on_disk, *present.values()) if past.may_see(revision)]
+        await self._view.catch_up(list({past.place(revision) for revision in known}))
+
+    async def _plan(self, draft: Draft) -> _Plan:
+        view = draft.view
+        undos = await view.past.undos({file for file, _ in self._wanted})
+        chosen = [trail for trail in await trails.find(view, self._not_yet_undone(undos)) if self._is_chosen(trail)]
+        if self._path and not chosen and not self.undos:
+            raise ShelfError("not_found", f"None of those changes touched {clip(self._path)}. Look at the log.")
+        undos += await view.past.undos([file for trail in chosen for file in trail.absorbs])
+        undos_by_file = defaultdict(list)
+        for undo in undos:
+            undos_by_file[undo.file].append(undo)
+
+        present = [trail for trail in chosen if trail.last.blob is not None and view.past.may_see(trail.last)]
+        files = dict(zip(present, await draft.read_many([view.past.place(t.last) for t in present]), strict=True))
+        rewrites, in_the_way = [], []
+        for trail in chosen:
+            now = files.get(trail)
+            state = (frozenset(trail.reverses), trail.last.change, trail.last.version, now and now.version)
+            if state not in self._known:
+                its_undos = [undo for file in {r.file for r in trail.revisions} for undo in undos_by_file[file]]
+                self._known[state] = await FileReversal(view, trail, now, its_undos, self._reader).work_out()
+            outcome = self._known[state]
+            if isinstance(outcome, Rewrite):
+                rewrites.append(outcome)
+            else:
+                in_the_way += outcome
+
+        rewrites, clashes = await rewrite.without_clashes(draft, rewrites)
+        in_the_way = sorted(in_the_way + clashes, key=lambda obstacle: obstacle.place.key)
+        if in_the_way and not self._skip_conflicts:
+            what = "Undoing those changes" if self._whose else f"Undoing change {self._revisions[0].change}"
+            raise obstacles.refusal(view, what, in_the_way, can_skip=bool(self._whose or rewrites))
+        changed = rewrite.draft_all(draft, rewrites)
+        undone = {change for step in draft.steps for _, change in step.lineage.reverses}
+        return _Plan(changed, in_the_way, sorted(undone))
+
+    def _not_yet_undone(self, undos: list[lives.Undo]) -> set[FileAndChange]:
+        """A change and its own undo, if both are chosen, are both taken back. That leaves neither."""
+        undone = lives.standing(undos, besides={change for _, change in self._wanted})
+        self.undos = {undone[each] for each in self._wanted if each in undone}
+        return self._wanted - undone.keys()
+
+    def _usual_reason(self, changes: list[int]) -> str:
+        if self._whose:
+            return f"undo of {counted(len(changes), 'change')} by {self._whose}"
+        return f"undo of change {self._revisions[0].change}"
+
+
+def _chooser(view: View, path: str | None) -> Callable[[Trail], bool]:
+    """A test of whether a file has had a path that a file's name, a folder or a glob covers."""
+    pattern = paths.parse_pattern(path or "")
+    if not pattern:
+        return lambda trail: True
+    # A name such as app/[id]/page.tsx is taken both as it stands and as a glob.
+    globs = [compile_glob(pattern, literal=count, covering=True) for count in (0, pattern.count("/") + 1)]
+
+    def is_chosen(trail: Trail) -> bool:
+        revisions = trail.revisions[max(trail.start - 1, 0) :]
+        places = {view.past.place(revision) for revision in revisions if view.past.may_see(revision)}
+        names = {paths.fold(name) for place in places for name in view.access.names_of(place)}
+        return any(glob.matches(name) for glob in globs for name in names)
+
+    return is_chosen

@@ -1,0 +1,26 @@
+-- The changes of sqlite-2.sql, which says what they hold.
+
+ALTER TABLE files ADD COLUMN file BIGINT;
+
+ALTER TABLE revisions ADD COLUMN file BIGINT, ADD COLUMN displaced BIGINT, ADD COLUMN touched TEXT COLLATE "C";
+CREATE INDEX revisions_by_file ON revisions (file, change);
+CREATE INDEX revisions_by_displaced ON revisions (displaced) WHERE displaced IS NOT NULL;
+
+ALTER TABLE changes ADD COLUMN imported BIGINT;
+
+CREATE TABLE undos (
+    file   BIGINT NOT NULL,
+    change BIGINT NOT NULL,
+    undo   BIGINT NOT NULL,
+    PRIMARY KEY (file, change, undo)
+);
+
+-- A server of format 1 answers with this error's code, and points to the database's log.
+CREATE FUNCTION refuse_format_1() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'A newer agentshelf has upgraded this store. Restart this server with that version.'
+        USING ERRCODE = 'object_not_in_prerequisite_state';
+END
+$$;
+CREATE TRIGGER refuse_format_1 BEFORE INSERT ON revisions
+    FOR EACH ROW WHEN (NEW.file IS NULL) EXECUTE FUNCTION refuse_format_1();

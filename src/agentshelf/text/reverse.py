@@ -1,0 +1,194 @@
+"""Taking some steps out of a weave, and keeping all the others."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from agentshelf.text import diff, lines, outline
+from agentshelf.text.align import Run
+from agentshelf.text.diff import Hunk
+from agentshelf.text.weave import Edit, Event, Line, Weave
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Reversed:
+    """A text without some of its changes. It is of no use if anything is `in_the_way`.
+
+    Attributes:
+        hunks: Exactly how it differs from the present text.
+        ends_in_later_work: Whether its last line was written by a change that stays.
+        in_the_way: For each later change that overlaps, the numbers of its lines in the present text.
+    """
+
+    lines: list[str]
+    hunks: list[Hunk]
+    ends_in_later_work: bool
+    in_the_way: dict[int, list[range]]
+
+
+def reverse(weave: Weave, changes: Collection[int]) -> Reversed:
+    return _Reversal(weave, changes).result()
+
+
+def without_cancelled(events: Sequence[T], cancels: Callable[[T], bool]) -> list[T]:
+    """The comings and goings of one thing, less each one that only took back the one before, and less that one."""
+    left = list(events)
+    standing = []
+    while left:
+        event = left.pop()
+        if left and cancels(event):
+            left.pop()
+        else:
+            standing.append(event)
+    return standing[::-1]
+
+
+class _Reversal:
+    """The changes that are taken back *go*. All others *stay*."""
+
+    def __init__(self, weave: Weave, changes: Collection[int]) -> None:
+        self._weave, self._changes = weave, changes
+        self._order = list(weave.all_lines())
+        self._numbers = {line: number for number, line in enumerate(weave.present)}
+        self._events = {line: without_cancelled(line.events, self._cancels) for line in self._order if line.events}
+        self._to_remove = {line for line in self._events if line in self._numbers and not self._belongs(line)}
+        self._to_restore = {line for line in self._events if line not in self._numbers and self._belongs(line)}
+        self._mending: set[Edit] = set()
+        self._leave_what_was_mended()
+
+    def result(self) -> Reversed:
+        kept = [line for line in self._order if self._is_kept(line)]
+        runs = [Run(self._numbers[line], index, 1) for index, line in enumerate(kept) if line in self._numbers]
+        in_the_way: dict[int, list[range]] = {}
+        for edit in self._weave.edits:
+            if not self._goes(edit) and edit not in self._mending and self._is_in_the_way(edit):
+                in_the_way.setdefault(edit.step.change, []).append(self._place_of(edit))
+        last_writer = self._writer(kept[-1]) if kept else None
+        return Reversed(
+            [line.text for line in kept],
+            diff.between(runs, len(self._numbers), len(kept)),
+            last_writer is not None and not self._goes(last_writer),
+            {change: sorted(ranges, key=min) for change, ranges in in_the_way.items()},
+        )
+
+    def _goes(self, edit: Edit) -> bool:
+        return edit.step.change in self._changes
+
+    def _cancels(self, event: Event) -> bool:
+        return event.edit.step.is_reversal and not self._goes(event.edit)
+
+    def _belongs(self, line: Line) -> bool:
+        """Whether a line would be there if only the changes that stay had been made."""
+        staying = [event for event in self._events[line] if not self._goes(event.edit)]
+        return staying[-1].is_there if staying else not line.events[0].is_there
+
+    def _is_kept(self, line: Line) -> bool:
+        return line in self._to_restore or (line in self._numbers and line not in self._to_remove)
+
+    def _writer(self, line: Line | None) -> Edit | None:
+        """The edit that last put a line there, unless it was there from the start."""
+        events = self._events.get(line, ()) if line else ()
+        return next((event.edit for event in reversed(events) if event.is_there), None)
+
+    def _still_done(self, edit: Edit, touched: list[Line]) -> list[Line]:
+        """Those of the lines that an edit touched, for which it was not taken back."""
+        return [line for line in touched if any(event.edit is edit for event in self._events[line])]
+
+    def _leave_what_was_mended(self) -> None:
+        """Lines that someone has typed in again, in their place, must not come back a second time."""
+        places = {line: place for place, line in enumerate(self._order)}
+        counts = Counter(line.text for line in self._weave.present)
+        for edit in self._weave.edits:
+            lost = [line for line in edit.removed if line in self._to_restore]
+            if (
+                not lost
+                or not self._goes(edit)
+                or any(_has_text(line) for line in edit.added if line in self._to_remove)
+            ):
+                continue
+            above, below = range(places[lost[0]] - 1, -1, -1), range(places[lost[-1]] + 1, len(self._order))
+            for later in (self._next_writer(above), self._next_writer(below)):
+                if later is None or later.step.change < edit.step.change or not _types_again(later, lost):
+                    continue
+                # A log gets the same line again and again. That is a new entry, and mends nothing.
+                if not later.step.is_append or any(counts[line.text] <= 1 for line in lost if _has_text(line)):
+                    self._to_restore.difference_update(lost)
+                    self._mending.add(later)
+
+    def _next_writer(self, places: range) -> Edit | None:
+        """Who wrote the first line at these places that has text and is not going."""
+        for place in places:
+            line = self._order[place]
+            writer = self._writer(line)
+            if _has_text(line) and line not in self._to_restore and not (writer and self._goes(writer)):
+                return writer
+        return None
+
+    def _is_in_the_way(self, edit: Edit) -> bool:
+        removed, added = self._still_done(edit, edit.removed), self._still_done(edit, edit.added)
+        if removed:
+            return self._overwrites(edit, removed, added)
+        return bool(added) and not edit.removed and self._intrudes(edit)
+
+    def _overwrites(self, edit: Edit, removed: list[Line], added: list[Line]) -> bool:
+        """Whether an edit changed lines that are to go, or the place or the record of lines that are to come back."""
+        if any(line in self._to_restore for line in edit.covered):
+            return True
+        if any(map(self._belongs, added)) and any(self._was_written_by_what_goes(line) for line in removed):
+            return True
+        following = [line.text for line in edit.following if line in self._to_restore]
+        return outline.changes_owner(_texts(removed), _texts(added), following)
+
+    def _was_written_by_what_goes(self, line: Line) -> bool:
+        writer = self._writer(line)
+        return _has_text(line) and writer is not None and self._goes(writer)
+
+    def _intrudes(self, edit: Edit) -> bool:
+        """Whether an insertion was made where lines are to come back, or in a record that is to go."""
+        if edit.step.is_append or not any(map(self._lives_on, edit.added)):
+            return False
+        lost = {line.text for line in edit.covered if line in self._to_restore and _has_text(line)}
+        if edit.below is None:
+            return not lost.isdisjoint(_texts(edit.added))
+        if lost:
+            return True
+        writer = self._writer(edit.above)
+        if writer is None or not self._goes(writer):
+            return False
+        if writer is self._writer(edit.below) and _has_text(edit.below):
+            return True
+        return outline.changes_owner(_texts(writer.added), _texts(writer.removed), _texts(edit.added))
+
+    def _lives_on(self, line: Line) -> bool:
+        """Whether a line is kept, or was changed into another."""
+        return self._belongs(line) or bool(self._events[line][-1].edit.added)
+
+    def _place_of(self, edit: Edit) -> range:
+        numbers = [self._numbers[line] + 1 for line in edit.added if line in self._numbers]
+        if not numbers:
+            earlier = self._order[: self._order.index((edit.added or edit.removed)[0])]
+            numbers = [min(sum(line in self._numbers for line in earlier) + 1, max(len(self._numbers), 1))]
+        return range(numbers[0], numbers[-1] + 1)
+
+
+def _texts(some: Sequence[Line]) -> list[str]:
+    return [line.text for line in some]
+
+
+def _has_text(line: Line) -> bool:
+    return bool(line.text.strip())
+
+
+def _types_again(edit: Edit, lost: Sequence[Line]) -> bool:
+    """Whether an edit added the lost lines, blank ones aside, and not as a part of some other record."""
+    wanted = [lines.bare(line.text) for line in lost if _has_text(line)]
+    added = [lines.bare(line.text) for line in edit.added if _has_text(line)]
+    for index, text in enumerate(added):
+        if wanted and text == wanted[0] and added[index : index + len(wanted)] == wanted:
+            others = added[:index] + added[index + len(wanted) :]
+            has_a_rival = bool(outline.label(text)) and outline.label(text) in map(outline.label, others)
+            return not has_a_rival and not outline.may_own(added[:index], text)
+    return False
