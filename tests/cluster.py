@@ -15,7 +15,8 @@ ADMIN = "postgres"
 def find_programs():
     """The folder of the server's programs, or None. Debian keeps them off the PATH."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
-    initdb = debian[-1] if debian else shutil.which("initdb")
+    # Under Wine that folder is in sight too, but its programs are Linux's.
+    initdb = debian[-1] if debian and os.name != "nt" else shutil.which("initdb")
     return initdb and Path(initdb).resolve().parent
 
 

@@ -13,6 +13,21 @@ def contents(folder):
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
+def test_a_history_goes_out_to_git_and_comes_back_without_the_git_program(scratch):
+    out = scratch.root / "out"
+    scratch.run("import", scratch.folder("in", FILES))
+    scratch.run("export", out, "--git")
+    scratch.run("mv", "a/b/n.md", "A/N.md")
+    scratch.run("rm", "empty")
+    scratch.run("write", ".hidden", stdin=b"new")
+    assert scratch.run("export", out, "--git").out == "Exported 3 commits.\n"
+    expected = {"a/N.md": b"\xef\xbb\xbfx\r\ny", "森.png": PNG, ".hidden": b"new"}
+    assert {path: data for path, data in contents(out).items() if not path.startswith(".git/")} == expected
+    scratch.run("import", out, "--git", "--agent", "bob")
+    scratch.run("export", scratch.root / "back", "--agent", "bob")
+    assert contents(scratch.root / "back") == expected
+
+
 def test_a_round_trip_keeps_every_byte_and_a_second_run_adds_nothing(scratch):
     source = scratch.folder("in", FILES | {".git/HEAD": b"x"})
     first = scratch.run("import", source)
