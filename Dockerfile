@@ -15,7 +15,7 @@ ENV PATH=/app/bin:$PATH \
     AGENTSHELF_CONFIG_DIR=/config
 # The base image has no bytecode for the standard library, and only root can write it. Importing compiles what we use.
 RUN python -c "import agentshelf.cli, agentshelf.config.reader, agentshelf.server.handlers, urllib.request" \
-    && python -c "import agentshelf.store.postgres, agentshelf.viewer, uvicorn" \
+    && python -c "import agentshelf.storage.postgres, agentshelf.viewer, uvicorn" \
     && install -d -o 10001 -g 10001 /data \
     && install -d /config
 USER 10001:10001

@@ -13,8 +13,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from agentshelf import open_workspace
-from agentshelf.store.index.indexer import Indexer
-from agentshelf.store.postgres.connection import Connection
+from agentshelf.search.index.indexer import Indexer
+from agentshelf.storage.postgres.connection import Connection
 
 sys.path.append(str(Path(__file__).parent.parent))
 from tests.cluster import Cluster

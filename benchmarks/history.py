@@ -17,12 +17,12 @@ from pathlib import Path
 from statistics import median
 
 from agentshelf import open_workspace
+from agentshelf.access.rights import Access
+from agentshelf.access.view import View
 from agentshelf.config import load_config
 from agentshelf.operations import history
-from agentshelf.store import open_store
-from agentshelf.store.commit import Stamp, Step, commit
-from agentshelf.view import View
-from agentshelf.view.access import Access
+from agentshelf.storage.commit import Stamp, Step, commit
+from agentshelf.storage.store import open_store
 
 CONFIG = load_config(None, {})
 EDITS, MOST_BYTES = 1000, 2_000_000

@@ -25,7 +25,8 @@ from pathlib import Path
 
 from agentshelf import open_workspace
 from agentshelf.config import load_config
-from agentshelf.store import open_store, tokens
+from agentshelf.storage import tokens
+from agentshelf.storage.store import open_store
 
 sys.path.append(str(Path(__file__).parent.parent))
 from tests.cluster import Cluster

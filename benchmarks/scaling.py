@@ -9,7 +9,7 @@ from statistics import median
 from wire import race
 
 from agentshelf.config.settings import Limits
-from agentshelf.store import open_store
+from agentshelf.storage.store import open_store
 
 SIZES = (1_000, 10_000, 100_000)
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00")

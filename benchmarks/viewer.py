@@ -20,9 +20,9 @@ from statistics import median
 import httpx2
 
 from agentshelf.config import load_config
-from agentshelf.store import open_store
-from agentshelf.store.commit import Stamp, Step, commit
-from agentshelf.store.index.interface import PARTS
+from agentshelf.search.index.interface import PARTS
+from agentshelf.storage.commit import Stamp, Step, commit
+from agentshelf.storage.store import open_store
 
 CONFIG = load_config(None, {})
 CHANGES, MOST_GROWTH, ROUNDS = 100_000, 2, 21

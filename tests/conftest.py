@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from agentshelf import open_workspace
-from agentshelf.store.index.indexer import Indexer
+from agentshelf.search.index.indexer import Indexer
 from tests.cluster import Cluster, find_programs
 from tests.rig import ERAS, Shelf, do_without
 

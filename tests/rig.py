@@ -19,14 +19,15 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import Implementation
 
+from agentshelf.access.rights import Access
+from agentshelf.access.view import View
 from agentshelf.config import load_config
 from agentshelf.operations.write import write_bytes
 from agentshelf.server.handlers import build_server
 from agentshelf.server.http import listen, serve_http, url_of
 from agentshelf.server.http.auth import Auth
-from agentshelf.store import open_store, tokens
-from agentshelf.view import View
-from agentshelf.view.access import Access
+from agentshelf.storage import tokens
+from agentshelf.storage.store import open_store
 from tests.commands import run_in_this_process
 from tests.forks import CAN_FORK, stdio_transport
 

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from inline_snapshot import snapshot
 from mcp import MCPError
 
-from agentshelf import context
+from agentshelf.access.rights import Access
+from agentshelf.access.view import View
 from agentshelf.config.settings import Agent, ContextSettings, Limits, Mount
+from agentshelf.context import block as context_block
 from agentshelf.operations.write import write_bytes
-from agentshelf.store import open_store
-from agentshelf.view import View
-from agentshelf.view.access import Access
+from agentshelf.storage.store import open_store
 from tests.rig import PNG, masked
 
 CONFIG = """
@@ -243,6 +243,6 @@ async def test_the_block_never_exceeds_its_budget_and_its_tags_pair_up(files, ma
         view = View.of(store, Access.of_agent(agent))
         for path, data in files.items():
             await write_bytes(view, path, data, False, None)
-        block = (await context.build(view)).text
+        block = (await context_block.build(view)).text
     assert len(block.encode()) <= max_bytes
     assert re.fullmatch(r"(<file</file)*", "".join(re.findall(r"</?file\b", block)))

@@ -8,7 +8,7 @@ import pytest
 
 import agentshelf
 from agentshelf import ShelfError, Workspace, open_workspace
-from agentshelf.tools import TOOLS
+from agentshelf.tools.catalog import TOOLS
 
 ROOT = Path(__file__).parent.parent
 

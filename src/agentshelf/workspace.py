@@ -8,11 +8,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
-from agentshelf import context
+from agentshelf.access.rights import Access
+from agentshelf.access.view import View
 from agentshelf.config import load_config
 from agentshelf.config.address import default_store, store_address
 from agentshelf.config.settings import DEFAULT_AGENT
-from agentshelf.context import tasks
+from agentshelf.context import block, tasks
 from agentshelf.errors import ShelfError
 from agentshelf.operations import edit, history, listing, move, read, recall, search, write
 from agentshelf.operations.checks import check_text
@@ -30,12 +31,10 @@ from agentshelf.records import (
     UndoResult,
     WriteResult,
 )
-from agentshelf.store import open_store
-from agentshelf.store.history import Selection
+from agentshelf.storage.history import Selection
+from agentshelf.storage.store import open_store
+from agentshelf.storage.trees.changes import settle
 from agentshelf.text.moments import read_moment
-from agentshelf.trees.changes import settle
-from agentshelf.view import View
-from agentshelf.view.access import Access
 
 Written = TypeVar("Written", WriteResult, EditResult)
 
@@ -138,12 +137,12 @@ class Workspace:
 
     async def get_context(self, topic: str | None = None) -> str:
         """The context block, as Markdown, with the lessons that match `topic`."""
-        return (await context.build(self._view, topic=topic)).text
+        return (await block.build(self._view, topic=topic)).text
 
     async def _noted(self, result: Written) -> Written:
         # The write is done. If the block cannot be read just now, reporting a failure would be untrue.
         with suppress(ShelfError):
-            if notes := await context.notes_after_write(self._view, result.path):
+            if notes := await block.notes_after_write(self._view, result.path):
                 return replace(result, notes=result.notes + notes)
         return result
 

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentshelf import context
+from agentshelf.access.rights import Access
+from agentshelf.access.view import View
 from agentshelf.config.settings import Agent, Command, ContextSettings, Limits, Mount
+from agentshelf.context import block as context_block
 from agentshelf.context import briefing, command
 from agentshelf.operations.write import write_bytes
-from agentshelf.store import open_store
-from agentshelf.view import View
-from agentshelf.view.access import Access
+from agentshelf.storage.store import open_store
 
 
 def lesson(match, body, *more):
@@ -146,7 +146,10 @@ async def test_with_every_part_present_the_block_keeps_to_its_budget(contents, o
             view = View.of(store, Access.of_agent(agent))
             for path, data in zip(NAMES, contents, strict=True):
                 await write_bytes(view, path, data, False, None)
-            texts = (await context.build(view, topic="tea")).text, (await briefing.brief(view, "tea", [], None)).text
+            texts = (
+                (await context_block.build(view, topic="tea")).text,
+                (await briefing.brief(view, "tea", [], None)).text,
+            )
     for text in texts:
         assert len(text.encode()) <= max_bytes
         assert re.fullmatch(r"(<file</file)*", "".join(re.findall(r"</?file\b", text)))

@@ -8,7 +8,7 @@ from pathlib import PureWindowsPath
 import pytest
 
 from agentshelf.clients import CLIENTS, conversations, hooks
-from agentshelf.store import tokens
+from agentshelf.storage import tokens
 
 LESSON = "---\nmatch: {keywords: prune}\n---\nCut above a bud.\n"
 

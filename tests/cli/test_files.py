@@ -9,8 +9,8 @@ import pytest
 import typer
 from inline_snapshot import snapshot
 
-from agentshelf.cli import add_commands
 from agentshelf.cli.app import app
+from agentshelf.cli.entry import add_commands
 from tests.rig import COMMAND, PNG
 
 

@@ -8,13 +8,13 @@ import subprocess
 import pytest
 from inline_snapshot import snapshot
 
+from agentshelf.access.rights import Access
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING
-from agentshelf.store.commit import Stamp
+from agentshelf.storage.commit import Stamp
 from agentshelf.transfer.exporting import own_files
 from agentshelf.transfer.git.exporting import export_repository
 from agentshelf.transfer.git.importing import import_repository
-from agentshelf.view.access import Access
 from tests.rig import PNG
 
 pytestmark = pytest.mark.skipif(not shutil.which("git") and "CI" not in os.environ, reason="needs the git program")

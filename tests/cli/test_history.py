@@ -7,9 +7,9 @@ import pytest
 from inline_snapshot import snapshot
 
 from agentshelf import ShelfError
+from agentshelf.access.rights import Access
 from agentshelf.operations import forget
-from agentshelf.store import lock
-from agentshelf.view.access import Access
+from agentshelf.storage import lock
 from tests.cli.test_files import on_a_terminal
 
 pytestmark = pytest.mark.both_stores

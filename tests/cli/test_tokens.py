@@ -5,7 +5,7 @@ import re
 import pytest
 from inline_snapshot import snapshot
 
-from agentshelf.store import tokens
+from agentshelf.storage import tokens
 
 
 @pytest.mark.both_stores

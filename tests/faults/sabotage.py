@@ -5,7 +5,7 @@ import sys
 from unittest import mock
 
 from agentshelf.cli import main
-from agentshelf.store.commit import commit
+from agentshelf.storage.commit import commit
 
 _commits = set()
 
@@ -30,7 +30,7 @@ def _take_any_version(current, version):
 
 SABOTAGES = {
     "no-version-check": mock.patch("agentshelf.operations.write.check_version", _take_any_version),
-    "early-answer": mock.patch("agentshelf.view.make_change", _answer_then_commit),
+    "early-answer": mock.patch("agentshelf.access.view.make_change", _answer_then_commit),
 }
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from agentshelf.config.settings import Limits
-from agentshelf.store import history, open_store, tokens
+from agentshelf.storage import history, tokens
+from agentshelf.storage.store import open_store
 from tests.cluster import Cluster
 from tests.faults.proxy import Proxy
 from tests.faults.records import Change

@@ -15,7 +15,7 @@ from tests.server.test_stdio import HELLO, request
 # Runs a command, and dies at the given call of a function of `os`.
 DYING = """
 import os, sys
-from agentshelf.cli import run
+from agentshelf.cli.entry import run
 
 name, calls, real = sys.argv[1], iter(range(int(sys.argv[2]), 0, -1)), getattr(os, sys.argv[1])
 setattr(os, name, lambda *arguments, **named: os._exit(9) if next(calls) == 1 else real(*arguments, **named))

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from inline_snapshot import snapshot
 
 from agentshelf import ShelfError, disk
-from agentshelf.trees.folder import ignore
-from agentshelf.trees.folder.root import Root
-from agentshelf.trees.folder.scan import Scan
+from agentshelf.storage.trees.folder import ignore
+from agentshelf.storage.trees.folder.root import Root
+from agentshelf.storage.trees.folder.scan import Scan
 from tests.folders.conftest import on_disk
 
 NOTE = "shared/v/n.md"
@@ -159,7 +159,7 @@ async def test_a_disk_that_refuses_half_a_change_gets_none_of_it(shelf, vault, a
 
 
 async def test_a_commit_that_fails_takes_the_disk_back(shelf, vault, ann, monkeypatch):
-    from agentshelf.store import pending
+    from agentshelf.storage import pending
 
     end, failures = pending.end, [ShelfError("storage", "The disk that holds the store is full.")]
 

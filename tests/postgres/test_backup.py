@@ -1,5 +1,6 @@
 from agentshelf.config.settings import Limits
-from agentshelf.store import open_store, tables
+from agentshelf.storage import tables
+from agentshelf.storage.store import open_store
 
 
 async def rows_of(address):

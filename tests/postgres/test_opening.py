@@ -9,8 +9,8 @@ import pytest
 
 from agentshelf import ShelfError, open_workspace
 from agentshelf.config.settings import Limits
-from agentshelf.store import open_store
-from agentshelf.store.schema import formats
+from agentshelf.storage.schema import formats
+from agentshelf.storage.store import open_store
 from tests.search.conftest import TREE, index_all
 
 PASSWORD = "Otter7Gate"

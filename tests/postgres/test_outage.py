@@ -7,9 +7,9 @@ import signal
 import pytest
 
 from agentshelf import ShelfError, open_workspace
-from agentshelf.store.postgres import pool, receipts
-from agentshelf.store.postgres.connection import Connection
-from agentshelf.store.postgres.failures import UnreachableError
+from agentshelf.storage.postgres import pool, receipts
+from agentshelf.storage.postgres.connection import Connection
+from agentshelf.storage.postgres.failures import UnreachableError
 from tests.cluster import Cluster
 from tests.rig import Shelf
 from tests.server.test_subscriptions import FILES, Subscriber
@@ -65,7 +65,7 @@ async def test_a_restart_between_two_calls_goes_unnoticed(own):
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGSTOP")
 async def test_a_server_that_freezes_is_given_up_on(own, monkeypatch):
     monkeypatch.setattr(pool, "_SLOW_SECONDS", 0)
-    monkeypatch.setattr("agentshelf.store.postgres.connection.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("agentshelf.storage.postgres.connection.CONNECT_SECONDS", 1)
     ann = await own.agent()
     await ann.write("a.md")
     processes = [

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 import pytest
 
 from agentshelf import ShelfError, open_workspace
-from agentshelf.store.postgres import connection
+from agentshelf.storage.postgres import connection
 from tests.rig import do_without
 
 PASSWORD = "Otter7Gate"

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from agentshelf import ShelfError
-from agentshelf.store import lock, tokens
-from agentshelf.store.postgres import locks
+from agentshelf.storage import lock, tokens
+from agentshelf.storage.postgres import locks
 from tests.server.test_subscriptions import FILES, Subscriber
 from tests.server.wire import PATIENCE, Caller, Process, call, head_of, writes_held
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from agentshelf.store.index import indexer
-from agentshelf.store.index.interface import PARTS
+from agentshelf.search.index import indexer
+from agentshelf.search.index.interface import PARTS
 
 TREE = "agents/ann"
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import pytest
 
+from agentshelf.access.rights import Access
 from agentshelf.operations.search import Query, Search
 from agentshelf.operations.write import delete_file, write_bytes
+from agentshelf.search.index import indexer
 from agentshelf.search.literals import AllOf, AnyOf, folded, required_literals
 from agentshelf.search.scan import Pattern, PatternError, searchable
-from agentshelf.store.index import indexer
-from agentshelf.view.access import Access
 from tests.search.conftest import TREE, index_all, index_file
 
 pytestmark = pytest.mark.both_stores

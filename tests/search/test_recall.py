@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentshelf import open_workspace
+from agentshelf.access import indexed
 from agentshelf.search import passages
-from agentshelf.view import indexed
 from tests.rig import PNG, masked
 
 pytestmark = pytest.mark.both_stores

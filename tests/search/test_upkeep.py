@@ -11,13 +11,13 @@ from datetime import UTC, datetime
 import pytest
 
 from agentshelf import ShelfError, open_workspace
+from agentshelf.access.rights import Access
 from agentshelf.operations import forget
-from agentshelf.store import lock
-from agentshelf.store.check import check
-from agentshelf.store.index import indexer, sqlite
-from agentshelf.store.index.interface import PARTS, NoIndexError
+from agentshelf.search.index import indexer, sqlite
+from agentshelf.search.index.interface import PARTS, NoIndexError
+from agentshelf.storage import lock
+from agentshelf.storage.check import check
 from agentshelf.transfer.backup import backup
-from agentshelf.view.access import Access
 from tests.search.conftest import TREE, in_index, index_all, index_file
 from tests.search.test_recall import files
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from agentshelf.store import tokens
+from agentshelf.storage import tokens
 from tests.server.wire import HELLO, Caller, call, head_of, request
 
 WEB_ROUTES = ["http-handshake", "http-stateless", "sse-handshake", "sse-stateless"]

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from agentshelf.server.http import limits, revocation, sse
-from agentshelf.store import tokens
+from agentshelf.storage import tokens
 from tests.server.wire import LISTEN_HEADERS, PATIENCE, Caller, begin_post, call, head_of, listen, request
 
 JSON = {"Content-Type": "application/json"}

@@ -8,7 +8,7 @@ import sys
 import pytest
 from inline_snapshot import snapshot
 
-from agentshelf.store import tokens
+from agentshelf.storage import tokens
 from tests.server.wire import Caller, Process, call
 
 

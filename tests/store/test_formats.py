@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from agentshelf.store import tokens
-from agentshelf.store.schema import formats
+from agentshelf.storage import tokens
+from agentshelf.storage.schema import formats
 from tests.rig import PNG
 from tests.store.formats.make import CONFIG, PLAN, TOKEN, WIDE
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from agentshelf import ShelfError, Workspace
+from agentshelf.access.rights import Access
+from agentshelf.access.view import View
 from agentshelf.config.settings import Agent, Limits
 from agentshelf.globs import EVERYTHING
-from agentshelf.store import open_store
-from agentshelf.store.check import check
-from agentshelf.view import View
-from agentshelf.view.access import Access
+from agentshelf.storage.check import check
+from agentshelf.storage.store import open_store
 
 PATHS = st.sampled_from(["a", "A", "a/b", "a.b", "c/d", "C/e", "c/d/f"])
 TEXTS = st.lists(st.sampled_from(["one\n", "two\n", "森\n", "a longer line, to lean on\n"]), max_size=4).map("".join)

@@ -11,15 +11,16 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from agentshelf import ShelfError, Workspace
+from agentshelf.access.rights import Access
+from agentshelf.access.view import View
 from agentshelf.config.settings import Agent, Limits, Mount
 from agentshelf.globs import EVERYTHING
 from agentshelf.operations import forget, read, restore, write
 from agentshelf.operations.undo import changes as undo
-from agentshelf.store import deltas, open_store
-from agentshelf.store.check import check
-from agentshelf.store.history import Selection
-from agentshelf.view import View
-from agentshelf.view.access import Access
+from agentshelf.storage import deltas
+from agentshelf.storage.check import check
+from agentshelf.storage.history import Selection
+from agentshelf.storage.store import open_store
 
 PATHS = st.sampled_from(["a", "b", "d", "d/a", "d/b", "e/a"])
 BYTES = st.lists(st.sampled_from([b"one\n", b"two", b"a secret\n", b"a line to lean on\n", b"\0\xff"]), max_size=4).map(

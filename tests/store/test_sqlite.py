@@ -10,9 +10,9 @@ import pytest
 from inline_snapshot import snapshot
 
 from agentshelf import ShelfError, open_workspace
-from agentshelf.store import deltas, lock
-from agentshelf.store.check import check
-from agentshelf.store.sqlite import filesystem
+from agentshelf.storage import deltas, lock
+from agentshelf.storage.check import check
+from agentshelf.storage.sqlite import filesystem
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes, limits or unlinking of open files")
 

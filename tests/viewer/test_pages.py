@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 import pytest
 from playwright.async_api import expect
 
+from agentshelf.access.rights import Access
 from agentshelf.operations.write import write_file
-from agentshelf.view.access import Access
 from tests.viewer.conftest import Running
 
 DOT = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")

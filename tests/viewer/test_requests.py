@@ -10,10 +10,10 @@ from functools import partial
 
 import pytest
 
-from agentshelf.operations import tally
-from agentshelf.store.commit import Stamp, Step, commit
-from agentshelf.store.history import Selection
-from agentshelf.view.access import Access
+from agentshelf.access.rights import Access
+from agentshelf.operations import activity
+from agentshelf.storage.commit import Stamp, Step, commit
+from agentshelf.storage.history import Selection
 from tests.rig import COMMAND, http_client
 from tests.viewer.conftest import Running
 
@@ -188,10 +188,10 @@ async def test_a_name_means_one_file_though_it_is_a_folder_now_or_looks_like_a_g
 
 @pytest.mark.both_stores
 async def test_the_tally_keeps_up_with_changes_that_are_settled_late_or_erased(shelf, monkeypatch):
-    monkeypatch.setattr(tally, "_UNSETTLED", 2)
+    monkeypatch.setattr(activity, "_UNSETTLED", 2)
     view = await shelf.view("ann", Access.of_owner)
     zone = timezone(timedelta(hours=5, minutes=45))
-    tallier = tally.Tallier(view.store, zone)
+    tallier = activity.Tallier(view.store, zone)
     # The last is imported from long ago, and midnight falls between the first two.
     for number, time in enumerate(["02T18:14", "02T18:15", "03T09:00", "03T10:00", "01T09:00"], 1):
         stamp = Stamp("ann", time=datetime.fromisoformat(f"2026-03-{time}Z"))

@@ -31,7 +31,7 @@ async def show_context(
         return
     if entry:
         raise UsageError("--entry is for a hook. Add --hook, or leave it out.")
-    from agentshelf import context
+    from agentshelf.context import block
 
     async with setup.as_agent() as view:
-        show((await context.build(view, max_bytes, topic)).text.removesuffix("\n"))
+        show((await block.build(view, max_bytes, topic)).text.removesuffix("\n"))

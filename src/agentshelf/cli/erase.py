@@ -13,7 +13,7 @@ from agentshelf.cli.setup import Setup
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.operations import forget
 from agentshelf.operations.checks import check_text
-from agentshelf.store import erase
+from agentshelf.storage import erase
 from agentshelf.text import lines
 from agentshelf.text.display import counted, moment, printable, series
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from agentshelf.access.draft import too_large
 from agentshelf.cli.app import AsJson, FilePath, Reason, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.setup import Setup
@@ -12,7 +13,6 @@ from agentshelf.errors import UsageError
 from agentshelf.operations import listing, move, read, search, write
 from agentshelf.operations.missing import not_found
 from agentshelf.text.display import counted
-from agentshelf.view.draft import too_large
 
 
 @command("ls")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from agentshelf.access.view import View
 from agentshelf.cli.app import AsJson, FilePath, Reason, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.pager import Pages, paged
@@ -15,11 +16,10 @@ from agentshelf.operations import blame, history, restore
 from agentshelf.operations.listing import passed_over_note
 from agentshelf.operations.undo import changes as undo
 from agentshelf.records import Reversal
-from agentshelf.store.history import Moment, Revision, Selection
+from agentshelf.storage.history import Moment, Revision, Selection
 from agentshelf.text import diff
 from agentshelf.text.display import clip, counted, moment, one_line
 from agentshelf.text.moments import parse_moment
-from agentshelf.view import View
 
 _MOMENT = "A change's number, a date, or an age such as 2h."
 

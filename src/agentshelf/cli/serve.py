@@ -15,7 +15,8 @@ from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.config.settings import DEFAULT_AGENT
 from agentshelf.errors import UsageError
-from agentshelf.store import Store, tokens
+from agentshelf.storage import tokens
+from agentshelf.storage.store import Store
 
 _HOST = "127.0.0.1"
 _PORT = 8000

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from agentshelf.access.rights import Access
+from agentshelf.access.view import View
 from agentshelf.config import default_folders, load_config
 from agentshelf.config.address import default_store, is_postgres
 from agentshelf.config.mounts import with_folders
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config
 from agentshelf.errors import UsageError
-from agentshelf.store import Store, history, open_store
-from agentshelf.trees.changes import settle
-from agentshelf.view import View
-from agentshelf.view.access import Access
+from agentshelf.storage import history
+from agentshelf.storage.store import Store, open_store
+from agentshelf.storage.trees.changes import settle
 
 
 @dataclass(frozen=True)

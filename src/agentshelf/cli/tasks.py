@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from agentshelf import paths
+from agentshelf.access.draft import Draft
 from agentshelf.cli.app import AsJson, Reason, app, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.setup import Setup
@@ -17,7 +18,6 @@ from agentshelf.operations.listing import passed_over_note
 from agentshelf.operations.missing import not_found
 from agentshelf.operations.write import write_file
 from agentshelf.text.display import choices, head
-from agentshelf.view.draft import Draft
 
 _ID_BYTES = 60
 

@@ -9,7 +9,7 @@ from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.setup import Setup
 from agentshelf.config.address import MEMORY
 from agentshelf.errors import ShelfError, UsageError
-from agentshelf.store import tokens
+from agentshelf.storage import tokens
 from agentshelf.text.display import moment, printable
 
 group = typer.Typer(help="Create, list and revoke tokens for HTTP.", rich_markup_mode=None)

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from agentshelf.access.view import View
 from agentshelf.cli.app import command
 from agentshelf.cli.output import progress, say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.text.display import counted, one_line
-from agentshelf.view import View
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 

@@ -32,7 +32,7 @@ async def init(
     """Write a commented config, if there is none."""
     _write_config(setup, journal_append_only=bool(template))
     if template:
-        from agentshelf.context.template import add_missing
+        from agentshelf.context.starter import add_missing
 
         async with setup.as_owner() as view:
             added, kept = await add_missing(view)
@@ -84,7 +84,7 @@ async def back_up(
 async def check_store(setup: Setup) -> None:
     """Check the config, the mounts, the connected clients and every stored hash."""
     from agentshelf.cli.client_report import show_connected_clients
-    from agentshelf.store.check import check
+    from agentshelf.storage.check import check
 
     config = setup.config
     agents = config.agents.values() if config.agents and not setup.named_agent else [setup.agent]

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agentshelf import context
+from agentshelf.access.view import View
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES
-from agentshelf.context import budget, files, lessons
+from agentshelf.context import block, budget, files, lessons
 from agentshelf.context.budget import Part
 from agentshelf.context.parts import Sentence
-from agentshelf.view import View
 
 CALL = "hook_briefing"
 """The name under which a hook asks a server. It is no tool of the model's, so it is not listed and has no prefix."""
@@ -28,7 +27,7 @@ class Briefing:
 
 async def brief(view: View, topic: str | None, told: Sequence[str] | None, cap: int | None) -> Briefing:
     """`told` is None at the start of a conversation. `cap` is the most bytes that the client takes."""
-    max_bytes = context.budget_of(view)
+    max_bytes = block.budget_of(view)
     max_bytes = max(min(max_bytes, cap or max_bytes), LEAST_CONTEXT_BYTES)
 
     def mark(path: str, text: str) -> str:
@@ -39,12 +38,12 @@ async def brief(view: View, topic: str | None, told: Sequence[str] | None, cap: 
     found = await files.gather(view, max_bytes)
     file_marks = {mark(part.path, part.whole): part for part in found.parts.values()}
     gone = {mark(path, "\0"): path for path in found.unwritten}
-    matched, _ = await context.unless_missing(view, lessons.matching(view, topic), ([], []))
+    matched, _ = await block.unless_missing(view, lessons.matching(view, topic), ([], []))
     lesson_marks = {LESSON + mark(lesson.path, lesson.body): lesson for lesson in matched}
     known = dict.fromkeys(told or ())
     taught = [each for each in known | dict.fromkeys(lesson_marks) if each.startswith(LESSON)][-_MOST_LESSONS:]
     if told is None:
-        return Briefing((await context.build(view, max_bytes, topic)).text, [*file_marks, *gone, *taught])
+        return Briefing((await block.build(view, max_bytes, topic)).text, [*file_marks, *gone, *taught])
 
     changed = [part for each, part in file_marks.items() if each not in known]
     parts: list[Part] = [Sentence("These files have changed. This is how they are now."), *changed] if changed else []

@@ -2,12 +2,12 @@
 
 from contextlib import aclosing
 
+from agentshelf.access.view import View
 from agentshelf.context.parts import Rows
 from agentshelf.operations.history import entry, revisions
 from agentshelf.records import HistoryEntry
-from agentshelf.store.history import ALL_CHANGES, Selection
+from agentshelf.storage.history import ALL_CHANGES, Selection
 from agentshelf.text.display import clip, moment, one_line
-from agentshelf.view import View
 
 _OTHERS_SHOWN = 6
 _OWN_SHOWN = 3

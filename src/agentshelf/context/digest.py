@@ -5,13 +5,14 @@ from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 from agentshelf import paths
+from agentshelf.access import survey
+from agentshelf.access.view import View
 from agentshelf.globs import Glob
 from agentshelf.offload import offload
-from agentshelf.store.database import Database
+from agentshelf.storage.database import Database
+from agentshelf.storage.trees.tree import Content
 from agentshelf.text import encoding, frontmatter
 from agentshelf.text.frontmatter import Page
-from agentshelf.trees import Content
-from agentshelf.view import View, survey
 
 T = TypeVar("T")
 

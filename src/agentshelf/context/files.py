@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agentshelf import paths
+from agentshelf.access.view import View
 from agentshelf.context import gptme
 from agentshelf.context.parts import FilePart
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob, has_magic
 from agentshelf.offload import offload
-from agentshelf.trees import File
-from agentshelf.view import View
+from agentshelf.storage.trees.tree import File
 
 _BY_DEFAULT = ("MEMORY.md",)
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from agentshelf import paths
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.text import encoding
 from agentshelf.text.display import clip, one_line, size
-from agentshelf.view import View
 
 NAME = "gptme.toml"
 _MOST_BYTES = 64 * 1024

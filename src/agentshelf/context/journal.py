@@ -6,15 +6,16 @@ from contextlib import suppress
 from datetime import date
 
 from agentshelf import paths
+from agentshelf.access import survey
+from agentshelf.access.view import View
 from agentshelf.context.budget import Part
 from agentshelf.context.parts import Entries, Sentence
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.records import BODY_BYTES
+from agentshelf.storage.trees.tree import Content
 from agentshelf.text import encoding
 from agentshelf.text.display import tail
-from agentshelf.trees import Content
-from agentshelf.view import View, survey
 
 _FOLDER = "journal"
 _DAYS = 2

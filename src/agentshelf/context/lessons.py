@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from agentshelf import paths
+from agentshelf.access.view import View
 from agentshelf.context.budget import Part
 from agentshelf.context.digest import Digest, page_of
 from agentshelf.context.parts import Passage, Sentence, notes_part
@@ -14,7 +15,6 @@ from agentshelf.offload import offload
 from agentshelf.records import BODY_BYTES
 from agentshelf.text.display import clip, head, one_line
 from agentshelf.text.frontmatter import Page, nests, words
-from agentshelf.view import View
 
 TOPIC_CHARACTERS = 20_000
 _MOST_SHOWN = 5

@@ -4,9 +4,9 @@ import html
 import re
 from collections.abc import Sequence
 
+from agentshelf.storage.trees.tree import File
 from agentshelf.text import encoding, lines
 from agentshelf.text.display import byte_length, counted, head, tail
-from agentshelf.trees import File
 
 _TAG = re.compile(r"<(?=[\s/]{0,40}file(?![\w-]))", re.IGNORECASE)
 _ESCAPED_TAG = re.compile(_TAG.pattern.replace("<", "&lt;"), re.IGNORECASE)

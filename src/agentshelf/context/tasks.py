@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agentshelf import paths
+from agentshelf.access.view import View
 from agentshelf.context import task_file
 from agentshelf.context.digest import Digest
 from agentshelf.context.parts import Rows, notes_part
@@ -15,7 +16,6 @@ from agentshelf.operations.checks import check_range
 from agentshelf.operations.listing import PAGE_ENTRIES, passed_over_note
 from agentshelf.records import BODY_BYTES, Task, TasksResult
 from agentshelf.text.display import choices, clip, counted, one_line, whole_lines
-from agentshelf.view import View
 
 READY = "ready"
 FOLDER = "tasks/"

@@ -3,16 +3,16 @@
 import asyncio
 from dataclasses import dataclass
 
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.read import whole_file
 from agentshelf.operations.steps import StepReader, Text, step_of
 from agentshelf.records import BlameLine
-from agentshelf.store.history import Revision
+from agentshelf.storage.history import Revision
 from agentshelf.text import encoding, lines
 from agentshelf.text.display import counted
 from agentshelf.text.weave import Edit, Line, Weave
-from agentshelf.view import View
 
 _LEAST_LIKENESS = 50
 

@@ -1,10 +1,10 @@
 """Checks that several operations make."""
 
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.store.names import Location
+from agentshelf.storage.names import Location
 from agentshelf.text import encoding
-from agentshelf.view import View
-from agentshelf.view.access import Place
 
 
 def check_range(name: str, value: int, least: int = 1, most: int | None = None) -> None:

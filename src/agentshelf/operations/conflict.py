@@ -3,15 +3,15 @@
 import asyncio
 from dataclasses import dataclass
 
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.operations.missing import absence
 from agentshelf.records import BODY_BYTES
+from agentshelf.storage.trees.tree import File
 from agentshelf.text import diff, encoding
 from agentshelf.text.display import byte_length, one_line, series, whole_lines
 from agentshelf.text.merge import OverlapError
-from agentshelf.trees import File
-from agentshelf.view import View
-from agentshelf.view.access import Place
 
 
 class StaleError(Exception):

@@ -4,20 +4,20 @@ import asyncio
 from collections.abc import Callable
 from itertools import islice
 
+from agentshelf.access.draft import Draft
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
 from agentshelf.operations.checks import check_text, exact_text, line_numbers_error
 from agentshelf.operations.missing import not_found
 from agentshelf.operations.write import UNCHANGED
 from agentshelf.records import BODY_BYTES, EditResult
-from agentshelf.store.commit import Lineage
-from agentshelf.text import edit, forgiving, lines, page, slips
+from agentshelf.storage.commit import Lineage
+from agentshelf.storage.trees.tree import File
+from agentshelf.text import edit, forgiving, lines, mistakes, page
 from agentshelf.text.display import clip, series, whole_lines
 from agentshelf.text.edit import Splice
-from agentshelf.trees import File
-from agentshelf.view import View
-from agentshelf.view.access import Place
-from agentshelf.view.draft import Draft
 
 _Finder = Callable[[str, str], list[Splice]]
 """From a file's path and text to the splices to make in it."""
@@ -115,7 +115,7 @@ def _appears(path: str, text: str, splices: list[Splice]) -> str:
 
 def _missed(file: File, old: str, said: str | None = None) -> ShelfError:
     text = exact_text(file.path, file.data).text
-    if slips.carries_line_numbers(old, text):
+    if mistakes.carries_line_numbers(old, text):
         return line_numbers_error("old")
     said = said or f"old is not in {file.path}."
     if "\r" in text and "\n" not in text:

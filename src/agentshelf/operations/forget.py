@@ -6,14 +6,15 @@ from datetime import UTC, datetime
 from functools import partial
 
 from agentshelf import paths
+from agentshelf.access.draft import Draft
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.operations.missing import not_found
-from agentshelf.store import Store, erase
-from agentshelf.store.database import Transaction, from_time
-from agentshelf.store.history import ALL_CHANGES, LATEST, Revision
-from agentshelf.view import View
-from agentshelf.view.access import Place
-from agentshelf.view.draft import Draft
+from agentshelf.storage import erase
+from agentshelf.storage.database import Transaction, from_time
+from agentshelf.storage.history import ALL_CHANGES, LATEST, Revision
+from agentshelf.storage.store import Store
 
 _FINISH = "Later, `agentshelf prune --older-than 200y` clears them, and drops nothing more."
 

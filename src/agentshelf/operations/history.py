@@ -7,6 +7,9 @@ from dataclasses import replace
 from typing import TypeVar
 
 from agentshelf import paths
+from agentshelf.access.past import Effect
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
 from agentshelf.operations import blame
@@ -14,12 +17,9 @@ from agentshelf.operations.checks import check_range
 from agentshelf.operations.listing import clean_pattern
 from agentshelf.operations.missing import not_found
 from agentshelf.records import BODY_BYTES, HistoryEntry, HistoryResult
-from agentshelf.store.history import ALL_CHANGES, Revision, Selection
+from agentshelf.storage.history import ALL_CHANGES, Revision, Selection
 from agentshelf.text import diff
 from agentshelf.text.display import clip, moment, one_line, series, whole_lines
-from agentshelf.view import View
-from agentshelf.view.access import Place
-from agentshelf.view.past import Effect
 
 T = TypeVar("T")
 

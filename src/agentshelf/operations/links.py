@@ -4,10 +4,10 @@ import posixpath
 from contextlib import suppress
 
 from agentshelf import paths
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.text.display import clip
-from agentshelf.view import View
 
 _CANDIDATES = 50
 

@@ -1,12 +1,12 @@
 """Listing files, and the globs with which callers choose them."""
 
 from agentshelf import paths
+from agentshelf.access.rights import SHARED_PREFIX
+from agentshelf.access.view import View
 from agentshelf.globs import Glob, has_magic
 from agentshelf.operations.checks import check_range
 from agentshelf.records import BODY_BYTES, Entry, ListResult
 from agentshelf.text.display import clip, moment, one_line, series, whole_lines
-from agentshelf.view import View
-from agentshelf.view.access import SHARED_PREFIX
 
 PAGE_ENTRIES = 200
 NO_LIMIT = 2**62

@@ -3,12 +3,12 @@
 import asyncio
 
 from agentshelf import paths
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, has_magic
 from agentshelf.operations.checks import check_free
 from agentshelf.text.display import one_line, series
-from agentshelf.view import View
-from agentshelf.view.access import Place
 
 _CANDIDATES = 10_000
 _LEAST_SCORE = 80

@@ -3,6 +3,9 @@
 from contextlib import aclosing
 
 from agentshelf import paths
+from agentshelf.access.draft import Draft
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING
 from agentshelf.operations.checks import check_text, free_name
@@ -11,9 +14,6 @@ from agentshelf.operations.search import files_that_match
 from agentshelf.records import MoveResult
 from agentshelf.search.scan import mention_of
 from agentshelf.text.display import clip, series
-from agentshelf.view import View
-from agentshelf.view.access import Place
-from agentshelf.view.draft import Draft
 
 _MENTIONS_NAMED = 10
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.records import Conflict
-from agentshelf.store.history import LATEST, Revision
+from agentshelf.storage.history import LATEST, Revision
 from agentshelf.text.display import line_ranges, one_line
-from agentshelf.view import View
-from agentshelf.view.access import Place
 
 Kind = Literal["changed", "deleted", "moved", "taken", "twin"]
 

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.missing import not_found
 from agentshelf.records import BODY_BYTES, Image, ReadResult
+from agentshelf.storage.trees.tree import File
 from agentshelf.text import encoding, lines, page
 from agentshelf.text.display import byte_length, counted, size
-from agentshelf.trees import File
-from agentshelf.view import View
 
 IMAGE_BYTES = 2**20
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from agentshelf.access.indexed import Recalled, best_passages
+from agentshelf.access.view import View
 from agentshelf.offload import offload
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.listing import passed_over_note
@@ -10,10 +12,8 @@ from agentshelf.operations.search import glob_to_search
 from agentshelf.records import BODY_BYTES, Passage, RecallResult
 from agentshelf.search import passages
 from agentshelf.search.scan import searchable
-from agentshelf.store.database import to_time
+from agentshelf.storage.database import to_time
 from agentshelf.text.display import byte_length, moment
-from agentshelf.view import View
-from agentshelf.view.indexed import Recalled, best_passages
 
 MOST_PASSAGES = 50
 QUERY_LENGTH = 10_000

@@ -6,6 +6,9 @@ from collections.abc import AsyncIterator
 from datetime import timedelta
 
 from agentshelf import paths
+from agentshelf.access.draft import Draft
+from agentshelf.access.rights import SHARED_PREFIX, Place
+from agentshelf.access.view import View
 from agentshelf.config.settings import Mount, is_folder_tree
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
@@ -15,13 +18,10 @@ from agentshelf.operations.history import choose
 from agentshelf.operations.obstacles import Obstacle
 from agentshelf.operations.rewrite import Rewrite
 from agentshelf.records import OUTSIDE, FileChange, Reversal
-from agentshelf.store.commit import Lineage
-from agentshelf.store.history import Moment, Revision, Selection
+from agentshelf.storage.commit import Lineage
+from agentshelf.storage.history import Moment, Revision, Selection
+from agentshelf.storage.trees.tree import File
 from agentshelf.text.display import moment as show_time
-from agentshelf.trees import File
-from agentshelf.view import View
-from agentshelf.view.access import SHARED_PREFIX, Place
-from agentshelf.view.draft import Draft
 
 # The clock for files runs a tick behind the true one. Some disks keep times to two seconds.
 _FINE_TICK = timedelta(milliseconds=10)

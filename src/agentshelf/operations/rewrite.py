@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from agentshelf import paths
+from agentshelf.access.draft import Draft
+from agentshelf.access.rights import Place
 from agentshelf.operations.obstacles import Obstacle
 from agentshelf.records import FileChange
-from agentshelf.store.commit import Lineage
-from agentshelf.trees import File
-from agentshelf.view.access import Place
-from agentshelf.view.draft import Draft
+from agentshelf.storage.commit import Lineage
+from agentshelf.storage.trees.tree import File
 
 
 @dataclass(frozen=True, slots=True, eq=False)

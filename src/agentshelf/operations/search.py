@@ -7,15 +7,15 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from itertools import islice
 
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.operations.checks import check_range, check_text
 from agentshelf.operations.listing import clean_pattern, depth_note, passed_over_note
 from agentshelf.records import BODY_BYTES, FoundLine, SearchResult
 from agentshelf.search.scan import LineMatch, Pattern, PatternError, line_end, searchable
+from agentshelf.storage.trees.tree import Content
 from agentshelf.text.display import byte_length, clip
-from agentshelf.trees import Content
-from agentshelf.view import View
 
 PAGE_MATCHES = 200
 MOST_CONTEXT = 5

@@ -5,11 +5,11 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from agentshelf.access.view import View
 from agentshelf.offload import offload
-from agentshelf.store.history import Revision
+from agentshelf.storage.history import Revision
 from agentshelf.text import encoding, lines, weave
 from agentshelf.text.weave import Replacement, Step
-from agentshelf.view import View
 
 
 class Text(NamedTuple):

@@ -3,6 +3,9 @@
 import asyncio
 from typing import NamedTuple
 
+from agentshelf.access.draft import Draft
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
 from agentshelf.operations.checks import check_text, exact_text, free_name, line_numbers_error
@@ -18,14 +21,11 @@ from agentshelf.operations.conflict import (
 from agentshelf.operations.missing import absence
 from agentshelf.operations.read import page_room
 from agentshelf.records import OUTSIDE, DeleteResult, WriteResult
-from agentshelf.store.commit import Action
-from agentshelf.text import encoding, lines, page, slips
+from agentshelf.storage.commit import Action
+from agentshelf.storage.trees.tree import File
+from agentshelf.text import encoding, lines, mistakes, page
 from agentshelf.text.display import counted, one_line
 from agentshelf.text.merge import OverlapError, merge_bytes
-from agentshelf.trees import File
-from agentshelf.view import View
-from agentshelf.view.access import Place
-from agentshelf.view.draft import Draft
 
 UNCHANGED = "The file already held this text, so no change was recorded."
 
@@ -188,7 +188,7 @@ async def _merged(view: View, place: Place, old: File, version: str, content: st
 def _appended(path: str, data: bytes, content: str, readable: bool) -> bytes:
     decoded = exact_text(path, data)
     # On a file that may not be read, this refusal would confirm a guess at one of its lines.
-    if readable and slips.carries_line_numbers(content, decoded.text):
+    if readable and mistakes.carries_line_numbers(content, decoded.text):
         raise line_numbers_error("content")
     return data + lines.append(decoded.text, content)[len(decoded.text) :].encode(decoded.codec)
 
@@ -197,11 +197,11 @@ def _replaced(path: str, data: bytes, content: str) -> bytes:
     decoded = encoding.decode(data)
     if decoded is None:
         return content.encode()
-    if slips.carries_line_numbers(content, decoded.text):
+    if mistakes.carries_line_numbers(content, decoded.text):
         raise line_numbers_error("content")
     have = lines.split(decoded.text)
     first = page.cut(have, page_room(path))
-    if first.next_offset and slips.is_first_page_only(have, first.text, content):
+    if first.next_offset and mistakes.is_first_page_only(have, first.text, content):
         message = (
             f"content stops where the first page of {path} does, so the rest of the file would be lost."
             f" Read on from offset {first.next_offset} and send all of it, or edit the file in place of replacing it."
@@ -225,10 +225,10 @@ def _losses(old: File, data: bytes, way_back: str) -> list[str]:
         return []
     notes = [] if before.exact else ["The file was in another encoding, and is now UTF-8."]
     have, kept = lines.split(before.text), lines.split(after.text)
-    dropped = slips.dropped_lines(have, kept)
+    dropped = mistakes.dropped_lines(have, kept)
     said = f"This dropped {len(dropped):,} of the file's {counted(len(have), 'line')}"
     first = page.cut(have, page_room(old.path))
-    if first.next_offset and slips.lost_the_end(have, kept, dropped, first.next_offset - 1, first.next_column):
+    if first.next_offset and mistakes.lost_the_end(have, kept, dropped, first.next_offset - 1, first.next_column):
         notes.append(f"{said}, among them its end, which the first page of a read does not show. {way_back}")
     elif len(have) > 1 and 2 * len(dropped) > len(have):
         notes.append(f"{said}. {way_back}")

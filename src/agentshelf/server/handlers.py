@@ -10,13 +10,13 @@ import mcp_types as types
 from mcp.server import Server, ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
-from agentshelf import tools
+from agentshelf.access.view import View
 from agentshelf.config.settings import NAME_LENGTH
 from agentshelf.errors import ShelfError
 from agentshelf.server import log, resources
 from agentshelf.server.subscriptions import Subscriptions
 from agentshelf.text.display import one_line
-from agentshelf.view import View
+from agentshelf.tools import catalog
 
 Request = ServerRequestContext[Any]
 
@@ -35,7 +35,7 @@ def build_server(view: View, *, connected: bool = True, stopping: asyncio.Event 
     server = _Server(
         "agentshelf",
         version=version("agentshelf"),
-        instructions=tools.instructions(view.access),
+        instructions=catalog.instructions(view.access),
         lifespan=subscriptions.connection,
         # The SDK would search a schema, at every call, for arguments that travel in headers. No tool has any.
         get_tool_input_schema=lambda name: None,
@@ -73,14 +73,14 @@ class _Handlers:
         self._view = view
 
     async def list_tools(self, request: Request, params: object) -> types.ListToolsResult:
-        offered = tools.offered(self._view.access)
+        offered = catalog.offered(self._view.access)
         return types.ListToolsResult(tools=[_describe(name, tool) for name, tool in offered.items()])
 
     async def call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
         view = self._view_for_client(request)
         arguments = params.arguments or {}
         with log.Call(view.access.author, params.name, arguments.get("path", arguments.get("file_path"))) as call:
-            answer = await tools.call(view, params.name, arguments)
+            answer = await catalog.call(view, params.name, arguments)
             call.outcome = answer.code or "ok"
         content: list[types.ContentBlock] = [types.TextContent(text=answer.text)]
         if answer.image:
@@ -141,7 +141,7 @@ class _Handlers:
             return contents
 
 
-def _describe(name: str, tool: tools.Tool) -> types.Tool:
+def _describe(name: str, tool: catalog.Tool) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=tool.read_only,
         # History can bring everything back, but a tool that replaces or removes text is still not merely additive.

@@ -9,12 +9,13 @@ import mcp_types as types
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
-from agentshelf import context, paths
+from agentshelf import paths
+from agentshelf.access.view import View
+from agentshelf.context import block
 from agentshelf.errors import ShelfError
 from agentshelf.operations.listing import NO_LIMIT
 from agentshelf.operations.read import whole_file
 from agentshelf.text import encoding
-from agentshelf.view import View
 
 Contents = types.TextResourceContents | types.BlobResourceContents
 
@@ -39,7 +40,7 @@ _RESOURCE_NOT_FOUND = -32002
 
 async def read(view: View, uri: str) -> Contents:
     if uri == CONTEXT:
-        return types.TextResourceContents(uri=uri, mime_type="text/markdown", text=(await context.build(view)).text)
+        return types.TextResourceContents(uri=uri, mime_type="text/markdown", text=(await block.build(view)).text)
     if uri == SHARED:
         mounts = [
             {"name": mount.name, "path": mount.prefix[:-1], "mode": mount.mode, "description": mount.description}
@@ -59,7 +60,7 @@ async def read(view: View, uri: str) -> Contents:
 async def state_of(view: View, uri: str) -> object:
     """A value that changes when what this caller would read changes, and at no other time."""
     if uri == CONTEXT:
-        return (await context.without_command(view)).text
+        return (await block.without_command(view)).text
     if uri == SHARED:
         return await read(view, uri)
     file = await view.read(await view.place(_path_of(uri), "read"))

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator
 
 import mcp_types as types
 
+from agentshelf.access.view import View
 from agentshelf.server import messages, pipes
 from agentshelf.server.connection import serve_connection
 from agentshelf.server.handlers import build_server
-from agentshelf.view import View
 
 
 async def serve_stdio(view: View, stopping: asyncio.Event) -> None:

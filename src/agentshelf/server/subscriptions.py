@@ -16,9 +16,9 @@ from mcp.server import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.server import resources
-from agentshelf.view import View
 
 MOST_WATCHED = 2000
 """How many resources one agent may subscribe to, over all its connections."""

@@ -6,8 +6,8 @@ from pathlib import Path
 from agentshelf import disk
 from agentshelf.config.address import is_postgres, shown
 from agentshelf.errors import ShelfError
-from agentshelf.store import Store, create_from
-from agentshelf.store.database import Reader
+from agentshelf.storage.database import Reader
+from agentshelf.storage.store import Store, create_from
 
 
 async def backup(store: Store, address: str) -> None:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentshelf import disk
+from agentshelf.access.rights import SHARED_PREFIX
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
+from agentshelf.storage.trees.tree import Content
 from agentshelf.transfer import Progress
-from agentshelf.trees import Content
-from agentshelf.view import View
-from agentshelf.view.access import SHARED_PREFIX
 
 OWN_TREE = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
 

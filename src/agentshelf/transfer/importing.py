@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentshelf import disk, paths
+from agentshelf.access.draft import Draft
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.operations.checks import check_free
 from agentshelf.text.display import size
 from agentshelf.transfer import Progress
-from agentshelf.view import View
-from agentshelf.view.access import Place
-from agentshelf.view.draft import Draft
 
 # Each batch is one change, and other writers wait while it is committed.
 BATCH_FILES = 250

@@ -13,8 +13,8 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from agentshelf.config.settings import Config
-from agentshelf.operations.tally import Tallier
-from agentshelf.store import Store
+from agentshelf.operations.activity import Tallier
+from agentshelf.storage.store import Store
 from agentshelf.viewer.auth import Auth
 from agentshelf.viewer.middleware import AuthMiddleware, ErrorPageMiddleware, SecurityHeadersMiddleware, error_page
 from agentshelf.viewer.pages import activity, changes, context, editing, files, search, tasks

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from agentshelf.operations.tally import Tally
+from agentshelf.operations.activity import Tally
 
 DAYS = 30
 _AUTHORS = 6

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from agentshelf import paths
+from agentshelf.access.rights import SHARED_PREFIX, Access
+from agentshelf.access.view import View
 from agentshelf.config.settings import Agent
 from agentshelf.errors import ShelfError
-from agentshelf.view import View
-from agentshelf.view.access import SHARED_PREFIX, Access
 
 _NAMES = 15
 

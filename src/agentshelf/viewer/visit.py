@@ -6,14 +6,14 @@ from functools import cached_property
 
 from starlette.responses import RedirectResponse, Response
 
+from agentshelf.access.rights import OWNER
+from agentshelf.access.view import View
 from agentshelf.config.settings import Agent
 from agentshelf.errors import ShelfError
-from agentshelf.operations.tally import Tally
+from agentshelf.operations.activity import Tally
 from agentshelf.records import OUTSIDE
-from agentshelf.store.history import Moment
+from agentshelf.storage.history import Moment
 from agentshelf.text.moments import parse_moment
-from agentshelf.view import View
-from agentshelf.view.access import OWNER
 from agentshelf.viewer import html
 from agentshelf.viewer.workspaces import Workspaces
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
+from agentshelf.access.rights import OWNER, Access
+from agentshelf.access.view import View
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config, Mount
 from agentshelf.errors import UsageError
-from agentshelf.operations.tally import Tally
+from agentshelf.operations.activity import Tally
 from agentshelf.records import OUTSIDE
-from agentshelf.store import Store, history
-from agentshelf.view import View
-from agentshelf.view.access import OWNER, Access
+from agentshelf.storage import history
+from agentshelf.storage.store import Store
 
 _OWN_TREES = "agents/"
 

@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
-from agentshelf.store import tokens
-from agentshelf.store.schema import formats
+from agentshelf.storage import tokens
+from agentshelf.storage.schema import formats
 from tests.cluster import Cluster, find_programs
 from tests.rig import PNG, Shelf
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from agentshelf import paths
+from agentshelf.access.draft import Draft
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, compile_glob
 from agentshelf.operations import obstacles, rewrite
@@ -16,11 +18,9 @@ from agentshelf.operations.undo import trails
 from agentshelf.operations.undo.file import FileReversal
 from agentshelf.operations.undo.trails import FileAndChange, Trail
 from agentshelf.records import FileChange, Reversal, UndoResult
-from agentshelf.store import lives
-from agentshelf.store.history import Revision, Selection
+from agentshelf.storage import lives
+from agentshelf.storage.history import Revision, Selection
 from agentshelf.text.display import clip, counted, series
-from agentshelf.view import View
-from agentshelf.view.draft import Draft
 
 
 async def undo_change(view: View, change: int, reason: str | None) -> UndoResult:

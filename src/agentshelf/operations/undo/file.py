@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from agentshelf.access.view import View
 from agentshelf.operations.obstacles import Kind, Obstacle
 from agentshelf.operations.rewrite import Rewrite
 from agentshelf.operations.steps import Difference, StepReader, Text, step_of
 from agentshelf.operations.undo.trails import Trail
 from agentshelf.records import OUTSIDE
-from agentshelf.store.commit import Lineage
-from agentshelf.store.history import LATEST, Revision
-from agentshelf.store.lives import Undo
+from agentshelf.storage.commit import Lineage
+from agentshelf.storage.history import LATEST, Revision
+from agentshelf.storage.lives import Undo
+from agentshelf.storage.trees.tree import File
 from agentshelf.text import encoding, lines, reverse
 from agentshelf.text.diff import Hunk
 from agentshelf.text.weave import Weave
-from agentshelf.trees import File
-from agentshelf.view import View
 
 
 class _InTheWayError(Exception):

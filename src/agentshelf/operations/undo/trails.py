@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from agentshelf.access.view import View
 from agentshelf.config.settings import is_folder_tree
-from agentshelf.store.history import Revision
-from agentshelf.view import View
+from agentshelf.storage.history import Revision
 
 FileAndChange = tuple[int, int]
 

@@ -20,7 +20,7 @@ from agentshelf.server.http.servers import AgentServers
 from agentshelf.server.http.sse import SseTransport
 from agentshelf.server.http.streamable import StreamableTransport
 from agentshelf.server.shutdown import GRACE_SECONDS
-from agentshelf.store import Store
+from agentshelf.storage.store import Store
 
 
 async def serve_http(listener: socket.socket, store: Store, auth: Auth, stopping: asyncio.Event) -> None:

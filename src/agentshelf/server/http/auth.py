@@ -10,7 +10,8 @@ from agentshelf import web
 from agentshelf.config.settings import Agent, Config
 from agentshelf.errors import UsageError
 from agentshelf.server.http.limits import Allowance
-from agentshelf.store import Store, tokens
+from agentshelf.storage import tokens
+from agentshelf.storage.store import Store
 
 
 @dataclass(frozen=True, slots=True)

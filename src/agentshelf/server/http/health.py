@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from agentshelf.server.http.responses import json_response
-from agentshelf.store import Store
+from agentshelf.storage.store import Store
 
 _PROBE_SECONDS = 3
 

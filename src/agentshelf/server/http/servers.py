@@ -5,11 +5,11 @@ from typing import Any
 
 from mcp.server import Server
 
+from agentshelf.access.rights import Access
+from agentshelf.access.view import View
 from agentshelf.config.settings import Agent
 from agentshelf.server.handlers import build_server
-from agentshelf.store import Store
-from agentshelf.view import View
-from agentshelf.view.access import Access
+from agentshelf.storage.store import Store
 
 
 class AgentServers:

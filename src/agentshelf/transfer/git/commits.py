@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from dulwich.objects import Commit, ObjectID
 
-from agentshelf.store.commit import Stamp
-from agentshelf.store.history import Revision
+from agentshelf.storage.commit import Stamp
+from agentshelf.storage.history import Revision
 from agentshelf.text.display import clip, counted, one_line, printable
 
 _TRAILERS = re.compile(r"\n\n(Agentshelf-Client: .*\n)?Agentshelf-Change: \d+\Z")

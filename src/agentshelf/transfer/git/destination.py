@@ -19,11 +19,11 @@ from dulwich.refs import HEADREF, Ref
 from dulwich.repo import Repo
 
 from agentshelf import disk, paths
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.text.display import series
 from agentshelf.transfer.git.objects import FILE_MODE, Listing, blob_id, decode_path, listing_of
 from agentshelf.transfer.git.repository import reading, work_files
-from agentshelf.view import View
 
 _BRANCH = Ref(b"refs/heads/main")
 _RECORD = "agentshelf/export.json"

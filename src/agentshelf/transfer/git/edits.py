@@ -11,11 +11,11 @@ from dulwich.diff_tree import CHANGE_COPY, CHANGE_RENAME, RenameDetector, tree_c
 from dulwich.objects import S_ISGITLINK, Commit, ObjectID, TreeEntry
 from dulwich.repo import Repo
 
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.transfer.git.objects import decode_path
 from agentshelf.transfer.importing import TWIN, Claims, place_under
-from agentshelf.view import View
-from agentshelf.view.access import Place
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,17 +10,17 @@ from dulwich.file import FileLocked
 from dulwich.objects import Blob, ObjectID
 
 from agentshelf import disk, paths
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.store.history import Revision, Selection
+from agentshelf.storage.history import Revision, Selection
+from agentshelf.storage.trees.folder import ignore
+from agentshelf.storage.trees.folder.root import Root
 from agentshelf.transfer import Progress
 from agentshelf.transfer.exporting import OWN_TREE, own_files, real_folder, unfit_name
 from agentshelf.transfer.git import commits, fsck
 from agentshelf.transfer.git.destination import Destination, open_destination
 from agentshelf.transfer.git.objects import Listing, NestedTree, blob_id
 from agentshelf.transfer.git.packs import PackWriter
-from agentshelf.trees.folder import ignore
-from agentshelf.trees.folder.root import Root
-from agentshelf.view import View
 
 _MATCH_MESSAGE = "Match the tree as it stands\n\nIts history does not account for these differences."
 

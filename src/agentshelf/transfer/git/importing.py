@@ -12,11 +12,15 @@ from dulwich.objects import Commit, ObjectID
 from dulwich.repo import Repo
 
 from agentshelf import paths
+from agentshelf.access.draft import Draft
+from agentshelf.access.rights import Place
+from agentshelf.access.view import REASON_LENGTH, View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.operations.checks import check_free
-from agentshelf.store.commit import Stamp
-from agentshelf.store.names import Location
+from agentshelf.storage.commit import Stamp
+from agentshelf.storage.names import Location
+from agentshelf.storage.trees.tree import File
 from agentshelf.text.display import counted, series
 from agentshelf.transfer import Progress
 from agentshelf.transfer.git import commits
@@ -24,10 +28,6 @@ from agentshelf.transfer.git.edits import Edit, EditFinder, group_edits
 from agentshelf.transfer.git.objects import blob_id
 from agentshelf.transfer.git.repository import blob_bytes, first_parents, not_imported, reading
 from agentshelf.transfer.importing import BATCH_BYTES, BATCH_FILES, OTHER_BYTES, ImportReport, over_limit, top_of
-from agentshelf.trees import File
-from agentshelf.view import REASON_LENGTH, View
-from agentshelf.view.access import Place
-from agentshelf.view.draft import Draft
 
 _LFS_POINTER = b"version https://git-lfs."
 

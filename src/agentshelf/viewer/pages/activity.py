@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from starlette.responses import PlainTextResponse, Response
 
 from agentshelf import paths
+from agentshelf.access.rights import SHARED_PREFIX, Access
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import has_magic
 from agentshelf.operations import history
-from agentshelf.store.history import Revision, Selection
-from agentshelf.view import View
-from agentshelf.view.access import SHARED_PREFIX, Access
+from agentshelf.storage.history import Revision, Selection
 from agentshelf.viewer.chart import chart
 from agentshelf.viewer.visit import Visit
 

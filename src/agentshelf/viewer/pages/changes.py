@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from agentshelf.access.past import Effect
 from agentshelf.errors import ShelfError
 from agentshelf.operations import history
 from agentshelf.operations.undo import changes as undo
 from agentshelf.records import FileChange
-from agentshelf.store.history import Selection
+from agentshelf.storage.history import Selection
 from agentshelf.text import diff
-from agentshelf.view.past import Effect
 from agentshelf.viewer import marks
 from agentshelf.viewer.visit import Visit
 from agentshelf.viewer.workspaces import Spot

@@ -5,7 +5,7 @@ import asyncio
 from starlette.responses import Response
 
 from agentshelf.errors import ShelfError
-from agentshelf.operations import restore, typed
+from agentshelf.operations import editor, restore
 from agentshelf.operations.checks import check_range
 from agentshelf.text import encoding, textbox
 from agentshelf.viewer import marks
@@ -14,7 +14,7 @@ from agentshelf.viewer.visit import Visit
 
 
 async def show(visit: Visit) -> Response:
-    file, text = await typed.begin(visit.view, visit.get("path"))
+    file, text = await editor.begin(visit.view, visit.get("path"))
     return _editor(visit, file.path, file.version, text)
 
 
@@ -24,10 +24,10 @@ async def save(visit: Visit) -> Response:
     path, version, text = visit.get("path"), visit.get("version"), visit.get("text")
     anew = bool(visit.get("anew"))
     try:
-        saved = await typed.save(visit.view, path, version, text, visit.get("reason").strip() or None, anew=anew)
+        saved = await editor.save(visit.view, path, version, text, visit.get("reason").strip() or None, anew=anew)
     except ShelfError as error:
         return _editor(visit, path, version, text, problem=error.message, anew=anew)
-    if not isinstance(saved, typed.Clash):
+    if not isinstance(saved, editor.Clash):
         return visit.go("/files", path=saved.path, done="merge" if saved.merged else "save" if saved.change else "same")
     if saved.current is None:
         return _editor(visit, path, version, saved.text, problem=saved.message, anew=True)

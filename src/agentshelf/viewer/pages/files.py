@@ -7,14 +7,14 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from agentshelf import paths
+from agentshelf.access.rights import Access, Place
 from agentshelf.errors import ShelfError
 from agentshelf.operations import history, links, read
 from agentshelf.operations.listing import passed_over_note
 from agentshelf.operations.missing import absence
-from agentshelf.store.history import Selection
+from agentshelf.storage.history import Selection
+from agentshelf.storage.trees.tree import File
 from agentshelf.text import encoding, frontmatter, lines
-from agentshelf.trees import File
-from agentshelf.view.access import Access, Place
 from agentshelf.viewer import markdown, marks
 from agentshelf.viewer.tree import tree
 from agentshelf.viewer.visit import Visit

@@ -1,0 +1,71 @@
+"""Asking the word index about a workspace: only of files that may be read, and only as they are now."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from agentshelf.access.rights import Place
+from agentshelf.access.view import View
+from agentshelf.config.settings import Mount
+from agentshelf.errors import ShelfError
+from agentshelf.globs import EVERYTHING, Glob
+from agentshelf.search.index import folders
+from agentshelf.search.index.interface import NoIndexError, RankedPassage, Scope
+from agentshelf.search.ranking import rank
+from agentshelf.storage.trees.tree import File
+
+CATCH_UP_SECONDS = 20.0
+"""Clients give up on a call after a minute or so."""
+
+_TRIES = 6
+_FAILURES_OF_A_SOUND_DISK = 2
+
+
+class Recalled(NamedTuple):
+    file: File
+    hit: RankedPassage
+
+
+async def best_passages(view: View, glob: Glob, terms: Sequence[str], limit: int) -> tuple[list[Recalled], bool]:
+    """The best passages, best first, and whether every file had been indexed in time."""
+    index, deadline = view.store.indexer.index, time.monotonic() + CATCH_UP_SECONDS
+    failures = 0
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            mounts, complete = await _index_mounts(view, glob, deadline)
+            hits = await index.best_passages(list(mounts), terms, partial(rank, limit=limit)) if mounts else []
+        except NoIndexError:
+            # An index that is damaged, stale or lost is mended by the next try. What keeps failing is the disk.
+            if (failures := failures + 1) > _FAILURES_OF_A_SOUND_DISK:
+                index.move_to_memory()
+            continue
+        files = await view.read_unchecked([Place(mounts[hit.scope], hit.file.name) for hit in hits])
+        found = [
+            Recalled(file, hit)
+            for file, hit in zip(files, hits, strict=True)
+            if file and file.version == hit.file.version
+        ]
+        # A file that changed since it was indexed a moment ago is indexed again.
+        if len(found) == len(hits) or not tries_left:
+            return found, complete
+    message = "The index for recall cannot be built. It needs SQLite 3.34 or later, with FTS5. Search for text instead."
+    raise ShelfError("storage", message)
+
+
+async def _index_mounts(view: View, glob: Glob, deadline: float) -> tuple[dict[Scope, Mount], bool]:
+    indexer, mounts, complete = view.store.indexer, {}, True
+    indexer.note_use()
+    for mount, prefix, keep in view.reach(glob):
+        with view.unless_missing(mount, glob.prefix):
+            if mount.folder:
+                scope, done = await folders.index_folder(
+                    indexer.index, mount.tree, view.folder(mount), prefix, keep, deadline
+                )
+            else:
+                scope = Scope(mount.tree, prefix, keep, glob is EVERYTHING and not view.access.policy.limits("read"))
+                done = await indexer.index_changes("words", mount.tree, deadline)
+            if done or await indexer.index.mark("words", mount.tree):
+                mounts[scope] = mount
+            complete &= done
+    return mounts, complete

@@ -1,0 +1,29 @@
+"""The starter files of an agent's workspace. Examples stand in READMEs, which are never tasks or lessons."""
+
+from pathlib import Path
+
+from agentshelf.access.draft import Draft
+from agentshelf.access.view import View
+
+_FILES = Path(__file__).parent / "starter_files"
+
+
+async def add_missing(view: View) -> tuple[list[str], list[str]]:
+    """Add those whose places are free, as one change. Returns their paths, and those of the rest."""
+    starters = {
+        file.relative_to(_FILES).as_posix(): file.read_text("utf-8").encode()
+        for file in sorted(_FILES.rglob("*"))
+        if file.suffix in (".md", ".toml")
+    }
+    places = [await view.place(path, "add") for path in starters]
+
+    async def work(draft: Draft) -> list[str]:
+        added = []
+        for path, place, found in zip(starters, places, await draft.view.locate(places), strict=True):
+            if found.kind == "free":
+                draft.put(place, None, starters[path], "create")
+                added.append(path)
+        return added
+
+    _, added = await view.change([view.access.agent.own], "Start from the agent template", work)
+    return added, [path for path in starters if path not in added]

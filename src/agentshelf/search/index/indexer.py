@@ -1,0 +1,269 @@
+"""Keeping the index up to date with the stored trees. Writes never wait for it, so it may be behind them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from itertools import accumulate
+
+from agentshelf.config.settings import is_folder_tree
+from agentshelf.errors import ShelfError
+from agentshelf.search.index.interface import PARTS, FileToIndex, Index, IndexedFile, IndexPart, Mark, NoIndexError
+from agentshelf.search.literals import RequiredLiterals
+from agentshelf.storage import lock
+from agentshelf.storage.database import TREE, Database, Reader, Row, placeholders
+
+BATCH_BYTES = 512 * 1024
+BATCH_FILES = 400
+MOST_CANDIDATES = 20_000
+"""Past this many files, going through the tree in order finds a first page sooner."""
+
+BETWEEN_BATCHES_SECONDS = 0.006
+"""Longer than a waiting writer sleeps between its tries."""
+
+LOOK_SECONDS = 1.0
+"""How often the background task looks for changes."""
+
+_IDLE_SECONDS = 0.2
+_LONGEST_PUT_OFF_SECONDS = 2.0
+_AFTER_FAILURE_SECONDS = 30.0
+
+_PAST_MARK = "{0}change >= ? AND ({0}change > ? OR {0}key < ?)"
+# What a seal is made of: the time of the last erasure, that of the newest change, and the version at the mark.
+_SEALED = (
+    "SELECT erased, (SELECT time FROM changes WHERE id = ?),"
+    f" (SELECT version FROM revisions WHERE change = ? AND tree = {TREE} AND key = ?) FROM shelf"
+)
+
+logger = logging.getLogger(__name__)
+
+
+class Indexer:
+    """Feeds the store's changes to its index: in the background, or at once when a recall needs them."""
+
+    def __init__(self, database: Database, index: Index, version_of: Callable[[bytes], str]) -> None:
+        self.index = index
+        self._database = database
+        self._version_of = version_of
+        self._wanted = asyncio.Event()
+        self._last_use = 0.0
+        # For each tree, the last change that the background task has indexed.
+        self._indexed_up_to: dict[str, int] = {}
+
+    def work_when_idle(self) -> None:
+        """Start indexing in the background. A process that serves an agent does so, and a short command does not."""
+        self._wanted.set()
+
+    def note_use(self) -> None:
+        """Note that a call is being answered, so that background indexing gives way to it."""
+        self._last_use = time.monotonic()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Keep the background task alive within the block, and close the index after it."""
+        task = asyncio.create_task(self._index_in_background())
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+            self.index.close()
+
+    async def candidates(self, reader: Reader, tree: str, required: RequiredLiterals) -> dict[str, int] | None:
+        """The key and size of each file that may hold the required literals, or None if every file must be read.
+
+        Files that changed after the index's mark are included, so the answer is right however far behind it is.
+        """
+        try:
+            # The index is asked first. Whatever changes after that is past its mark, and so is found below.
+            found = await self.index.candidates(tree, required, MOST_CANDIDATES)
+            if found is None:
+                return None
+            mark, sizes = found
+        except NoIndexError:
+            mark, sizes = Mark(), {}
+        # One query, as each costs a tenth of a whole search. Its first row is what the seal is made of.
+        sealed, *newer = await reader.fetch(
+            f"{_SEALED} UNION ALL SELECT * FROM (SELECT size, 0, key FROM files WHERE tree = {TREE}"
+            f" AND {_PAST_MARK.format('')} ORDER BY change DESC LIMIT ?) AS newer",
+            *(mark.newest, mark.change, tree, mark.key),
+            *(tree, mark.change, mark.change, mark.key, MOST_CANDIDATES if mark.change else 0),
+        )
+        usable = mark.change and mark.seal == self._seal_of(sealed)
+        if newer or not usable:
+            self._indexed_up_to.pop(tree, None)
+        if not usable or len(newer) >= MOST_CANDIDATES:
+            return None
+        return sizes | {key: size for size, _, key in newer}
+
+    async def index_changes(self, part: IndexPart, tree: str, deadline: float) -> bool:
+        """Index the changes that a tree has had so far, until a `time.monotonic()`. Says whether that was all."""
+        goal = None
+        while True:
+            mark, revisions = await self._backlog(part, tree, 1)
+            if mark is not None and mark.seal and (not revisions or (goal and revisions[0][0] > goal)):
+                return True
+            if not goal:
+                # Later changes are not waited for, or a busy tree would keep the caller for ever.
+                ((goal,),) = await self._database.fetch(f"SELECT max(change) FROM revisions WHERE tree = {TREE}", tree)
+            if time.monotonic() > deadline:
+                return False
+            # While another process has the lock, it is most likely doing this very work.
+            await self._index_batch(part, tree, patience=0.05)
+
+    async def discard(self) -> None:
+        """Delete the index, so that it keeps nothing of text that has been erased from the store."""
+        try:
+            async with self.index.writing(lock.WAIT_SECONDS) as held:
+                if not held:
+                    raise ShelfError("busy", "Another process is holding the search index. Wait for it, or stop it.")
+                await self.index.discard()
+        except NoIndexError:
+            # Where not even the lock can be made, no one is writing.
+            await self.index.discard()
+        self._indexed_up_to.clear()
+
+    async def check(self, trees: list[str]) -> list[str]:
+        """What is wrong with the index. If anything is, it is discarded."""
+        try:
+            async with self.index.writing(lock.WAIT_SECONDS) as held:
+                if not held:
+                    raise lock.busy()
+                try:
+                    faults = await self.index.damage()
+                    for tree in trees:
+                        for part in PARTS:
+                            fault = await self._disagreement(part, tree)
+                            if fault:
+                                faults.append(fault)
+                except NoIndexError as error:
+                    faults = [str(error)]
+                if not faults:
+                    return []
+                await self.index.discard()
+                return [f"The search index was faulty ({faults[0]}). It will be built again."]
+        except NoIndexError as error:
+            return [f"The search index cannot be written ({error}), so searches are slower."]
+
+    async def _disagreement(self, part: IndexPart, tree: str) -> str | None:
+        """How the index differs from what the store says that it should hold, if it does."""
+        mark = await self.index.mark(part, tree)
+        if mark is None or is_folder_tree(tree):
+            return None
+        if mark.seal != await self._seal(tree, mark):
+            return "it was made from another state of the store"
+        indexed = {(file.name, file.version) for file in await self.index.files(part, tree)}
+        query = f"SELECT key, version FROM files WHERE tree = {TREE} AND NOT ({_PAST_MARK.format('')})"
+        files = await self._database.fetch(query, tree, mark.change, mark.change, mark.key)
+        return None if indexed.issuperset(files) else f"it lacks files of the tree {tree}"
+
+    async def _index_in_background(self) -> None:
+        """Look for changes and index them until cancelled. A failure is logged, and the work is tried again."""
+        await self._wanted.wait()
+        failures = 0
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            try:
+                await self._index_all()
+                failures = 0
+            except Exception as error:
+                failures += 1
+                _log_failure(error, failures)
+                self._indexed_up_to.clear()
+                # The first failure is usually a damaged index, which the next try makes anew.
+                if failures > 1:
+                    await asyncio.sleep(_AFTER_FAILURE_SECONDS)
+
+    async def _index_all(self) -> None:
+        """Index every stored tree. They take turns by batches, so that a large import keeps no other waiting."""
+        behind = True
+        while behind:
+            behind = False
+            for tree, last_change in await self._database.fetch(
+                "SELECT name, (SELECT max(change) FROM revisions WHERE tree = id) FROM trees"
+            ):
+                if not last_change or last_change == self._indexed_up_to.get(tree) or is_folder_tree(tree):
+                    continue
+                tree_is_behind = False
+                for part in PARTS:
+                    await self._wait_until_idle()
+                    more_is_left = await self._index_batch(part, tree, patience=0)
+                    if more_is_left is None:
+                        return
+                    if more_is_left:
+                        tree_is_behind = True
+                if tree_is_behind:
+                    behind = True
+                else:
+                    self._indexed_up_to[tree] = last_change
+
+    async def _wait_until_idle(self) -> None:
+        """Wait until this process is idle, but only so long, or a busy one would never index."""
+        latest = time.monotonic() + _LONGEST_PUT_OFF_SECONDS
+        await asyncio.sleep(BETWEEN_BATCHES_SECONDS)
+        while (wait := min(self._last_use + _IDLE_SECONDS, latest) - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+
+    async def _index_batch(self, part: IndexPart, tree: str, patience: float) -> bool | None:
+        """Index one batch. Says whether more is left, or None if another process is writing the index."""
+        async with self.index.writing(patience) as held:
+            if not held:
+                return None
+            mark, revisions = await self._backlog(part, tree, BATCH_FILES)
+            if mark is None:
+                await self.index.discard()
+                raise NoIndexError("it was made from another state of the store")
+            if mark.seal and not revisions:
+                return False
+            starts = accumulate((size or 0 for _, _, size, _ in revisions), initial=0)
+            batch = [row for row, start in zip(revisions, starts, strict=False) if start < BATCH_BYTES]
+            change, key = batch[-1][:2] if batch else (0, "")
+            # These are read before the files, so that an erasure in between breaks the seal.
+            ((erased, _, version),) = await self._database.fetch(_SEALED, 0, change, tree, key)
+            files = await self._read_files(tree, [key for _, key, size, _ in batch if size is not None])
+            # And this after them, so that it covers every change that they may have seen.
+            last = await self._database.fetch("SELECT id, time FROM changes ORDER BY id DESC LIMIT 1")
+            newest, made = last[0] if last else (0, None)
+            reached = Mark(change, key, self._seal_of((erased, made, version)), newest)
+            await self.index.update(part, tree, files, [key for _, key, _, gone in batch if gone], reached)
+            return len(batch) < len(revisions) or len(batch) == BATCH_FILES
+
+    async def _backlog(self, part: IndexPart, tree: str, limit: int) -> tuple[Mark | None, list[Row]]:
+        """The mark, or None if it is stale, and the revisions after it.
+
+        Each is a change, a key, a size if the revision still stands, and whether the file is gone by now.
+        """
+        mark = await self.index.mark(part, tree) or Mark()
+        if mark.seal and mark.seal != await self._seal(tree, mark):
+            return None, []
+        return mark, await self._database.fetch(
+            "SELECT r.change, r.key, CASE WHEN f.change = r.change THEN f.size END, f.key IS NULL"
+            " FROM revisions AS r LEFT JOIN files AS f ON (f.tree, f.key) = (r.tree, r.key)"
+            f" WHERE r.tree = {TREE} AND {_PAST_MARK.format('r.')} ORDER BY r.change, r.key DESC LIMIT ?",
+            *(tree, mark.change, mark.change, mark.key, limit),
+        )
+
+    async def _read_files(self, tree: str, keys: list[str]) -> list[FileToIndex]:
+        query = (
+            "SELECT key, version, size, time, path, data FROM files JOIN contents ON contents.id = blob"
+            f" WHERE tree = {TREE} AND key IN ({placeholders(keys)}) ORDER BY change"
+        )
+        rows = await self._database.fetch(query, tree, *keys) if keys else []
+        return [FileToIndex(IndexedFile(*fields), path, data) for *fields, path, data in rows]
+
+    async def _seal(self, tree: str, mark: Mark) -> str:
+        return self._seal_of((await self._database.fetch(_SEALED, mark.newest, mark.change, tree, mark.key))[0])
+
+    def _seal_of(self, sealed: Row) -> str:
+        """A hash that differs in another store, in a backup that lacks the newest change, and after an erasure."""
+        return self._version_of(repr(sealed).encode())
+
+
+def _log_failure(error: Exception, failures_in_a_row: int) -> None:
+    """Log a run of failures near its start, and not again at every try."""
+    if not isinstance(error, NoIndexError | ShelfError):
+        if failures_in_a_row <= 2:
+            logger.error("Background indexing failed, and will be tried again.", exc_info=error)
+    elif failures_in_a_row == 2:
+        logger.info("Background indexing keeps failing (%s). Searches stay exact, but are slower.", error)

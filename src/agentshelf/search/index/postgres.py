@@ -1,0 +1,260 @@
+"""The index of a PostgreSQL store: tables beside the store's, so that all replicas share it."""
+
+import asyncio
+import re
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
+
+from agentshelf import paths
+from agentshelf.errors import ShelfError
+from agentshelf.search.index import counting
+from agentshelf.search.index.counting import COUNT_COLUMNS, FileCounts, Totals
+from agentshelf.search.index.interface import (
+    FILE_COLUMNS,
+    FileToIndex,
+    IndexedFile,
+    IndexPart,
+    Mark,
+    NoIndexError,
+    RankedPassage,
+    Ranking,
+    Scope,
+)
+from agentshelf.search.literals import AllOf, RequiredLiterals
+from agentshelf.search.ranking import Counts
+from agentshelf.storage.database import Reader, Row
+from agentshelf.storage.postgres import PostgresDatabase
+from agentshelf.storage.postgres.connection import Connection
+from agentshelf.storage.postgres.locks import INDEX
+
+_POLL_SECONDS = 0.005
+_MOST_RUNS = 64
+# pg_trgm makes trigrams of letters and digits alone, and only of the ASCII ones whatever the database's locale.
+_RUN = re.compile("[a-z0-9]{3,}")
+_SOURCE = "FROM index_sources WHERE part = ? AND tree = ?"
+_HAS_TRIGRAMS = "SELECT to_regclass('index_documents_by_trigram') IS NOT NULL"
+_NO_TRIGRAMS = (
+    "The database lacks the extension pg_trgm, so searches scan every file. To speed them up, have its owner run"
+    " CREATE EXTENSION pg_trgm, then restart agentshelf."
+)
+
+
+class _Extract(NamedTuple):
+    """What one part of the index holds of a file: its runs of letters and digits, or the terms of its passages."""
+
+    file: IndexedFile
+    runs: str | None
+    passages: list[Counter[str]]
+
+
+class PostgresIndex:
+    """An `Index` in the store's own database. Call `prepare` before using it."""
+
+    def __init__(self, database: PostgresDatabase) -> None:
+        self._database = database
+        self._queue = asyncio.Lock()
+        self._writer: Connection | None = None
+        self._has_trigrams = False
+        self.shortcoming: str | None = None
+
+    async def prepare(self) -> None:
+        """Index trigrams if the database can. It is tried at every start, as pg_trgm may have come since."""
+        ((self._has_trigrams,),) = await self._database.fetch(_HAS_TRIGRAMS)
+        if not self._has_trigrams:
+            with suppress(ShelfError):
+                async with self.writing(patience=5) as held:
+                    if held and self._writer:
+                        await _add_trigram_index(self._writer)
+                        self._has_trigrams = True
+        self.shortcoming = None if self._has_trigrams else _NO_TRIGRAMS
+
+    @asynccontextmanager
+    async def writing(self, patience: float) -> AsyncIterator[bool]:
+        deadline = time.monotonic() + patience
+
+        async def take(connection: Connection) -> bool:
+            while not (await connection.fetch(f"SELECT pg_try_advisory_lock({INDEX ^ connection.schema})"))[0][0]:
+                if time.monotonic() >= deadline:
+                    return False
+                await asyncio.sleep(_POLL_SECONDS)
+            return True
+
+        # Only the connection that holds the lock writes, so a writer that has lost the lock cannot go on.
+        async with self._queue, self._database.pool.lend(take) as (connection, held):
+            self._writer = connection if held else None
+            try:
+                yield held
+                if held:
+                    await connection.run(f"SELECT pg_advisory_unlock({INDEX ^ connection.schema})")
+            except BaseException:
+                connection.close()
+                raise
+            finally:
+                self._writer = None
+
+    async def mark(self, part: IndexPart, tree: str) -> Mark | None:
+        rows = await self._database.fetch(f"SELECT change, key, seal, newest {_SOURCE}", part, tree)
+        return Mark(*rows[0]) if rows else None
+
+    async def files(self, part: IndexPart, tree: str) -> list[IndexedFile]:
+        query = f"SELECT {FILE_COLUMNS} FROM index_documents WHERE source = (SELECT id {_SOURCE})"
+        return list(map(IndexedFile._make, await self._database.fetch(query, part, tree)))
+
+    async def update(
+        self, part: IndexPart, tree: str, files: Sequence[FileToIndex], gone: Sequence[str], mark: Mark
+    ) -> None:
+        writer = self._writer
+        assert writer
+        extracts = await asyncio.to_thread(lambda: [_extract(part, each) for each in files])
+        # What a crash loses of the index is simply indexed again.
+        await writer.run("BEGIN", "SET LOCAL synchronous_commit = off")
+        source = await writer.insert(
+            "INSERT INTO index_sources (part, tree, change, key, seal, newest) VALUES (?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT (part, tree) DO UPDATE SET (change, key, seal, newest)"
+            " = (excluded.change, excluded.key, excluded.seal, excluded.newest)",
+            *(part, tree, *mark),
+        )
+        dropped = await writer.fetch(
+            f"DELETE FROM index_documents WHERE source = ? AND name = ANY (?) RETURNING {COUNT_COLUMNS}",
+            *(source, [*gone, *(each.file.name for each in files)]),
+        )
+        await writer.execute("DELETE FROM index_passages WHERE document = ANY (?)", [row[0] for row in dropped])
+        more = counting.totals_of(await _add(writer, source, extracts))
+        less = counting.totals_of(dropped)
+        await writer.execute(
+            "UPDATE index_sources SET files = files + ?, passages = passages + ?, terms = terms + ? WHERE id = ?",
+            more.files - less.files,
+            more.passages - less.passages,
+            more.terms - less.terms,
+            source,
+        )
+        await writer.run("COMMIT")
+
+    async def candidates(self, tree: str, required: RequiredLiterals, limit: int) -> tuple[Mark, dict[str, int]] | None:
+        patterns: list[str] = []
+        test = _condition(required, patterns)
+        if not self._has_trigrams or not test:
+            return None
+        # The mark and the files in one query, so that they are of one moment. The subquery leaves the planner no
+        # choice but the trigrams: it has no way to tell that a word is rare.
+        rows = await self._database.fetch(
+            "SELECT change, key, seal, newest, name, size FROM index_sources AS s LEFT JOIN"
+            f" (SELECT source, name, size FROM index_documents WHERE {test} OFFSET 0) AS found ON source = s.id"
+            " WHERE part = 'trigrams' AND tree = ? LIMIT ?",
+            *(*patterns, tree, limit + 1),
+        )
+        found = {name: size for *_, name, size in rows if name}
+        if len(found) > limit:
+            return None
+        mark = Mark(*rows[0][:4]) if rows else Mark()
+        return mark, found
+
+    async def best_passages(self, scopes: Sequence[Scope], terms: Sequence[str], rank: Ranking) -> list[RankedPassage]:
+        counts = Counts()
+        scope_of_source = {}
+        async with self._database.snapshot() as reader:
+            for scope in scopes:
+                rows = await reader.fetch(f"SELECT id, files, passages, terms {_SOURCE}", "words", scope.tree)
+                if not rows:
+                    raise NoIndexError("it was discarded meanwhile")
+                source, *totals = rows[0]
+                scope_of_source[source] = scope
+                await _count(reader, source, Totals(*totals), scope, terms, counts)
+            ranked = await asyncio.to_thread(rank, counts)
+            query = f"SELECT id, source, {FILE_COLUMNS} FROM index_documents WHERE id = ANY (?)"
+            rows = await reader.fetch(query, [file for _, file, _ in ranked])
+        files = {file: (scope_of_source[source], IndexedFile(*fields)) for file, source, *fields in rows}
+        return [RankedPassage(*files[file], passage, score) for score, file, passage in ranked]
+
+    async def damage(self) -> list[str]:
+        wrong = await self._database.fetch(
+            "SELECT tree FROM index_sources AS s WHERE passages <> (SELECT count(*) FROM index_documents AS d"
+            " JOIN index_passages ON document = d.id WHERE source = s.id)"
+        )
+        return [f"it lacks passages of the tree {tree}" for (tree,) in wrong]
+
+    async def discard(self) -> None:
+        assert self._writer
+        # In the order in which readers come to them, so that neither waits for the other.
+        await self._writer.run("TRUNCATE index_sources, index_documents, index_passages")
+
+    def move_to_memory(self) -> None:
+        """Nothing to do: the index has no disk of its own that could fail."""
+
+    def close(self) -> None:
+        """Nothing to do: the store closes the connections."""
+
+
+async def _add_trigram_index(writer: Connection) -> None:
+    await writer.run("CREATE EXTENSION IF NOT EXISTS pg_trgm")
+    ((home,),) = await writer.fetch(
+        "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'pg_trgm'"
+    )
+    await writer.run(
+        "CREATE INDEX IF NOT EXISTS index_documents_by_trigram ON index_documents"
+        f" USING gin (runs {home}.gin_trgm_ops) WITH (gin_pending_list_limit = 512) WHERE runs IS NOT NULL"
+    )
+
+
+def _extract(part: IndexPart, each: FileToIndex) -> _Extract:
+    if part == "words":
+        return _Extract(each.file, None, counting.terms_by_passage(each))
+    runs = set(_RUN.findall(counting.trigram_text(each)))
+    return _Extract(each.file, " ".join(runs), [])
+
+
+async def _add(writer: Connection, source: int, extracts: Sequence[_Extract]) -> list[FileCounts]:
+    """Insert files and their passages, and return the counts of each file."""
+    next_numbers = "SELECT nextval(pg_get_serial_sequence('index_documents', 'id')) FROM generate_series(1, ?)"
+    numbers = await writer.fetch(next_numbers, len(extracts))
+    added: list[FileCounts] = []
+    file_rows: list[Row] = []
+    passage_rows: list[Row] = []
+    for (file_number,), (file, runs, passages) in zip(numbers, extracts, strict=True):
+        length = sum(terms.total() for terms in passages)
+        added.append((file_number, file.name, len(passages), length))
+        file_rows.append((file_number, len(passages), length, source, runs, *file))
+        for number, terms in enumerate(passages):
+            tokens = [f"{source}_{term}" for term in terms]
+            passage_rows.append((file_number, number, counting.passage_length(terms), tokens, list(terms.values())))
+    await writer.copy("index_documents", ("id", "passages", "terms", "source", "runs", *IndexedFile._fields), file_rows)
+    if passage_rows:
+        await writer.copy("index_passages", ("document", "number", "length", "terms", "times"), passage_rows)
+    return added
+
+
+async def _count(reader: Reader, source: int, tree: Totals, scope: Scope, terms: Sequence[str], counts: Counts) -> None:
+    """Fetch what `count_scope` needs to add a scope to `counts`."""
+    holding = "SELECT document, number, length, times[array_position(terms, ?)] FROM index_passages WHERE terms @> ?"
+    postings = {term: await reader.fetch(holding, f"{source}_{term}", [f"{source}_{term}"]) for term in terms}
+    select = f"SELECT {COUNT_COLUMNS} FROM index_documents WHERE"
+    if scope.whole:
+        files = await reader.fetch(f"{select} id = ANY (?)", counting.files_in(postings))
+    else:
+        under_prefix = f"{select} source = ? AND name >= ? AND name < ? AND passages > 0"
+        files = await reader.fetch(under_prefix, source, scope.prefix, paths.end_of(scope.prefix))
+    counting.count_scope(counts, scope, tree, files, postings)
+
+
+def _condition(required: RequiredLiterals, patterns: list[str]) -> str | None:
+    """SQL that is true of every file with the required literals, or None if no file can be ruled out.
+
+    The values for its placeholders are added to `patterns`.
+    """
+    start = len(patterns)
+    if isinstance(required, str):
+        runs = _RUN.findall(required)[: _MOST_RUNS - start]
+        patterns += [f"%{run}%" for run in runs]
+        return " AND ".join("runs LIKE ?" for _ in runs) or None
+    conditions = [_condition(part, patterns) for part in required.parts]
+    tests = [f"({condition})" for condition in conditions if condition]
+    if isinstance(required, AllOf):
+        return " AND ".join(tests) or None
+    if None in conditions:
+        # One of the choices may be in any file.
+        del patterns[start:]
+        return None
+    return " OR ".join(tests)

@@ -1,0 +1,87 @@
+"""Checking every stored hash, and that the tables agree."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from agentshelf.storage import chains, deltas, history
+from agentshelf.storage.database import DamageError, Reader
+from agentshelf.storage.store import Store
+
+# Each finds the name of a tree and, where there is one, a path. None has NOT IN, which PostgreSQL makes quadratic.
+_DISAGREEMENTS = {
+    "its recorded size is not the sum of its files": (
+        "SELECT name, '' FROM trees WHERE bytes <> (SELECT coalesce(sum(size), 0) FROM files WHERE tree = trees.id)"
+    ),
+    "its content is missing": (
+        "SELECT name, path FROM files JOIN trees ON trees.id = tree"
+        " WHERE NOT EXISTS (SELECT 1 FROM contents WHERE contents.id = blob)"
+    ),
+    "it is not what its history ends with": (
+        "SELECT name, path FROM files AS f JOIN trees ON trees.id = tree WHERE NOT EXISTS (SELECT 1 FROM revisions AS r"
+        " WHERE (r.change, r.tree, r.key, r.blob, r.size, r.version, r.file)"
+        " = (f.change, f.tree, f.key, f.blob, f.size, f.version, f.file))"
+        " OR change <> (SELECT max(change) FROM revisions AS r WHERE r.tree = f.tree AND r.key = f.key)"
+    ),
+    "it is missing, though history does not delete it": (
+        "SELECT name, path FROM revisions AS r JOIN trees ON trees.id = tree WHERE blob IS NOT NULL"
+        " AND change = (SELECT max(change) FROM revisions AS l WHERE l.tree = r.tree AND l.key = r.key)"
+        " AND NOT EXISTS (SELECT 1 FROM files AS f WHERE f.tree = r.tree AND f.key = r.key)"
+    ),
+    "history takes it for another file too": (
+        "SELECT name, path FROM files JOIN trees ON trees.id = tree"
+        " WHERE file IN (SELECT file FROM files GROUP BY file HAVING count(*) > 1)"
+    ),
+    "the record of one of its changes is missing": (
+        "SELECT DISTINCT name, path FROM revisions JOIN trees ON trees.id = tree"
+        " WHERE NOT EXISTS (SELECT 1 FROM changes WHERE changes.id = change)"
+    ),
+}
+
+
+@dataclass(slots=True)
+class Report:
+    """`notes` are on the search index. Its faults are no damage, as it is made again from the files."""
+
+    files: int = 0
+    revisions: int = 0
+    damage: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+async def check(store: Store, progress: Callable[[int], None] = lambda done: None) -> Report:
+    """Check one moment of a store that may be in use. `progress` is told how many blobs are done."""
+    report = Report()
+    try:
+        report.damage += await store.database.damage()
+        async with store.database.snapshot() as reader:
+            ((report.files,),) = await reader.fetch("SELECT count(*) FROM files")
+            for problem, query in _DISAGREEMENTS.items():
+                report.damage += [f"{_name(tree, path)}: {problem}." for tree, path in await reader.fetch(query)]
+            found = await _hash_blobs(store, reader, progress)
+            for tree, path, change, blob, size, version in await reader.fetch(
+                "SELECT name, path, change, blob, size, version FROM revisions JOIN trees ON trees.id = tree"
+            ):
+                report.revisions += 1
+                if blob is not None and found.get(blob) != (size, version):
+                    report.damage.append(f"{_name(tree, path)}: its bytes at change {change} are damaged.")
+        report.notes += await store.indexer.check(await history.tree_names(store.database))
+        report.notes += filter(None, [store.indexer.index.shortcoming])
+    except DamageError:
+        report.damage.append("Part of the store cannot be read at all.")
+    return report
+
+
+def _name(tree: str, path: str) -> str:
+    return f"{path} in the tree {tree}" if path else f"The tree {tree}"
+
+
+async def _hash_blobs(store: Store, reader: Reader, progress: Callable[[int], None]) -> dict[int, tuple[int, str]]:
+    """The size and version of every blob that can be rebuilt."""
+    found: dict[int, tuple[int, str]] = {}
+    for chain in await chains.all_chains(reader):
+        with suppress(deltas.DeltaError):
+            async for blob, data in chains.unroll(reader, chain):
+                found[blob] = len(data), store.version_of(data)
+        progress(len(found))
+    return found

@@ -1,0 +1,236 @@
+"""Recording a change. Only this adds to history, and only `erase` takes from it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from agentshelf import paths
+from agentshelf.config.settings import is_folder_tree
+from agentshelf.errors import ShelfError
+from agentshelf.offload import offload
+from agentshelf.storage import deltas
+from agentshelf.storage.database import Row, Transaction, from_time, in_chunks, placeholders
+from agentshelf.storage.names import Names
+from agentshelf.storage.store import Store
+from agentshelf.text.diff import Hunk
+from agentshelf.text.display import size
+
+Action = Literal["create", "first append", "write", "append", "edit", "delete", "move", "undo", "baseline"]
+"""A `first append` made its file. A `baseline` is the first sight of a file that was already in a real folder."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    """What a step knows about where its bytes come from, so that history need not guess.
+
+    Attributes:
+        file: The file that it brings back. By default it is the one that is there, or that is moved, or a new one.
+        absorbs: Files that are now known to be later parts of the life of `file`.
+        touched: The only lines that may have changed.
+        reverses: What it takes back, each as a file and a change.
+    """
+
+    file: int | None = None
+    absorbs: Sequence[int] = ()
+    touched: Sequence[Hunk] | None = None
+    reverses: Sequence[tuple[int, int]] = ()
+
+
+NO_LINEAGE = Lineage()
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What a change does at one path: `data` of None leaves nothing there. `expected` is the version there now.
+
+    A move within a tree is two steps, each with the other's path in `other`. A real folder also needs the
+    bytes that are there now, as `before`, and the `mode` of a file that goes or comes back.
+    """
+
+    tree: str
+    path: str
+    action: Action
+    data: bytes | None
+    expected: str | None
+    other: str | None = None
+    before: bytes | None = None
+    mode: int | None = None
+    lineage: Lineage = NO_LINEAGE
+
+    @property
+    def key(self) -> str:
+        return paths.fold(self.path)
+
+
+@dataclass(frozen=True, slots=True)
+class Stamp:
+    """Who makes a change, through what, why and, if not now, when."""
+
+    author: str
+    client: str | None = None
+    reason: str | None = None
+    time: datetime | None = None
+
+
+class OutdatedError(ShelfError):
+    """A step was drafted on bytes that are no longer there."""
+
+    def __init__(self) -> None:
+        super().__init__("busy", "A file keeps changing while this change is being made. Try again in a moment.")
+
+
+class _Held(NamedTuple):
+    path: str
+    version: str
+    blob: int
+    chain: int
+    file: int
+    data: bytes
+
+
+async def commit(store: Store, transaction: Transaction, stamp: Stamp, steps: Sequence[Step]) -> int:
+    """Make the steps as one change, and return its number. Removals are made first, so their names are free."""
+    now = from_time(datetime.now(UTC))
+    time, imported = (from_time(stamp.time), now) if stamp.time else (now, None)
+    change = await transaction.insert(
+        "INSERT INTO changes (time, imported, author, client, reason) VALUES (?, ?, ?, ?, ?)",
+        *(time, imported, stamp.author, stamp.client, stamp.reason),
+    )
+    await _record_lineage(transaction, change, [step.lineage for step in steps])
+    for name in dict.fromkeys(step.tree for step in steps):
+        rows = await transaction.fetch("SELECT id, bytes FROM trees WHERE name = ?", name)
+        tree, before = rows[0] if rows else (await transaction.insert("INSERT INTO trees (name) VALUES (?)", name), 0)
+        writer = _TreeWriter(store, transaction, name, tree, change)
+        growth = await writer.apply([step for step in steps if step.tree == name], time, stamp.author)
+        if growth > 0 and before + growth > store.limits.tree_bytes and not is_folder_tree(name):
+            limit = size(store.limits.tree_bytes)
+            raise ShelfError("too_large", f"A tree may hold {limit} (limits.tree_bytes). Delete files to make room.")
+        if growth:
+            await transaction.execute("UPDATE trees SET bytes = ? WHERE id = ?", before + growth, tree)
+    return change
+
+
+async def _record_lineage(transaction: Transaction, change: int, lineages: list[Lineage]) -> None:
+    undos = {(file, undone, change) for lineage in lineages for file, undone in lineage.reverses}
+    await transaction.execute_many("INSERT INTO undos (file, change, undo) VALUES (?, ?, ?)", list(undos))
+    joined = [(lineage.file, absorbed) for lineage in lineages for absorbed in lineage.absorbs]
+    for table, column in (("files", "file"), ("revisions", "file"), ("revisions", "displaced"), ("undos", "file")):
+        await transaction.execute_many(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", joined)
+
+
+class _TreeWriter:
+    def __init__(self, store: Store, transaction: Transaction, name: str, tree: int, change: int) -> None:
+        self._store, self._transaction, self._name, self._tree, self._change = store, transaction, name, tree, change
+        # By key, so that a move that changes only the spelling leaves one revision.
+        self._revisions: dict[str, Row] = {}
+        self._retired: dict[int, tuple[bytes, int | None, bytes | None]] = {}
+
+    async def apply(self, steps: list[Step], time: int, author: str) -> int:
+        """Make the steps, and return how many bytes the tree grew by."""
+        held = await self._held([step.key for step in steps])
+        growth = sum(len(step.data or b"") for step in steps) - sum(len(old.data) for old in held.values())
+        removed = {step.key: self._remove(step, held.pop(step.key, None)) for step in steps if step.data is None}
+        await self._transaction.execute_many(
+            "DELETE FROM files WHERE tree = ? AND key = ?", [(self._tree, key) for key in removed]
+        )
+
+        puts = [(step, step.data) for step in steps if step.data is not None]
+        spelt = await self._spell([step.path for step, _ in puts if step.key not in held])
+        files = []
+        for step, data in puts:
+            old = held.get(step.key)
+            _check(step, old)
+            path = spelt.get(step.path) or (old.path if old and not is_folder_tree(self._name) else step.path)
+            source = old or removed.get(paths.fold(step.other or ""))
+            blob, version = await self._store_bytes(data, source)
+            file = step.lineage.file or (source.file if source else blob)
+            displaced = old.file if old and old.file != file else None
+            touched = None if step.lineage.touched is None else json.dumps(step.lineage.touched, separators=(",", ":"))
+            content = (blob, len(data), version)
+            self._revisions[step.key] = (path, step.action, *content, step.other, None, file, displaced, touched)
+            files.append((self._tree, step.key, path, *content, self._change, time, author, file))
+        await self._transaction.execute_many(
+            "INSERT INTO files (tree, key, path, blob, size, version, change, time, author, file)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (tree, key) DO UPDATE SET"
+            " path = excluded.path, blob = excluded.blob, size = excluded.size, version = excluded.version,"
+            " change = excluded.change, time = excluded.time, author = excluded.author, file = excluded.file",
+            files,
+        )
+        await self._transaction.execute_many(
+            "INSERT INTO revisions"
+            " (change, tree, key, path, action, blob, size, version, other, mode, file, displaced, touched)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [(self._change, self._tree, key, *rest) for key, rest in self._revisions.items()],
+        )
+        await self._retire()
+        return growth
+
+    async def _held(self, keys: list[str]) -> dict[str, _Held]:
+        held: dict[str, _Held] = {}
+        for chunk in in_chunks(keys):
+            rows = await self._transaction.fetch(
+                "SELECT key, path, version, blob, chain, file, data FROM files JOIN contents ON contents.id = blob"
+                f" WHERE tree = ? AND key IN ({placeholders(chunk)})",
+                *(self._tree, *chunk),
+            )
+            held |= {key: _Held(*rest) for key, *rest in rows}
+        return held
+
+    def _remove(self, step: Step, old: _Held | None) -> _Held:
+        _check(step, old)
+        assert old is not None
+        self._revisions[step.key] = (
+            old.path,
+            step.action,
+            None,
+            None,
+            None,
+            step.other,
+            step.mode,
+            old.file,
+            None,
+            None,
+        )
+        self._retired[old.blob] = (old.data, None, None)
+        return old
+
+    async def _spell(self, new_paths: list[str]) -> dict[str, str]:
+        """The spelling that each new file takes from the folders that exist. On a disk, the disk decides."""
+        if is_folder_tree(self._name):
+            return {}
+        names = await Names.around(self._transaction, self._name, new_paths)
+        spelt: dict[str, str] = {}
+        for path in new_paths:
+            location = names.locate(path)
+            if location.kind != "free":
+                raise ShelfError("bad_path", "That would give a file and a folder the same name. Move one of them.")
+            names.add(spelt.setdefault(path, location.path))
+        return spelt
+
+    async def _store_bytes(self, data: bytes, old: _Held | None) -> tuple[int, str]:
+        """The blob and version of `data`, which follows `old` in the life of a file."""
+        if old and old.data == data:
+            self._retired.pop(old.blob, None)
+            return old.blob, old.version
+        chain = old.chain + 1 if old and old.chain < deltas.CHAIN_LIMIT and len(data) >= deltas.LEAST_BASE else 0
+        blob = await self._transaction.insert("INSERT INTO contents (chain, data) VALUES (?, ?)", chain, data)
+        if old:
+            self._retired[old.blob] = (old.data, blob, data) if chain else (old.data, None, None)
+        return blob, await offload(len(data), self._store.version_of, data)
+
+    async def _retire(self) -> None:
+        def pack() -> list[Row]:
+            return [(blob, base, deltas.pack(data, newer)) for blob, (data, base, newer) in self._retired.items()]
+
+        work = sum(len(data) + len(newer or b"") for data, _, newer in self._retired.values())
+        await self._transaction.execute_many(
+            "INSERT INTO deltas (id, base, data) VALUES (?, ?, ?)", await offload(work, pack)
+        )
+        await self._transaction.execute_many("DELETE FROM contents WHERE id = ?", [(blob,) for blob in self._retired])
+
+
+def _check(step: Step, old: _Held | None) -> None:
+    if (old.version if old else None) != step.expected:
+        raise OutdatedError

@@ -1,0 +1,55 @@
+"""What paths mean in a stored tree, whose folders exist only as the starts of its files' keys."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from agentshelf import paths
+from agentshelf.storage.database import TREE, Reader, in_chunks, placeholders
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """What is at a path, and its real spelling. For `under a file`, the path is that file's."""
+
+    kind: Literal["file", "folder", "under a file", "free"]
+    path: str
+
+
+class Names:
+    """Those files and folders of a tree that bear on some paths."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, Location] = {}
+
+    @classmethod
+    async def around(cls, reader: Reader, tree: str, wanted: Iterable[str]) -> Self:
+        names = cls()
+        keys = {step for key in map(paths.fold, wanted) for step in (*paths.parents(key), key)}
+        for chunk in in_chunks(list(keys)):
+            rows = await reader.fetch(
+                f"SELECT (SELECT path FROM files WHERE tree = {TREE} AND key = column1), (SELECT path FROM files"
+                f" WHERE tree = {TREE} AND key > column1 || '/' AND key < column1 || '0' LIMIT 1)"
+                f" FROM (VALUES {placeholders(chunk, '(?)')}) AS wanted",
+                *(tree, tree, *chunk),
+            )
+            for row in rows:
+                for path in filter(None, row):
+                    names.add(path)
+        return names
+
+    def add(self, path: str) -> None:
+        """Take note of a file, and so of the folders that it is in."""
+        self._known[paths.fold(path)] = Location("file", path)
+        for folder in paths.parents(path):
+            self._known.setdefault(paths.fold(folder), Location("folder", folder))
+
+    def locate(self, path: str) -> Location:
+        if found := self._known.get(paths.fold(path)):
+            return found
+        for folder in reversed(paths.parents(path)):
+            if found := self._known.get(paths.fold(folder)):
+                if found.kind == "file":
+                    return Location("under a file", found.path)
+                return Location("free", found.path + path[len(folder) :])
+        return Location("free", path)

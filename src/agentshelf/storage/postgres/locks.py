@@ -1,0 +1,76 @@
+"""The locks that let one task in one replica write a tree at a time.
+
+They are advisory locks, as a tree has no row to lock until its first change. Each key is mixed with the number of
+the schema, so that stores in one database do not wait for each other.
+"""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from weakref import WeakValueDictionary
+
+from agentshelf.config.settings import is_folder_tree
+from agentshelf.storage import lock
+from agentshelf.storage.postgres.connection import LOCK_TIMEOUT, Connection
+from agentshelf.storage.postgres.pool import SIZE, Pool
+
+# The server has room for about 64 locks a connection.
+_MOST_TREES = 32
+STANDSTILL_SECONDS = 30.0
+"""After this long without a word from a writer, the server takes its locks away. Its process may be frozen."""
+
+
+def _key(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"agentshelf {name}".encode()).digest()[:8]) >> 1
+
+
+STORE, INDEX = _key("store"), _key("index")
+"""Every write shares the lock on the store. An erasure or a migration holds it alone."""
+
+
+class _Queue(asyncio.Lock):
+    last_held = 0.0
+
+
+class TreeLocks:
+    """Tasks queue here first, so that a busy tree takes up one connection, and writers never take them all."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._queues: WeakValueDictionary[int, _Queue] = WeakValueDictionary()
+        self._writers = asyncio.Semaphore(SIZE - 3)
+
+    @asynccontextmanager
+    async def held(self, trees: Sequence[str] | None) -> AsyncIterator[Connection]:
+        """A transaction that is the only writer of these trees, or of all if they are None."""
+        asked = time.monotonic()
+        alone = trees is None or len(trees) > _MOST_TREES
+        # Always in one order, so that no two writers wait for each other.
+        keys = [STORE] if alone else sorted({_key(f"tree {tree}") for tree in trees or ()})
+        queues = [self._queues.setdefault(key, _Queue()) for key in keys]
+        # Work on a disk happens between two statements, and has no bound.
+        standstill = 0 if any(map(is_folder_tree, trees or ())) else STANDSTILL_SECONDS
+
+        async def begin(connection: Connection) -> None:
+            # Time spent behind this process's own writes is not another program's doing.
+            left = max([asked, *(queue.last_held for queue in queues)]) + lock.WAIT_SECONDS - time.monotonic()
+            await connection.run(
+                "BEGIN",
+                f"SET LOCAL idle_in_transaction_session_timeout = {int(standstill * 1000)}",
+                f"SET LOCAL lock_timeout = {max(int(left * 1000), 50)}",
+                *[f"SELECT pg_advisory_xact_lock_shared({STORE ^ connection.schema})"] * (not alone),
+                *(f"SELECT pg_advisory_xact_lock({key ^ connection.schema})" for key in keys),
+                f"SET LOCAL {LOCK_TIMEOUT}",
+            )
+
+        async with AsyncExitStack() as stack:
+            for turn in (*queues, self._writers):
+                await stack.enter_async_context(turn)
+            connection, _ = await stack.enter_async_context(self._pool.lend(begin, asked))
+            try:
+                yield connection
+            finally:
+                for queue in queues:
+                    queue.last_held = time.monotonic()

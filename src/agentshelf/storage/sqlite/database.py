@@ -1,0 +1,172 @@
+"""A SQLite file that several processes share, or a database in memory."""
+
+import asyncio
+import os
+import sqlite3
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+from agentshelf import disk
+from agentshelf.errors import ShelfError
+from agentshelf.storage import lock
+from agentshelf.storage.database import Reader, Row, Transaction, closed, long_read
+from agentshelf.storage.sqlite import format
+from agentshelf.storage.sqlite.connection import Connection
+from agentshelf.storage.writes import Writes
+
+T = TypeVar("T")
+
+_READERS = 4
+_SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", "-index", "-index-journal", "-index-lock")
+
+
+class SqliteDatabase:
+    """Tasks that share a connection share its transaction, so the writer has one and readers borrow others."""
+
+    def __init__(self, file: Path | None) -> None:
+        self._file = file
+        self._lock = lock.WriteLock(file and Path(f"{file}-lock"))
+        self._connections: list[Connection] = []
+        self._idle: list[Connection] = []
+        self._readers = asyncio.Semaphore(_READERS)
+        self._writes = Writes()
+        self._identity: os.stat_result | None = None
+        self._closed = False
+
+    @classmethod
+    async def open(cls, file: Path | None) -> Self:
+        """Open `file`, or memory if it is None. A file that is missing is made, and one that is not ours refused."""
+        try:
+            return await cls._open(file and file.resolve())
+        except OSError as error:
+            message = f"The store cannot be opened ({disk.explain(error)}). Name a file in a folder that you may write."
+            raise ShelfError("storage", message) from error
+
+    @classmethod
+    async def _open(cls, file: Path | None) -> Self:
+        if file:
+            format.make_room(file)
+        database = cls(file)
+        try:
+            async with database._lock.held():
+                if file and not file.exists():
+                    file.touch(0o600)
+                database._identity = file.stat() if file else None
+                await format.prepare(writer := await database._connect(), file)
+                ((journal,),) = await writer.fetch("PRAGMA journal_mode")
+                writer.is_local = journal in ("wal", "memory")
+        except BaseException:
+            await database.close()
+            raise
+        return database
+
+    @staticmethod
+    async def create_from(file: Path, source: Reader) -> None:
+        """Make an empty file, which no one else knows of, a copy of another store."""
+        writer = await Connection.open(file)
+        try:
+            await format.fill(writer, file, source)
+        finally:
+            await writer.close()
+
+    @property
+    def own_files(self) -> list[Path]:
+        """Files that this process must never open, since closing any descriptor of one drops SQLite's locks."""
+        return [Path(f"{self._file}{suffix}") for suffix in ("", *_SIDE_FILES)] if self._file else []
+
+    async def fetch(self, sql: str, *parameters: object) -> list[Row]:
+        async with self._borrow() as connection:
+            try:
+                return await connection.fetch(sql, *parameters)
+            except ShelfError as error:
+                if error.code == "storage":
+                    await format.check_not_upgraded(connection)
+                raise
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Reader]:
+        async with self._borrow() as connection:
+            try:
+                await connection.fetch("BEGIN")
+                yield connection
+            finally:
+                await connection.roll_back()
+
+    async def write(self, trees: Sequence[str] | None, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        self._check_open()
+
+        async def transact(_: None) -> T:
+            writer = self._connections[0]
+            try:
+                self._check_in_place()
+                await writer.execute("BEGIN IMMEDIATE")
+                await format.check_not_upgraded(writer)
+                result = await work(writer)
+                await writer.fetch("COMMIT")
+            except BaseException:
+                with suppress(sqlite3.Error):
+                    await writer.roll_back()
+                raise
+            return result
+
+        # A commit must not overlap another connection's checkpoint: SQLite before 3.51.3 can lose it.
+        # Checkpoints happen in commits and on closing, and the lock is held for both.
+        return await self._writes.run(self._lock.held(), transact)
+
+    async def damage(self) -> list[str]:
+        return [f"SQLite reports: {row[0]}" for row in await self.fetch("PRAGMA integrity_check(10)") if row[0] != "ok"]
+
+    async def scrub(self) -> None:
+        async with self._lock.held():
+            writer = self._connections[0]
+            await writer.fetch("VACUUM")
+            if (await writer.fetch("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]:
+                raise long_read()
+
+    async def close(self) -> None:
+        self._closed = True
+        await asyncio.shield(self._close())
+
+    async def _close(self) -> None:
+        await self._writes.finish()
+        async with AsyncExitStack() as stack:
+            stack.callback(self._lock.close)
+            if self._connections:
+                # If another process is stuck with the lock, ours is not the last connection: no checkpoint follows.
+                with suppress(ShelfError):
+                    await stack.enter_async_context(self._lock.held())
+            while self._connections:
+                await self._connections.pop().close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise closed()
+
+    def _check_in_place(self) -> None:
+        """SQLite goes on writing to a file that was deleted or replaced, where no one will find the writes."""
+        with suppress(OSError):
+            if not (self._file and self._identity) or os.path.samestat(self._file.stat(), self._identity):
+                return
+        raise ShelfError("storage", "The store's file was moved, deleted or replaced while in use. Restart agentshelf.")
+
+    @asynccontextmanager
+    async def _borrow(self) -> AsyncIterator[Connection]:
+        self._check_open()
+        if self._file is None:
+            async with self._lock.held():
+                yield self._connections[0]
+            return
+        async with self._readers:
+            connection = self._idle.pop() if self._idle else await self._connect()
+            try:
+                yield connection
+            finally:
+                self._idle.append(connection)
+
+    async def _connect(self) -> Connection:
+        self._check_in_place()
+        self._connections.append(await Connection.open(self._file))
+        self._connections[-1].is_local = self._connections[0].is_local
+        return self._connections[-1]

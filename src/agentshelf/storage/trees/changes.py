@@ -1,0 +1,219 @@
+"""Committing a change, whichever kinds of tree it touches.
+
+For stored trees that is one transaction. A disk cannot take part in one, so with a real folder there are two, both
+under the folder's lock. The first records the bytes about to be replaced, and what is pending. The second records
+the change, makes it on the disk, and commits. After a crash between them, `settle` records what the disk shows.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from agentshelf import paths
+from agentshelf.config.settings import folder_of_tree
+from agentshelf.errors import ShelfError
+from agentshelf.records import OUTSIDE
+from agentshelf.storage import history, pending
+from agentshelf.storage.commit import Action, OutdatedError, Stamp, Step, commit
+from agentshelf.storage.database import Transaction
+from agentshelf.storage.store import Store
+from agentshelf.storage.trees.folder import FolderTree
+from agentshelf.storage.trees.folder.root import Root
+from agentshelf.storage.trees.folder.writer import FolderWriter
+from agentshelf.storage.trees.stored import StoredTree
+
+T = TypeVar("T")
+
+Plan = Callable[[Transaction], Awaitable[tuple[list[Step], T]]]
+"""Reads what it needs and decides on the steps. It is run again if another program saves a file meanwhile."""
+
+_ATTEMPTS = 5
+_running: set[asyncio.Task[object]] = set()
+
+
+async def make_change(
+    store: Store, trees: Sequence[str], roots: Mapping[str, Root], stamp: Stamp, plan: Plan[T]
+) -> tuple[int | None, T]:
+    """Returns the change's number, if there were any steps. `roots` are those of the `trees` that are folders."""
+
+    async def in_the_store(transaction: Transaction) -> tuple[int | None, T]:
+        steps, result = await plan(transaction)
+        return await commit(store, transaction, stamp, steps) if steps else None, result
+
+    async def with_folders() -> tuple[int | None, T]:
+        async with AsyncExitStack() as locks:
+            for tree, root in sorted(roots.items()):
+                await locks.enter_async_context(store.folder_locks.held(Path(root.top), root.open))
+                await _settle(store, tree, root)
+            for _ in range(_ATTEMPTS - 1):
+                with suppress(OutdatedError):
+                    return await _attempt(store, trees, roots, stamp, plan)
+            return await _attempt(store, trees, roots, stamp, plan)
+
+    if not roots:
+        return await store.database.write(trees, in_the_store)
+    # As with a transaction, a cancelled caller must not leave it half done.
+    task = asyncio.create_task(with_folders())
+    _running.add(task)
+    task.add_done_callback(_running.discard)
+    return await asyncio.shield(task)
+
+
+async def catch_up(store: Store, tree: str, folder: FolderTree, wanted: Sequence[str]) -> None:
+    """Record what other programs have done at these paths of a folder."""
+    known = await history.as_of(store.database, tree, [paths.fold(path) for path in wanted], history.LATEST)
+
+    async def news() -> dict[str, bytes | None]:
+        seen = {}
+        for path in wanted:
+            with suppress(ShelfError):
+                (file,), last = await folder.read([path]), known.get(paths.fold(path))
+                is_link = file and (await folder.resolve(path)).target != file.path
+                if (file and file.version) != (last and last.version) and not is_link:
+                    seen[file.path if file else path] = file.data if file else None
+        return seen
+
+    async def plan(transaction: Transaction) -> tuple[list[Step], None]:
+        await _record_outside(store, transaction, tree, await news())
+        return [], None
+
+    # The first look takes no lock, as there is seldom any news. It may have caught another writer half way.
+    if await news():
+        await make_change(store, [tree], {tree: folder.root}, Stamp(OUTSIDE), plan)
+
+
+async def _record_outside(store: Store, transaction: Transaction, tree: str, seen: Mapping[str, bytes | None]) -> None:
+    by_key = {paths.fold(path): path for path in seen}
+    known = await history.as_of(transaction, tree, list(by_key), history.LATEST)
+    steps = []
+    for key, path in by_key.items():
+        data, last = seen[path], known.get(key)
+        expected = last.version if last else None
+        if expected != (None if data is None else store.version_of(data)):
+            action: Action = "delete" if data is None else "write" if expected else "create" if last else "baseline"
+            steps.append(Step(tree, path, action, data, expected))
+    if steps:
+        await commit(store, transaction, Stamp(OUTSIDE), steps)
+
+
+async def settle(store: Store) -> None:
+    """Clear up after crashes, in every folder that can be reached just now. The rest wait for their next change."""
+    for tree in await pending.trees(store.database):
+        root = Root(folder_of_tree(tree), "", store.limits.file_bytes, store.own_files)
+        with suppress(ShelfError):
+            async with store.folder_locks.held(Path(root.top), root.open, patience=0):
+                await _settle(store, tree, root)
+
+
+async def _attempt(
+    store: Store, trees: Sequence[str], roots: Mapping[str, Root], stamp: Stamp, plan: Plan[T]
+) -> tuple[int | None, T]:
+    token = secrets.token_hex(6)
+    writers = {tree: FolderWriter(root, token) for tree, root in roots.items()}
+    on_disk: dict[str, list[Step]] = {}
+
+    async def prepare(transaction: Transaction) -> tuple[list[Step], T]:
+        steps, result = await plan(transaction)
+        stored = [step for step in steps if step.tree not in roots]
+        for tree, writer in writers.items():
+            if its := await asyncio.to_thread(writer.spell, [step for step in steps if step.tree == tree]):
+                on_disk[tree] = its
+                await _record_outside(store, transaction, tree, _bytes_before(its))
+                intents = [_intent(store, step) for step in its]
+                await pending.begin(transaction, tree, pending.Pending(stamp, token, bool(stored), intents))
+        await _inherit_modes(transaction, on_disk)
+        return stored + [step for its in on_disk.values() for step in its], result
+
+    async def finish(transaction: Transaction) -> int:
+        change = await commit(store, transaction, stamp, steps)
+        # Asking for something runs all that was put off, so that the store refuses before the disk is touched.
+        await transaction.fetch("SELECT 1")
+        # The folder that a file leaves comes last.
+        for tree in sorted(on_disk, key=lambda tree: any(step.data is None for step in on_disk[tree])):
+            await asyncio.to_thread(writers[tree].apply, on_disk[tree])
+            await pending.end(transaction, tree)
+        return change
+
+    steps, result = await store.database.write(trees, prepare)
+    try:
+        return await store.database.write(trees, finish) if steps else None, result
+    except Exception:
+        for tree in on_disk:
+            await asyncio.to_thread(writers[tree].revert)
+            with suppress(ShelfError):
+                await _settle(store, tree, roots[tree], trust_disk=writers[tree].has_written)
+        raise
+
+
+async def _inherit_modes(transaction: Transaction, on_disk: dict[str, list[Step]]) -> None:
+    """A private file stays private when it moves to another folder, or comes back from a deletion."""
+    moved = {step.before: step.mode for steps in on_disk.values() for step in steps if step.data is None}
+    for tree, steps in on_disk.items():
+        returning = [step.key for step in steps if step.action == "undo" and step.expected is None]
+        last = await history.as_of(transaction, tree, returning, history.LATEST)
+        for index, step in enumerate(steps):
+            if step.data is not None and step.expected is None:
+                steps[index] = replace(
+                    step, mode=moved.get(step.data, last[step.key].mode if step.key in last else None)
+                )
+
+
+def _bytes_before(steps: Sequence[Step]) -> dict[str, bytes | None]:
+    """A change of spelling has two steps on one file, of which the removal knows its bytes."""
+    removed = {step.key for step in steps if step.data is None}
+    return {step.path: step.before for step in steps if step.data is None or step.key not in removed}
+
+
+def _intent(store: Store, step: Step) -> pending.Intent:
+    version = None if step.data is None else store.version_of(step.data)
+    return pending.Intent(step.path, step.action, step.expected, version, step.other, step.lineage)
+
+
+async def _settle(store: Store, tree: str, root: Root, *, trust_disk: bool = True) -> None:
+    """Record those steps of an unfinished change that the disk shows. The folder's lock is held.
+
+    Without `trust_disk` it is known that none was made, so what looks like one is another program's doing.
+    """
+    plan = await pending.find(store.database, tree)
+    if plan is None:
+        return
+    writer = FolderWriter(root, plan.token)
+
+    def look(intent: pending.Intent, old: bytes | None) -> Step | None:
+        writer.clear_up(intent.path)
+        with suppress(ShelfError, OSError):
+            found = root.resolve(intent.path)
+            there = found.location.kind == "file" and found.location.path == intent.path
+            data = root.read(found.target) if there else None
+            if trust_disk and (None if data is None else store.version_of(data)) == intent.version:
+                if data is None and old is not None and plan.feeds_store and not intent.other:
+                    # The stored half of the change was never committed, so this file is nowhere now.
+                    writer.put(intent.path, None, old)
+                else:
+                    return Step(
+                        tree, intent.path, intent.action, data, intent.expected, intent.other, lineage=intent.lineage
+                    )
+        return None
+
+    async def work(transaction: Transaction) -> None:
+        olds = await StoredTree(transaction, tree).read([intent.path for intent in plan.intents])
+        pairs = [(intent, old and old.data) for intent, old in zip(plan.intents, olds, strict=True)]
+        made = await asyncio.to_thread(lambda: [step for pair in pairs if (step := look(*pair))])
+        # After `forget`, history may no longer hold what a step was built on.
+        known = {paths.fold(old.path): old.version for old in olds if old}
+        made = [step for step in made if step.expected in (None, known.get(step.key))]
+        keys = {step.key for step in made}
+        made = [step if paths.fold(step.other or step.path) in keys else _half_of_move(step) for step in made]
+        if made:
+            await commit(store, transaction, plan.stamp, made)
+        await pending.end(transaction, tree)
+
+    await store.database.write([tree], work)
+
+
+def _half_of_move(step: Step) -> Step:
+    return Step(step.tree, step.path, "delete" if step.data is None else "create", step.data, step.expected)

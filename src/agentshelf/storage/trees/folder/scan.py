@@ -1,0 +1,157 @@
+"""Going through a real folder, straight from the disk."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+from agentshelf import disk, paths
+from agentshelf.errors import ShelfError
+from agentshelf.storage.trees.folder import ignore
+from agentshelf.storage.trees.folder.root import Root
+from agentshelf.storage.trees.tree import Keep
+
+# A name like this, in a folder this near the top, needs none of the slower checks.
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9 _,.+()-]{0,200}")
+_SHORT_PREFIX = 120
+# A name that no rule can spell, for asking whether the files of a folder may be read in general.
+_ANY_FILE = "\x01"
+
+
+class Found(NamedTuple):
+    """A plain file that may be read. `host_path` is no link."""
+
+    path: str
+    host_path: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Folder:
+    """A folder that the scan is in.
+
+    Attributes:
+        prefix: The path by which it was reached, with a `/` at the end.
+        key: That prefix, folded.
+        real: That prefix, with links followed.
+        ignores: The rules of its `.gitignore` and of those above, outermost first.
+    """
+
+    prefix: str = ""
+    key: str = ""
+    real: str = ""
+    ignores: tuple[ignore.IgnoreRule, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    """The kept files under the folded prefix `under`, in key order.
+
+    Attributes:
+        may_read: Is asked about the keys that links lead to, and about those that are passed over.
+        pass_over: Is told each path that should have been there and cannot be, with the reason.
+        sample: Whether one file is enough from each subfolder of `under`.
+    """
+
+    root: Root
+    under: str
+    keep: Keep
+    may_read: Keep
+    pass_over: Callable[[str, str], None]
+    sample: bool = False
+
+    def __iter__(self) -> Iterator[Found]:
+        return self._visit(_Folder())
+
+    def _visit(self, folder: _Folder) -> Iterator[Found]:
+        try:
+            with os.scandir(self.root.host_path(folder.real)) as listing:
+                entries = sorted((_sort_key(entry), entry.name, entry) for entry in listing)
+        except OSError as error:
+            self._report_unreadable(folder.prefix, error)
+            return
+        if any(name == ".gitignore" for _, name, _ in entries):
+            folder = replace(folder, ignores=folder.ignores + ignore.rules_in(self.root, folder.real, folder.prefix))
+        for sort_key, name, entry in entries:
+            key = folder.key + sort_key
+            if key.endswith("/"):
+                may_hold_wanted = key.startswith(self.under) or self.under.startswith(key)
+                if may_hold_wanted and self._is_listed(folder, name, is_folder=True):
+                    yield from self._subfolder(folder, entry, key)
+            elif key.startswith(self.under) and self.keep(key) and self._is_listed(folder, name, is_folder=False):
+                yield from self._file(folder, entry)
+
+    def _subfolder(self, folder: _Folder, entry: os.DirEntry[str], key: str) -> Iterator[Found]:
+        real = f"{folder.real}{entry.name}/"
+        one_is_enough = self.sample and folder.key == self.under
+        try:
+            if disk.is_link(entry.stat(follow_symlinks=False)):
+                # Its files are listed under their own names. Going in unasked would list them twice, or for ever.
+                if not (one_is_enough or self.under.startswith(key)):
+                    return
+                real = f"{self.root.follow(real[:-1], '')}/".lstrip("/")
+        except (OSError, ShelfError):
+            return
+        found = self._visit(_Folder(f"{folder.prefix}{entry.name}/", key, real, folder.ignores))
+        yield from islice(found, 1) if one_is_enough else found
+
+    def _file(self, folder: _Folder, entry: os.DirEntry[str]) -> Iterator[Found]:
+        path, real, host_path = folder.prefix + entry.name, folder.real + entry.name, entry.path
+        try:
+            # Nearly every file can be vouched for by what listing its folder told, which saves a search a system call.
+            if entry.is_file(follow_symlinks=False) and not self.root.may_be_guarded(entry):
+                if real == path or self.may_read(paths.fold(real)):
+                    yield Found(path, host_path)
+                return
+            if entry.is_symlink():
+                real = self.root.follow(real, path)
+                host_path = self.root.host_path(real)
+            found = os.stat(host_path)
+        except (FileNotFoundError, ShelfError):
+            return
+        except OSError as error:
+            self._report_unreadable(path, error)
+            return
+        readable = real == path or self.may_read(paths.fold(real))
+        if readable and stat.S_ISREG(found.st_mode) and not self.root.is_guarded(found):
+            yield Found(path, host_path)
+
+    def _is_listed(self, folder: _Folder, name: str, *, is_folder: bool) -> bool:
+        """Whether a name belongs in a listing. One that no caller could spell is reported."""
+        if name == ignore.ALWAYS_IGNORED:
+            return False
+        path = folder.prefix + name
+        if folder.ignores and ignore.rules_ignore(folder.ignores, path, is_folder=is_folder):
+            return False
+        # Windows' disks can be made to hold names that its programs cannot open.
+        fits_the_disk = not (disk.ON_WINDOWS and disk.name_problem(name))
+        if fits_the_disk and _PLAIN_NAME.fullmatch(name) and len(folder.prefix) < _SHORT_PREFIX:
+            return True
+        if paths.is_git(name) or disk.is_temporary(name):
+            return False
+        if fits_the_disk and paths.is_clean(self.root.prefix + path):
+            return True
+        if is_folder:
+            path += "/"
+        if self.may_read(paths.fold(path)):
+            self.pass_over(path, "its name is not a valid path")
+        return False
+
+    def _report_unreadable(self, path: str, error: OSError) -> None:
+        key = paths.fold(path)
+        if key.endswith("/"):
+            key += _ANY_FILE
+        if not isinstance(error, FileNotFoundError) and self.may_read(key):
+            self.pass_over(path, disk.explain(error))
+
+
+def _sort_key(entry: os.DirEntry[str]) -> str:
+    """The folded name. A folder's ends in `/`, so that it sorts where the keys of its files do."""
+    try:
+        is_folder = entry.is_dir()
+    except OSError:
+        is_folder = False
+    key = paths.fold(entry.name)
+    return f"{key}/" if is_folder else key

@@ -1,0 +1,208 @@
+"""A tree that is a real folder. The disk is the only truth of what it holds, so nothing is kept between calls."""
+
+import asyncio
+import heapq
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from agentshelf import disk, paths
+from agentshelf.errors import ShelfError
+from agentshelf.records import OUTSIDE, Entry
+from agentshelf.storage.database import to_time
+from agentshelf.storage.names import Location
+from agentshelf.storage.trees.folder.root import Resolved, Root
+from agentshelf.storage.trees.folder.scan import Found, Scan
+from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep
+from agentshelf.text.display import one_line
+
+T = TypeVar("T")
+
+_LAST_MICROSECOND = 253_402_300_799_000_000
+_SECOND = 10**9
+# What a file costs in memory besides its bytes.
+_FILE_OVERHEAD = 200
+# A search may meet many files that Windows says are in use, so it waits only this long for each.
+_SCAN_WAIT_SECONDS = 0.05
+
+
+class StampedFile(NamedTuple):
+    """A file whose bytes are the same for as long as its `stamp` is. An empty stamp promises nothing."""
+
+    path: str
+    host_path: str
+    size: int
+    time: int
+    stamp: str
+
+
+@dataclass(frozen=True, slots=True)
+class FolderTree:
+    """A real folder, read as a `Tree`. The work on the disk is done in threads.
+
+    Attributes:
+        version_of: Gives the version of a file's bytes.
+        may_read: Says whether the caller may know of a key.
+        pass_over: Is told each path that a listing or walk has to leave out, with the reason.
+    """
+
+    root: Root
+    version_of: Callable[[bytes], str]
+    may_read: Keep
+    pass_over: Callable[[str, str], None]
+
+    async def resolve(self, path: str) -> Resolved:
+        return await self._in_thread(lambda: self.root.resolve(path))
+
+    async def read(self, wanted: Sequence[str]) -> list[File | None]:
+        def read_one(path: str) -> File | None:
+            found = self.root.resolve(path)
+            if found.location.kind != "file":
+                return None
+            data = self.root.read(found.target, found.location.path)
+            return None if data is None else File(found.location.path, data, self.version_of(data))
+
+        return await self._in_thread(lambda: [read_one(path) for path in wanted])
+
+    async def locate(self, wanted: Sequence[str]) -> list[Location]:
+        return await self._in_thread(lambda: [self.root.resolve(path).location for path in wanted])
+
+    async def paths_under(self, folder: str) -> list[str]:
+        def every_file() -> list[str]:
+            found = self.root.resolve(folder)
+            if found.entry != found.target:
+                raise self._immovable(folder, "is a link")
+            files = sorted(self._all_files(found.location.path), key=paths.fold)
+            if len(set(map(paths.fold, files))) < len(files):
+                raise self._immovable(folder, "holds names that differ only in case or form")
+            return files
+
+        return await self._in_thread(every_file)
+
+    async def children(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
+        depth = prefix.count("/")
+
+        def level() -> Iterator[Entry]:
+            for found in self._scan(prefix, keep, sample=True):
+                above = paths.parents(found.path)
+                if len(above) == depth:
+                    yield from self._entries([found])
+                else:
+                    yield Entry(f"{above[depth]}/")
+
+        return await self._in_thread(lambda: list(islice(level(), limit)))
+
+    async def newest(self, prefix: str, keep: Keep, limit: int, needle: str) -> list[Entry]:
+        scan = self._scan(prefix, keep)
+        found = await self._in_thread(lambda: list(self._entries(scan)))
+        return heapq.nlargest(limit, found, key=lambda entry: entry.time or 0)
+
+    async def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[Content]]:
+        scan = iter(self._scan(prefix, keep))
+        batch = await self._in_thread(lambda: self._read_batch(scan))
+        while batch:
+            # The next batch is read while the caller works on this one.
+            following = asyncio.get_running_loop().run_in_executor(None, self._read_batch, scan)
+            yield batch
+            batch = await following
+
+    async def stamped_files(self, prefix: str, keep: Keep) -> list[StampedFile]:
+        """The kept files under a folder, in key order, without reading any."""
+
+        def look() -> list[StampedFile]:
+            # The versions in an index that another store made mean nothing here, so neither may its stamps.
+            store_id = self.version_of(b"")
+            now = time.time_ns()
+            return [
+                StampedFile(file.path, file.host_path, found.st_size, _modified(found), _stamp(found, now, store_id))
+                for file, found in self._stat(self._scan(prefix, keep))
+            ]
+
+        return await self._in_thread(look)
+
+    def read_found(self, path: str, host_path: str) -> bytes | None:
+        """The bytes of a file that a scan found, or None if it has gone or is passed over. This blocks."""
+        try:
+            read = partial(self.root.read_host, host_path, path, known_plain=True)
+            return disk.retry_while_in_use(read, _SCAN_WAIT_SECONDS) if disk.ON_WINDOWS else read()
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            self.pass_over(path, disk.explain(error))
+        except ShelfError:
+            self.pass_over(path, "over the limit on size")
+        return None
+
+    def _scan(self, prefix: str, keep: Keep, *, sample: bool = False) -> Scan:
+        return Scan(self.root, prefix, keep, self.may_read, self.pass_over, sample)
+
+    def _entries(self, files: Iterable[Found]) -> Iterator[Entry]:
+        for file, found in self._stat(files):
+            yield Entry(file.path, found.st_size, to_time(_modified(found)), OUTSIDE)
+
+    def _stat(self, files: Iterable[Found]) -> Iterator[tuple[Found, os.stat_result]]:
+        for file in files:
+            try:
+                yield file, os.stat(file.host_path)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                self.pass_over(file.path, disk.explain(error))
+
+    def _read_batch(self, scan: Iterator[Found]) -> list[Content]:
+        batch, total = [], 0
+        for path, host_path in scan:
+            data = self.read_found(path, host_path)
+            if data is not None:
+                batch.append(Content(path, data))
+                total += len(data) + _FILE_OVERHEAD
+                if total >= BATCH_BYTES:
+                    break
+        return batch
+
+    def _all_files(self, folder: str) -> Iterator[str]:
+        """Every file under a folder. Ignored ones too, since a move that left them behind would split the folder."""
+        try:
+            with os.scandir(self.root.host_path(folder)) as listing:
+                entries = [(entry.name, entry.stat(follow_symlinks=False), entry.is_dir()) for entry in listing]
+        except OSError as error:
+            raise self.root.failure(folder, "listed", error) from None
+        for name, found, is_folder in entries:
+            path = f"{folder}/{name}"
+            is_valid = paths.is_clean(self.root.prefix + path) and not disk.name_problem(name)
+            if disk.is_link(found) or paths.is_git(name) or not is_valid:
+                culprit = one_line(name) if self.may_read(paths.fold(path)) else "something"
+                raise self._immovable(folder, f"holds {culprit}, which is a link, git's own or not a valid name")
+            if is_folder:
+                yield from self._all_files(path)
+            else:
+                yield path
+
+    def _immovable(self, folder: str, why: str) -> ShelfError:
+        return ShelfError("bad_path", f"{self.root.prefix}{folder} {why}. Take its files one at a time.")
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        def opened() -> T:
+            self.root.open()
+            return work()
+
+        return await asyncio.to_thread(opened)
+
+
+def _modified(found: os.stat_result) -> int:
+    """When a file was last changed, in microseconds, kept within the years that a date can hold."""
+    return min(max(0, found.st_mtime_ns // 1000), _LAST_MICROSECOND)
+
+
+def _stamp(found: os.stat_result, now: int, store_id: str) -> str:
+    """Text that changes whenever the file does. It is empty if the file was changed too lately to be sure."""
+    # A second write within one tick of the file system's clock would leave the times as they are.
+    has_coarse_clock = found.st_ctime_ns % (_SECOND // 100) == 0
+    tick = 2 * _SECOND if has_coarse_clock else _SECOND // 20
+    if any(abs(now - moment) < tick for moment in (found.st_ctime_ns, found.st_mtime_ns)):
+        return ""
+    return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns} {found.st_ino} {store_id}"

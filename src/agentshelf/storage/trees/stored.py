@@ -1,0 +1,133 @@
+"""A tree that lives in the store."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from agentshelf import paths
+from agentshelf.records import Entry
+from agentshelf.storage import history
+from agentshelf.storage.database import TREE, Reader, Row, in_chunks, placeholders, to_time
+from agentshelf.storage.names import Location, Names
+from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep
+
+_MOST_ROWS = 2000
+_BATCH_FILES = 900
+_FIRST_BATCH_BYTES = 512 * 1024
+_ENTRY = "key, path, size, time, author, change"
+_WITH_CONTENTS = f"files JOIN contents ON contents.id = blob WHERE tree = {TREE}"
+_FILES = f"SELECT path, data, version FROM {_WITH_CONTENTS}"
+
+
+@dataclass(frozen=True, slots=True)
+class StoredTree:
+    """`among`, if it is set, holds the key and size of the only files that a walk need visit."""
+
+    reader: Reader
+    name: str
+    among: dict[str, int] | None = None
+
+    async def read(self, wanted: Sequence[str]) -> list[File | None]:
+        keys = [paths.fold(path) for path in wanted]
+        found = {paths.fold(file.path): file for chunk in in_chunks(keys) for file in await self._files(chunk)}
+        return [found.get(key) for key in keys]
+
+    async def locate(self, wanted: Sequence[str]) -> list[Location]:
+        names = await Names.around(self.reader, self.name, wanted)
+        return [names.locate(path) for path in wanted]
+
+    async def paths_under(self, folder: str) -> list[str]:
+        prefix = paths.fold(f"{folder}/")
+        return [row[1] for row in await self._in_order(prefix, prefix, history.LATEST)]
+
+    async def children(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
+        found: list[Entry] = []
+        depth, start, count = prefix.count("/"), prefix, 32
+        while len(found) < limit:
+            rows = await self._in_order(start, prefix, count)
+            for row in rows:
+                if row[0] < start or not keep(row[0]):
+                    continue
+                if row[0].count("/") == depth:
+                    found.append(_entry(row))
+                else:
+                    found.append(Entry(paths.parents(row[1])[depth] + "/"))
+                    start = paths.end_of(paths.parents(row[0])[depth] + "/")
+            if len(rows) < count:
+                break
+            # After a jump over the rest of a subfolder, most of a long page would be thrown away again.
+            start, count = (start, 32) if start > rows[-1][0] else (_after(rows[-1][0]), min(4 * count, _MOST_ROWS))
+        return found[:limit]
+
+    async def newest(self, prefix: str, keep: Keep, limit: int, needle: str) -> list[Entry]:
+        found: list[Entry] = []
+        tests = {"key >= ?": prefix, "key < ?": prefix and paths.end_of(prefix), "instr(key, ?) > 0": needle}
+        within, bounds = "".join(f" AND {test}" for test in tests if tests[test]), list(filter(None, tests.values()))
+        change, key, count = history.LATEST, "", min(limit, _MOST_ROWS)
+        while len(found) < limit:
+            # The inner query needs only the index. As one, it would look up the row of each name that it rules out.
+            rows = await self.reader.fetch(
+                f"SELECT {_ENTRY} FROM (SELECT tree AS home, key AS name FROM files WHERE tree = {TREE}{within}"
+                " AND change <= ? AND (change < ? OR key > ?) ORDER BY change DESC, key LIMIT ?) AS page"
+                " CROSS JOIN files WHERE tree = home AND key = name ORDER BY change DESC, key",
+                *(self.name, *bounds, change, change, key, count),
+            )
+            found += [_entry(row) for row in rows if keep(row[0])][: limit - len(found)]
+            if len(rows) < count:
+                break
+            change, key, count = rows[-1][5], rows[-1][0], _MOST_ROWS
+        return found
+
+    async def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[Content]]:
+        async for keys, adjacent in self._batches(prefix, keep):
+            # A range is a fifth faster than a list. A file may have come into it, which `keep` has not seen.
+            test, values = (
+                ("BETWEEN ? AND ?", [keys[0], keys[-1]]) if adjacent else (f"IN ({placeholders(keys)})", keys)
+            )
+            query = f"SELECT key, path, data FROM {_WITH_CONTENTS} AND key {test} ORDER BY key"
+            wanted, rows = set(keys), await self.reader.fetch(query, self.name, *values)
+            if files := [Content(path, data) for key, path, data in rows if key in wanted]:
+                yield files
+
+    async def _batches(self, prefix: str, keep: Keep) -> AsyncIterator[tuple[list[str], bool]]:
+        """Keys, and whether none was left out between them. The first are few, as they often fill a search's page."""
+        keys: list[str] = []
+        total, most, adjacent = 0, _FIRST_BATCH_BYTES, self.among is None
+        async for sizes in self._sizes(prefix):
+            for key, size in sizes:
+                if not keep(key):
+                    adjacent = adjacent and not keys
+                    continue
+                keys.append(key)
+                total += size
+                if total >= most or len(keys) >= _BATCH_FILES:
+                    yield keys, adjacent
+                    keys, total, most, adjacent = [], 0, BATCH_BYTES, self.among is None
+        if keys:
+            yield keys, adjacent
+
+    async def _sizes(self, prefix: str) -> AsyncIterator[list[Row]]:
+        if self.among is not None:
+            yield sorted(item for item in self.among.items() if item[0].startswith(prefix))
+            return
+        query = f"SELECT key, size FROM files WHERE tree = {TREE} AND key >= ? AND key < ? ORDER BY key LIMIT ?"
+        start = prefix
+        while rows := await self.reader.fetch(query, self.name, start, paths.end_of(prefix), _MOST_ROWS):
+            yield rows
+            start = _after(rows[-1][0])
+
+    async def _files(self, keys: Sequence[str]) -> list[File]:
+        rows = await self.reader.fetch(f"{_FILES} AND key IN ({placeholders(keys)}) ORDER BY key", self.name, *keys)
+        return [File(*row) for row in rows]
+
+    async def _in_order(self, start: str, prefix: str, count: int) -> list[Row]:
+        query = f"SELECT {_ENTRY} FROM files WHERE tree = {TREE} AND key >= ? AND key < ? ORDER BY key LIMIT ?"
+        return await self.reader.fetch(query, self.name, start, paths.end_of(prefix), count)
+
+
+def _entry(row: Row) -> Entry:
+    return Entry(row[1], row[2], to_time(row[3]), row[4])
+
+
+def _after(key: str) -> str:
+    """A bound between `key` and the next key, as no key holds a control character."""
+    return key + "\x01"

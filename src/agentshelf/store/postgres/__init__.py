@@ -1,5 +1,0 @@
-"""The store's database in PostgreSQL, which many replicas can share."""
-
-from agentshelf.store.postgres.database import PostgresDatabase
-
-__all__ = ["PostgresDatabase"]
