@@ -135,8 +135,8 @@ def _is_plain_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _read_bytes(file: str) -> bytes:
-    with open(disk.open_to_read(file), "rb") as stream:
+def _read_bytes(file: Path) -> bytes:
+    with open(disk.open_to_read(str(file)), "rb") as stream:
         return stream.read()
 
 
@@ -192,16 +192,19 @@ class _Source:
         problem = disk.name_problem(file.relative_to(self._root).as_posix())
         if problem:
             raise ShelfError("bad_path", f"{problem} Rename it.")
-        found = file.stat()
-        real = os.path.realpath(file)
-        if not Path(real).is_relative_to(self._root):
-            raise ShelfError("bad_path", "It is a link that leads outside the folder.")
+        found = file.lstat()
+        # The walk enters no link, so only the file itself can lead elsewhere.
+        if disk.is_link(found):
+            found = file.stat()
+            file = Path(os.path.realpath(file))
+            if not file.is_relative_to(self._root):
+                raise ShelfError("bad_path", "It is a link that leads outside the folder.")
         if not stat.S_ISREG(found.st_mode):
             raise ShelfError("bad_path", "It is not a plain file, or a link to one.")
         if disk.is_one_of(found, self._view.store.own_files):
             raise ShelfError("bad_path", "It is part of the store itself.")
         limit = self._view.store.limits.file_bytes
-        data = disk.retry_while_in_use(lambda: _read_bytes(real)) if found.st_size <= limit else None
+        data = disk.retry_while_in_use(lambda: _read_bytes(file)) if found.st_size <= limit else None
         if data is None or len(data) > limit:
             raise ShelfError("too_large", over_limit(limit))
         return data

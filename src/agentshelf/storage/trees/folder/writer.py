@@ -148,7 +148,23 @@ class FolderWriter:
             self._remove(source.path, source.before)
         else:
             self._reversals.append(lambda: self._rename(replace(step, before=step.data), source))
+            if source.key == step.key:
+                self._insist_on_spelling(old, new)
             self._drop_empty_folders(source.path)
+
+    def _insist_on_spelling(self, old: str, new: str) -> None:
+        """Some disks that ignore letter case skip a rename that changes nothing else. Then go by a third name."""
+        folder, name = os.path.split(new)
+        if name in os.listdir(folder):
+            return
+        # Not a temporary file's name, as those are deleted after a crash.
+        between = os.path.join(folder, f"renaming-{self._token}")
+        disk.retry_while_in_use(lambda: os.rename(old, between))
+        try:
+            disk.retry_while_in_use(lambda: os.rename(between, new))
+        except OSError:
+            os.rename(between, old)
+            raise
 
     def _remove(self, path: str, before: bytes | None) -> None:
         file = Path(self._root.host_path(path))
