@@ -16,7 +16,7 @@ from tests.rig import COMMAND, PNG
 
 def on_a_terminal(shelf, *arguments, pager="cat"):
     """What a command writes to a real terminal."""
-    pty = pytest.importorskip("pty")
+    pty = pytest.importorskip("pty", reason="needs a Unix terminal")
     ours, theirs = pty.openpty()
     env = shelf.env | {"TERM": "xterm", "PAGER": pager}
     with subprocess.Popen([*COMMAND, *arguments], env=env, stdin=subprocess.DEVNULL, stdout=theirs, stderr=theirs):

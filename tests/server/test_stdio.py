@@ -36,7 +36,7 @@ def test_a_bad_config_stops_the_start(scratch):
 
 
 def test_files_can_stand_for_the_pipes_as_threads_do_on_windows(scratch):
-    (scratch.root / "in").write_text("\n".join([request(0, "initialize", **HELLO), append(1, "x" * 600_000)]))
+    (scratch.root / "in").write_text("\n".join([request(0, "initialize", **HELLO), append(1, "x" * 600_000)]), "utf-8")
     with (scratch.root / "in").open() as given, (scratch.root / "out").open("w") as taken:
         subprocess.run([*COMMAND, "serve"], env=scratch.env, stdin=given, stdout=taken, check=True, timeout=60)
     assert [json.loads(line)["id"] for line in (scratch.root / "out").read_text().splitlines()] == [0, 1]

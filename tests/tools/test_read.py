@@ -1,4 +1,5 @@
 import base64
+import os
 
 import pytest
 from inline_snapshot import snapshot
@@ -51,7 +52,9 @@ async def test_the_first_page_of_a_long_file_has_the_version_and_later_ones_do_n
 
 
 @pytest.mark.parametrize("path", ["a.md", "/".join(['"' * 250] * 4)], ids=["short", "longest in JSON"])
-async def test_paging_reaches_every_character(ann, path):
+async def test_paging_reaches_every_character(ann, kind, path):
+    if os.name == "nt" and kind == "folder" and '"' in path:
+        pytest.skip("Windows does not allow quotes in a name")
     lines = ["first", "🌱é" * 12_000, "y" * 29_500, *(f"row {n} " * 9 for n in range(900))]
     await ann.write(path, "\r\n".join(lines))
     seen, place = dict.fromkeys(range(1, len(lines) + 1), ""), {"offset": 1}
