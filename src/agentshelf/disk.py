@@ -138,25 +138,21 @@ def _windows_number(error: OSError) -> int | None:
     return number
 
 
-if sys.platform == "win32":
-    _create_file = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
-    _create_file.restype = wintypes.HANDLE
+def open_to_read(file: str) -> int:
+    """A descriptor for reading. If a pipe or a link has taken the file's place, it is not waited for or followed."""
+    if sys.platform == "win32":
+        # Unlike `os.open`, this lets others move the file meanwhile, and says why it was refused.
+        return msvcrt.open_osfhandle(_open_handle(file, _GENERIC_READ), os.O_RDONLY | os.O_NOINHERIT)
+    return os.open(file, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
 
-    def open_to_read(file: str) -> int:
-        """A descriptor. Unlike `os.open`, this lets others move the file meanwhile, and says why it was refused."""
-        generic_read, share_all, open_existing = 0x80000000, 7, 3
-        handle = _create_file(file, wintypes.DWORD(generic_read), share_all, None, open_existing, 0, None)
-        if handle == wintypes.HANDLE(-1).value:
-            error = ctypes.WinError(ctypes.get_last_error())
-            error.filename = file
-            raise error
-        return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
 
-else:
-
-    def open_to_read(file: str) -> int:
-        """A descriptor. Should a pipe or a link have taken the file's place, it is neither waited for nor followed."""
-        return os.open(file, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+def change_time(file: str, found: os.stat_result) -> int:
+    """When a file's bytes or details last changed, in nanoseconds. Setting its time back does not hide a change."""
+    if sys.platform == "win32":
+        # There, `st_ctime` is when the file was made.
+        with suppress(OSError):
+            return _windows_change_time(file)
+    return found.st_ctime_ns
 
 
 def sync_file(descriptor: int) -> None:
@@ -238,3 +234,34 @@ def explain(error: OSError) -> str:
     if is_too_long_for_windows(error):
         return "its full path is too long for Windows, unless long paths are turned on"
     return (error.strerror or type(error).__name__).rstrip(".").lower()
+
+
+if sys.platform == "win32":
+    _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
+    _kernel32.CreateFileW.restype = wintypes.HANDLE
+    _GENERIC_READ = 0x80000000
+    _READ_ATTRIBUTES = 0x80
+    _SHARE_ALL = 7
+    _OPEN_EXISTING = 3
+    _FILE_BASIC_INFO = 0
+    # Windows counts in ticks of 100 nanoseconds from the year 1601.
+    _TICKS_BEFORE_1970 = 116_444_736_000_000_000
+
+    def _open_handle(file: str, access: int) -> int:
+        handle: int = _kernel32.CreateFileW(file, wintypes.DWORD(access), _SHARE_ALL, None, _OPEN_EXISTING, 0, None)
+        if handle == wintypes.HANDLE(-1).value:
+            error = ctypes.WinError(ctypes.get_last_error())
+            error.filename = file
+            raise error
+        return handle
+
+    def _windows_change_time(file: str) -> int:
+        handle = wintypes.HANDLE(_open_handle(file, _READ_ATTRIBUTES))
+        fields = (ctypes.c_int64 * 5)()
+        try:
+            if not _kernel32.GetFileInformationByHandleEx(handle, _FILE_BASIC_INFO, fields, ctypes.sizeof(fields)):
+                raise ctypes.WinError(ctypes.get_last_error())
+        finally:
+            _kernel32.CloseHandle(handle)
+        _created, _accessed, _written, changed, _attributes = fields
+        return (int(changed) - _TICKS_BEFORE_1970) * 100

@@ -117,10 +117,11 @@ class FolderTree:
             # The versions in an index that another store made mean nothing here, so neither may its stamps.
             store_id = self.version_of(b"")
             now = time.time_ns()
-            return [
-                StampedFile(file.path, file.host_path, found.st_size, _modified(found), _stamp(found, now, store_id))
-                for file, found in self._stat(self._scan(prefix, keep))
-            ]
+            files = []
+            for file, found in self._stat(self._scan(prefix, keep)):
+                stamp = _stamp(file.host_path, found, now, store_id)
+                files.append(StampedFile(file.path, file.host_path, found.st_size, _modified(found), stamp))
+            return files
 
         return await self._in_thread(look)
 
@@ -198,11 +199,12 @@ def _modified(found: os.stat_result) -> int:
     return min(max(0, found.st_mtime_ns // 1000), _LAST_MICROSECOND)
 
 
-def _stamp(found: os.stat_result, now: int, store_id: str) -> str:
+def _stamp(host_path: str, found: os.stat_result, now: int, store_id: str) -> str:
     """Text that changes whenever the file does. It is empty if the file was changed too lately to be sure."""
+    changed = disk.change_time(host_path, found)
     # A second write within one tick of the file system's clock would leave the times as they are.
-    has_coarse_clock = found.st_ctime_ns % (_SECOND // 100) == 0
+    has_coarse_clock = changed % (_SECOND // 100) == 0
     tick = 2 * _SECOND if has_coarse_clock else _SECOND // 20
-    if any(abs(now - moment) < tick for moment in (found.st_ctime_ns, found.st_mtime_ns)):
+    if any(abs(now - moment) < tick for moment in (changed, found.st_mtime_ns)):
         return ""
-    return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns} {found.st_ino} {store_id}"
+    return f"{found.st_size} {found.st_mtime_ns} {changed} {found.st_ino} {store_id}"
