@@ -314,6 +314,7 @@ class Shelf:
         """Run a command. Its output is in `.out` and `.err`, with the scratch folder written as <root>.
 
         It runs in this process unless it needs one of its own. Pass `process=True` where the process is the point.
+        A `status` of None allows any.
         """
         words = [str(argument) for argument in arguments]
         if process or self._needs_a_process(words):
@@ -322,7 +323,7 @@ class Shelf:
         else:
             done = run_in_this_process(words, self.env, self.home, stdin)
         done.out, done.err = (self._tidy(stream) for stream in (done.stdout, done.stderr))
-        assert done.returncode == status, done.err
+        assert status in (None, done.returncode), done.err
         assert "Traceback" not in done.err, done.err
         return done
 

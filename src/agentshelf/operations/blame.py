@@ -7,12 +7,12 @@ from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.read import whole_file
-from agentshelf.operations.steps import StepReader, Text, step_of
+from agentshelf.operations.steps import StepReader, Text, weave_of
 from agentshelf.records import BlameLine
 from agentshelf.storage.history import Revision
 from agentshelf.text import encoding, lines
 from agentshelf.text.display import counted
-from agentshelf.text.weave import Edit, Line, Weave
+from agentshelf.text.weave import Edit, Line
 
 _LEAST_LIKENESS = 50
 
@@ -31,7 +31,7 @@ async def blame(view: View, path: str) -> list[BlameLine]:
     followed = await _follow(view, path)
     rows = []
     for number, (line, text) in enumerate(zip(followed.lines, followed.shown, strict=True), 1):
-        revision = followed.revisions[line.events[0].edit.step.change]
+        revision = followed.revisions[line.events[0].change]
         rows.append(BlameLine(number, revision.change, revision.time, revision.author, revision.reason, text))
     return rows
 
@@ -45,7 +45,7 @@ async def changes_of_line(view: View, path: str, number: int) -> set[int]:
     changes: set[int] = set()
     line: Line | None = followed.lines[number - 1]
     while line:
-        changes |= {event.edit.step.change for event in line.events if event.is_there}
+        changes |= {event.change for event in line.events if event.is_there}
         line = _made_from(line, line.events[0].edit)
     return changes
 
@@ -64,11 +64,8 @@ async def _follow(view: View, path: str) -> _Followed:
             raise ShelfError("not_found", f"{message} So it cannot tell who wrote its lines.")
         differences = await StepReader(sure=False).differences(moment, None, revisions, file.data)
         undos = await moment.past.undos([revisions[-1].file])
-    steps = [
-        step_of(revision, difference, [undo.change for undo in undos if undo.undo == revision.change])
-        for revision, difference in zip(revisions, differences, strict=True)
-    ]
-    weave = await asyncio.to_thread(Weave, steps, Text.of(file.data, file.version).lines)
+    now = Text.of(file.data, file.version)
+    weave = await asyncio.to_thread(weave_of, None, revisions, differences, undos, now)
     shown = [lines.bare(line) for line in lines.split(decoded.text)]
     return _Followed(shown, weave.present, {revision.change: revision for revision in revisions})
 

@@ -1,6 +1,7 @@
 """Reading what each of a file's revisions did to its lines, for undo and blame."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Container, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -8,8 +9,9 @@ from typing import NamedTuple, Self
 from agentshelf.access.view import View
 from agentshelf.offload import offload
 from agentshelf.storage.history import Revision
+from agentshelf.storage.lives import Undo
 from agentshelf.text import encoding, lines, weave
-from agentshelf.text.weave import Replacement, Step
+from agentshelf.text.weave import Replacement, Step, Weave
 
 
 class Text(NamedTuple):
@@ -77,9 +79,44 @@ class StepReader:
 
     def _compare(self, data: bytes | None, version: str | None, new: Text, made: Revision) -> tuple[Text, Difference]:
         old = Text.of(data, version)
-        replacements = weave.replacements(old.text, new.text, made.touched_lines, sure=self._sure)
+        is_undo = made.action == "undo"
+        replacements = weave.replacements(old.text, new.text, made.touched_lines, sure=self._sure, exact=is_undo)
         return old, Difference(replacements, old.sample, new.sample)
 
 
-def step_of(revision: Revision, difference: Difference, reverses: Sequence[int]) -> Step:
-    return Step(revision.change, difference.replacements, revision.is_append, revision.action == "undo", reverses)
+def reversals(revisions: Sequence[Revision], undos: Sequence[Undo]) -> dict[int, Container[int]]:
+    """The changes that each undo or restore among a file's revisions took back.
+
+    An undo has a record of them. A restore took back all since the file last held the same bytes.
+    """
+    recorded = defaultdict(set)
+    for undo in undos:
+        recorded[undo.undo].add(undo.change)
+    found: dict[int, Container[int]] = {}
+    last_held: dict[str | None, int] = {}
+    for revision in revisions:
+        if revision.action == "undo":
+            since_then = range(last_held.get(revision.version, -1) + 1, revision.change)
+            found[revision.change] = recorded[revision.change] or since_then
+        last_held[revision.version] = revision.change
+    return found
+
+
+def weave_of(
+    before: Revision | None,
+    revisions: Sequence[Revision],
+    differences: Sequence[Difference],
+    undos: Sequence[Undo],
+    now: Text,
+) -> Weave:
+    """The lines of a file, from the revision `before` through later ones to its text `now`."""
+    taken_back = reversals([before, *revisions] if before else revisions, undos)
+    steps = []
+    for revision, difference in zip(revisions, differences, strict=True):
+        reverses = taken_back.get(revision.change, ())
+        restores = None
+        # A restore may go back to before these revisions.
+        if isinstance(reverses, range) and reverses.start:
+            restores = reverses.start - 1
+        steps.append(Step(revision.change, difference.replacements, revision.is_append, reverses, restores))
+    return Weave(steps, now.lines)

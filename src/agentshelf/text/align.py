@@ -37,7 +37,7 @@ def align(old: Sequence[str], new: Sequence[str], touched: Sequence[tuple[int, i
 
     `touched` holds the only places that may differ, if they are known: each a start and an end in both versions.
     """
-    if touched is None or not _are_all_differences(old, new, touched):
+    if touched is None or not are_all_differences(old, new, touched):
         touched = [_changed_part(old, new)]
     aligner = _Aligner(old, new)
     done = new_done = 0
@@ -61,8 +61,8 @@ def _changed_part(old: Sequence[str], new: Sequence[str]) -> tuple[int, int, int
     return safe_top, len(old) - safe_bottom, safe_top, len(new) - safe_bottom
 
 
-def _are_all_differences(old: Sequence[str], new: Sequence[str], touched: Sequence[tuple[int, int, int, int]]) -> bool:
-    """Erasing a text from history can leave such a record out of date."""
+def are_all_differences(old: Sequence[str], new: Sequence[str], touched: Sequence[tuple[int, int, int, int]]) -> bool:
+    """Whether two versions differ nowhere else. Erasing a text from history can leave such a record out of date."""
     done = new_done = 0
     for start, end, new_start, new_end in touched:
         if end > len(old) or new_end > len(new) or old[done:start] != new[new_done:new_start]:

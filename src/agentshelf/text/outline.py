@@ -160,6 +160,11 @@ def label(line: str) -> str:
     return found[0]
 
 
+def is_divider(line: str) -> bool:
+    """Whether a line is blank, or a rule such as `---`."""
+    return bool(_DIVIDER.match(line))
+
+
 def is_heading(line: str) -> bool:
     return line.startswith("#") and _heading_level(line) > 0
 

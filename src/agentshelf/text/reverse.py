@@ -1,16 +1,14 @@
 """Taking some steps out of a weave, and keeping all the others."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cached_property
 
 from agentshelf.text import diff, lines, outline
 from agentshelf.text.align import Run
 from agentshelf.text.diff import Hunk
 from agentshelf.text.weave import Edit, Event, Line, Weave
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,27 +31,43 @@ def reverse(weave: Weave, changes: Collection[int]) -> Reversed:
     return _Reversal(weave, changes).result()
 
 
-def without_cancelled(events: Sequence[T], cancels: Callable[[T], bool]) -> list[T]:
-    """The comings and goings of one thing, less each one that only took back the one before, and less that one."""
-    left = list(events)
-    standing = []
-    while left:
-        event = left.pop()
-        if left and cancels(event):
-            left.pop()
-        else:
-            standing.append(event)
-    return standing[::-1]
+def in_force(reversals: Mapping[int, Container[int]], going: Collection[int]) -> dict[int, Container[int]]:
+    """Those undos and restores, each with the changes that it took back, that stay and were not taken back."""
+    found: dict[int, Container[int]] = {}
+    for change in sorted(reversals, reverse=True):
+        if change not in going and not any(change in taken_back for taken_back in found.values()):
+            found[change] = reversals[change]
+    return found
+
+
+def standing(changes: Sequence[int], reversals: Mapping[int, Container[int]]) -> list[int]:
+    """Of the changes that made one thing come and go by turns, those that count despite the reversals in force.
+
+    A reversal and the changes that it took back cancel out, in pairs. One that is left over counts: an undo may
+    remove a line for the sake of an older change, and it leaves alone a line that someone has mended.
+    """
+    cancelled: set[int] = set()
+    for reversal, taken_back in reversals.items():
+        its = [change for change in changes if change in taken_back]
+        if len(its) % 2 == 0:
+            cancelled.update(its)
+        elif reversal in changes:
+            cancelled.update([*its, reversal])
+    return [change for change in changes if change not in cancelled]
 
 
 class _Reversal:
     """The changes that are taken back *go*. All others *stay*."""
 
     def __init__(self, weave: Weave, changes: Collection[int]) -> None:
-        self._weave, self._changes = weave, changes
+        self._weave = weave
+        steps = [edit.step for edit in weave.edits]
+        self._reversals = in_force({step.change: step.reverses for step in steps if step.reverses}, changes)
+        # What a restore has taken back already is not taken back again.
+        self._changes = {change for change in changes if not any(change in each for each in self._reversals.values())}
         self._order = list(weave.all_lines())
         self._numbers = {line: number for number, line in enumerate(weave.present)}
-        self._events = {line: without_cancelled(line.events, self._cancels) for line in self._order if line.events}
+        self._events = {line: self._standing_events(line) for line in self._order if line.events}
         self._to_remove = {line for line in self._events if line in self._numbers and not self._belongs(line)}
         self._to_restore = {line for line in self._events if line not in self._numbers and self._belongs(line)}
         self._mending: set[Edit] = set()
@@ -77,8 +91,9 @@ class _Reversal:
     def _goes(self, edit: Edit) -> bool:
         return edit.step.change in self._changes
 
-    def _cancels(self, event: Event) -> bool:
-        return event.edit.step.is_reversal and not self._goes(event.edit)
+    def _standing_events(self, line: Line) -> list[Event]:
+        changes = standing([event.change for event in line.events], self._reversals)
+        return [event for event in line.events if event.change in changes]
 
     def _belongs(self, line: Line) -> bool:
         """Whether a line would be there if only the changes that stay had been made."""
@@ -102,7 +117,7 @@ class _Reversal:
         places = {line: place for place, line in enumerate(self._order)}
         counts = Counter(line.text for line in self._weave.present)
         for edit in self._weave.edits:
-            lost = [line for line in edit.removed if line in self._to_restore]
+            lost = [line for line in edit.removed if line in self._to_restore and line.events[-1].edit is edit]
             if (
                 not lost
                 or not self._goes(edit)
@@ -129,6 +144,8 @@ class _Reversal:
 
     def _is_in_the_way(self, edit: Edit) -> bool:
         removed, added = self._still_done(edit, edit.removed), self._still_done(edit, edit.added)
+        if self._has_no_known_order(edit):
+            return True
         if removed:
             return self._overwrites(edit, removed, added)
         return bool(added) and not edit.removed and self._intrudes(edit)
@@ -137,22 +154,33 @@ class _Reversal:
         """Whether an edit changed lines that are to go, or the place or the record of lines that are to come back."""
         if any(line in self._to_restore for line in edit.covered):
             return True
-        if any(map(self._belongs, added)) and any(self._was_written_by_what_goes(line) for line in removed):
+        if self._lives_on(added) and any(self._was_written_by_what_goes(line, edit) for line in removed):
             return True
         following = [line.text for line in edit.following if line in self._to_restore]
         return outline.changes_owner(_texts(removed), _texts(added), following)
 
-    def _was_written_by_what_goes(self, line: Line) -> bool:
-        writer = self._writer(line)
-        return _has_text(line) and writer is not None and self._goes(writer)
+    def _has_no_known_order(self, edit: Edit) -> bool:
+        """Whether a reversal brought lines from before the weave to a place where others are to come back."""
+        if not edit.step.reverses:
+            return False
+        strangers = [line for line in edit.added if line.events[0].edit is edit and self._belongs(line)]
+        is_beside = any(line in self._to_restore and _has_text(line) for line in (*edit.preceding, *edit.following))
+        return len(strangers) > 1 and is_beside
+
+    def _was_written_by_what_goes(self, line: Line, remover: Edit) -> bool:
+        """Whether an edit would not have found a line there, if only the changes that stay had been made."""
+        earlier = [event for event in self._events[line] if event.change < remover.step.change]
+        staying = [event for event in earlier if not self._goes(event.edit)]
+        was_there = staying[-1].is_there if staying else not line.events[0].is_there
+        return _has_text(line) and bool(earlier) and self._goes(earlier[-1].edit) and not was_there
 
     def _intrudes(self, edit: Edit) -> bool:
         """Whether an insertion was made where lines are to come back, or in a record that is to go."""
-        if edit.step.is_append or not any(map(self._lives_on, edit.added)):
+        if edit.step.is_append or not self._lives_on(edit.added):
             return False
         lost = {line.text for line in edit.covered if line in self._to_restore and _has_text(line)}
-        if edit.below is None:
-            return not lost.isdisjoint(_texts(edit.added))
+        if edit.below is None and not edit.step.reverses:
+            return any(self._is_its_own(text, edit) for text in lost.intersection(_texts(edit.added)))
         if lost:
             return True
         writer = self._writer(edit.above)
@@ -162,9 +190,26 @@ class _Reversal:
             return True
         return outline.changes_owner(_texts(writer.added), _texts(writer.removed), _texts(edit.added))
 
-    def _lives_on(self, line: Line) -> bool:
-        """Whether a line is kept, or was changed into another."""
-        return self._belongs(line) or bool(self._events[line][-1].edit.added)
+    def _is_its_own(self, text: str, edit: Edit) -> bool:
+        """Whether a lost line that an edit wrote again tells its record from others, as `status: todo` does not."""
+        return any(map(str.isalnum, text)) and self._counts[text] - _texts(edit.added).count(text) == 1
+
+    @cached_property
+    def _counts(self) -> Counter[str]:
+        return Counter(_texts(self._order))
+
+    def _lives_on(self, some: Sequence[Line]) -> bool:
+        """Whether any of these lines is kept, or was changed into one that is."""
+        waiting, seen = list(some), set()
+        while waiting:
+            line = waiting.pop()
+            if self._belongs(line):
+                return True
+            staying = [event.edit for event in self._events[line] if not self._goes(event.edit)]
+            if staying and staying[-1] not in seen:
+                seen.add(staying[-1])
+                waiting += staying[-1].added
+        return False
 
     def _place_of(self, edit: Edit) -> range:
         numbers = [self._numbers[line] + 1 for line in edit.added if line in self._numbers]

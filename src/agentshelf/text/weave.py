@@ -4,12 +4,13 @@ A weave holds every line that the file has had, in one order. A line that was re
 so it can come back there, and is the same line when it does.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
-from agentshelf.text import diff, lines
-from agentshelf.text.align import common_subsequence
+from agentshelf.text import diff, lines, outline
+from agentshelf.text.align import Run, are_all_differences, common_subsequence
 from agentshelf.text.diff import Hunk
 
 
@@ -27,15 +28,15 @@ class Step:
 
     Attributes:
         is_append: It added to the end, whatever was there.
-        is_reversal: It was an undo or a restore, so what it adds may be lines that the file had before.
-        reverses: The changes that it took back, if they are known.
+        reverses: The changes that it took back, if it was an undo or a restore.
+        restores: The change just after which the file last had the text that this restore gave it.
     """
 
     change: int
     replacements: Sequence[Replacement]
     is_append: bool = False
-    is_reversal: bool = False
-    reverses: Collection[int] = ()
+    reverses: Container[int] = ()
+    restores: int | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -46,12 +47,20 @@ class Line:
         events: Each time that it came or went, oldest first. A line that was never touched has none.
         gap: The removed lines between it and the line above.
         replaced: The removed lines in whose place it stands. They come after `gap`.
+        replaced_below: More of those, which come after it. Only a line that was brought back has any.
     """
 
     text: str = ""
     events: tuple["Event", ...] = ()
     gap: Sequence["Line"] = ()
     replaced: Sequence["Line"] = ()
+    replaced_below: Sequence["Line"] = ()
+
+    def was_there_after(self, change: int) -> bool:
+        later = next((event for event in self.events if event.change > change), None)
+        if later:
+            return not later.is_there
+        return self.events[-1].is_there if self.events else True
 
 
 @dataclass(slots=True, eq=False)
@@ -60,7 +69,8 @@ class Edit:
 
     Attributes:
         covered: The lines that were out of sight at the very place where it was made.
-        following: Those that were out of sight just below the lines that it removed.
+        preceding: Those that were out of sight just above the lines that it removed.
+        following: Those just below them.
     """
 
     step: Step
@@ -68,21 +78,31 @@ class Edit:
     above: Line | None
     below: Line | None
     covered: Sequence[Line] = ()
+    preceding: Sequence[Line] = ()
     following: Sequence[Line] = ()
     added: list[Line] = field(default_factory=list)
 
 
 class Event(NamedTuple):
+    """A line came or went."""
+
     edit: Edit
     is_there: bool
 
+    @property
+    def change(self) -> int:
+        return self.edit.step.change
 
-def replacements(old: str, new: str, touched: Sequence[Hunk] | None, *, sure: bool) -> list[Replacement]:
+
+def replacements(
+    old: str, new: str, touched: Sequence[Hunk] | None, *, sure: bool, exact: bool = False
+) -> list[Replacement]:
     """What became of the lines of a text. Each line has a line end here, so that gaining one is no change.
 
     Args:
         touched: The only places that may have changed, if the change knew them.
         sure: Whether lines that may be another record's count as changed.
+        exact: Whether all lines in the `touched` places did change, however alike they are.
     """
     old = lines.finished(old, lines.ending_near(old, len(old)) or lines.ending_near(new, 0) or "\n")
     new = lines.finished(new, lines.ending_near(new, len(new)) or lines.ending_near(old, 0) or "\n")
@@ -90,10 +110,38 @@ def replacements(old: str, new: str, touched: Sequence[Hunk] | None, *, sure: bo
         added = lines.split(new[len(old) :])
         return [Replacement(old.count("\n"), [], added)] if added else []
     before, after = lines.split(old), lines.split(new)
-    return [
-        Replacement(hunk.start, before[hunk.start : hunk.end], after[hunk.new_start : hunk.new_end])
-        for hunk in diff.hunks(before, after, sure=sure, touched=touched)
-    ]
+    if exact and touched is not None and are_all_differences(before, after, touched):
+        return _replacements(touched, before, after)
+    hunks: list[Hunk] = []
+    for hunk in diff.hunks(before, after, sure=sure, touched=touched):
+        hunks.append(_with_its_divider(hunk, before, after, earliest=hunks[-1].end + 1 if hunks else 0))
+    return _replacements(hunks, before, after)
+
+
+def _replacements(hunks: Sequence[Hunk], old: list[str], new: list[str]) -> list[Replacement]:
+    return [Replacement(start, old[start:end], new[new_start:new_end]) for start, end, new_start, new_end in hunks]
+
+
+def _with_its_divider(hunk: Hunk, old: list[str], new: list[str], earliest: int) -> Hunk:
+    """A record that comes or goes takes the divider below it along, or the one above if the text ends with none.
+
+    Either would do for one change. But all must choose alike, or undoing one of them leaves a divider too many.
+    """
+    if hunk.start == hunk.end:
+        text, end = new, hunk.new_end
+    elif hunk.new_start == hunk.new_end:
+        text, end = old, hunk.end
+    else:
+        return hunk
+    if outline.is_divider(text[-1]):
+        return hunk
+    shift = 0
+    while hunk.start - shift > earliest:
+        above = old[hunk.start - shift - 1]
+        if above != text[end - shift - 1] or not outline.is_divider(above):
+            break
+        shift += 1
+    return Hunk(*(index - shift for index in hunk))
 
 
 class Weave:
@@ -105,8 +153,9 @@ class Weave:
         self.edits: list[Edit] = []
         self._end = Line()
         for step in steps:
+            found = step.replacements if step.restores is None else self._way_back_to(step.restores)
             # From the bottom, so that the indexes of the others still hold.
-            for replacement in reversed(step.replacements):
+            for replacement in reversed(found):
                 self._replace(step, replacement)
         for line, text in zip(self.present, now, strict=True):
             line.text = text
@@ -117,7 +166,16 @@ class Weave:
             yield from line.gap
             yield from line.replaced
             yield line
+            yield from line.replaced_below
         yield from self._end.gap
+
+    def _way_back_to(self, change: int) -> list[Replacement]:
+        """What brings back the very lines that were there just after a change. Comparing texts could only guess."""
+        then = [line for line in self.all_lines() if line.was_there_after(change)]
+        places = {line: index for index, line in enumerate(self.present)}
+        kept = [Run(places[line], index, 1) for index, line in enumerate(then) if line in places]
+        hunks = diff.between(kept, len(self.present), len(then))
+        return _replacements(hunks, [line.text for line in self.present], [line.text for line in then])
 
     def _replace(self, step: Step, replacement: Replacement) -> None:
         start, end = replacement.start, replacement.start + len(replacement.removed)
@@ -125,25 +183,31 @@ class Weave:
         below = self.present[end] if end < len(self.present) else None
         edit = Edit(step, removed, self.present[start - 1] if start else None, below)
         below = below or self._end
+        if step.reverses:
+            _set_free(edit.above, removed[0] if removed else below, below, step.reverses)
 
         # All that lies between the line above and the line below, in three parts.
         upper = list(removed[0].gap if removed else below.gap)
         middle: list[Line] = []
         lower = list(below.gap) if removed else []
         for line, text in zip(removed, replacement.removed, strict=True):
-            middle += [*(line.gap if middle else ()), *line.replaced, line]
-            line.text, line.gap, line.replaced = text, (), ()
+            middle += [*(line.gap if middle else ()), *line.replaced, line, *line.replaced_below]
+            line.text = text
+            line.gap = line.replaced = line.replaced_below = ()
             line.events += (Event(edit, False),)
         just_removed = set(removed)
-        edit.covered = [line for line in middle if line not in just_removed] if removed else upper
-        edit.following = lower
+        if removed:
+            edit.covered = [line for line in middle if line not in just_removed]
+            edit.preceding, edit.following = upper, lower
+        else:
+            edit.covered = upper
 
         returning = _returning(step, [*upper, *middle, *lower], just_removed, replacement.added)
         edit.added = [returning.get(index) or Line(text) for index, text in enumerate(replacement.added)]
         for line in edit.added:
             line.events += (Event(edit, True),)
         if returning:
-            below.gap = _bury_around(edit, [line for line in (*upper, *middle, *lower) if line not in just_removed])
+            below.gap = _bury_around(edit, [*upper, *middle, *lower])
         elif edit.added:
             edit.added[0].gap, edit.added[0].replaced, below.gap = upper, middle, lower
         else:
@@ -154,23 +218,35 @@ class Weave:
 
 def _returning(step: Step, hidden: list[Line], just_removed: set[Line], added: list[str]) -> dict[int, Line]:
     """The lines that a reversal brings back, by their index among those that it adds."""
-    if not step.is_reversal:
+    if not step.reverses:
         return {}
-    hidden = [line for line in hidden if line not in just_removed]
-    # Equal lines may have been removed here by several changes.
-    hidden = [line for line in hidden if line.events[-1].edit.step.change in step.reverses] or hidden
+    hidden = [line for line in hidden if line not in just_removed and _was_lost_to(line, step.reverses)]
     runs = common_subsequence([lines.bare(line.text) for line in hidden], [lines.bare(text) for text in added])
     return {run.new_start + offset: hidden[run.start + offset] for run in runs for offset in range(run.length)}
 
 
-def _bury_around(edit: Edit, hidden: list[Line]) -> list[Line]:
+def _set_free(above: Line | None, first: Line, below: Line, reverses: Container[int]) -> None:
+    """Lines that a neighbour replaced may be about to come back beside it. Then they belong in the gap."""
+    if above and any(_was_lost_to(line, reverses) for line in above.replaced_below):
+        first.gap, above.replaced_below = [*above.replaced_below, *first.gap], ()
+    if any(_was_lost_to(line, reverses) for line in below.replaced):
+        below.gap, below.replaced = [*below.gap, *below.replaced], ()
+
+
+def _was_lost_to(line: Line, changes: Container[int]) -> bool:
+    """Whether a hidden line was there before some changes, and one of them removed it."""
+    first = next((event for event in line.events if event.change in changes), None)
+    return first is not None and not first.is_there
+
+
+def _bury_around(edit: Edit, order: list[Line]) -> list[Line]:
     """Keep hidden lines in their order among those that came back. Returns those that belong below them all."""
-    returned = set(edit.added)
-    gap: list[Line] = []
-    for line in hidden:
-        if line in returned:
-            line.gap, gap = gap, []
-        else:
-            gap.append(line)
-    edit.added[0].replaced = edit.removed
-    return gap
+    added, removed = set(edit.added), set(edit.removed)
+    returned = [index for index, line in enumerate(order) if line in added]
+    touched = [index for index, line in enumerate(order) if line in added or line in removed]
+    for above, index in pairwise(returned):
+        order[index].gap = order[above + 1 : index]
+    edit.added[0].gap = order[: touched[0]]
+    edit.added[0].replaced = order[touched[0] : returned[0]]
+    edit.added[-1].replaced_below = order[returned[-1] + 1 : touched[-1] + 1]
+    return order[touched[-1] + 1 :]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from agentshelf.access.view import View
 from agentshelf.operations.obstacles import Kind, Obstacle
 from agentshelf.operations.rewrite import Rewrite
-from agentshelf.operations.steps import Difference, StepReader, Text, step_of
+from agentshelf.operations.steps import Difference, StepReader, Text, reversals, weave_of
 from agentshelf.operations.undo.trails import Trail
 from agentshelf.records import OUTSIDE
 from agentshelf.storage.commit import Lineage
@@ -18,7 +18,6 @@ from agentshelf.storage.lives import Undo
 from agentshelf.storage.trees.tree import File
 from agentshelf.text import encoding, lines, reverse
 from agentshelf.text.diff import Hunk
-from agentshelf.text.weave import Weave
 
 
 class _InTheWayError(Exception):
@@ -54,7 +53,7 @@ class FileReversal:
 
     async def _rewrite(self) -> Rewrite | list[Obstacle]:
         past, trail = self.view.past, self.trail
-        comings_and_goings = reverse.without_cancelled(self._comings_and_goings(), self._cancels)
+        comings_and_goings = self._comings_and_goings()
         staying = [revision for revision in comings_and_goings if revision.change not in trail.going]
         existed = trail.before is not None and trail.before.blob is not None
         if comings_and_goings and comings_and_goings[-1] in staying and self.now is None:
@@ -98,12 +97,14 @@ class FileReversal:
         return list(zip([trail.before, *trail.revisions[trail.start :]], trail.revisions[trail.start :], strict=False))
 
     def _comings_and_goings(self) -> list[Revision]:
-        return [
-            after for before, after in self._steps() if (before is None or before.blob is None) != (after.blob is None)
-        ]
-
-    def _cancels(self, revision: Revision) -> bool:
-        return revision.action == "undo" and revision.change not in self.trail.going
+        """The revisions that made or deleted the file, less those that were taken back."""
+        found = {
+            after.change: after
+            for before, after in self._steps()
+            if (before is None or before.blob is None) != (after.blob is None)
+        }
+        in_force = reverse.in_force(reversals(self.trail.revisions, self.undos), self.trail.going)
+        return [found[change] for change in reverse.standing(list(found), in_force)]
 
     def _home(self) -> Revision:
         """The revision whose path the file is to have."""
@@ -136,7 +137,8 @@ class FileReversal:
         revisions = [revision for _, revision in writes[going[0] :]]
         differences = await self.reader.differences(self.view, before, revisions, now)
         text = Text.of(now, self.trail.last.version)
-        result = await asyncio.to_thread(self._reverse, revisions, differences, text)
+        weave = await asyncio.to_thread(weave_of, before, revisions, differences, self.undos, text)
+        result = await asyncio.to_thread(reverse.reverse, weave, self.trail.going)
         own = [differences[index - going[0]] for index in going]
         is_binary = text.is_binary or any(each.before.is_binary or each.after.is_binary for each in own)
         if in_a_row and (after is revisions[-1] or (is_binary and after.version == self.trail.last.version)):
@@ -149,13 +151,6 @@ class FileReversal:
             found = result.in_the_way.items()
             raise _InTheWayError([self._obstacle("changed", by_change[change], where) for change, where in found])
         return _Content(_encoded(result, text, own), result.hunks)
-
-    def _reverse(self, revisions: list[Revision], differences: list[Difference], now: Text) -> reverse.Reversed:
-        steps = [
-            step_of(revision, difference, [undo.change for undo in self.undos if undo.undo == revision.change])
-            for revision, difference in zip(revisions, differences, strict=True)
-        ]
-        return reverse.reverse(Weave(steps, now.lines), self.trail.going)
 
     def _has_text(self, data: bytes | None) -> bool:
         return bool(Text.of(data, "").text)
