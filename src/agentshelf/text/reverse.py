@@ -186,7 +186,7 @@ class _Reversal:
         writer = self._writer(edit.above)
         if writer is None or not self._goes(writer):
             return False
-        if writer is self._writer(edit.below) and _has_text(edit.below):
+        if edit.below and writer is self._writer(edit.below) and _has_text(edit.below):
             return True
         return outline.changes_owner(_texts(writer.added), _texts(writer.removed), _texts(edit.added))
 
