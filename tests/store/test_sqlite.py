@@ -101,7 +101,7 @@ def test_shared_file_systems_are_recognised_from_the_mount_table():
 def test_a_file_that_is_not_a_usable_store_is_refused_and_left_alone(scratch):
     files = {name: scratch.root / name for name in ("text", "byte", "foreign", "newer", "cut")}
     files["text"].write_text("my notes\n" * 100)
-    files["byte"].write_text("\n")
+    files["byte"].write_bytes(b"\n")
     sql(files["foreign"], "CREATE TABLE theirs (a)")
     for name in ("newer", "cut"):
         scratch.run("write", "a.md", "--store", files[name], stdin=b"x" * 50_000)

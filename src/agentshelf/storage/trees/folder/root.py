@@ -52,6 +52,7 @@ class Root:
     def __init__(self, folder: Path, prefix: str, file_bytes: int, guarded: Iterable[Path]) -> None:
         self.top, self.prefix, self.file_bytes = str(folder), prefix, file_bytes
         self._guarded = tuple(guarded)
+        self._knows_guarded = False
         self._guarded_names: set[str] = set()
         self._guarded_files: set[tuple[int, int]] = set()
         self._guarded_hints: set[str | int] = set()
@@ -63,15 +64,28 @@ class Root:
             raise ShelfError(
                 "unavailable", f"{name} is a folder that is not there just now. Try again once it is back."
             )
+        if not self._knows_guarded:
+            try:
+                self._learn_guarded()
+            except OSError as error:
+                raise ShelfError("storage", f"The store's files cannot be looked at ({disk.explain(error)}).") from None
+            self._knows_guarded = True
+
+    def _learn_guarded(self) -> None:
+        """Note each by name, so that one which does not exist yet cannot be made, and by identity, for hard links."""
+        real_folders = {folder: os.path.realpath(folder) for folder in {file.parent for file in self._guarded}}
         for file in self._guarded:
-            # By name, so that one which does not exist yet cannot be made; by identity, for hard links.
-            for name in (os.path.join(os.path.realpath(file.parent), file.name), os.path.realpath(file)):
-                self._guarded_names.add(paths.fold(name))
-                self._guarded_hints.add(os.path.basename(name))
+            names = [os.path.join(real_folders[file.parent], file.name)]
             with suppress(OSError):
-                found = file.stat()
+                found = file.lstat()
+                if disk.is_link(found):
+                    names.append(os.path.realpath(file))
+                    found = file.stat()
                 self._guarded_files.add((found.st_dev, found.st_ino))
                 self._guarded_hints.add(found.st_ino)
+            for name in names:
+                self._guarded_names.add(paths.fold(name))
+                self._guarded_hints.add(os.path.basename(name))
 
     def host_path(self, path: str) -> str:
         return os.path.join(self.top, *path.split("/"))
