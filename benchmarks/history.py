@@ -16,9 +16,7 @@ from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 from statistics import median
 
-from agentshelf import open_workspace
-from agentshelf.access.rights import Access
-from agentshelf.access.view import View
+from agentshelf import open_shelf, open_workspace
 from agentshelf.config import load_config
 from agentshelf.operations import history
 from agentshelf.storage.commit import Stamp, Step, commit
@@ -50,7 +48,7 @@ async def size_after_edits(folder):
 async def fill(store, count):
     """The agent `early` makes the first changes and then falls silent, so that its log lies under all the rest."""
 
-    async def work(transaction):
+    async with store.database.transaction([agent.own.tree for agent in AGENTS.values()]) as transaction:
         versions = {}
         for number in range(count):
             author = "early" if number < EARLY else ("ann", "bob", "cy")[number % 3]
@@ -60,8 +58,6 @@ async def fill(store, count):
             step = Step(tree, path, "write" if old else "create", data, old)
             await commit(store, transaction, Stamp(author, "benchmark", f"step {number}"), [step])
             versions[tree, path] = store.version_of(data)
-
-    await store.database.write([agent.own.tree for agent in AGENTS.values()], work)
 
 
 async def first_page(view):
@@ -80,10 +76,9 @@ async def reads(stack, file, count):
     """What to time in a new store of `count` changes."""
     async with open_store(file, CONFIG.limits) as store:
         await fill(store, count)
-    store = await stack.enter_async_context(open_store(file, CONFIG.limits))
-    whole = View.of(store, Access.of_whole_store(CONFIG, [agent.own.tree for agent in AGENTS.values()]))
-    ann, early = (View.of(store, Access.of_owner(AGENTS[name])) for name in ("ann", "early"))
-    workspace = await stack.enter_async_context(open_workspace(store=file, agent="ann"))
+    shelf = await stack.enter_async_context(open_shelf(store=file))
+    whole, ann, early = [await shelf._view_of(name) for name in (None, "ann", "early")]
+    workspace = shelf.workspace("ann")
     path = "notes/2.md"
     oldest = [revision async for revision in history.revisions(ann, path)][-1].change
     return {

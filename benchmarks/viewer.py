@@ -21,6 +21,7 @@ import httpx2
 
 from agentshelf.config import load_config
 from agentshelf.search.index.interface import PARTS
+from agentshelf.search.index.opening import open_indexer
 from agentshelf.storage.commit import Stamp, Step, commit
 from agentshelf.storage.store import open_store
 
@@ -81,21 +82,18 @@ def changes(files, count):
 
 async def fill(file, files, count):
     now = datetime.now(UTC)
-    async with open_store(str(file), CONFIG.limits) as store:
-
-        async def work(transaction):
+    async with open_store(str(file), CONFIG.limits) as store, open_indexer(store) as indexer:
+        trees = [f"agents/{agent}" for agent in ("ann", "bob", "cy")]
+        async with store.database.transaction(trees) as transaction:
             versions = {}
             for number, (author, tree, batch) in enumerate(changes(files, count)):
                 steps = [Step(tree, path, "write", data, versions.get((tree, path))) for path, data in batch]
                 when = now - timedelta(days=DAYS * (1 - number / count))
                 await commit(store, transaction, Stamp(author, "benchmark", f"step {number}", when), steps)
                 versions |= {(tree, path): store.version_of(data) for path, data in batch}
-
-        trees = [f"agents/{agent}" for agent in ("ann", "bob", "cy")]
-        await store.database.write(trees, work)
         for tree in trees:
             for part in PARTS:
-                await store.indexer.index_changes(part, tree, float("inf"))
+                await indexer.index_changes(part, tree, float("inf"))
 
 
 @contextmanager

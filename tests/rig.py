@@ -20,14 +20,13 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import Implementation
 
 from agentshelf.access.rights import Access
-from agentshelf.access.view import View
 from agentshelf.config import load_config
-from agentshelf.operations.write import write_bytes
+from agentshelf.operations.write import Write, write_file
 from agentshelf.server.handlers import build_server
 from agentshelf.server.http import listen, serve_http, url_of
 from agentshelf.server.http.auth import Auth
+from agentshelf.shelf import open_configured
 from agentshelf.storage import tokens
-from agentshelf.storage.store import open_store
 from tests.commands import run_in_this_process
 from tests.forks import CAN_FORK, stdio_transport
 
@@ -51,6 +50,18 @@ def masked(text):
     text = re.sub(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "<time>", text)
     text = re.sub(r"(?<=Today is )\d{4}-\d\d-\d\d", "<date>", text)
     return re.sub(r'"[0-9a-f]{12}"', '"<version>"', text)
+
+
+async def overwrite(view, path, data):
+    """Store exact bytes, whatever is there."""
+    return await write_file(view, path, Write(data, overwrite=True), None)
+
+
+@asynccontextmanager
+async def view_in_memory(agent, address="memory"):
+    """The view of an agent whose settings come from no config."""
+    async with open_configured(load_config(None, {}), address, index_when_idle=False) as library:
+        yield library._view(Access.of_agent(agent))
 
 
 class Answer:
@@ -151,11 +162,11 @@ class Web:
     @asynccontextmanager
     async def serving(cls, config, **auth):
         stopping = asyncio.Event()
-        async with open_store(config.store, config.limits) as store:
+        async with open_configured(config, config.store, index_when_idle=True) as library:
             with listen("127.0.0.1", 0) as listener:
-                server = asyncio.create_task(serve_http(listener, store, Auth(store, config, **auth), stopping))
+                server = asyncio.create_task(serve_http(listener, library, Auth(library, **auth), stopping))
                 try:
-                    yield cls(url_of(listener), store)
+                    yield cls(url_of(listener), library._store)
                 finally:
                     stopping.set()
                     await server
@@ -258,10 +269,14 @@ class Shelf:
             (top / path).write_bytes(data.encode() if isinstance(data, str) else data)
         return top
 
-    async def view(self, name="ann", access=Access.of_agent):
+    async def library(self):
+        """The store, opened with the config as it is now."""
         config = load_config(self.config, self.env)
-        store = await self.stack.enter_async_context(open_store(config.store, config.limits))
-        return View.of(store, access(config.agent(name)))
+        return await self.stack.enter_async_context(open_configured(config, config.store, index_when_idle=True))
+
+    async def view(self, name="ann", access=Access.of_agent):
+        library = await self.library()
+        return library._view(access(library._config.agent(name)))
 
     async def web(self, **auth):
         """An HTTP server on the config as it is now. `auth` holds the options of its `Auth`."""
@@ -280,7 +295,7 @@ class Shelf:
                 command=COMMAND[0], args=[*COMMAND[1:], "serve", "--agent", name], env=self.env
             )
         elif transport == "memory":
-            server = build_server(await self.view(name))
+            server = build_server((await self.library()).workspace(name))
         else:
             server = (await self.web()).transport(transport, name)
         about = Implementation(name="tests", version="1")
@@ -293,7 +308,7 @@ class Shelf:
             agent, lambda it: Access.of_owner(replace(it, shared=[replace(m, writable=True) for m in it.shared]))
         )
         for path, data in files.items():
-            await write_bytes(view, path, data.encode() if isinstance(data, str) else data, False, None)
+            await overwrite(view, path, data.encode() if isinstance(data, str) else data)
 
     async def bytes_of(self, path, agent="ann"):
         view = await self.view(agent, Access.of_owner)

@@ -9,13 +9,9 @@ from hypothesis import strategies as st
 from inline_snapshot import snapshot
 from mcp import MCPError
 
-from agentshelf.access.rights import Access
-from agentshelf.access.view import View
-from agentshelf.config.settings import Agent, ContextSettings, Limits, Mount
+from agentshelf.config.settings import Agent, ContextSettings, Mount
 from agentshelf.context import block as context_block
-from agentshelf.operations.write import write_bytes
-from agentshelf.storage.store import open_store
-from tests.rig import PNG, masked
+from tests.rig import PNG, masked, overwrite, view_in_memory
 
 CONFIG = """
     context: [MEMORY.md, ABOUT.md, 'projects/*/now.md']
@@ -239,10 +235,9 @@ async def test_the_block_never_exceeds_its_budget_and_its_tags_pair_up(files, ma
     agent = Agent(
         shared=shared, context=ContextSettings(("MEMORY.md", "none.md", "**"), max_bytes), tool_prefix="p" * 32
     ).named("ann")
-    async with open_store("memory", Limits()) as store:
-        view = View.of(store, Access.of_agent(agent))
+    async with view_in_memory(agent) as view:
         for path, data in files.items():
-            await write_bytes(view, path, data, False, None)
+            await overwrite(view, path, data)
         block = (await context_block.build(view)).text
     assert len(block.encode()) <= max_bytes
     assert re.fullmatch(r"(<file</file)*", "".join(re.findall(r"</?file\b", block)))

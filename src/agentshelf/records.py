@@ -1,17 +1,21 @@
-"""What the workspace answers with. Fields may be added in any release, so read them by name."""
+"""What the library answers with. Fields may be added in any release, so read them by name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-ANSWER_BYTES = 30_000
-"""The most that a tool answers with. Some clients cut an answer at 40,000 characters."""
+from agentshelf.text import diff
 
-BODY_BYTES = ANSWER_BYTES - 1_000
-"""The part of an answer that a page may fill. The rest is for its line of JSON."""
+OWNER = "user"
+"""The author of what the store's owner does: through the commands, the viewer or a `Shelf`."""
 
 OUTSIDE = "outside"
 """The author of whatever other programs do to a real folder."""
+
+
+def author_of(agent: str) -> str:
+    """The author of an agent's changes. That is its name, unless it would pass for the owner or another program."""
+    return f"agent:{agent}" if agent in (OWNER, OUTSIDE) else agent
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,6 +23,31 @@ class Result:
     """Any answer. `notes` are short sentences on something that the caller would want to know."""
 
     notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PagedResult(Result):
+    """An answer that is one page of a list. `rows` are its items as a model is shown them."""
+
+    rows: tuple[str, ...] = field(default=(), repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TextResult(Result):
+    """All the text of a file, with its line ends and without a byte-order mark."""
+
+    path: str
+    text: str
+    version: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BytesResult(Result):
+    """The exact bytes of a file."""
+
+    path: str
+    data: bytes
+    version: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +133,41 @@ class HistoryEntry:
 
 
 @dataclass(frozen=True, slots=True)
+class ChangedFile:
+    """One file of a `Change`.
+
+    Attributes:
+        path: Its path in the workspace or, over the whole store, as `tree:path`.
+        tree: The tree that holds it, and its `path_in_tree`.
+        moved_from: Where it came from, if the change moved it here.
+        moved_to: Where it went, if the change moved it out of what was asked for.
+        undone_by: The change that took this back, if it stands undone.
+        diff: A unified diff, if one was asked for.
+    """
+
+    action: str
+    path: str
+    tree: str
+    path_in_tree: str
+    moved_from: str | None = None
+    moved_to: str | None = None
+    undone_by: int | None = None
+    diff: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One atomic step in history. `client` is the MCP client that it was made through."""
+
+    number: int
+    time: datetime
+    author: str
+    client: str | None
+    reason: str | None
+    files: tuple[ChangedFile, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class BlameLine:
     """A line of a file, with the change that wrote it."""
 
@@ -131,6 +195,17 @@ class FileChange:
         if self.new is None:
             return "delete"
         return "change" if self.path == self.old_path else "move"
+
+    def diff(self) -> str:
+        """The change as a unified diff."""
+        return "\n".join(diff.of_files(self.old_path, self.old, self.path, self.new))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DiffResult(Result):
+    """The files that differ from what they were at some moment."""
+
+    files: tuple[FileChange, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,7 +242,7 @@ class Reversal:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class HistoryResult(Result):
+class HistoryResult(PagedResult):
     """A page of `entries` or, if a change was asked for, of the lines of its `diff`."""
 
     entries: tuple[HistoryEntry, ...] = ()
@@ -187,7 +262,7 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ListResult(Result):
+class ListResult(PagedResult):
     entries: tuple[Entry, ...]
     count: int
     next_offset: int | None = None
@@ -206,7 +281,7 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class TasksResult(Result):
+class TasksResult(PagedResult):
     tasks: tuple[Task, ...]
     count: int
     next_offset: int | None = None
@@ -223,7 +298,7 @@ class FoundLine:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class SearchResult(Result):
+class SearchResult(PagedResult):
     """`count` is the number of `lines` that matched."""
 
     lines: tuple[FoundLine, ...]
@@ -244,6 +319,23 @@ class Passage:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class RecallResult(Result):
+class RecallResult(PagedResult):
     passages: tuple[Passage, ...]
     count: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ForgetResult(Result):
+    """What was erased: `count` revisions of the files at `paths`, or a text from `count` places."""
+
+    count: int
+    paths: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """What may be shown of a token. Its `id` names it and opens nothing."""
+
+    id: str
+    agent: str
+    created: datetime

@@ -7,13 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentshelf.access.rights import Access
-from agentshelf.access.view import View
-from agentshelf.config.settings import Agent, Command, ContextSettings, Limits, Mount
+from agentshelf.config.settings import Agent, Command, ContextSettings, Mount
 from agentshelf.context import block as context_block
 from agentshelf.context import briefing, command
-from agentshelf.operations.write import write_bytes
-from agentshelf.storage.store import open_store
+from tests.rig import overwrite, view_in_memory
 
 
 def lesson(match, body, *more):
@@ -142,10 +139,9 @@ async def test_with_every_part_present_the_block_keeps_to_its_budget(contents, o
     agent = Agent(shared=(Mount("team", "t"),), context=ContextSettings(None, max_bytes, run)).named("ann")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(command, "_run", lambda _: (output.encode(), None))
-        async with open_store("memory", Limits()) as store:
-            view = View.of(store, Access.of_agent(agent))
+        async with view_in_memory(agent) as view:
             for path, data in zip(NAMES, contents, strict=True):
-                await write_bytes(view, path, data, False, None)
+                await overwrite(view, path, data)
             texts = (
                 (await context_block.build(view, topic="tea")).text,
                 (await briefing.brief(view, "tea", [], None)).text,

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from inline_snapshot import snapshot
 
+from agentshelf.access.draft import make_change
 from agentshelf.access.rights import Access
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING
@@ -152,7 +153,7 @@ async def test_a_later_export_adds_only_the_new_changes_of_the_own_tree(shelf, t
     await ann.ok("move_file", path="a", to="b")
     await ann.ok("move_file", path="b", to="B")
     await ann.write("a/c.md")
-    assert (await export(view, out)).commits == 3
+    assert (await export(view, out)).written == 3
     out.check()
     assert out.log("%H")[:1] == earlier
     assert out.log() == ["begin", "Move a to b", "Move b to B", "Create a/c.md"]
@@ -177,7 +178,7 @@ async def test_what_git_would_reject_is_made_safe_or_reported(shelf, view, out):
     async def work(draft):
         draft.put(view.access.place("a.md", "add"), None, b"x", "create")
 
-    await view.change([view.access.agent.own], None, work, stamp=Stamp("<a>\nb", "c\nd", "nul\0 esc\x1b"))
+    await make_change(view, [view.access.agent.own], None, work, stamp=Stamp("<a>\nb", "c\nd", "nul\0 esc\x1b"))
     plain = '[submodule "lib"]\n\tpath = lib\n\turl = https://example.com/lib.git\n'
     bad = {"b/.gitmodules": '[submodule "../x"]\n\turl = -u\n', "c/.gitmodules/d": "", "d/.gitattributes": "x" * 3000}
     await shelf.put({".gitmodules": plain} | bad)
@@ -221,7 +222,7 @@ async def test_a_destination_that_was_changed_is_left_alone(shelf, view, out, me
 
 
 async def test_an_export_is_of_one_tree_even_an_empty_one(shelf, view, out):
-    assert (await export(view, out)).commits == 0
+    assert (await export(view, out)).written == 0
     with pytest.raises(ShelfError, match="another store or tree"):
         await export(await shelf.view("bob", Access.of_owner), out)
 

@@ -48,8 +48,8 @@ async def test_a_database_that_is_not_ours_is_left_alone(cluster, url):
 async def test_a_schema_of_its_own_lets_a_store_share_a_database(cluster, url):
     cluster.sql("CREATE TABLE files (id integer); CREATE SCHEMA shelf; CREATE SCHEMA other", url)
     async with open_workspace(store=f"{url}?search_path=shelf") as workspace:
-        async with open_store(f"{url}?search_path=other", Limits()) as other:
-            await other.database.write(None, lambda _: workspace.write_file("a.md", "walrus\n"))
+        async with open_store(f"{url}?search_path=other", Limits()) as other, other.database.transaction(None):
+            await workspace.write_file("a.md", "walrus\n")
         assert len((await workspace.recall("walrus")).passages) == 1
     assert cluster.sql("SELECT path FROM shelf.files", url) == "a.md"
 
@@ -83,7 +83,7 @@ async def test_without_pg_trgm_search_scans_and_check_says_so(shelf, cluster, ur
     await shelf.put({"a.md": "walrus\n", "b.md": "seal\n"})
     ann, view = await shelf.agent(), await shelf.view()
     await index_all(view)
-    assert await view.store.indexer.candidates(view.reader, TREE, "walrus") is None
+    assert await view.indexer.candidates(view.reader, TREE, "walrus") is None
     assert await ann.grep("walrus") == ["a.md:1:walrus"]
     assert "a.md" in (await ann.ok("recall", query="walruses")).body
     assert "CREATE EXTENSION pg_trgm" in shelf.run("check").err
@@ -91,7 +91,7 @@ async def test_without_pg_trgm_search_scans_and_check_says_so(shelf, cluster, ur
     cluster.sql("CREATE EXTENSION pg_trgm", url)
     assert shelf.run("check").err == ""
     view = await shelf.view()
-    assert await view.store.indexer.candidates(view.reader, TREE, "walrus") == {"a.md": 7}
+    assert await view.indexer.candidates(view.reader, TREE, "walrus") == {"a.md": 7}
 
 
 def test_no_command_shows_the_password(scratch, guest):

@@ -68,13 +68,14 @@ async def test_a_replica_that_stands_still_loses_its_lock_and_its_write(shelf, a
     monkeypatch.setattr(locks, "STANDSTILL_SECONDS", 0.2)
     frozen = await shelf.view()
 
-    async def stand_still(transaction):
-        await transaction.execute("UPDATE shelf SET erased = 1")
-        monkeypatch.undo()
-        await ann.write("a.md")
+    async def stand_still():
+        async with frozen.store.database.transaction(["agents/ann"]) as transaction:
+            await transaction.execute("UPDATE shelf SET erased = 1")
+            monkeypatch.undo()
+            await ann.write("a.md")
 
     with pytest.raises(ShelfError, match=r"[Nn]othing was changed"):
-        await frozen.store.database.write(["agents/ann"], stand_still)
+        await stand_still()
     assert await frozen.store.database.fetch("SELECT erased FROM shelf") == [(0,)]
     assert await ann.paths() == ["a.md"]
 

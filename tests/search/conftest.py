@@ -19,7 +19,7 @@ def _no_idle_work(monkeypatch):
 
 async def index_all(view, tree=TREE):
     for part in PARTS:
-        assert await view.store.indexer.index_changes(part, tree, math.inf)
+        assert await view.indexer.index_changes(part, tree, math.inf)
 
 
 def index_file(shelf):

@@ -6,11 +6,12 @@ from contextlib import suppress
 import pytest
 
 from agentshelf.access.rights import Access
+from agentshelf.operations.delete import delete_file
 from agentshelf.operations.search import Query, Search
-from agentshelf.operations.write import delete_file, write_bytes
 from agentshelf.search.index import indexer
 from agentshelf.search.literals import AllOf, AnyOf, folded, required_literals
 from agentshelf.search.scan import Pattern, PatternError, searchable
+from tests.rig import overwrite
 from tests.search.conftest import TREE, index_all, index_file
 
 pytestmark = pytest.mark.both_stores
@@ -119,7 +120,7 @@ async def test_a_search_finds_what_a_scan_finds(shelf, state):
                 await delete_file(view, path, None, None)
             else:
                 files[path] = any_bytes(chance)
-                await write_bytes(view, path, files[path], False, None)
+                await overwrite(view, path, files[path])
 
     for _ in range(3):
         await change(30)
@@ -144,7 +145,7 @@ async def test_a_search_finds_what_a_scan_finds(shelf, state):
             searched = [(line.path, line.line) async for (line,) in search.matches()]
             assert ([] if any("plain text" in note for note in search.notes) else searched) == scanned, query
             among = (
-                await view.store.indexer.candidates(view.reader, TREE, pattern.required_literals)
+                await view.indexer.candidates(view.reader, TREE, pattern.required_literals)
                 if pattern.required_literals
                 else None
             )
@@ -161,11 +162,11 @@ async def test_a_search_is_exact_while_one_large_change_is_half_indexed(shelf, a
     await ann.ok("move_file", path="old", to="new")
     monkeypatch.setattr(indexer, "BATCH_FILES", 2)
     batches = 0
-    while await view.store.indexer._index_batch("trigrams", TREE, patience=1):
+    while await view.indexer._index_batch("trigrams", TREE, patience=1):
         assert await ann.grep("walrus") == [f"new/{n}.md:1:walrus" for n in range(6)]
         batches += 1
     assert batches == 6
-    assert set(await view.store.indexer.candidates(view.reader, TREE, "walrus")) == {f"new/{n}.md" for n in range(6)}
+    assert set(await view.indexer.candidates(view.reader, TREE, "walrus")) == {f"new/{n}.md" for n in range(6)}
 
 
 async def test_the_filter_keeps_to_the_glob_the_policy_and_the_order_of_mounts(shelf):
@@ -186,4 +187,4 @@ async def test_the_widest_and_deepest_patterns_do_the_index_no_harm(shelf):
     await index_all(view)
     for expression in ("|".join(f"w{n:03}" for n in range(400)), "abc." * 500, "abc(" * 8 + "abc" + "|def)" * 8):
         required = Pattern(expression).required_literals
-        assert await view.store.indexer.candidates(view.reader, TREE, required) == {"a.md": 9}
+        assert await view.indexer.candidates(view.reader, TREE, required) == {"a.md": 9}

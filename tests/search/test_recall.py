@@ -139,7 +139,7 @@ async def test_agents_with_different_rights_share_the_index_of_a_folder(shelf):
 
 async def test_an_index_that_is_not_ready_in_time_is_owned_up_to(ann, monkeypatch):
     await ann.write("a.md", "walrus\n")
-    monkeypatch.setattr(indexed, "CATCH_UP_SECONDS", -1)
+    monkeypatch.setattr(indexed, "INDEXING_SECONDS", -1)
     assert "still being built" in (await ann.ok("recall", query="walrus")).notes
 
 

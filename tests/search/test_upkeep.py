@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 import stat
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
 
 import pytest
@@ -13,10 +13,10 @@ import pytest
 from agentshelf import ShelfError, open_workspace
 from agentshelf.access.rights import Access
 from agentshelf.operations import forget
+from agentshelf.operations.check import check
 from agentshelf.search.index import indexer, sqlite
 from agentshelf.search.index.interface import PARTS, NoIndexError
 from agentshelf.storage import lock
-from agentshelf.storage.check import check
 from agentshelf.transfer.backup import backup
 from tests.search.conftest import TREE, in_index, index_all, index_file
 from tests.search.test_recall import files
@@ -33,9 +33,9 @@ async def test_an_idle_server_builds_the_index_and_builds_it_again_if_it_is_lost
     view = await shelf.view()
     for _ in range(2):
         async with asyncio.timeout(60):
-            while await view.store.indexer.candidates(view.reader, TREE, "walrus") != {"a.md": 7}:
+            while await view.indexer.candidates(view.reader, TREE, "walrus") != {"a.md": 7}:
                 await asyncio.sleep(0.01)
-        async with view.store.indexer.index.writing(60):
+        async with view.indexer.index.writing(60):
             index_file(shelf).unlink()
 
 
@@ -55,7 +55,7 @@ async def test_background_indexing_logs_a_failure_and_goes_on(shelf, monkeypatch
     await shelf.put({"a.md": "walrus\n"})
     view = await shelf.view()
     async with asyncio.timeout(60):
-        while await view.store.indexer.candidates(view.reader, TREE, "walrus") != {"a.md": 7}:
+        while await view.indexer.candidates(view.reader, TREE, "walrus") != {"a.md": 7}:
             await asyncio.sleep(0.01)
     assert (failures, caplog.text.count("Background indexing")) == ([], lines)
     assert "no luck" in caplog.text
@@ -68,7 +68,7 @@ async def test_writing_and_searching_make_no_index(shelf, ann):
 
 
 async def test_one_process_indexes_at_a_time_and_holds_up_no_write(shelf, ann):
-    one, other = [(await shelf.view()).store.indexer.index for _ in range(2)]
+    one, other = [(await shelf.view()).indexer.index for _ in range(2)]
     async with one.writing(0) as first, other.writing(0) as second:
         assert (first, second) == (True, False)
         await ann.write("a.md", "walrus\n")
@@ -117,7 +117,7 @@ async def test_an_index_is_not_trusted_with_a_store_that_went_back_to_a_backup(t
         if since == "writes":
             await workspace.edit_file("a.md", "walrus", "badger")
         else:
-            await forget.forget_text(view.store, "walrus")
+            await forget.forget_text(view, "walrus", None)
         await index_all(view)
     shutil.copy(copy, store)
     async with open_workspace(store=store, agent="ann") as workspace:
@@ -135,7 +135,7 @@ async def test_an_unfinished_index_is_not_trusted_with_a_backup_from_after_its_m
         await backup(workspace._view.store, str(copy))
         await (workspace.edit_file("a.md", "walrus", "badger") if since == "an edit" else workspace.delete_file("a.md"))
         for part in PARTS:
-            assert await workspace._view.store.indexer._index_batch(part, TREE, patience=60)
+            assert await workspace._view.indexer._index_batch(part, TREE, patience=60)
     shutil.copy(copy, store)
     async with open_workspace(store=store, agent="ann") as workspace:
         assert [line.path for line in (await workspace.search_files("walrus")).lines] == ["a.md"]
@@ -149,12 +149,12 @@ async def test_erasing_reaches_the_index(shelf, ann, how):
     await index_all(owner)
     assert holders(shelf, b"ylophon") == ["shelf.db-index"]
     if how == "text":
-        await forget.forget_text(owner.store, "Xylophoning")
+        await forget.forget_text(owner, "Xylophoning", None)
     elif how == "path":
         await forget.forget_files(owner, await forget.files_to_forget(owner, "a.md"))
     else:
         await ann.ok("delete_file", path="a.md")
-        await forget.prune(owner.store, [TREE], datetime.max.replace(tzinfo=UTC))
+        await forget.prune(owner, datetime.max.replace(tzinfo=UTC))
     assert holders(shelf, b"ylophon") == []
     assert [await files(ann, query) for query in ("xylophone", "seal")] == [[], ["b.md"]]
     assert holders(shelf, b"ylophon") == []
@@ -164,22 +164,24 @@ async def test_erasing_reaches_the_index(shelf, ann, how):
 async def test_an_erasure_that_cannot_reach_the_index_says_what_is_left_to_do(shelf, ann, monkeypatch, held_from):
     await shelf.put({"a.md": "Xylophoning\n"})
     owner, other = await shelf.view(access=Access.of_owner), await shelf.view()
-    write = owner.store.database.write
+    transaction = owner.store.database.transaction
 
     async def index_and_hold():
         await index_all(other)
-        await holding.enter_async_context(other.store.indexer.index.writing(0))
+        await holding.enter_async_context(other.indexer.index.writing(0))
 
-    async def write_later(*arguments):
+    @asynccontextmanager
+    async def write_later(trees):
         await index_and_hold()
-        return await write(*arguments)
+        async with transaction(trees) as begun:
+            yield begun
 
     monkeypatch.setattr(lock, "WAIT_SECONDS", 0.05)
     async with AsyncExitStack() as holding:
         if held_from == "the start":
             await index_and_hold()
         else:
-            monkeypatch.setattr(owner.store.database, "write", write_later)
+            monkeypatch.setattr(owner.store.database, "transaction", write_later)
         with pytest.raises(ShelfError) as caught:
             await forget.forget_files(owner, await forget.files_to_forget(owner, "a.md"))
     assert holders(shelf, b"ylophon") == ["shelf.db-index"]
@@ -204,9 +206,9 @@ async def test_check_finds_a_faulty_index_and_discards_it(shelf, harm):
     view = await shelf.view()
     await index_all(view)
     await shelf.put({"a.md": "seal\n", "b.md": "otter\n"} if "seal" in harm else {"b.md": "otter\n"})
-    assert (await check(view.store)).notes == []
+    assert (await check(view)).notes == []
     in_index(shelf, harm)
-    report = await check(view.store)
+    report = await check(view)
     assert (report.damage, len(report.notes)) == ([], 1)
     assert not index_file(shelf).exists()
 

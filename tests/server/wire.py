@@ -151,16 +151,5 @@ class Process:
 @asynccontextmanager
 async def writes_held(shelf):
     """While this is open, every other writer of the store waits."""
-    holding, release = asyncio.Event(), asyncio.Event()
-
-    async def hold(transaction):
-        holding.set()
-        await release.wait()
-
-    task = asyncio.create_task((await shelf.view()).store.database.write(["agents/ann"], hold))
-    await holding.wait()
-    try:
+    async with (await shelf.view()).store.database.transaction(["agents/ann"]):
         yield
-    finally:
-        release.set()
-        await task

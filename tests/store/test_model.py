@@ -8,12 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from agentshelf import ShelfError, Workspace
-from agentshelf.access.rights import Access
-from agentshelf.access.view import View
-from agentshelf.config.settings import Agent, Limits
+from agentshelf.config.settings import Agent
 from agentshelf.globs import EVERYTHING
-from agentshelf.storage.check import check
-from agentshelf.storage.store import open_store
+from agentshelf.operations.check import check
+from tests.rig import view_in_memory
 
 PATHS = st.sampled_from(["a", "A", "a/b", "a.b", "c/d", "C/e", "c/d/f"])
 TEXTS = st.lists(st.sampled_from(["one\n", "two\n", "森\n", "a longer line, to lean on\n"]), max_size=4).map("".join)
@@ -25,8 +23,7 @@ class ShelfAndDictionary(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.runner, self.stack = asyncio.Runner(), AsyncExitStack()
-        self.store = self.runner.run(self.stack.enter_async_context(open_store("memory", Limits())))
-        self.view = View.of(self.store, Access.of_agent(Agent().named("ann")))
+        self.view = self.runner.run(self.stack.enter_async_context(view_in_memory(Agent().named("ann"))))
         self.workspace = Workspace(self.view)
         self.files, self.past, self.held = {}, {}, {}
 
@@ -97,7 +94,7 @@ class ShelfAndDictionary(RuleBasedStateMachine):
                 then = next((revision for revision in revisions if revision.change <= change), None)
                 data = then and await self.view.past.bytes_of(then)
                 assert (None if data is None else data.decode()) == files.get(key), (key, change)
-        assert (await check(self.store)).damage == []
+        assert (await check(self.view)).damage == []
 
     def teardown(self):
         with self.runner:

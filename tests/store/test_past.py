@@ -11,16 +11,14 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from agentshelf import ShelfError, Workspace
-from agentshelf.access.rights import Access
-from agentshelf.access.view import View
-from agentshelf.config.settings import Agent, Limits, Mount
+from agentshelf.config.settings import Agent, Mount
 from agentshelf.globs import EVERYTHING
 from agentshelf.operations import forget, read, restore, write
+from agentshelf.operations.check import check
 from agentshelf.operations.undo import changes as undo
 from agentshelf.storage import deltas
-from agentshelf.storage.check import check
 from agentshelf.storage.history import Selection
-from agentshelf.storage.store import open_store
+from tests.rig import view_in_memory
 
 PATHS = st.sampled_from(["a", "b", "d", "d/a", "d/b", "e/a"])
 BYTES = st.lists(st.sampled_from([b"one\n", b"two", b"a secret\n", b"a line to lean on\n", b"\0\xff"]), max_size=4).map(
@@ -42,8 +40,7 @@ class Past(RuleBasedStateMachine):
         deltas.CHAIN_LIMIT = 3
         folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory())).resolve()
         agent = Agent(own=Mount.of_folder("", folder) if self.on_disk else Mount("", "own")).named("ann")
-        self.store = self.run(self.stack.enter_async_context(open_store(address, Limits())))
-        self.view = View.of(self.store, Access.of_agent(agent))
+        self.view = self.run(self.stack.enter_async_context(view_in_memory(agent, address)))
         self.files, self.past, self.times, self.erased = {}, {}, {}, set()
 
     async def now(self):
@@ -67,7 +64,9 @@ class Past(RuleBasedStateMachine):
     @rule(path=PATHS, data=BYTES, append=st.booleans())
     def write(self, path, data, append):
         expected = self.files | {path: self.files.get(path, b"") * append + data}
-        self.attempt(write.write_bytes(self.view, path, data, append, None), expected)
+        self.attempt(
+            write.write_file(self.view, path, write.Write(data, append=append, overwrite=True), None), expected
+        )
 
     @rule(path=PATHS)
     def delete(self, path):
@@ -102,13 +101,13 @@ class Past(RuleBasedStateMachine):
     @rule(back=BACK)
     def prune(self, back):
         horizon = self.earlier(back)
-        self.run(forget.prune(self.store, [self.view.access.agent.own.tree], self.times[horizon]))
+        self.run(forget.prune(self.view, self.times[horizon]))
         self.past = {change: files for change, files in self.past.items() if change >= horizon}
 
     @precondition(lambda self: len(self.past) > 4 and not self.on_disk)
     @rule()
     def forget_text(self):
-        self.run(forget.forget_text(self.store, "secret"))
+        self.run(forget.forget_text(self.view, "secret", None))
         for files in self.past.values():
             files.update({path: data.replace(b"secret", b"[erased]") for path, data in files.items()})
         self.files.update({path: data.replace(b"secret", b"[erased]") for path, data in self.files.items()})
@@ -138,7 +137,7 @@ class Past(RuleBasedStateMachine):
         for change, files in self.past.items():
             for path in files.keys() - self.erased:
                 assert (await read.whole_file(self.view, path, change)).data == files[path], (path, change)
-        assert (await check(self.store)).damage == []
+        assert (await check(self.view)).damage == []
 
     def teardown(self):
         with self.runner:

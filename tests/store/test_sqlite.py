@@ -10,8 +10,8 @@ import pytest
 from inline_snapshot import snapshot
 
 from agentshelf import ShelfError, open_workspace
+from agentshelf.operations.check import check
 from agentshelf.storage import deltas, lock
-from agentshelf.storage.check import check
 from agentshelf.storage.sqlite import filesystem
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes, limits or unlinking of open files")
@@ -74,7 +74,8 @@ def test_a_delta_of_a_large_file_is_tiny_and_refuses_a_wrong_base():
 
 async def test_a_commit_is_synced_and_the_file_is_private(shelf):
     view = await shelf.view()
-    assert await view.store.database.write([], lambda transaction: transaction.fetch("PRAGMA synchronous")) == [(3,)]
+    async with view.store.database.transaction([]) as transaction:
+        assert await transaction.fetch("PRAGMA synchronous") == [(3,)]
     assert sql(shelf.store, "PRAGMA journal_mode") == [("wal",)]
     if os.name != "nt":
         assert {stat.S_IMODE(file.stat().st_mode) for file in shelf.store.parent.iterdir()} == {0o600}
@@ -139,10 +140,10 @@ def test_a_file_that_is_not_a_usable_store_is_refused_and_left_alone(scratch):
 async def test_check_finds_damage(shelf, ann, harm):
     await ann.write("a.md", "the first line\n")
     await ann.write("a.md", "the second line\n", append=True)
-    store = (await shelf.view()).store
-    assert (await check(store)).damage == []
+    view = await shelf.view()
+    assert (await check(view)).damage == []
     sql(shelf.store, harm)
-    assert "agents/ann" in "".join((await check(store)).damage)
+    assert "agents/ann" in "".join((await check(view)).damage)
 
 
 async def test_a_cancelled_write_is_whole_or_absent_and_blocks_no_one(shelf):
@@ -157,7 +158,7 @@ async def test_a_cancelled_write_is_whole_or_absent_and_blocks_no_one(shelf):
         rows = (await ws.read_file("log.md")).text.splitlines()
     assert rows[-1] == "end"
     assert len(rows) == len(set(rows))
-    assert (await check((await shelf.view()).store)).damage == []
+    assert (await check(await shelf.view())).damage == []
 
 
 async def test_a_stuck_writer_makes_writes_busy_and_leaves_reads_alone(shelf, ann, monkeypatch):
@@ -174,7 +175,8 @@ async def test_a_stuck_writer_makes_writes_busy_and_leaves_reads_alone(shelf, an
 async def test_a_full_disk_refuses_the_write_and_loses_nothing(shelf):
     async with open_workspace(store=shelf.store) as ws:
         await ws.write_file("a.md", "kept\n")
-        await ws._view.store.database.write([], lambda transaction: transaction.fetch("PRAGMA max_page_count = 1"))
+        async with ws._view.store.database.transaction([]) as transaction:
+            await transaction.fetch("PRAGMA max_page_count = 1")
         with pytest.raises(ShelfError, match="The disk that holds the store is full"):
             await ws.write_file("a.md", "x" * 100_000, append=True)
         await ws.write_file("a.md", "fits\n", append=True)
@@ -194,13 +196,14 @@ async def test_neither_a_long_query_nor_another_programs_lock_holds_up_the_event
     database = (await shelf.view()).store.database
     count = "SELECT count(*) FROM (WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 300000) SELECT i FROM n)"
 
-    async def work(transaction):
-        tree = await transaction.insert("INSERT INTO trees (name) VALUES (?)", "kept")
-        return tree, await transaction.fetch(count)
+    async def write():
+        async with database.transaction([]) as transaction:
+            tree = await transaction.insert("INSERT INTO trees (name) VALUES (?)", "kept")
+            return tree, await transaction.fetch(count)
 
     with closing(sqlite3.connect(shelf.store, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
-        writing, counting = asyncio.create_task(database.write([], work)), asyncio.create_task(database.fetch(count))
+        writing, counting = asyncio.create_task(write()), asyncio.create_task(database.fetch(count))
         assert await counting == [(300_000,)]
         assert not writing.done()
         other.execute("ROLLBACK")

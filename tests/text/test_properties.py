@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.search.scan import Pattern, searchable
-from agentshelf.text import diff, edit, encoding, forgiving, lines, yaml
+from agentshelf.text import diff, encoding, forgiving, lines, splicing, yaml
 
 
 def texts(*pieces, most=12):
@@ -50,9 +50,9 @@ def test_an_edit_is_a_plain_replacement_but_for_line_ends(text, old, new):
     def flat(text):
         return text.replace("\r\n", "\n")
 
-    splices = list(edit.find(text, old, new, overlapping=False))
+    splices = list(splicing.find(text, old, new, overlapping=False))
     assert [flat(text[splice.start : splice.end]) for splice in splices] == [flat(old)] * flat(text).count(flat(old))
-    assert flat(edit.apply(text, splices)) == flat(text).replace(flat(old), flat(new))
+    assert flat(splicing.apply(text, splices)) == flat(text).replace(flat(old), flat(new))
 
 
 @settings(max_examples=400)

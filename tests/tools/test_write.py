@@ -238,7 +238,7 @@ LONG = [f'  "key {n}": {n},\n' for n in range(2500)]
     [
         (LONG, LONG[:2000] + [f"new {n}\n" for n in range(600)], True),
         ([*LONG, "}\n"], [*LONG[:2000], "}\n"], True),
-        (["x" * 100_000], ["x" * 28_000], True),
+        (["x" * 100_000], ["x" * 8_000], True),
         (LONG, [*LONG[:-1], "changed\n"], False),
         (LONG, LONG[:2100] + LONG[2110:], False),
     ],

@@ -10,7 +10,7 @@ import pytest
 from playwright.async_api import expect
 
 from agentshelf.access.rights import Access
-from agentshelf.operations.write import write_file
+from agentshelf.operations.write import Write, write_file
 from tests.viewer.conftest import Running
 
 DOT = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
@@ -254,7 +254,7 @@ title: <script>{run}</script>
     name = f"tasks/{tag}.md"
     view = await shelf.view("ann", lambda agent: Access(agent, Access.of_agent(agent).policy, tag, tag))
     for path, content in {name: text, "x.svg": svg, "x.html": text, "MEMORY.md": text, f"{tag}/a": "x"}.items():
-        await write_file(view, path, content, None, False, False, f"<script>{run}</script>{tag}")
+        await write_file(view, path, Write(content), f"<script>{run}</script>{tag}")
     await (await shelf.agent(tag)).write("a.md")
     you = await visit("--agent", "ann")
     for route, fields in [

@@ -6,7 +6,6 @@ import os
 import re
 import subprocess
 from datetime import datetime, timedelta, timezone
-from functools import partial
 
 import pytest
 
@@ -196,7 +195,8 @@ async def test_the_tally_keeps_up_with_changes_that_are_settled_late_or_erased(s
     for number, time in enumerate(["02T18:14", "02T18:15", "03T09:00", "03T10:00", "01T09:00"], 1):
         stamp = Stamp("ann", time=datetime.fromisoformat(f"2026-03-{time}Z"))
         step = Step("agents/ann", f"{number}.md", "create", b"x", None)
-        await view.store.database.write([step.tree], partial(commit, view.store, stamp=stamp, steps=[step]))
+        async with view.store.database.transaction([step.tree]) as transaction:
+            await commit(view.store, transaction, stamp, [step])
         assert (await tallier.now()).total == number
     counted = await tallier.now()
     assert {day.day: count for (day, _), count in counted.counts.items()} == {1: 1, 2: 1, 3: 3}

@@ -1,46 +1,127 @@
-"""A change in the making."""
+"""Making a change: operations write to a draft, and the draft is committed whole or not at all."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
-from agentshelf.access.rights import Place
+from agentshelf import paths
+from agentshelf.access.place import Place
+from agentshelf.access.view import View
+from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
-from agentshelf.storage.commit import NO_LINEAGE, Action, Lineage, Step
+from agentshelf.storage.commit import NO_LINEAGE, Action, Lineage, Stamp, Step, commit
+from agentshelf.storage.database import Transaction
+from agentshelf.storage.names import Location
+from agentshelf.storage.trees.folder.changes import change_folders
 from agentshelf.storage.trees.tree import File
 from agentshelf.text.display import size
 
-if TYPE_CHECKING:
-    from agentshelf.access.view import View
+T = TypeVar("T")
+
+REASON_LENGTH = 1000
+
+_Slot = tuple[str, str]
+"""A tree, and a key in it."""
+
+
+async def make_change(
+    view: View,
+    mounts: Sequence[Mount],
+    reason: str | None,
+    operation: Callable[["Draft"], Awaitable[T]],
+    *,
+    stamp: Stamp | None = None,
+) -> tuple[int | None, T]:
+    """Let `operation` fill a draft while no one else can write to `mounts`, then commit the draft.
+
+    Returns the change's number, or None if the draft was empty, and what `operation` returned. Others wait for
+    `operation`, so it should leave slow work for later. It runs again if an editor saves one of its files meanwhile.
+    A `stamp` is for a change that someone else made, elsewhere.
+    """
+    if reason and len(reason) > REASON_LENGTH:
+        raise ShelfError("bad_argument", f"reason may be {REASON_LENGTH:,} characters at most. Shorten it.")
+    stamp = stamp or Stamp(view.access.author, view.access.client, reason or None)
+    trees = [mount.tree for mount in mounts]
+
+    async def fill_draft(transaction: Transaction) -> tuple[list[Step], T]:
+        draft = Draft(view.reading_from(transaction))
+        result = await operation(draft)
+        return draft.steps, result
+
+    folders = view.writable_folders(mounts)
+    if folders:
+        return await change_folders(view.store, trees, folders, stamp, fill_draft)
+    async with view.store.database.transaction(trees) as transaction:
+        steps, result = await fill_draft(transaction)
+        change = await commit(view.store, transaction, stamp, steps) if steps else None
+    return change, result
 
 
 class Draft:
-    """Each step is checked against the policy and the limit on a file's size. `view` reads inside the lock."""
+    """A change in the making. It checks each write against the policy and the limit on a file's size.
 
-    def __init__(self, view: "View") -> None:
+    Its reads see its own writes, so several operations can make one change. They are for deciding: they also find
+    files that the caller may only add to, which must not be shown. `view` sees the files as they were before it.
+    """
+
+    def __init__(self, view: View) -> None:
         self.view = view
-        self.steps: list[Step] = []
+        self._puts: dict[_Slot, Step] = {}
+        self._removals: dict[_Slot, Step] = {}
+
+    @property
+    def steps(self) -> list[Step]:
+        """What is to be committed. However often a file was written, it has one step, or two if it moves."""
+        return [*self._removals.values(), *self._puts.values()]
 
     async def read(self, place: Place) -> File | None:
-        """The file to build on, even one that may only be added to. The caller must not show such a file."""
         return (await self.read_many([place]))[0]
 
     async def read_many(self, places: Sequence[Place]) -> list[File | None]:
-        return await self.view.read_unchecked(places)
+        stored = await self.view.read_unchecked(places)
+        return [self._as_drafted(place, file) for place, file in zip(places, stored, strict=True)]
+
+    async def locate(self, places: Sequence[Place]) -> list[Location]:
+        """What is at each place."""
+        stored = await self.view.locate(places)
+        if not self._puts and not self._removals:
+            return stored
+        return [await self._located(place, location) for place, location in zip(places, stored, strict=True)]
+
+    async def files_at(self, place: Place) -> tuple[str, list[Place]]:
+        """The kind of thing at a place, and each file that it is or holds."""
+        kind, stored = await self.view.files_at(place)
+        if not self._puts and not self._removals:
+            return kind, stored
+        tree, key = _slot(place)
+        files = {_slot(each): each for each in stored if _slot(each) not in self._removals}
+        for slot, step in self._puts.items():
+            if slot[0] == tree and f"{slot[1]}/".startswith(f"{key}/"):
+                files[slot] = Place(place.mount, step.path)
+        (location,) = await self.locate([place])
+        return location.kind, sorted(files.values(), key=lambda each: each.key)
 
     def put(self, place: Place, old: File | None, data: bytes, action: Action, lineage: Lineage = NO_LINEAGE) -> None:
-        """Leave `data` in place of `old`. That is no step at all if they are the same bytes of the same file."""
+        """Leave `data` in place of `old`, which is what this draft read there."""
         self.view.access.check(place, "add" if old is None or action == "append" else "change")
         self.check_size(place, old, len(data))
-        if old and old.data == data and lineage.file is None:
-            return
-        version, before = (old.version, old.data) if old else (None, None)
-        self.steps.append(Step(place.mount.tree, place.real, action, data, version, before=before, lineage=lineage))
+        slot = _slot(place)
+        if slot in self._puts:
+            step = _carried_on(self._puts.pop(slot), data, action)
+        elif slot in self._removals:
+            step = _carried_on(self._take_back_removal(place), data, "write")
+        else:
+            version, before = (old.version, old.data) if old else (None, None)
+            step = Step(place.mount.tree, place.real, action, data, version, before=before, lineage=lineage)
+        # The same bytes are no change, unless another file is to hold them.
+        if step.data != step.before or step.lineage.file is not None:
+            self._puts[slot] = step
 
     def remove(self, place: Place, old: File, action: Action = "delete", lineage: Lineage = NO_LINEAGE) -> None:
         self.view.access.check(place, "delete")
-        self.steps.append(
-            Step(place.mount.tree, place.entry, action, None, old.version, before=old.data, lineage=lineage)
-        )
+        slot, _ = self._take_away(place, old)
+        if slot:
+            self._removals[slot] = replace(self._removals[slot], action=action, lineage=lineage)
 
     def move(
         self, source: Place, old: File, to: Place, data: bytes, action: Action = "move", lineage: Lineage = NO_LINEAGE
@@ -49,12 +130,23 @@ class Draft:
         self.view.access.check(source, "delete")
         self.view.access.check(to, "add")
         self.check_size(to, old, len(data))
-        within = source.mount.tree == to.mount.tree
-        gone, come = (action, action) if within or action != "move" else ("delete", "create")
-        self.steps += (
-            Step(source.mount.tree, source.entry, gone, None, old.version, to.entry if within else None, old.data),
-            Step(to.mount.tree, to.entry, come, data, None, source.entry if within else None, lineage=lineage),
-        )
+        origin, was_rewritten = self._take_away(source, old)
+        target = (to.mount.tree, paths.fold(to.entry))
+        if target in self._removals and target != origin:
+            raise _path_used_twice(to)
+        arrival = Step(to.mount.tree, to.entry, "create" if action == "move" else action, data, None, lineage=lineage)
+        if origin is None:
+            self._puts[target] = arrival
+            return
+        removal = self._removals[origin]
+        if (removal.tree, removal.path) == (arrival.tree, arrival.path) and was_rewritten:
+            self.put(to, None, data, action)
+        elif removal.tree == arrival.tree:
+            self._removals[origin] = replace(removal, action=action, other=arrival.path)
+            self._puts[target] = replace(arrival, action=action, other=removal.path)
+        else:
+            self._removals[origin] = replace(removal, action="delete" if action == "move" else action)
+            self._puts[target] = arrival
 
     def check_size(self, place: Place, old: File | None, length: int) -> None:
         """A file that is over a limit that was lowered may still shrink."""
@@ -62,7 +154,68 @@ class Draft:
         if length > max(limit, len(old.data) if old else 0):
             raise too_large(place.path, limit)
 
+    def _take_away(self, place: Place, old: File) -> tuple[_Slot | None, bool]:
+        """Draft a file's deletion. Returns where the store has it, if anywhere, and whether this draft wrote it."""
+        slot = (place.mount.tree, paths.fold(place.entry))
+        put = self._puts.pop(slot, None)
+        if put is None:
+            self._removals[slot] = Step(place.mount.tree, place.entry, "delete", None, old.version, before=old.data)
+            return slot, False
+        if put.other:
+            slot = (put.tree, paths.fold(put.other))
+            self._removals[slot] = replace(self._removals[slot], action="delete", other=None)
+        elif put.expected:
+            self._removals[slot] = Step(put.tree, put.path, "delete", None, put.expected, before=put.before)
+        else:
+            return None, True
+        return slot, True
+
+    def _take_back_removal(self, place: Place) -> Step:
+        if self._removals[_slot(place)].other:
+            raise _path_used_twice(place)
+        return self._removals.pop(_slot(place))
+
+    def _as_drafted(self, place: Place, stored: File | None) -> File | None:
+        slot = _slot(place)
+        if slot not in self._puts:
+            return None if slot in self._removals else stored
+        step = self._puts[slot]
+        assert step.data is not None
+        path = stored.path if stored and not step.other else place.mount.prefix + step.path
+        return File(path, step.data, self.view.store.version_of(step.data))
+
+    async def _located(self, place: Place, stored: Location) -> Location:
+        tree, key = _slot(place)
+        for above in (key, *paths.parents(key)):
+            if (tree, above) in self._puts:
+                path = place.mount.prefix + self._puts[tree, above].path
+                return Location("file" if above == key else "under a file", path)
+        if any(slot[0] == tree and slot[1].startswith(f"{key}/") for slot in self._puts):
+            return Location("folder", place.path)
+        if stored.kind == "free":
+            return stored
+        _, in_the_way = await self.view.files_at(place.spelt(stored.path) if stored.kind == "under a file" else place)
+        if in_the_way and all(_slot(each) in self._removals for each in in_the_way):
+            return Location("free", place.path)
+        return stored
+
 
 def too_large(path: str, limit: int) -> ShelfError:
     message = f"{path} would be over {size(limit)}, the most for a file (limits.file_bytes). Split it."
     return ShelfError("too_large", message)
+
+
+def _slot(place: Place) -> _Slot:
+    return place.mount.tree, paths.fold(place.real)
+
+
+def _carried_on(earlier: Step, data: bytes, action: Action) -> Step:
+    """One step for two writes to a file. A new or moved file stays that, and unlike writes are a plain write."""
+    if earlier.expected is not None and earlier.action != action:
+        earlier = replace(earlier, action="write")
+    return replace(earlier, data=data, lineage=replace(earlier.lineage, touched=None))
+
+
+def _path_used_twice(place: Place) -> ShelfError:
+    message = f"One change cannot give {place.path} to another file after a move. Do that in a second change."
+    return ShelfError("bad_argument", message)

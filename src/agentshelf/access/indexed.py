@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from agentshelf.access.rights import Place
-from agentshelf.access.view import View
+from agentshelf.access.place import Place
+from agentshelf.access.view import PassedOver, View
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
@@ -15,8 +15,8 @@ from agentshelf.search.index.interface import NoIndexError, RankedPassage, Scope
 from agentshelf.search.ranking import rank
 from agentshelf.storage.trees.tree import File
 
-CATCH_UP_SECONDS = 20.0
-"""Clients give up on a call after a minute or so."""
+INDEXING_SECONDS = 20.0
+"""How long a recall waits for files to be indexed. Clients give up on a call after a minute or so."""
 
 _TRIES = 6
 _FAILURES_OF_A_SOUND_DISK = 2
@@ -27,17 +27,20 @@ class Recalled(NamedTuple):
     hit: RankedPassage
 
 
-async def best_passages(view: View, glob: Glob, terms: Sequence[str], limit: int) -> tuple[list[Recalled], bool]:
+async def best_passages(
+    view: View, glob: Glob, terms: Sequence[str], limit: int, passed_over: PassedOver
+) -> tuple[list[Recalled], bool]:
     """The best passages, best first, and whether every file had been indexed in time."""
-    index, deadline = view.store.indexer.index, time.monotonic() + CATCH_UP_SECONDS
+    index, deadline = view.indexer.index, time.monotonic() + INDEXING_SECONDS
     failures = 0
     for tries_left in reversed(range(_TRIES)):
         try:
-            mounts, complete = await _index_mounts(view, glob, deadline)
+            mounts, complete = await _index_mounts(view, glob, deadline, passed_over)
             hits = await index.best_passages(list(mounts), terms, partial(rank, limit=limit)) if mounts else []
         except NoIndexError:
             # An index that is damaged, stale or lost is mended by the next try. What keeps failing is the disk.
-            if (failures := failures + 1) > _FAILURES_OF_A_SOUND_DISK:
+            failures += 1
+            if failures > _FAILURES_OF_A_SOUND_DISK:
                 index.move_to_memory()
             continue
         files = await view.read_unchecked([Place(mounts[hit.scope], hit.file.name) for hit in hits])
@@ -53,14 +56,16 @@ async def best_passages(view: View, glob: Glob, terms: Sequence[str], limit: int
     raise ShelfError("storage", message)
 
 
-async def _index_mounts(view: View, glob: Glob, deadline: float) -> tuple[dict[Scope, Mount], bool]:
-    indexer, mounts, complete = view.store.indexer, {}, True
+async def _index_mounts(
+    view: View, glob: Glob, deadline: float, passed_over: PassedOver
+) -> tuple[dict[Scope, Mount], bool]:
+    indexer, mounts, complete = view.indexer, {}, True
     indexer.note_use()
     for mount, prefix, keep in view.reach(glob):
-        with view.unless_missing(mount, glob.prefix):
+        with view.unless_missing(mount, glob.prefix, passed_over):
             if mount.folder:
                 scope, done = await folders.index_folder(
-                    indexer.index, mount.tree, view.folder(mount), prefix, keep, deadline
+                    indexer.index, mount.tree, view.folder(mount, passed_over), prefix, keep, deadline
                 )
             else:
                 scope = Scope(mount.tree, prefix, keep, glob is EVERYTHING and not view.access.policy.limits("read"))

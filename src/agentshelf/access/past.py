@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from agentshelf import paths
-from agentshelf.access.rights import Place
+from agentshelf.access.place import Place
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
@@ -28,6 +28,10 @@ class Effect:
     before: Revision | None
     after: Revision | None
     revision: Revision
+
+    @property
+    def sides(self) -> list[Revision]:
+        return [side for side in (self.before, self.after) if side]
 
 
 class Past:

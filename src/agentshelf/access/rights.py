@@ -7,13 +7,14 @@ from typing import Literal, Self
 
 from agentshelf import paths
 from agentshelf.access.homes import Home, homes_of
+from agentshelf.access.place import Place
 from agentshelf.access.policy import UNBOUND, Policy, touches
 from agentshelf.config.mounts import every_tree
 from agentshelf.config.settings import Agent, Config, Mount, Right
 from agentshelf.errors import ShelfError
+from agentshelf.records import OWNER, author_of
 from agentshelf.text.display import series
 
-OWNER = "user"
 SHARED_PREFIX = f"{paths.SHARED}/"
 
 Operation = Literal["read", "add", "change", "delete"]
@@ -28,60 +29,22 @@ _RIGHTS: dict[Operation, tuple[Right, ...]] = {
 _CHANGING_TOOLS = frozenset({"write_file", "edit_file", "delete_file", "move_file", "undo_change"})
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
-    """A path in the workspace, as a mount and the path inside it.
-
-    In a real folder `inner` has the disk's spelling, and `typed` the caller's. If links are involved, `through` is
-    the path with those among its folders followed, and `target` the path with all of them followed.
-    """
-
-    mount: Mount
-    inner: str
-    typed: str | None = None
-    through: str | None = None
-    target: str | None = None
-
-    @property
-    def asked(self) -> str:
-        return self.typed or self.inner
-
-    @property
-    def entry(self) -> str:
-        """The name that a deletion or move takes away."""
-        return self.through or self.inner
-
-    @property
-    def real(self) -> str:
-        """The name of the file that holds the bytes."""
-        return self.target or self.entry
-
-    def below(self, rest: str) -> "Place":
-        """A place in this folder. `rest` is empty, or starts with `/`."""
-        return Place(self.mount, self.inner + rest, through=self.real + rest) if rest else self
-
-    def spelt(self, path: str) -> "Place":
-        """This place under its real spelling, which is given from the top of the workspace."""
-        return replace(self, inner=path.removeprefix(self.mount.prefix))
-
-    @property
-    def path(self) -> str:
-        return self.mount.prefix + self.inner
-
-    @property
-    def key(self) -> str:
-        return paths.fold(self.path)
-
-
 @dataclass(frozen=True)
 class Access:
+    """One caller's mounts and rights.
+
+    Attributes:
+        author: The name under which history records this caller's changes.
+        client: The MCP client that the caller is using, if that is known.
+        config: Is set for the owner over the whole store, who needs it to say in which workspace a file is.
+    """
+
     agent: Agent
     policy: Policy
     author: str
     client: str | None = None
     is_owner: bool = False
     config: Config | None = None
-    """Set if this is the owner over the whole store, who needs it to say in which workspace a file is."""
 
     @property
     def sees_all_trees(self) -> bool:
@@ -89,7 +52,7 @@ class Access:
 
     @classmethod
     def of_agent(cls, agent: Agent) -> Self:
-        return cls(agent, Policy(agent.rules), agent.name)
+        return cls(agent, Policy(agent.rules), author_of(agent.name))
 
     @classmethod
     def of_owner(cls, agent: Agent) -> Self:

@@ -1,70 +1,68 @@
-"""The workspace as one caller may see and change it.
+"""The workspace as one caller may see it.
 
 Every name and byte, past or present, is read through a `View`, so that no feature can forget the policy.
 Paths and keys here start at the top of the workspace.
 """
 
-import asyncio
 import heapq
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from itertools import islice
-from typing import NamedTuple, Self, TypeVar
+from typing import Self, TypeVar
 
 from agentshelf import paths
-from agentshelf.access.draft import Draft
 from agentshelf.access.past import Past
-from agentshelf.access.rights import SHARED_PREFIX, Access, Operation, Place
+from agentshelf.access.place import Place
+from agentshelf.access.rights import SHARED_PREFIX, Access, Operation
 from agentshelf.config.settings import Mount, folder_of_tree
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
 from agentshelf.records import OUTSIDE, Entry
+from agentshelf.search.index.indexer import Indexer
 from agentshelf.search.literals import RequiredLiterals
-from agentshelf.storage.commit import Stamp, Step
-from agentshelf.storage.database import Reader, Transaction
+from agentshelf.storage.database import Reader
 from agentshelf.storage.names import Location
 from agentshelf.storage.store import Store
-from agentshelf.storage.trees.changes import catch_up, make_change
-from agentshelf.storage.trees.folder import FolderTree
+from agentshelf.storage.trees.folder.changes import record_outside_changes
 from agentshelf.storage.trees.folder.root import Root
+from agentshelf.storage.trees.folder.tree import FolderTree
 from agentshelf.storage.trees.stored import StoredTree
 from agentshelf.storage.trees.tree import Content, File, Keep, Tree
+from agentshelf.text.display import clip, one_line, series
 
 T = TypeVar("T")
 
-REASON_LENGTH = 1000
 
+class PassedOver(dict[str, str]):
+    """The paths that a listing or walk had to leave out, each with the reason. Pass one in to have it filled."""
 
-class FileTimes(NamedTuple):
-    """A program can set `modified` to any time. `touched` is when it did so, or on Windows when it made the file."""
-
-    modified: datetime
-    touched: datetime
+    def notes(self) -> list[str]:
+        things = [f"{clip(one_line(path), 150)} ({why})" for path, why in self.items()]
+        return [f"Passed over: {series(things, most=3)}."] if things else []
 
 
 @dataclass(frozen=True, slots=True)
 class View:
-    """`passed_over`, if it is set, gathers what listings and walks had to leave out, each with the reason."""
+    """Leads each path to its mount's tree, and holds back what `access` does not allow.
+
+    Attributes:
+        reader: What it asks the store through: the database, a snapshot of it, or a transaction.
+    """
 
     store: Store
+    indexer: Indexer
     access: Access
     reader: Reader
-    passed_over: dict[str, str] | None = None
 
-    @classmethod
-    def of(cls, store: Store, access: Access) -> Self:
-        if access.agent.tools:
-            store.indexer.work_when_idle()
-        return cls(store, access, store.database)
+    def reading_from(self, reader: Reader) -> Self:
+        return type(self)(self.store, self.indexer, self.access, reader)
 
     @asynccontextmanager
     async def frozen(self) -> AsyncIterator[Self]:
         """This view of the store as it is now, whatever is written meanwhile."""
-        async with self.store.database.snapshot() as reader:
-            yield replace(self, reader=reader)
+        async with self.store.database.snapshot() as snapshot:
+            yield self.reading_from(snapshot)
 
     @property
     def past(self) -> Past:
@@ -73,75 +71,44 @@ class View:
     async def place(self, path: str, operation: Operation | None) -> Place:
         """The place that a caller names, if they may do this to it."""
         place = self.access.place(path, operation)
-        if not place.mount.folder:
+        found = await self._tree(place.mount).resolve(place.inner)
+        if found is None or found.location.kind == "under a file":
             return place
-        found = await self.folder(place.mount).resolve(place.inner)
-        if found.location.kind != "under a file":
-            if not found.target:
-                raise ShelfError("bad_path", f"{place.path} is a folder. List it, or name a file in it.")
-            spelt = found.location.path if self.access.may(place, "read") else place.inner
-            place = Place(place.mount, spelt, place.inner, found.entry, found.target)
+        if not found.target:
+            raise ShelfError("bad_path", f"{place.path} is a folder. List it, or name a file in it.")
+        spelt = found.location.path if self.access.may(place, "read") else place.inner
+        place = Place(place.mount, spelt, place.inner, found.entry, found.target)
+        # A link may have led to a path that the policy treats otherwise.
         if operation:
             self.access.check(place, operation)
         return place
-
-    def noting(self) -> Self:
-        """This view, with a `passed_over` of its own."""
-        return replace(self, passed_over={})
 
     async def read(self, place: Place) -> File | None:
         self.access.check(place, "read")
         return (await self.read_unchecked([place]))[0]
 
     async def read_unchecked(self, places: Sequence[Place]) -> list[File | None]:
-        """For a `Draft`, whose steps are checked."""
+        """The file at each place, whether or not it may be read. Only for deciding, never for showing."""
         files = await self._ask(places, lambda tree, inner: tree.read(inner))
-        return [f and f._replace(path=place.mount.prefix + f.path) for place, f in zip(places, files, strict=True)]
+        return [
+            file._replace(path=place.mount.prefix + file.path) if file else None
+            for place, file in zip(places, files, strict=True)
+        ]
 
     async def locate(self, places: Sequence[Place]) -> list[Location]:
         """What is at each place. Of one that may not be read, this is only for deciding, never for showing."""
         found = await self._ask(places, lambda tree, inner: tree.locate(inner))
         return [Location(at.kind, place.mount.prefix + at.path) for place, at in zip(places, found, strict=True)]
 
-    async def all_at(self, place: Place) -> tuple[str, list[Place]]:
+    async def files_at(self, place: Place) -> tuple[str, list[Place]]:
         """The kind of thing at a place, and each file that it is or holds, readable or not. Only for deciding."""
         (found,) = await self.locate([place])
-        if found.kind != "folder":
-            return found.kind, [place.spelt(found.path)] * (found.kind == "file")
-        return found.kind, [
-            Place(place.mount, inner) for inner in await self._tree(place.mount).paths_under(place.inner)
-        ]
-
-    async def catch_up(self, places: Sequence[Place]) -> None:
-        """Record what other programs have done at those of these places that are in writable folders.
-
-        A version that is handed out then has its bytes in history, for a conflict to be shown against. The caller
-        can go on without that, so a failure is passed over.
-        """
-        for mount in {place.mount for place in places if place.mount.folder and place.mount.writable}:
-            with suppress(ShelfError):
-                wanted = [place.real for place in places if place.mount == mount]
-                await catch_up(self.store, mount.tree, self.folder(mount), wanted)
-
-    async def times_on_disk(self, place: Place) -> FileTimes | None:
-        """The times of a file in a real folder, if it is there."""
-        try:
-            found = await asyncio.to_thread(os.stat, self.folder(place.mount).root.host_path(place.real))
-            return FileTimes(*(datetime.fromtimestamp(time, UTC) for time in (found.st_mtime, found.st_ctime)))
-        except (OSError, OverflowError, ValueError):
-            return None
-
-    async def with_authors(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Entries of real folders name `outside`. Where history holds the same bytes, name their author instead."""
-        found = list(entries)
-        for index, entry in enumerate(entries):
-            place = self.access.mount_of(entry.path) if entry.author == OUTSIDE else None
-            last = await self.past.latest(place) if place and place.mount.folder else None
-            if place and last and last.author != OUTSIDE and last.size == entry.bytes:
-                with suppress(ShelfError):
-                    if (file := await self.read(place)) and file.version == last.version:
-                        found[index] = replace(entry, author=last.author)
-        return found
+        if found.kind == "file":
+            return found.kind, [place.spelt(found.path)]
+        if found.kind == "folder":
+            inside = await self._tree(place.mount).paths_under(place.inner)
+            return found.kind, [Place(place.mount, inner) for inner in inside]
+        return found.kind, []
 
     async def is_folder(self, path: str) -> bool:
         """Whether this clean path is the top, a mount, or a folder with something readable in it."""
@@ -159,25 +126,50 @@ class View:
                 literal = count
         return compile_glob(pattern, literal=literal, covering=covering)
 
-    async def children(self, prefix: str, *, limit: int) -> list[Entry]:
+    async def children(self, prefix: str, *, limit: int, passed_over: PassedOver | None = None) -> list[Entry]:
         """What is directly in the folder with this folded prefix, in key order."""
         mounts = [Entry(mount.prefix) for mount in self.access.visible_mounts() if mount.name]
-        found = mounts if prefix == SHARED_PREFIX else [Entry(SHARED_PREFIX)] if mounts and not prefix else []
+        found = []
+        if prefix == SHARED_PREFIX:
+            found = mounts
+        elif mounts and not prefix:
+            found = [Entry(SHARED_PREFIX)]
         for mount, inner, keep in self.reach(Glob(prefix, lambda key: True)):
             if prefix.startswith(paths.fold(mount.prefix)):
-                with self.unless_missing(mount, prefix):
-                    found += _in_mount(mount, await self._tree(mount).children(inner, keep, limit))
+                with self.unless_missing(mount, prefix, passed_over):
+                    found += _in_mount(mount, await self._tree(mount, passed_over).children(inner, keep, limit))
         return sorted(found, key=lambda entry: paths.fold(entry.path))[:limit]
 
-    async def newest(self, glob: Glob, *, limit: int) -> list[Entry]:
+    async def last_names(self, folder: str) -> AsyncIterator[str]:
+        """The folded names directly in a folder of the own tree, readable or not, last first. Only for deciding."""
+        place = await self.place(folder, None)
+        async for name in self._tree(place.mount).last_names(place.real):
+            yield name
+
+    async def newest(self, glob: Glob, *, limit: int, passed_over: PassedOver | None = None) -> list[Entry]:
+        """The files that match and changed last, newest first."""
         lists = []
         for mount, inner, keep in self.reach(glob):
-            with self.unless_missing(mount, glob.prefix):
-                lists.append(_in_mount(mount, await self._tree(mount).newest(inner, keep, limit, glob.needle)))
+            with self.unless_missing(mount, glob.prefix, passed_over):
+                entries = await self._tree(mount, passed_over).newest(inner, keep, limit, glob.needle)
+                lists.append(_in_mount(mount, entries))
         return list(islice(heapq.merge(*lists, key=lambda entry: entry.time or 0, reverse=True), limit))
 
-    async def walk(self, glob: Glob, required: RequiredLiterals | None = None) -> AsyncIterator[list[Content]]:
-        """The files that match, in key order and in batches. Those without the `required` literals may be left out."""
+    async def versions(self, glob: Glob) -> dict[str, tuple[str, str]] | None:
+        """The path and version of each match, by key, if they can be had without reading the files."""
+        found: dict[str, tuple[str, str]] = {}
+        for mount, inner, keep in self.reach(glob):
+            versions = await self._tree(mount).versions(inner, keep)
+            if versions is None:
+                return None
+            top = paths.fold(mount.prefix)
+            found |= {top + key: (mount.prefix + path, version) for key, path, version in versions}
+        return found
+
+    async def walk(
+        self, glob: Glob, required: RequiredLiterals | None = None, passed_over: PassedOver | None = None
+    ) -> AsyncIterator[list[Content]]:
+        """The files that match, in key order and in batches. Those that lack the `required` text may be left out."""
         reach = sorted(self.reach(glob), key=lambda part: paths.fold(part[0].prefix))
         if len(reach) > 1 and not reach[0][0].name:
             # The mounts sort into the middle of the own tree.
@@ -187,81 +179,53 @@ class View:
                 *mounts,
                 (own, top, lambda key: key > SHARED_PREFIX and wanted(key)),
             ]
-        among = {
-            mount: await self.store.indexer.candidates(self.reader, mount.tree, required)
-            for mount in {part[0] for part in reach}
-            if required and not mount.folder
-        }
+        trees = {mount: await self._tree_to_walk(mount, required, passed_over) for mount in {part[0] for part in reach}}
         for mount, inner, keep in reach:
-            with self.unless_missing(mount, glob.prefix):
-                async for files in self._tree(mount, among.get(mount)).walk(inner, keep):
+            with self.unless_missing(mount, glob.prefix, passed_over):
+                async for files in trees[mount].walk(inner, keep):
                     yield [Content(mount.prefix + path, data) for path, data in files] if mount.name else files
 
-    async def change(
-        self,
-        mounts: Sequence[Mount],
-        reason: str | None,
-        work: Callable[[Draft], Awaitable[T]],
-        *,
-        stamp: Stamp | None = None,
-    ) -> tuple[int | None, T]:
-        """Let `work` read and draft a change while no one else can write to `mounts`, then commit it.
+    async def with_authors(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Entries of real folders name `outside`. Where history holds the same bytes, name their author instead."""
+        return [await self._with_author(entry) if entry.author == OUTSIDE else entry for entry in entries]
 
-        Returns the change's number, or None if the draft was empty, and what `work` returned.
-        Others wait for `work`, so it should leave whatever is slow for later. With a folder, it may run again.
-        A `stamp` is for a change that someone else made, elsewhere.
+    async def record_outside_changes(self, places: Sequence[Place]) -> None:
+        """Put in history what other programs have done at those of these places that are in writable real folders.
+
+        The caller can go on without that, so a failure is passed over.
         """
-        if reason and len(reason) > REASON_LENGTH:
-            raise ShelfError("bad_argument", f"reason may be {REASON_LENGTH:,} characters at most. Shorten it.")
-        signed = stamp or Stamp(self.access.author, self.access.client, reason or None)
+        for mount in {place.mount for place in places if place.mount.folder and place.mount.writable}:
+            wanted = [place.real for place in places if place.mount == mount]
+            with suppress(ShelfError):
+                await record_outside_changes(self.store, mount.tree, self.folder(mount), wanted)
 
-        async def plan(transaction: Transaction) -> tuple[list[Step], T]:
-            draft = Draft(replace(self, reader=transaction))
-            result = await work(draft)
-            return draft.steps, result
+    def writable_folders(self, mounts: Sequence[Mount]) -> dict[str, Root]:
+        """Those of these mounts that are real folders and may be written, by the name of their tree."""
+        return {mount.tree: self.folder(mount).root for mount in mounts if mount.folder and mount.writable}
 
-        roots = {mount.tree: self.folder(mount).root for mount in mounts if mount.folder and mount.writable}
-        return await make_change(self.store, [mount.tree for mount in mounts], roots, signed, plan)
+    def folder(self, mount: Mount, passed_over: PassedOver | None = None) -> FolderTree:
+        """The tree of a mount that is a real folder."""
 
-    async def _ask(self, places: Sequence[Place], ask: Callable[[Tree, list[str]], Awaitable[list[T]]]) -> list[T]:
-        """Put one question to each mount about all of its places, and give the answers in the places' order."""
-        answers = {}
-        for mount in {place.mount for place in places}:
-            answers[mount] = iter(await ask(self._tree(mount), [p.inner for p in places if p.mount == mount]))
-        return [next(answers[place.mount]) for place in places]
+        def pass_over(path: str, why: str) -> None:
+            if passed_over is not None:
+                passed_over[mount.prefix + path] = why
 
-    async def _exists(self, path: str) -> bool:
-        place = self.access.mount_of(path)
-        if place and place.inner and self.access.may(place, "read") and (await self.locate([place]))[0].kind == "file":
-            return True
-        return await self.is_folder(path)
-
-    def _tree(self, mount: Mount, among: dict[str, int] | None = None) -> Tree:
-        self.store.indexer.note_use()
-        return self.folder(mount) if mount.folder else StoredTree(self.reader, mount.tree, among)
-
-    def folder(self, mount: Mount) -> FolderTree:
         guarded = filter(None, (*self.store.own_files, self.access.agent.config_file))
         root = Root(folder_of_tree(mount.tree), mount.prefix, self.store.limits.file_bytes, guarded)
         may_read = self._keeper(paths.fold(mount.prefix), EVERYTHING)
-        return FolderTree(
-            root, self.store.version_of, may_read, lambda path, why: self._pass_over(mount.prefix + path, why)
-        )
-
-    def _pass_over(self, path: str, why: str) -> None:
-        if self.passed_over is not None:
-            self.passed_over[path] = why
+        return FolderTree(root, self.store.version_of, may_read, pass_over)
 
     @contextmanager
-    def unless_missing(self, mount: Mount, prefix: str) -> Iterator[None]:
-        """A folder that is not there fails a call that is about it alone, and is passed over by a wider one."""
+    def unless_missing(self, mount: Mount, prefix: str, passed_over: PassedOver | None) -> Iterator[None]:
+        """A real folder that is not there fails a call that is about it alone. A wider call passes over it."""
         try:
             yield
         except ShelfError as error:
             alone = prefix.startswith(paths.fold(mount.prefix)) and (prefix or not self.access.agent.shared)
             if error.code != "unavailable" or not mount.folder or alone:
                 raise
-            self._pass_over(mount.prefix or "your own tree", "its folder is not there just now")
+            if passed_over is not None:
+                passed_over[mount.prefix or "your own tree"] = "its folder is not there just now"
 
     def reach(self, glob: Glob) -> Iterator[tuple[Mount, str, Keep]]:
         """Each mount that may hold a match, the prefix to look under, and a test of its own keys."""
@@ -272,7 +236,44 @@ class View:
             if glob.prefix.startswith(top) or top.startswith(glob.prefix):
                 yield mount, glob.prefix[len(top) :], self._keeper(top, glob)
 
+    def _tree(self, mount: Mount, passed_over: PassedOver | None = None) -> Tree:
+        self.indexer.note_use()
+        return self.folder(mount, passed_over) if mount.folder else StoredTree(self.reader, mount.tree)
+
+    async def _tree_to_walk(
+        self, mount: Mount, required: RequiredLiterals | None, passed_over: PassedOver | None
+    ) -> Tree:
+        tree = self._tree(mount, passed_over)
+        if required and isinstance(tree, StoredTree):
+            return replace(tree, among=await self.indexer.candidates(self.reader, mount.tree, required))
+        return tree
+
+    async def _ask(self, places: Sequence[Place], ask: Callable[[Tree, list[str]], Awaitable[list[T]]]) -> list[T]:
+        """Put one question to each mount about all of its places, and give the answers in the places' order."""
+        answers = {}
+        for mount in {place.mount for place in places}:
+            inner = [place.inner for place in places if place.mount == mount]
+            answers[mount] = iter(await ask(self._tree(mount), inner))
+        return [next(answers[place.mount]) for place in places]
+
+    async def _exists(self, path: str) -> bool:
+        place = self.access.mount_of(path)
+        if place and place.inner and self.access.may(place, "read") and (await self.locate([place]))[0].kind == "file":
+            return True
+        return await self.is_folder(path)
+
+    async def _with_author(self, entry: Entry) -> Entry:
+        place = self.access.mount_of(entry.path)
+        last = await self.past.latest(place) if place else None
+        if place and last and last.author != OUTSIDE and last.size == entry.bytes:
+            with suppress(ShelfError):
+                file = await self.read(place)
+                if file and file.version == last.version:
+                    return replace(entry, author=last.author)
+        return entry
+
     def _keeper(self, top: str, glob: Glob) -> Keep:
+        """A test of the keys in the mount with the folded prefix `top`: whether they match, and may be read."""
         matches, policy = glob.matches, self.access.policy
 
         def wanted(key: str) -> object:
@@ -281,8 +282,13 @@ class View:
             # Another agent can mount this tree and put a `shared` in it, which the mounts then cover.
             return matches(key) and not key.startswith(SHARED_PREFIX) and key != paths.SHARED
 
-        return (lambda key: wanted(key) and policy.allows("read", top + key)) if policy.limits("read") else wanted
+        if policy.limits("read"):
+            return lambda key: wanted(key) and policy.allows("read", top + key)
+        return wanted
 
 
 def _in_mount(mount: Mount, entries: list[Entry]) -> list[Entry]:
-    return [replace(entry, path=mount.prefix + entry.path) for entry in entries] if mount.name else entries
+    """Entries of a tree, with their paths in the workspace."""
+    if not mount.name:
+        return entries
+    return [replace(entry, path=mount.prefix + entry.path) for entry in entries]

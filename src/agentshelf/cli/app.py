@@ -36,7 +36,7 @@ def command(name: str, group: typer.Typer = app) -> Callable[[Command], Command]
             setup = Setup(
                 named_config=arguments.pop("config"),
                 named_store=arguments.pop("store"),
-                named_agent=arguments.pop("agent"),
+                named_agent=arguments.pop("agent") or None,
                 folders=tuple(arguments.pop("folders") or ()),
                 read_folders=tuple(arguments.pop("read_folders") or ()),
             )

@@ -10,6 +10,7 @@ from agentshelf.cli.setup import Setup
 from agentshelf.clients import HookClientName
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES
 from agentshelf.errors import UsageError
+from agentshelf.internal import context
 
 
 @command("context")
@@ -31,7 +32,6 @@ async def show_context(
         return
     if entry:
         raise UsageError("--entry is for a hook. Add --hook, or leave it out.")
-    from agentshelf.context import block
 
-    async with setup.as_agent() as view:
-        show((await block.build(view, max_bytes, topic)).text.removesuffix("\n"))
+    async with setup.as_agent() as workspace:
+        show((await context.text_within(workspace, max_bytes, topic)).removesuffix("\n"))

@@ -7,34 +7,32 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from agentshelf import disk
+from agentshelf import disk, paths
 from agentshelf.cli.app import FilePath, Reason, command
 from agentshelf.cli.output import say
 from agentshelf.cli.setup import Setup
 from agentshelf.errors import ShelfError
-from agentshelf.operations import write
-from agentshelf.operations.checks import free_name
+from agentshelf.internal import files
 
 
 @command("edit")
 async def edit_file(setup: Setup, path: FilePath, reason: Reason = None) -> None:
     """Open a file in your editor, and merge on saving."""
-    async with setup.as_owner() as view:
-        place = await view.place(path, "change")
-        file = await view.read(place)
-        if file is None:
-            await free_name(view, place)
+    async with setup.as_owner() as workspace:
+        file = await files.begin_editing(workspace, path)
         folder = Path(tempfile.mkdtemp(prefix="agentshelf-"))
         # The same ending, by which editors choose how to treat a file.
-        copy = folder / "".join(c if c.isalnum() or c in ".-_" else "_" for c in place.inner.rpartition("/")[2])
-        copy.write_bytes(before := file.data if file else b"")
+        copy = folder / "".join(c if c.isalnum() or c in ".-_" else "_" for c in paths.parse(path).rpartition("/")[2])
+        before = file.data if file else b""
+        copy.write_bytes(before)
         try:
             _run_editor(copy)
-            if (after := copy.read_bytes()) == before:
+            after = copy.read_bytes()
+            if after == before:
                 say("Nothing was changed.")
             else:
-                result = await write.write_edited(view, place, file, after, reason)
-                merged = ", merged with what others did meanwhile" * bool(result.merged)
+                result = await files.save_edited(workspace, path, file, after, reason)
+                merged = ", merged with what others did meanwhile" if result.merged else ""
                 say(*result.notes or [f"Wrote {result.path} as change {result.change}{merged}."])
         except ShelfError as error:
             if copy.exists() and copy.read_bytes() != before:

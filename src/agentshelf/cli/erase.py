@@ -1,25 +1,22 @@
 """Commands that erase for good."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from typing import Annotated
 
 import typer
 
 from agentshelf.cli.app import command
-from agentshelf.cli.history import read_moment
 from agentshelf.cli.output import progress, say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.errors import ShelfError, UsageError
-from agentshelf.operations import forget
-from agentshelf.operations.checks import check_text
-from agentshelf.storage import erase
 from agentshelf.text import lines
-from agentshelf.text.display import counted, moment, printable, series
+from agentshelf.text.display import counted, moment, printable
+from agentshelf.text.moments import read_moment
 
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
-
-_OUT_OF_REACH = "Backups and exports keep what they hold."
 
 
 @command("forget")
@@ -35,9 +32,9 @@ async def forget_for_good(
     if path is not None and text is None:
         await _forget_path(setup, path, yes)
     elif text is not None and path is None:
-        await _forget_text(
-            setup, lines.bare(sys.stdin.buffer.read().decode(errors="replace")) if text == "-" else text, yes
-        )
+        if text == "-":
+            text = lines.bare(sys.stdin.buffer.read().decode(errors="replace"))
+        await _forget_text(setup, text, yes)
     else:
         raise UsageError("Give either a path or --text.")
 
@@ -49,43 +46,44 @@ async def prune_history(
     yes: Yes = False,
 ) -> None:
     """Drop old history, keeping the files."""
-    before = read_moment(setup, older_than)
+    before = read_moment(older_than, setup.config.common.timezone)
     if not isinstance(before, datetime):
         raise UsageError(f"--older-than needs a unit, as in {older_than}d for days.")
-    async with setup.as_owner_of(None) as view:
-        scope = "all the store" if view.access.sees_all_trees else f"the workspace of {view.access.agent.name}"
+    scope = f"the workspace of {setup.agent.name}" if setup.named_agent else "all the store"
+    async with setup.open_shelf() as shelf:
         _confirm(f"Drop the history of {scope} from before {moment(before)}?", yes)
         with progress("Pruning"):
-            count = await forget.prune(view.store, [mount.tree for mount in view.access.agent.mounts], before)
+            count = await shelf.prune(before, agent=setup.named_agent)
     show(f"Dropped {counted(count, 'revision')}.")
 
 
 async def _forget_path(setup: Setup, path: str, yes: bool) -> None:
-    async with setup.as_owner() as view:
-        forgotten = await forget.files_to_forget(view, path)
-        places = forgotten.places
-        disk_too = " and from the disk" if forget.is_on_disk(places[0]) else ""
-        _confirm(f"Erase {series([place.path for place in places], most=3)} from all history{disk_too}?", yes)
-        with progress("Erasing"):
-            count = await forget.forget_files(view, forgotten)
-    show(f"Erased {counted(len(places), 'file')} and {counted(count, 'revision')}.")
-    if forgotten.moved_to:
-        say(f"What was moved to {series(forgotten.moved_to, most=3)} is still there.")
-    if forgotten.namesakes:
-        others = counted(forgotten.namesakes, "other file")
-        say(f"The past of {others} that had this path is kept. Look at its log, and run this again for the next one.")
-    say(_OUT_OF_REACH)
+    agent = setup.agent.name
+    async with setup.open_shelf() as shelf:
+        with _asking_then_erasing(yes) as confirm:
+            result = await shelf.forget(path, agent=agent, confirm=confirm)
+    show(f"Erased {counted(len(result.paths), 'file')} and {counted(result.count, 'revision')}.")
+    say(*result.notes)
 
 
 async def _forget_text(setup: Setup, secret: str, yes: bool) -> None:
-    check_text(text=secret)
-    erase.check_secret(secret)
-    async with setup.as_owner_of_all() as view:
-        _confirm(f"Put {erase.MARK} in place of that text in every file, revision, name and reason?", yes)
-        with progress("Erasing"):
-            count = await forget.forget_text(view.store, secret)
-    show(f"Erased it from {counted(count, 'place')}." if count else "That text is nowhere in the store.")
-    say(_OUT_OF_REACH + " So do real folders." * any(mount.folder for mount in view.access.agent.mounts))
+    async with setup.open_shelf() as shelf:
+        with _asking_then_erasing(yes) as confirm:
+            result = await shelf.forget_text(secret, confirm=confirm)
+    show(f"Erased it from {counted(result.count, 'place')}." if result.count else "That text is nowhere in the store.")
+    say(*result.notes)
+
+
+@contextmanager
+def _asking_then_erasing(yes: bool) -> Iterator[Callable[[str], None]]:
+    """Gives a function that asks a question, and then shows progress until the block ends."""
+    with ExitStack() as stack:
+
+        def confirm(question: str) -> None:
+            _confirm(question, yes)
+            stack.enter_context(progress("Erasing"))
+
+        yield confirm
 
 
 def _confirm(question: str, yes: bool) -> None:

@@ -1,25 +1,16 @@
 """Commands that show the past, and take it back."""
 
-import dataclasses
-from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
-from agentshelf.access.view import View
 from agentshelf.cli.app import AsJson, FilePath, Reason, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.pager import Pages, paged
 from agentshelf.cli.setup import Setup
 from agentshelf.errors import UsageError
-from agentshelf.operations import blame, history, restore
-from agentshelf.operations.listing import passed_over_note
-from agentshelf.operations.undo import changes as undo
-from agentshelf.records import Reversal
-from agentshelf.storage.history import Moment, Revision, Selection
-from agentshelf.text import diff
+from agentshelf.records import Change, ChangedFile, Reversal
 from agentshelf.text.display import clip, counted, moment, one_line
-from agentshelf.text.moments import parse_moment
 
 _MOMENT = "A change's number, a date, or an age such as 2h."
 
@@ -28,10 +19,6 @@ By = Annotated[str | None, typer.Option(metavar="AUTHOR", help="Only this author
 Client = Annotated[str | None, typer.Option(metavar="NAME", help="Only changes made through this MCP client.")]
 Since = Annotated[str | None, typer.Option(metavar="MOMENT", help=f"Only changes after this. {_MOMENT}")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would happen.")]
-
-
-def read_moment(setup: Setup, text: str) -> Moment:
-    return parse_moment(text, datetime.now(UTC), setup.config.common.timezone)
 
 
 @command("log")
@@ -46,15 +33,16 @@ async def show_log(
     as_json: AsJson = False,
 ) -> None:
     """Show who changed what, when and why."""
-    selection = Selection(by, client, read_moment(setup, since) if since else 0)
-    async with setup.as_owner_of(path) as view:
-        changes = history.by_change(view, path, selection, limit)
+    agent = setup.named_agent
+    async with setup.open_shelf() as shelf:
+        changes = shelf.log(path, agent=agent, by=by, client=client, since=since, limit=limit, patch=patch)
         if as_json:
-            show_json([await _record(view, revision, patch) async for change in changes for revision in change])
+            of_whole_store = not (path or agent)
+            show_json([_record(change, file, of_whole_store) async for change in changes for file in change.files])
             return
         with paged() as pages:
             async for change in changes:
-                await _show_change(pages, view, change, patch)
+                _show_change(pages, change)
 
 
 @command("diff")
@@ -64,20 +52,19 @@ async def show_diff(
     path: AnyPath = None,
 ) -> None:
     """Show how files differ from what they were."""
-    then = read_moment(setup, since)
-    async with setup.as_owner_of(path) as view:
-        noting = view.noting()
-        with paged() as pages:
-            async for file in restore.changed_since(noting, path, then):
-                pages.diff(diff.of_files(file.old_path, file.old, file.path, file.new))
-    say(*passed_over_note(noting))
+    async with setup.open_shelf() as shelf:
+        result = await shelf.diff(path, since=since, agent=setup.named_agent)
+    with paged() as pages:
+        for file in result.files:
+            pages.diff(file.diff())
+    say(*result.notes)
 
 
 @command("blame")
 async def show_blame(setup: Setup, path: FilePath, as_json: AsJson = False) -> None:
     """Show who wrote each line of a file, when and why."""
-    async with setup.as_owner() as view:
-        rows = await blame.blame(view, path)
+    async with setup.open_shelf() as shelf:
+        rows = await shelf.blame(path, agent=setup.named_agent)
     if as_json:
         show_json(rows)
         return
@@ -103,18 +90,23 @@ async def undo_changes(
     reason: Reason = None,
 ) -> None:
     """Reverse one change, or all of one author's."""
-    if not ((by or client) and since if change is None else not (by or client or since or until)):
+    is_one = change is not None and not (by or client or since or until)
+    is_many = change is None and (by or client) and since
+    if not (is_one or is_many):
         raise UsageError("Give either a change's number, or --by (or --client) with --since.")
-    selection = Selection(by, client, read_moment(setup, since) if since else 0)
-    if until:
-        selection = selection.up_to(read_moment(setup, until))
-    async with setup.as_owner_of(None) as view:
-        if change is None:
-            done = await undo.undo_all(
-                view, selection, reason, path=path, skip_conflicts=skip_conflicts, dry_run=dry_run
-            )
-        else:
-            done = await undo.undo_one(view, change, reason, path=path, skip_conflicts=skip_conflicts, dry_run=dry_run)
+    async with setup.open_shelf() as shelf:
+        done = await shelf.undo(
+            change,
+            by=by,
+            client=client,
+            since=since or None,
+            until=until or None,
+            path=path,
+            agent=setup.named_agent,
+            skip_conflicts=skip_conflicts,
+            dry_run=dry_run,
+            reason=reason,
+        )
     _report(done)
 
 
@@ -127,39 +119,44 @@ async def restore_files(
     reason: Reason = None,
 ) -> None:
     """Make files, by default the own tree, as they were."""
-    then = read_moment(setup, at)
-    async with setup.as_owner() as view:
-        _report(await restore.restore(view, path, then, reason, dry_run=dry_run))
+    async with setup.open_shelf() as shelf:
+        _report(await shelf.restore(path, at=at, agent=setup.named_agent, dry_run=dry_run, reason=reason))
 
 
-async def _show_change(pages: Pages, view: View, change: list[Revision], patch: bool) -> None:
-    first = change[0]
-    pages.line(f"change {first.change}", colour="yellow")
-    pages.line(one_line(f"Author: {first.author}" + (f" (through {first.client})" if first.client else "")))
-    pages.line(f"Date:   {moment(first.time)}")
+def _show_change(pages: Pages, change: Change) -> None:
+    through = f" (through {change.client})" if change.client else ""
+    pages.line(f"change {change.number}", colour="yellow")
+    pages.line(one_line(f"Author: {change.author}{through}"))
+    pages.line(f"Date:   {moment(change.time)}")
     pages.line()
-    if first.reason:
-        for line in (*first.reason.splitlines(), ""):
+    if change.reason:
+        for line in (*change.reason.splitlines(), ""):
             pages.line(f"    {one_line(line)}".rstrip())
-    for revision, entry in zip(change, await history.entries(view, change), strict=True):
-        names = [entry.path]
-        if revision.other:
-            names.insert(not revision.moved_in, view.past.place(revision, revision.other).path)
-        undone = f" (undone by change {entry.undone_by})" if entry.undone_by else ""
-        pages.line(f"{entry.action:6} {' -> '.join(names)}{undone}")
+    for file in change.files:
+        names = " -> ".join(filter(None, (file.moved_from, file.path, file.moved_to)))
+        undone = f" (undone by change {file.undone_by})" if file.undone_by else ""
+        pages.line(f"{file.action:6} {names}{undone}")
     pages.line()
-    if patch:
-        for revision in change:
-            pages.diff(await history.revision_rows(view, revision))
+    diffs = [file.diff for file in change.files if file.diff is not None]
+    for diff in diffs:
+        pages.diff(diff)
+    if diffs:
         pages.line()
 
 
-async def _record(view: View, revision: Revision, patch: bool) -> dict[str, object]:
-    (entry,) = await history.entries(view, [revision])
-    fields = dataclasses.asdict(entry) | {"tree": revision.tree}
-    if view.access.sees_all_trees:
-        fields["path"] = revision.path
-    return fields | ({"diff": "\n".join(await history.revision_rows(view, revision))} if patch else {})
+def _record(change: Change, file: ChangedFile, of_whole_store: bool) -> dict[str, object]:
+    return {
+        "change": change.number,
+        "time": change.time,
+        "author": change.author,
+        "action": file.action,
+        "path": file.path_in_tree if of_whole_store else file.path,
+        "reason": change.reason,
+        "client": change.client,
+        "undone_by": file.undone_by,
+        "tree": file.tree,
+        "diff": file.diff,
+    }
 
 
 def _report(done: Reversal) -> None:

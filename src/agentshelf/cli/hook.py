@@ -17,11 +17,9 @@ from agentshelf.clients.conversations import Conversation
 from agentshelf.clients.files import ConfigFile
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
 from agentshelf.config import default_folders
-from agentshelf.context import briefing
-from agentshelf.context.briefing import Briefing
-from agentshelf.context.lessons import TOPIC_CHARACTERS
-from agentshelf.context.parts import for_escaping
 from agentshelf.errors import ShelfError, UsageError
+from agentshelf.internal import context
+from agentshelf.internal.context import TOPIC_CHARACTERS, Briefing, for_escaping
 from agentshelf.text.display import clip, one_line
 
 
@@ -60,9 +58,9 @@ class Hook:
             # The config may use the entry's variables.
             os.environ.update(server.env)
             setup = setup_of(server)
-        workspace = (server.url, self.name) if isinstance(server, Remote) else (setup.store, setup.agent.name)
+        whose = (server.url, self.name) if isinstance(server, Remote) else (setup.store, setup.agent.name)
         folder = default_folders.data_folder(os.environ) / "conversations"
-        conversation = Conversation(folder, self.client, str(event.get("session_id")), *workspace)
+        conversation = Conversation(folder, self.client, str(event.get("session_id")), *whose)
 
         told = None if kind == hooks.START_EVENT else conversation.told()
         topic = self._topic(event)
@@ -70,15 +68,15 @@ class Hook:
         if isinstance(server, Remote):
             news = _ask_server(server, topic, told, max_bytes)
         else:
-            async with setup.as_agent() as view:
-                news = await briefing.brief(view, topic, told, max_bytes)
+            async with setup.as_agent() as workspace:
+                news = await context.brief(workspace, topic, told, max_bytes)
 
         text = for_escaping(news.text) if support.escapes_angle_brackets else news.text
         if text:
             show(json.dumps({"hookSpecificOutput": {"hookEventName": kind, "additionalContext": text}}))
         marks = list(news.told)
         if not support.keeps_prompt_context:
-            marks = [mark for mark in marks if not mark.startswith(briefing.LESSON)]
+            marks = [mark for mark in marks if not mark.startswith(context.LESSON_MARK)]
         try:
             conversation.remember(marks)
         except OSError as error:
@@ -130,5 +128,5 @@ def _ask_server(server: Remote, topic: str, told: list[str] | None, max_bytes: i
     if not server.token:
         server = Remote.at(server.url, os.environ.get(TOKEN, "").strip())
     arguments = {"start": told is None, "topic": topic, "told": " ".join(told or ()), "cap": max_bytes}
-    head, text = remote.call(server, briefing.CALL, arguments)
+    head, text = remote.call(server, context.BRIEFING_CALL, arguments)
     return Briefing(text, head["told"])

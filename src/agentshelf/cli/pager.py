@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
@@ -27,10 +27,10 @@ class Pages:
             text = typer.style(text, fg=colour, bold=bold or None)
         self._stream.write(f"{text}\n")
 
-    def diff(self, rows: Iterable[str]) -> None:
+    def diff(self, unified: str) -> None:
         """The diff of one file."""
         in_heading = True
-        for row in rows:
+        for row in unified.split("\n") if unified else ():
             in_heading = in_heading and not row.startswith("@@")
             self.line(row, colour=None if in_heading else _DIFF_COLOURS.get(row[:1]), bold=in_heading)
 

@@ -7,6 +7,8 @@ import typer
 from agentshelf.cli.app import AsJson, command
 from agentshelf.cli.output import progress, say, show, show_json
 from agentshelf.cli.setup import Setup
+from agentshelf.internal import files
+from agentshelf.paging.rows import passage_rows
 
 
 @command("recall")
@@ -18,14 +20,13 @@ async def recall_passages(
     as_json: AsJson = False,
 ) -> None:
     """Print the passages that best match some words."""
-    from agentshelf.operations.recall import passage_rows, recall
 
-    async with setup.as_owner() as view:
+    async with setup.as_owner() as workspace:
         with progress("Looking"):
-            result = await recall(view, query, glob, limit, capped=False)
+            passages, notes = await files.all_passages(workspace, query, glob, limit)
     if as_json:
-        show_json(result.passages)
+        show_json(passages)
     else:
-        for passage in result.passages:
-            show("\n".join(passage_rows(passage)))
-    say(*result.notes)
+        for passage in passages:
+            show(passage_rows(passage))
+    say(*notes)

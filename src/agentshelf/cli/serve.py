@@ -15,8 +15,8 @@ from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.config.settings import DEFAULT_AGENT
 from agentshelf.errors import UsageError
-from agentshelf.storage import tokens
-from agentshelf.storage.store import Store
+from agentshelf.internal.store import create_first_token
+from agentshelf.shelf import Shelf
 
 _HOST = "127.0.0.1"
 _PORT = 8000
@@ -45,7 +45,7 @@ async def serve(
 
 
 async def _serve_stdio(setup: Setup, stopping: asyncio.Event) -> None:
-    async with setup.as_agent() as view:
+    async with setup.as_agent(index_when_idle=True) as workspace:
         if sys.stdin.isatty():
             say(
                 "This is an MCP server, which a client starts for itself. To add it to one, run:",
@@ -54,7 +54,7 @@ async def _serve_stdio(setup: Setup, stopping: asyncio.Event) -> None:
             )
         with _importing():
             from agentshelf.server.stdio import serve_stdio
-        await serve_stdio(view, stopping)
+        await serve_stdio(workspace, stopping)
 
 
 async def _serve_http(setup: Setup, host: str, port: int, no_auth: bool, stopping: asyncio.Event) -> None:
@@ -67,14 +67,14 @@ async def _serve_http(setup: Setup, host: str, port: int, no_auth: bool, stoppin
         from agentshelf.server.http.auth import Auth
 
     with listen(host, port, loopback_only=no_auth) as listener:
-        async with setup.open_store() as store:
+        async with setup.open_shelf(index_when_idle=True) as shelf:
             if no_auth:
                 say(f"No token is asked for: any program on this machine can act as {agent}.")
             elif not secret:
-                await _offer_first_token(store, agent)
-            auth = Auth(store, setup.config, agent=agent, secret=secret, no_auth=no_auth)
+                await _offer_first_token(shelf, agent)
+            auth = Auth(shelf, agent=agent, secret=secret, no_auth=no_auth)
             say(f"Serving MCP at {url_of(listener)}/mcp, and for older clients at /sse.")
-            await serve_http(listener, store, auth, stopping)
+            await serve_http(listener, shelf, auth, stopping)
 
 
 def _agent_for_http(setup: Setup, *, is_needed: bool) -> str | None:
@@ -94,12 +94,12 @@ def _token_in_environment() -> str | None:
     return secret or None
 
 
-async def _offer_first_token(store: Store, agent: str | None) -> None:
+async def _offer_first_token(shelf: Shelf, agent: str | None) -> None:
     if agent is None:
-        if not await tokens.listed(store.database):
+        if not await shelf.list_tokens():
             say("There is no token yet, so every request is refused. Make one with `agentshelf token create AGENT`.")
         return
-    secret = await tokens.create_first(store.database, agent)
+    secret = await create_first_token(shelf, agent)
     if secret:
         say(f"There was no token, so here is one for {agent}. Keep it now: it cannot be shown again.")
         show(secret)

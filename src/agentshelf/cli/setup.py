@@ -7,16 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from agentshelf.access.rights import Access
-from agentshelf.access.view import View
 from agentshelf.config import default_folders, load_config
 from agentshelf.config.address import default_store, is_postgres
 from agentshelf.config.mounts import with_folders
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config
 from agentshelf.errors import UsageError
-from agentshelf.storage import history
-from agentshelf.storage.store import Store, open_store
-from agentshelf.storage.trees.changes import settle
+from agentshelf.shelf import Shelf, open_configured
+from agentshelf.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -56,30 +53,21 @@ class Setup:
     def agent(self) -> Agent:
         return self.config.agent(self.named_agent or DEFAULT_AGENT)
 
-    @asynccontextmanager
-    async def open_store(self) -> AsyncIterator[Store]:
-        async with open_store(self.store, self.config.limits) as store:
-            await settle(store)
-            yield store
-
-    def as_owner(self) -> AbstractAsyncContextManager[View]:
-        return self._view(Access.of_owner(self.agent))
-
-    def as_owner_of(self, path: str | None) -> AbstractAsyncContextManager[View]:
-        """The agent's workspace or, if neither an agent nor a path is named, the whole store."""
-        if path or self.named_agent:
-            return self.as_owner()
-        return self.as_owner_of_all()
+    def open_shelf(self, *, index_when_idle: bool = False) -> AbstractAsyncContextManager[Shelf]:
+        """A server indexes when it is idle, and a short command does not."""
+        if self.named_agent:
+            # Before the store is made, in case the name is wrong.
+            self.config.agent(self.named_agent)
+        return open_configured(self.config, self.store, index_when_idle=index_when_idle)
 
     @asynccontextmanager
-    async def as_owner_of_all(self) -> AsyncIterator[View]:
-        async with self.open_store() as store:
-            yield View.of(store, Access.of_whole_store(self.config, await history.tree_names(store.database)))
-
-    def as_agent(self) -> AbstractAsyncContextManager[View]:
-        return self._view(Access.of_agent(self.agent))
+    async def as_owner(self) -> AsyncIterator[Workspace]:
+        name = self.agent.name
+        async with self.open_shelf() as shelf:
+            yield shelf.as_owner(name)
 
     @asynccontextmanager
-    async def _view(self, access: Access) -> AsyncIterator[View]:
-        async with self.open_store() as store:
-            yield View.of(store, access)
+    async def as_agent(self, *, index_when_idle: bool = False) -> AsyncIterator[Workspace]:
+        name = self.agent.name
+        async with self.open_shelf(index_when_idle=index_when_idle) as shelf:
+            yield shelf.workspace(name)

@@ -8,9 +8,8 @@ from agentshelf.cli.app import AsJson, app, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.setup import Setup
 from agentshelf.config.address import MEMORY
-from agentshelf.errors import ShelfError, UsageError
-from agentshelf.storage import tokens
-from agentshelf.text.display import moment, printable
+from agentshelf.errors import UsageError
+from agentshelf.text.display import moment
 
 group = typer.Typer(help="Create, list and revoke tokens for HTTP.", rich_markup_mode=None)
 app.add_typer(group, name="token")
@@ -24,8 +23,8 @@ async def create_token(
     agent = setup.config.agent(name)
     if setup.store == MEMORY:
         raise UsageError("A store in memory would forget the token at once. Give the server AGENTSHELF_TOKEN instead.")
-    async with setup.open_store() as store:
-        token, secret = await tokens.create(store.database, agent.name)
+    async with setup.open_shelf() as shelf:
+        token, secret = await shelf.create_token(agent.name)
     show(secret)
     say(f"This is token {token.id}, for {agent.name}. Keep it now: it cannot be shown again.")
 
@@ -33,8 +32,8 @@ async def create_token(
 @command("list", group)
 async def list_tokens(setup: Setup, as_json: AsJson = False) -> None:
     """List the tokens by id, agent and time made."""
-    async with setup.open_store() as store:
-        found = await tokens.listed(store.database)
+    async with setup.open_shelf() as shelf:
+        found = await shelf.list_tokens()
     if as_json:
         show_json(found)
         return
@@ -49,9 +48,6 @@ async def revoke_token(
     setup: Setup, token_id: Annotated[str, typer.Argument(metavar="ID", help="From `agentshelf token list`.")]
 ) -> None:
     """Refuse a token from now on, and end its open streams."""
-    async with setup.open_store() as store:
-        agent = await tokens.revoke(store.database, printable(token_id))
-    if agent is None:
-        # What was given is not repeated, as it may well be the token itself.
-        raise ShelfError("not_found", "No token has that id. See the ids with `agentshelf token list`.")
-    say(f"Revoked token {token_id} of {agent}.")
+    async with setup.open_shelf() as shelf:
+        token = await shelf.revoke_token(token_id)
+    say(f"Revoked token {token.id} of {token.agent}.")

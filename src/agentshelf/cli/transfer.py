@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from agentshelf.access.view import View
+from agentshelf import disk
 from agentshelf.cli.app import command
 from agentshelf.cli.output import progress, say, show
 from agentshelf.cli.setup import Setup
@@ -24,14 +24,10 @@ async def import_files(
     git: Annotated[bool, typer.Option("--git", help="Bring a git repository's history, a change a commit.")] = False,
 ) -> None:
     """Bring a folder's files in, byte for byte."""
-    if git:
-        from agentshelf.transfer.git.importing import import_repository as bring
-    else:
-        from agentshelf.transfer.importing import import_folder as bring
-
-    async with setup.as_owner() as view:
+    agent = setup.agent.name
+    async with setup.open_shelf() as shelf:
         with progress("Importing") as tell:
-            report = await bring(view, folder, to, overwrite=overwrite, progress=tell)
+            report = await shelf.import_files(folder, agent=agent, to=to, overwrite=overwrite, git=git, progress=tell)
     _report("Skipped", report.skipped)
     _report("Clash", report.clashed)
     say(*report.notes)
@@ -53,42 +49,23 @@ async def export_files(
     """Write the agent's own tree to a folder, byte for byte."""
     if folder.parts[:1] in (("postgresql:",), ("postgres:",)):
         raise UsageError("That is a database and no folder. To copy the store there, use `agentshelf backup`.")
-    await (_export_history if git else _export_tree)(setup, folder)
-
-
-async def _export_history(setup: Setup, folder: Path) -> None:
-    from agentshelf.transfer.git.exporting import export_repository
-
-    async with setup.as_owner() as view:
+    agent = setup.agent.name
+    async with setup.open_shelf() as shelf:
         with progress("Exporting") as tell:
-            report = await export_repository(view := view.noting(), folder, progress=tell)
-    _report_left_out(view)
-    _report("Skipped", list(report.skipped.items()))
+            report = await shelf.export_files(folder, agent=agent, git=git, progress=tell)
+    _report("Skipped", report.skipped)
     say(*report.notes)
-    rest = f", {counted(len(report.skipped), 'file')} skipped" if report.skipped else ""
-    show(f"Exported {counted(report.commits, 'commit')}{rest}.")
-
-
-async def _export_tree(setup: Setup, folder: Path) -> None:
-    from agentshelf.transfer.exporting import export_folder
-
-    async with setup.as_owner() as view:
-        with progress("Exporting") as tell:
-            report = await export_folder(view := view.noting(), folder, progress=tell)
-    _report_left_out(view)
     _report("Clash", report.clashed)
-    if report.has_unfit_names:
+    if any(disk.name_problem(path) for path, _ in report.clashed):
         raise ShelfError("bad_path", "Nothing was written. Mend what is listed above, and export again.")
     if report.clashed:
         raise ShelfError("exists", "Nothing was written. Move those files away, or export to an empty folder.")
-    rest = f", {report.unchanged:,} already there" if report.unchanged else ""
-    show(f"Exported {counted(report.written, 'file')}{rest}.")
-
-
-def _report_left_out(view: View) -> None:
-    _report("Skipped", list((view.passed_over or {}).items()))
-    if view.access.agent.own.folder:
-        say("The own tree is a real folder, so what git ignores there is left out.")
+    if git:
+        rest = f", {counted(len(report.skipped), 'file')} skipped" if report.skipped else ""
+        show(f"Exported {counted(report.written, 'commit')}{rest}.")
+    else:
+        rest = f", {report.unchanged:,} already there" if report.unchanged else ""
+        show(f"Exported {counted(report.written, 'file')}{rest}.")
 
 
 def _report(heading: str, rows: list[tuple[str, str]]) -> None:

@@ -26,7 +26,7 @@ async def run_viewer(
     agent = setup.agent.name if setup.named_agent else None
     stopping = shutdown.on_signal()
     with log.to_standard_error(), web.listen(host, port) as listener:
-        async with setup.open_store() as store:
+        async with setup.open_shelf(index_when_idle=True) as shelf:
             auth = Auth(listener)
             if not auth.on_loopback:
                 say(
@@ -37,7 +37,7 @@ async def run_viewer(
             sys.stdout.flush()
             if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
                 _open_browser(auth.one_time_address())
-            app = create_app(store, setup.config, agent, auth)
+            app = create_app(shelf, agent, auth)
             await web.serve(listener, app, stopping, shutdown.GRACE_SECONDS)
 
 

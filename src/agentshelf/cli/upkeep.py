@@ -15,8 +15,9 @@ from agentshelf.cli.setup import Setup
 from agentshelf.config import default_folders
 from agentshelf.config.address import MEMORY, has_password, is_missing_file, shown, store_address
 from agentshelf.config.settings import Agent, Mount
-from agentshelf.errors import ShelfError, UsageError
+from agentshelf.errors import ShelfError
 from agentshelf.globs import has_magic
+from agentshelf.internal.context import add_starter_files
 from agentshelf.text.display import counted, series
 
 _DAMAGE_SHOWN = 50
@@ -32,10 +33,8 @@ async def init(
     """Write a commented config, if there is none."""
     _write_config(setup, journal_append_only=bool(template))
     if template:
-        from agentshelf.context.starter import add_missing
-
-        async with setup.as_owner() as view:
-            added, kept = await add_missing(view)
+        async with setup.as_owner() as workspace:
+            added, kept = await add_starter_files(workspace)
         if added:
             show(f"Added {series(added, most=20)} to the workspace of {setup.agent.name}.")
         if kept:
@@ -67,16 +66,13 @@ async def back_up(
     ],
 ) -> None:
     """Copy the whole store, also while it is in use."""
-    from agentshelf.transfer.backup import backup
 
     destination = store_address(to, Path())
-    if destination == MEMORY:
-        raise UsageError("A backup in memory would end with this command. Name a file.")
     if setup.store == MEMORY or is_missing_file(setup.store):
         raise ShelfError("not_found", f"There is no store at {setup.store}. Name the one to copy with --store.")
-    async with setup.open_store() as store:
+    async with setup.open_shelf() as shelf:
         with progress("Copying"):
-            await backup(store, destination)
+            await shelf.backup(destination)
     show(f"Copied the store to {shown(destination)}. The copy is a store: use it with --store.")
 
 
@@ -84,7 +80,6 @@ async def back_up(
 async def check_store(setup: Setup) -> None:
     """Check the config, the mounts, the connected clients and every stored hash."""
     from agentshelf.cli.client_report import show_connected_clients
-    from agentshelf.storage.check import check
 
     config = setup.config
     agents = config.agents.values() if config.agents and not setup.named_agent else [setup.agent]
@@ -100,9 +95,9 @@ async def check_store(setup: Setup) -> None:
     await show_connected_clients()
     if store_is_missing:
         return
-    async with setup.open_store() as store:
+    async with setup.open_shelf() as shelf:
         with progress("Checking") as tell:
-            report = await check(store, tell)
+            report = await shelf.check(progress=tell)
     say(*report.notes)
     if report.damage:
         say(*report.damage[:_DAMAGE_SHOWN])
@@ -132,7 +127,7 @@ def _describe_mount(mount: Mount) -> str:
     place = mount.prefix or "The top"
     if mount.folder is None:
         return f"{place} is the tree {mount.tree} ({mount.mode})"
-    if mount.folder.is_dir():
+    if not mount.is_missing:
         return f"{place} is the folder {mount.folder} ({mount.mode})"
     return f"{place} is the folder {mount.folder} ({mount.mode}), which is NOT THERE"
 

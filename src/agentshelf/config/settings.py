@@ -16,6 +16,8 @@ from agentshelf.text.display import series
 DEFAULT_AGENT = "default"
 NAME_LENGTH = 100
 LEAST_CONTEXT_BYTES = 1024
+MOST_CONTEXT_BYTES = 29_000
+"""The block must fit in a tool's answer, so that it is the same by every route."""
 
 TOOL_GROUPS = {
     "files": ("read_file", "write_file", "edit_file", "list_files", "search_files", "delete_file", "move_file"),
@@ -60,6 +62,11 @@ class Mount:
     def folder(self) -> Path | None:
         """The real folder, if it is one. Its `tree` is then the one that holds its history."""
         return folder_of_tree(self.tree) if is_folder_tree(self.tree) else None
+
+    @property
+    def is_missing(self) -> bool:
+        """Whether it is a real folder that is not there just now."""
+        return self.folder is not None and not self.folder.is_dir()
 
     def clash_with(self, others: Iterable["Mount"]) -> str | None:
         """The reason why this mount cannot be in one workspace with the others, or None if it can."""

@@ -11,12 +11,11 @@ from typing import TypeVar
 from agentshelf import paths
 from agentshelf.access.rights import SHARED_PREFIX, Access
 from agentshelf.access.view import View
-from agentshelf.config.settings import Mount
+from agentshelf.config.settings import MOST_CONTEXT_BYTES, Mount
 from agentshelf.context import budget, changes, command, files, gptme, journal, lessons, tasks
 from agentshelf.context.budget import Part
 from agentshelf.context.parts import Rows, Sentence
 from agentshelf.errors import ShelfError
-from agentshelf.records import BODY_BYTES
 from agentshelf.text.display import byte_length, clip, one_line, series
 
 T = TypeVar("T")
@@ -77,8 +76,7 @@ async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
 
 
 def budget_of(view: View, max_bytes: int | None = None) -> int:
-    # No more than an answer holds, so that the block is the same by every route.
-    return min(max_bytes or view.access.agent.context.max_bytes, BODY_BYTES)
+    return min(max_bytes or view.access.agent.context.max_bytes, MOST_CONTEXT_BYTES)
 
 
 async def unless_missing(view: View, section: Awaitable[T], empty: T) -> T:
@@ -98,7 +96,7 @@ async def _assemble(view: View, max_bytes: int | None, topic: str | None, output
     sections: dict[str, Sequence[Part]] = {
         "Notes on files": [Sentence(note) for note in (*unwritten, *(clip(each, 400) for each in found.problems))],
         "Journal": await unless_missing(view, journal.parts(view, today, found.parts), []),
-        "Tasks": await unless_missing(view, tasks.parts(view.noting()), []),
+        "Tasks": await unless_missing(view, tasks.parts(view), []),
         "Lessons": lessons.parts(*await unless_missing(view, lessons.matching(view, topic), ([], []))),
         "Latest changes": await changes.latest(view),
         "Command output": output,

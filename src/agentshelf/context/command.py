@@ -11,9 +11,8 @@ from contextlib import suppress
 from typing import IO
 
 from agentshelf import disk
-from agentshelf.config.settings import Command
+from agentshelf.config.settings import MOST_CONTEXT_BYTES, Command
 from agentshelf.context.parts import Passage
-from agentshelf.records import BODY_BYTES
 from agentshelf.text.display import clip, one_line, printable
 
 SECONDS = 5
@@ -64,18 +63,18 @@ def _run(command: Command) -> tuple[bytes, str | None]:
     reader = threading.Thread(target=_drain, args=(process.stdout, output), daemon=True)
     reader.start()
     reader.join(SECONDS)
-    if not reader.is_alive() and len(output) <= BODY_BYTES:
+    if not reader.is_alive() and len(output) <= MOST_CONTEXT_BYTES:
         with suppress(subprocess.TimeoutExpired):
             status = process.wait(max(0, deadline - time.monotonic()))
             return bytes(output), f"failed with exit status {status}" if status else None
     _stop(process)
-    why = "as it printed too much" if len(output) > BODY_BYTES else f"after {SECONDS} seconds"
-    return bytes(output[:BODY_BYTES]), f"was stopped {why}"
+    why = "as it printed too much" if len(output) > MOST_CONTEXT_BYTES else f"after {SECONDS} seconds"
+    return bytes(output[:MOST_CONTEXT_BYTES]), f"was stopped {why}"
 
 
 def _drain(pipe: IO[bytes], output: bytearray) -> None:
     with pipe:
-        while len(output) <= BODY_BYTES and (more := pipe.read(BODY_BYTES)):
+        while len(output) <= MOST_CONTEXT_BYTES and (more := pipe.read(MOST_CONTEXT_BYTES)):
             output += more
 
 

@@ -5,8 +5,7 @@ from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 from agentshelf import paths
-from agentshelf.access import survey
-from agentshelf.access.view import View
+from agentshelf.access.view import PassedOver, View
 from agentshelf.globs import Glob
 from agentshelf.offload import offload
 from agentshelf.storage.database import Database
@@ -32,10 +31,10 @@ class Digest(Generic[T]):
         self._make = make
         self._stores: WeakKeyDictionary[Database, dict[tuple[str, str], Known[T]]] = WeakKeyDictionary()
 
-    async def of(self, view: View, glob: Glob) -> list[T]:
+    async def of(self, view: View, glob: Glob, passed_over: PassedOver | None = None) -> list[T]:
         """What `make` gives for each readable match, in no order. The glob lies within one mount."""
         folders, folder = self._stores.setdefault(view.store.database, {}), (view.access.agent.name, glob.prefix)
-        before, listed = folders.get(folder, {}), await survey.versions(view, glob)
+        before, listed = folders.get(folder, {}), await view.versions(glob)
         now = {key: known for key, mark in (listed or {}).items() if (known := before.get(key)) and known[0] == mark}
 
         def take(files: list[Content]) -> None:
@@ -45,7 +44,8 @@ class Digest(Generic[T]):
                 now[key] = known if known and known[0] == mark else (mark, self._make(path, page_of(data)))
 
         if listed is None or len(now) < len(listed):
-            async for files in view.walk(Glob(glob.prefix, lambda key: key not in now and glob.matches(key))):
+            unknown = Glob(glob.prefix, lambda key: key not in now and glob.matches(key))
+            async for files in view.walk(unknown, passed_over=passed_over):
                 await offload(sum(len(file.data) for file in files), take, files)
         folders[folder] = now
         return [made for _, made in now.values()]

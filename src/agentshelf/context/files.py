@@ -38,7 +38,9 @@ async def gather(view: View, max_bytes: int) -> ContextFiles:
         except ShelfError as error:
             if error.code != "denied":
                 found.problems[error.message] = None
-    await view.catch_up([place for key in found.parts if (place := view.access.mount_of(found.parts[key].path))])
+    await view.record_outside_changes(
+        [place for key in found.parts if (place := view.access.mount_of(found.parts[key].path))]
+    )
     return found
 
 

@@ -6,13 +6,12 @@ from contextlib import suppress
 from datetime import date
 
 from agentshelf import paths
-from agentshelf.access import survey
 from agentshelf.access.view import View
+from agentshelf.config.settings import MOST_CONTEXT_BYTES
 from agentshelf.context.budget import Part
 from agentshelf.context.parts import Entries, Sentence
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
-from agentshelf.records import BODY_BYTES
 from agentshelf.storage.trees.tree import Content
 from agentshelf.text import encoding
 from agentshelf.text.display import tail
@@ -25,7 +24,7 @@ _NAME = re.compile(r"(\d{4}-\d\d-\d\d)(?:-.*\.md|\.md)?", re.ASCII)
 async def parts(view: View, today: date, shown: Container[str]) -> list[Part]:
     """A part for each day, so that a long one cannot crowd out the other. Files with keys in `shown` are left out."""
     days: dict[str, list[Content]] = {}
-    async for name in survey.last_names(view, _FOLDER):
+    async for name in view.last_names(_FOLDER):
         if day := _day_of(name):
             if day not in days and len(days) == _DAYS:
                 break
@@ -63,7 +62,9 @@ async def _read(view: View, key: str) -> list[Content]:
 
 def _entry(file: Content) -> tuple[str, str]:
     decoded = encoding.decode(file.data)
-    return file.path, tail(decoded.text.strip(), 2 * BODY_BYTES).replace("\r\n", "\n") if decoded else "[Binary.]"
+    return file.path, tail(decoded.text.strip(), 2 * MOST_CONTEXT_BYTES).replace(
+        "\r\n", "\n"
+    ) if decoded else "[Binary.]"
 
 
 def _file_for(today: date, days: dict[str, list[Content]]) -> str:

@@ -7,12 +7,12 @@ from functools import lru_cache
 
 from agentshelf import paths
 from agentshelf.access.view import View
+from agentshelf.config.settings import MOST_CONTEXT_BYTES
 from agentshelf.context.budget import Part
 from agentshelf.context.digest import Digest, page_of
 from agentshelf.context.parts import Passage, Sentence, notes_part
 from agentshelf.globs import Glob
 from agentshelf.offload import offload
-from agentshelf.records import BODY_BYTES
 from agentshelf.text.display import clip, head, one_line
 from agentshelf.text.frontmatter import Page, nests, words
 
@@ -91,7 +91,7 @@ def _read(path: str, page: Page) -> Lesson:
     # Stars alone would match every topic.
     split = (tuple(filter(None, _fold(keyword).split("*"))) for keyword in lists["keywords"])
     notes = tuple(f"{clip(path, 200)}: {clip(one_line(problem), 300)}" for problem in problems)
-    body = head(page.body.strip(), BODY_BYTES)
+    body = head(page.body.strip(), MOST_CONTEXT_BYTES)
     return Lesson(path, body, tuple(dict.fromkeys(filter(None, split))), tuple(patterns), notes)
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agentshelf.access.draft import Draft
+from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.view import View
 
 _FILES = Path(__file__).parent / "starter_files"
@@ -25,5 +25,5 @@ async def add_missing(view: View) -> tuple[list[str], list[str]]:
                 added.append(path)
         return added
 
-    _, added = await view.change([view.access.agent.own], "Start from the agent template", work)
+    _, added = await make_change(view, [view.access.agent.own], "Start from the agent template", work)
     return added, [path for path in starters if path not in added]

@@ -5,25 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agentshelf import paths
-from agentshelf.access.view import View
+from agentshelf.access.view import PassedOver, View
 from agentshelf.context import task_file
 from agentshelf.context.digest import Digest
 from agentshelf.context.parts import Rows, notes_part
 from agentshelf.context.task_file import CLOSED, STATES, WORKABLE, TaskFile
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
-from agentshelf.operations.checks import check_range
-from agentshelf.operations.listing import PAGE_ENTRIES, passed_over_note
-from agentshelf.records import BODY_BYTES, Task, TasksResult
-from agentshelf.text.display import choices, clip, counted, one_line, whole_lines
+from agentshelf.records import Task
+from agentshelf.text.display import choices, clip, one_line
 
 READY = "ready"
 FOLDER = "tasks/"
 _FILTERS = (READY, "blocked", "all")
 _TASK = re.compile(r"(shared/[^/]+/)?tasks/(?!readme\.md\Z)[^/]+\.md\Z")
 _IN_BLOCK = 30
-_NOTES = 5
-_NOTE_BYTES = 3000
 
 _digest = Digest(task_file.read)
 
@@ -46,7 +42,7 @@ def is_task(key: str) -> bool:
     return _TASK.match(key) is not None
 
 
-async def board(view: View, state: str | None = None, tag: str | None = None) -> Board:
+async def board(view: View, state: str | None, tag: str | None, passed_over: PassedOver) -> Board:
     """The tasks in a state, or by default all that are open."""
     state = state and task_file.state_of(state.strip())
     if state and state not in (*STATES, *_FILTERS):
@@ -54,7 +50,10 @@ async def board(view: View, state: str | None = None, tag: str | None = None) ->
         raise ShelfError("bad_argument", f"There is no state {clip(one_line(state))}. {fix}")
     rows: list[tuple[TaskFile, str]] = []
     cycles: list[str] = []
-    folders = {paths.fold(mount.prefix): await _folder(view, mount.prefix) for mount in view.access.visible_mounts()}
+    folders = {
+        paths.fold(mount.prefix): await _folder(view, mount.prefix, passed_over)
+        for mount in view.access.visible_mounts()
+    }
     for folder in folders.values():
         rows += [(task, _readiness(task, folder)) for task in folder.values()]
         cycles += [note for _, note in _cycles(folder)]
@@ -66,35 +65,15 @@ async def board(view: View, state: str | None = None, tag: str | None = None) ->
     return Board(rows, notes, folders)
 
 
-async def list_tasks(view: View, state: str | None, tag: str | None, offset: int) -> TasksResult:
-    check_range("offset", offset)
-    view = view.noting()
-    found = await board(view, state, tag)
-    page = [record(*row) for row in found.rows[offset - 1 : offset - 1 + PAGE_ENTRIES]]
-    count = len(whole_lines(map(task_row, page), BODY_BYTES - _NOTE_BYTES))
-    notes = found.notes[:_NOTES] + passed_over_note(view)
-    if len(found.notes) > _NOTES:
-        notes.append(f"Mend those to see {counted(len(found.notes) - _NOTES, 'more fault')} in tasks.")
-    if found.rows and not page:
-        notes.append(f"offset is past the end: the last one is {len(found.rows)}.")
-    next_offset = offset + count if offset + count <= len(found.rows) else None
-    return TasksResult(tasks=tuple(page[:count]), count=count, next_offset=next_offset, notes=tuple(notes))
-
-
 def record(task: TaskFile, readiness: str) -> Task:
     return Task(task.path, task.state, task.priority, readiness, task.title, task.tags)
 
 
-def task_row(task: Task) -> str:
-    return f"{task.path}\t{task.state}\t{task.priority or '-'}\t{task.readiness}\t{task.title}"
-
-
 async def parts(view: View) -> list[Rows]:
-    found = await board(view)
+    passed_over = PassedOver()
+    found = await board(view, None, None, passed_over)
     unread = [
-        f"{one_line(path)} was passed over: {why}."
-        for path, why in (view.passed_over or {}).items()
-        if is_task(paths.fold(path))
+        f"{one_line(path)} was passed over: {why}." for path, why in passed_over.items() if is_task(paths.fold(path))
     ]
     rows = [_line(*row) for row in found.rows[:_IN_BLOCK]]
     listed = [Rows(f"## Open tasks ({len(found.rows):,})", rows, more=len(found.rows) > _IN_BLOCK)] if rows else []
@@ -104,19 +83,21 @@ async def parts(view: View) -> list[Rows]:
 async def notes_on(view: View, path: str) -> list[str]:
     """What is wrong with the task at a path, for the one who has just written it."""
     top, _, name = paths.fold(path).rpartition(FOLDER)
-    folder = await _folder(view, top)
+    folder = await _folder(view, top, PassedOver())
     task = folder.get(name.removesuffix(".md"))
     return [*task.problems, *(note for keys, note in _cycles(folder) if task.key in keys)] if task else []
 
 
-async def _folder(view: View, top: str) -> dict[str, TaskFile]:
+async def _folder(view: View, top: str, passed_over: PassedOver) -> dict[str, TaskFile]:
     """The tasks of one mount. A folder that is not there has none, and the block says elsewhere that it is missing."""
     try:
-        return {task.key: task for task in await _digest.of(view, Glob(paths.fold(top) + FOLDER, _TASK.match))}
+        return {
+            task.key: task for task in await _digest.of(view, Glob(paths.fold(top) + FOLDER, _TASK.match), passed_over)
+        }
     except ShelfError as error:
-        if error.code != "unavailable" or view.passed_over is None or not (top or view.access.agent.shared):
+        if error.code != "unavailable" or not (top or view.access.agent.shared):
             raise
-        view.passed_over[top or "your own tree"] = "its folder is not there just now"
+        passed_over[top or "your own tree"] = "its folder is not there just now"
         return {}
 
 

@@ -52,7 +52,7 @@ async def changes_of_line(view: View, path: str, number: int) -> set[int]:
 
 async def _follow(view: View, path: str) -> _Followed:
     place = await view.place(path, "read")
-    await view.catch_up([place])
+    await view.record_outside_changes([place])
     async with view.frozen() as moment:
         file = await whole_file(moment, path)
         decoded = encoding.decode(file.data)

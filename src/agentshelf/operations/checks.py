@@ -1,6 +1,7 @@
 """Checks that several operations make."""
 
-from agentshelf.access.rights import Place
+from agentshelf.access.draft import Draft
+from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.storage.names import Location
@@ -24,13 +25,14 @@ def check_text(**arguments: str | None) -> None:
             raise ShelfError("bad_argument", message) from None
 
 
-async def free_name(view: View, place: Place) -> str:
+async def free_name(draft: Draft, place: Place) -> str:
     """The real spelling of a place that holds no file, or `bad_path` if it could not hold one."""
-    (found,) = await view.locate([place])
-    return check_free(view, place, found)
+    (found,) = await draft.locate([place])
+    return check_free(draft.view, place, found)
 
 
 def check_free(view: View, place: Place, found: Location) -> str:
+    """The same, for a place that was already `found`."""
     path = found.path if view.access.may(place, "read") else place.path
     if found.kind == "folder":
         raise ShelfError("bad_path", f"{path} is a folder. List it, or name a file in it.")

@@ -1,38 +1,42 @@
-"""What a caller is told when the version it holds is stale: enough to recover in one call."""
+"""What a caller is told when the version that it holds is stale: enough to recover in one call."""
 
 import asyncio
 from dataclasses import dataclass
 
-from agentshelf.access.rights import Place
+from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.operations.missing import absence
-from agentshelf.records import BODY_BYTES
 from agentshelf.storage.trees.tree import File
 from agentshelf.text import diff, encoding
-from agentshelf.text.display import byte_length, one_line, series, whole_lines
+from agentshelf.text.display import one_line, series
 from agentshelf.text.merge import OverlapError
 
 
 class StaleError(Exception):
-    """Leaves a transaction, so that the diff is worked out once other writers can go on."""
+    """Leaves the transaction, so that the diff is worked out while other writers go on."""
 
     def __init__(self, current: File | None, overlap: OverlapError | None = None) -> None:
         self.current = current
         self.overlap = overlap
 
 
-@dataclass(frozen=True, slots=True)
-class Difference:
-    """A unified diff that fits an answer. If it is `complete`, it tells all of the newer text."""
+class ChangedSinceError(ShelfError):
+    """A conflict whose body is the whole diff of what others did, so that it can give the new version."""
 
-    text: str
-    complete: bool
+    def __init__(self, path: str, summary: str, diff: str, version: str) -> None:
+        message = f"{summary} Keep the changes in the diff below, and try again with the version given here."
+        super().__init__("conflict", message, body=diff, version=version)
+        self.path = path
+        self._summary = summary
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return ShelfError, self.args, {"body": self.body, "version": self.version}
 
-def check_version(current: File | None, version: str | None) -> None:
-    if version and (current is None or current.version != version):
-        raise StaleError(current)
+    def with_part_of_diff(self, part: str) -> ShelfError:
+        return ShelfError(
+            "conflict", f"{self._summary} Not all of that can be shown here, so read it again.", body=part
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +51,11 @@ class Base:
     is_another_file: bool = False
 
 
+def check_version(current: File | None, version: str | None) -> None:
+    if version and (current is None or current.version != version):
+        raise StaleError(current)
+
+
 async def base_of(view: View, place: Place, version: str) -> Base:
     authors: dict[str, None] = {}
     file = None
@@ -58,42 +67,38 @@ async def base_of(view: View, place: Place, version: str) -> Base:
     return Base(None, list(authors))
 
 
-def another_file(path: str) -> ShelfError:
-    return ShelfError(
-        "conflict", f"{path} is another file now: the one that you read was moved or deleted. Read it again."
-    )
-
-
-async def conflict(view: View, place: Place, version: str, stale: StaleError) -> ShelfError:
-    await view.catch_up([place])
+async def explain(view: View, place: Place, version: str, stale: StaleError) -> ShelfError:
+    await view.record_outside_changes([place])
     base, current = await base_of(view, place, version), stale.current
-    path, last = current.path if current else place.path, series(base.authors[:1]) or "someone"
     if current is None:
-        body = "" if base.data is None else (await difference(path, base.data, None)).text
-        return ShelfError(
-            "conflict", f"{await absence(view, place)} To create it, write it with no version.", body=body
-        )
+        lost = await _text_diff(place.path, base.data, None) if base.data is not None else None
+        message = f"{await absence(view, place)} To create it, write it with no version."
+        return ShelfError("conflict", message, body=lost or "")
+    path = current.path
+    last_author = base.authors[0] if base.authors else "someone"
     if base.data is None:
-        return ShelfError(
-            "conflict", f"That is not a version of {path}, which was last changed by {last}. Read it again."
-        )
+        message = f"That is not a version of {path}, which was last changed by {last_author}. Read it again."
+        return ShelfError("conflict", message)
     if base.is_another_file:
         return another_file(path)
-    said = f"{path} was changed by {series(base.authors[::-1]) or last} since that version"
-    said += f", and that overlaps your change{stale.overlap.where()}." if stale.overlap else "."
-    found = await difference(path, base.data, current.data)
-    if not found.complete:
-        return ShelfError("conflict", f"{said} Not all of that can be shown here, so read it again.", body=found.text)
-    message = f"{said} Keep the changes in the diff below, and try again with the version given here."
-    return ShelfError("conflict", message, body=found.text, version=current.version)
+    summary = f"{path} was changed by {series(base.authors[::-1]) or last_author} since that version"
+    summary += f", and that overlaps your change{stale.overlap.where()}." if stale.overlap else "."
+    changes = await _text_diff(path, base.data, current.data)
+    error = ChangedSinceError(path, summary, changes or "", current.version)
+    return error.with_part_of_diff("") if changes is None else error
 
 
-async def difference(path: str, old: bytes, new: bytes | None) -> Difference:
-    def work() -> Difference:
+def another_file(path: str) -> ShelfError:
+    message = f"{path} is another file now: the one that you read was moved or deleted. Read it again."
+    return ShelfError("conflict", message)
+
+
+async def _text_diff(path: str, old: bytes, new: bytes | None) -> str | None:
+    """A unified diff, or None if either side is binary."""
+
+    def work() -> str | None:
         if encoding.decode(old) is None or encoding.decode(new or b"") is None:
-            return Difference("", complete=False)
-        rows = diff.of_files(path, old, path, new)
-        kept = whole_lines(rows, BODY_BYTES - 2 * byte_length(path))
-        return Difference("\n".join(kept), complete=len(kept) == len(rows))
+            return None
+        return "\n".join(diff.of_files(path, old, path, new))
 
     return await asyncio.to_thread(work)

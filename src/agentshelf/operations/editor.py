@@ -1,20 +1,22 @@
-"""Saving what a person typed into a text box, while agents went on writing to the file."""
+"""Saving what a person has edited by hand, while agents went on writing to the file."""
 
 import asyncio
 from dataclasses import dataclass
 
-from agentshelf.access.rights import Place
+from agentshelf.access.draft import Draft, make_change
+from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.operations.checks import exact_text
-from agentshelf.operations.conflict import base_of
+from agentshelf.operations.advice import UNCHANGED
+from agentshelf.operations.checks import check_text, exact_text, free_name
+from agentshelf.operations.conflict import another_file, base_of
+from agentshelf.operations.missing import absence
 from agentshelf.operations.read import whole_file
-from agentshelf.operations.write import UNCHANGED, write_edited
 from agentshelf.records import WriteResult
 from agentshelf.storage.trees.tree import File
 from agentshelf.text import diff, encoding, textbox
 from agentshelf.text.display import series
-from agentshelf.text.merge import merge_keeping_both
+from agentshelf.text.merge import OverlapError, merge_bytes, merge_keeping_both
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +38,7 @@ async def begin(view: View, path: str) -> tuple[File, str]:
     place = await view.place(path, "change")
     file = await whole_file(view, path)
     text = exact_text(file.path, file.data).text
-    await view.catch_up([place])
+    await view.record_outside_changes([place])
     return file, textbox.shown(text)
 
 
@@ -45,7 +47,7 @@ async def save(
 ) -> WriteResult | Clash:
     """Store text that was made out of the file at `version`. `anew` brings back one that has gone since."""
     place = await view.place(path, "change")
-    await view.catch_up([place])
+    await view.record_outside_changes([place])
     current, base = await view.read(place), await base_of(view, place, version)
     began = current.data if current and current.version == version else base.data
     if began is None and (current or not anew):
@@ -66,8 +68,31 @@ async def save(
         return await _clash(view, place, version, began or b"", typed.replace("\r\n", "\n"), error.message)
 
 
+async def write_edited(view: View, place: Place, base: File | None, data: bytes, reason: str | None) -> WriteResult:
+    """Store bytes that a person made out of `base`, keeping what others have done to the file since."""
+    check_text(reason=reason)
+
+    async def merge_in(draft: Draft) -> bytes:
+        old = await draft.read(place)
+        if base and not old:
+            raise ShelfError("conflict", await absence(draft.view, place))
+        if old is None:
+            await free_name(draft, place)
+        elif base and base.version != old.version and (await base_of(draft.view, place, base.version)).is_another_file:
+            raise another_file(place.path)
+        try:
+            merged = merge_bytes(base.data if base else b"", old.data if old else b"", data)
+        except OverlapError as overlap:
+            raise ShelfError("conflict", f"{place.path} was changed meanwhile{overlap.where()}, as you did.") from None
+        draft.put(place, old, merged, "write" if old else "create")
+        return merged
+
+    change, merged = await make_change(view, [place.mount], reason, merge_in)
+    return WriteResult(path=place.path, change=change, merged=merged != data, notes=() if change else (UNCHANGED,))
+
+
 async def _clash(view: View, place: Place, version: str, began: bytes, typed: str, message: str) -> Clash:
-    await view.catch_up([place])
+    await view.record_outside_changes([place])
     if (current := await view.read(place)) is None:
         return Clash(message, typed, None, [])
     who = series((await base_of(view, place, version)).authors[::-1]) or "someone"

@@ -1,21 +1,25 @@
 """Erasing, which only the store's owner does, and which cannot be undone."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
 from agentshelf import paths
-from agentshelf.access.draft import Draft
-from agentshelf.access.rights import Place
+from agentshelf.access.draft import Draft, make_change
+from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
+from agentshelf.operations.checks import check_text
 from agentshelf.operations.missing import not_found
+from agentshelf.records import ForgetResult
 from agentshelf.storage import erase
-from agentshelf.storage.database import Transaction, from_time
+from agentshelf.storage.database import Transaction
 from agentshelf.storage.history import ALL_CHANGES, LATEST, Revision
 from agentshelf.storage.store import Store
+from agentshelf.text.display import counted, series
 
+_OUT_OF_REACH = "Backups and exports keep what they hold."
 _FINISH = "Later, `agentshelf prune --older-than 200y` clears them, and drops nothing more."
 
 
@@ -36,12 +40,31 @@ class Forgotten:
     namesakes: int
 
 
+async def forget_path(view: View, path: str, confirm: Callable[[str], object] | None) -> ForgetResult:
+    """Erase a file or folder. `confirm` is first asked a question that names what will go, and may raise."""
+    forgotten = await files_to_forget(view, path)
+    names = [place.path for place in forgotten.places]
+    if confirm:
+        disk_too = " and from the disk" if _is_on_disk(forgotten.places[0]) else ""
+        confirm(f"Erase {series(names, most=3)} from all history{disk_too}?")
+    count = await forget_files(view, forgotten)
+    notes = []
+    if forgotten.moved_to:
+        notes.append(f"What was moved to {series(forgotten.moved_to, most=3)} is still there.")
+    if forgotten.namesakes:
+        others = counted(forgotten.namesakes, "other file")
+        notes.append(
+            f"The past of {others} that had this path is kept. Look at its log, and run this again for the next one."
+        )
+    return ForgetResult(paths=tuple(names), count=count, notes=(*notes, _OUT_OF_REACH))
+
+
 async def files_to_forget(view: View, path: str) -> Forgotten:
     """The file that is at a path, or else the last one that was. Of a folder, all that are or have been in it."""
     named = await view.past.place_of(path)
     place = Place(named.mount, named.real)
     key = paths.fold(place.inner)
-    kind, on_disk = await view.all_at(place) if is_on_disk(place) else ("free", [])
+    kind, on_disk = await view.files_at(place) if _is_on_disk(place) else ("free", [])
     revisions = [revision async for revision in view.past.at_or_under([place], ALL_CHANGES)]
     if not revisions and not on_disk:
         view.access.check(place, "delete")
@@ -71,9 +94,9 @@ async def files_to_forget(view: View, path: str) -> Forgotten:
     )
 
 
-def is_on_disk(place: Place) -> bool:
+def _is_on_disk(place: Place) -> bool:
     """Whether forgetting a file deletes it from a real folder too."""
-    return bool(place.mount.writable and place.mount.folder and place.mount.folder.is_dir())
+    return bool(place.mount.writable and place.mount.folder and not place.mount.is_missing)
 
 
 async def forget_files(view: View, forgotten: Forgotten) -> int:
@@ -86,37 +109,42 @@ async def forget_files(view: View, forgotten: Forgotten) -> int:
             if file:
                 draft.remove(place, file)
 
-    if is_on_disk(places[0]):
-        change, _ = await view.change([mount], None, delete)
+    if _is_on_disk(places[0]):
+        change, _ = await make_change(view, [mount], None, delete)
         if change:
             deletions, _ = await view.past.of_change(change)
             files |= {revision.file: LATEST for revision in deletions}
-    return await _erase(view.store, partial(erase.erase_files, view.store, tree=mount.tree, files=files))
+    return await _erase(view, partial(erase.erase_files, tree=mount.tree, files=files))
 
 
-async def forget_text(store: Store, secret: str) -> int:
-    """Returns the number of revisions, names and records that held it."""
-    return await _erase(store, partial(erase.erase_text, store, secret=secret))
+async def forget_text(view: View, secret: str, confirm: Callable[[str], object] | None) -> ForgetResult:
+    """Erase a text from the whole store, which `view` is the view of."""
+    check_text(text=secret)
+    erase.check_secret(secret)
+    if confirm:
+        confirm(f"Put {erase.MARK} in place of that text in every file, revision, name and reason?")
+    count = await _erase(view, partial(erase.erase_text, secret=secret))
+    has_folders = any(mount.folder for mount in view.access.agent.mounts)
+    return ForgetResult(count=count, notes=(f"{_OUT_OF_REACH} So do real folders." if has_folders else _OUT_OF_REACH,))
 
 
-async def prune(store: Store, trees: Sequence[str], before: datetime) -> int:
-    """Returns the number of revisions dropped."""
-    return await _erase(store, partial(erase.prune, store, trees=trees, before=before))
+async def prune(view: View, before: datetime) -> int:
+    """Drop the old history of every tree in a view. Returns the number of revisions dropped."""
+    trees = [mount.tree for mount in view.access.agent.mounts]
+    return await _erase(view, partial(erase.prune, trees=trees, before=before))
 
 
-async def _erase(store: Store, work: Callable[[Transaction], Awaitable[int]]) -> int:
+async def _erase(view: View, rewrite: Callable[[Store, Transaction], Awaitable[int]]) -> int:
     """Rewrite history, then clear its traces from the index and the disk."""
-
-    async def dated(transaction: Transaction) -> int:
-        await transaction.execute("UPDATE shelf SET erased = ?", from_time(datetime.now(UTC)))
-        return await work(transaction)
-
+    store = view.store
     # Before as well, so that a process which dies after the commit has not left the words behind.
-    await store.indexer.discard()
-    count = await store.database.write(None, dated)
+    await view.indexer.discard()
+    async with store.database.transaction(None) as transaction:
+        await erase.note_erasure(transaction)
+        count = await rewrite(store, transaction)
     try:
         try:
-            await store.indexer.discard()
+            await view.indexer.discard()
         finally:
             await store.database.scrub()
     except ShelfError as error:

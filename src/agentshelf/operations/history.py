@@ -4,54 +4,68 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import TypeVar
+from datetime import datetime, tzinfo
 
 from agentshelf import paths
 from agentshelf.access.past import Effect
-from agentshelf.access.rights import Place
+from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
 from agentshelf.operations import blame
-from agentshelf.operations.checks import check_range
+from agentshelf.operations.checks import check_range, check_text
 from agentshelf.operations.listing import clean_pattern
 from agentshelf.operations.missing import not_found
-from agentshelf.records import BODY_BYTES, HistoryEntry, HistoryResult
+from agentshelf.records import Change, ChangedFile, HistoryEntry
 from agentshelf.storage.history import ALL_CHANGES, Revision, Selection
 from agentshelf.text import diff
-from agentshelf.text.display import clip, moment, one_line, series, whole_lines
-
-T = TypeVar("T")
-
-PAGE_CHANGES = 50
-_PAGE_DIFF_ROWS = 2000
-_REASON_SHOWN = 300
-_DIFF_ROW_BYTES = 10_000
+from agentshelf.text.display import clip
+from agentshelf.text.moments import read_moment
 
 
-async def file_history(
-    view: View, path: str | None, change: int | None, offset: int, line: int | None, selection: Selection
-) -> HistoryResult:
-    check_range("offset", offset)
-    if change is not None:
-        if line is not None or selection != ALL_CHANGES:
-            raise ShelfError(
-                "bad_argument", "change shows one diff, so it cannot go with line, by or since. Leave it out."
-            )
-        return await _diff_page(view, path, change, offset)
-    chosen = revisions(view, path, selection) if line is None else _of_line(view, path, line, selection)
-    found = await entries(view, await _window(chosen, offset, PAGE_CHANGES + 1))
-    count = len(whole_lines(map(history_row, found[:PAGE_CHANGES]), BODY_BYTES))
-    undone = [f"{each.change} (by {each.undone_by})" for each in found[:count] if each.undone_by]
-    return HistoryResult(
-        entries=tuple(found[:count]),
-        count=count,
-        next_offset=offset + count if count < len(found) else None,
-        notes=(f"Already undone: {series(list(dict.fromkeys(undone)), most=20)}.",) if undone else (),
+def select(
+    zone: tzinfo | None,
+    by: str | None = None,
+    client: str | None = None,
+    since: str | int | datetime | None = None,
+    until: str | int | datetime | None = None,
+) -> Selection:
+    """The changes that a caller's filters mean. A date with no zone of its own is in `zone`."""
+    check_text(by=by, client=client)
+    selection = Selection(by or None, client or None, read_moment(since or 0, zone))
+    return selection if until in (None, "") else selection.up_to(read_moment(until or 0, zone))
+
+
+async def log(
+    view: View, path: str | None, selection: Selection, limit: int | None, *, patch: bool
+) -> AsyncIterator[Change]:
+    """The history of a file, folder or glob, a change at a time and newest first."""
+    if limit is not None:
+        check_range("limit", limit)
+    async for change in by_change(view, path, selection, limit):
+        undone = await view.past.undone(change)
+        files = [await _changed_file(view, revision, undone.get(revision), patch) for revision in change]
+        first = change[0]
+        yield Change(first.change, first.time, first.author, first.client, first.reason, tuple(files))
+
+
+async def _changed_file(view: View, revision: Revision, undone_by: int | None, patch: bool) -> ChangedFile:
+    shown = entry(view, revision)
+    other = view.past.place(revision, revision.other).path if revision.other else None
+    return ChangedFile(
+        shown.action,
+        shown.path,
+        revision.tree,
+        revision.path,
+        moved_from=other if revision.moved_in else None,
+        moved_to=other if revision.moved_out else None,
+        undone_by=undone_by,
+        diff="\n".join(await _revision_rows(view, revision)) if patch else None,
     )
 
 
-async def _of_line(view: View, path: str | None, line: int, selection: Selection) -> AsyncGenerator[Revision]:
+async def revisions_of_line(view: View, path: str | None, line: int, selection: Selection) -> AsyncGenerator[Revision]:
+    """The revisions that made a line of a file as it is now, newest first."""
     if not path:
         raise ShelfError("bad_argument", "line is a line of one file. Give that file's path too.")
     changes = await blame.changes_of_line(view, path, line)
@@ -132,13 +146,13 @@ async def choose(view: View, path: str | None) -> Place | Glob:
     found = view.access.mount_of(clean)
     if not found or not found.inner:
         return await view.glob(clean, covering=True)
-    if found.mount.folder and not found.mount.folder.is_dir():
+    if found.mount.is_missing:
         return found if await view.past.latest(found) else compile_glob(clean, covering=True)
     if await view.is_folder(clean):
         return await view.glob(clean, covering=True)
     if view.access.may(found, "read") or not has_magic(clean):
         place = await view.place(clean, "read")
-        await view.catch_up([place])
+        await view.record_outside_changes([place])
         last = await view.past.latest(place)
         if last or (await view.locate([place]))[0].kind == "file":
             return place
@@ -160,11 +174,6 @@ def entry(view: View, revision: Revision, undone_by: int | None = None) -> Histo
     return HistoryEntry(revision.change, revision.time, revision.author, action, path, *why, undone_by)
 
 
-def history_row(entry: HistoryEntry) -> str:
-    reason = clip(one_line(entry.reason or ""), _REASON_SHOWN)
-    return f"{entry.change}\t{moment(entry.time)}\t{one_line(entry.author)}\t{entry.action}\t{entry.path}\t{reason}"
-
-
 async def effect_rows(view: View, effect: Effect) -> list[str]:
     """The diff of what a change did to one file."""
     past = view.past
@@ -175,7 +184,7 @@ async def effect_rows(view: View, effect: Effect) -> list[str]:
     return await asyncio.to_thread(diff.of_files, before or after or "", old, after or before or "", new)
 
 
-async def revision_rows(view: View, revision: Revision) -> list[str]:
+async def _revision_rows(view: View, revision: Revision) -> list[str]:
     effect = await view.past.effect(revision)
     return (
         await effect_rows(view, effect)
@@ -184,49 +193,19 @@ async def revision_rows(view: View, revision: Revision) -> list[str]:
     )
 
 
-async def _diff_page(view: View, path: str | None, change: int, offset: int) -> HistoryResult:
+async def effects(view: View, change: int, path: str | None) -> list[Effect]:
+    """What a change did to a file, folder or glob, or else to every file."""
     check_range("change", change)
-    effects = await view.past.effects(change)
-    revision = effects[0].revision
-    if path:
-        chosen = await choose(view, path)
-        keys = (
-            {r.key async for r in view.past.of_file(chosen) if r.change == change} if isinstance(chosen, Place) else ()
-        )
-
-        def is_chosen(side: Revision) -> object:
-            if isinstance(chosen, Place):
-                return side.tree == chosen.mount.tree and paths.fold(side.path) in keys
-            return chosen.matches(view.past.place(side).key)
-
-        effects = [effect for effect in effects if any(map(is_chosen, filter(None, (effect.before, effect.after))))]
-        if not effects:
-            raise ShelfError(
-                "not_found", f"Change {change} did not touch {clip(path)}. Leave path out to see all of it."
-            )
-
-    async def rows() -> AsyncGenerator[str]:
-        for effect in effects:
-            for row in await effect_rows(view, effect):
-                yield clip(row, _DIFF_ROW_BYTES)
-
-    found = await _window(rows(), offset, _PAGE_DIFF_ROWS + 1)
-    page = whole_lines(found[:_PAGE_DIFF_ROWS], BODY_BYTES)
-    why = f": {clip(one_line(revision.reason), _REASON_SHOWN)}" if revision.reason else "."
-    return HistoryResult(
-        diff="\n".join(page),
-        count=len(page),
-        next_offset=offset + len(page) if len(page) < len(found) else None,
-        notes=(f"By {one_line(revision.author)} at {moment(revision.time)}{why}",),
-    )
-
-
-async def _window(items: AsyncGenerator[T], offset: int, most: int) -> list[T]:
-    found: list[T] = []
-    async with aclosing(items):
-        async for item in items:
-            offset -= 1
-            found += [item] * (offset <= 0)
-            if len(found) == most:
-                break
+    found = await view.past.effects(change)
+    if not path:
+        return found
+    chosen = await choose(view, path)
+    if isinstance(chosen, Place):
+        its_own = view.past.of_file(chosen, ALL_CHANGES.between(change, change))
+        keys = {(revision.tree, revision.key) async for revision in its_own}
+        found = [effect for effect in found if any((side.tree, side.key) in keys for side in effect.sides)]
+    else:
+        found = [effect for effect in found if any(chosen.matches(view.past.place(side).key) for side in effect.sides)]
+    if not found:
+        raise ShelfError("not_found", f"Change {change} did not touch {clip(path)}. Leave path out to see all of it.")
     return found

@@ -2,52 +2,31 @@
 
 from agentshelf import paths
 from agentshelf.access.rights import SHARED_PREFIX
-from agentshelf.access.view import View
+from agentshelf.access.view import PassedOver, View
 from agentshelf.globs import Glob, has_magic
-from agentshelf.operations.checks import check_range
-from agentshelf.records import BODY_BYTES, Entry, ListResult
-from agentshelf.text.display import clip, moment, one_line, series, whole_lines
+from agentshelf.records import Entry
+from agentshelf.text.display import clip
 
-PAGE_ENTRIES = 200
 NO_LIMIT = 2**62
 
 
-async def list_files(view: View, pattern: str | None, offset: int) -> ListResult:
-    check_range("offset", offset)
-    found, notes = await entries(view, pattern, min(offset + PAGE_ENTRIES, NO_LIMIT))
-    rest = await view.with_authors(found[offset - 1 :])
-    count = len(whole_lines(map(entry_row, rest[:PAGE_ENTRIES]), BODY_BYTES))
-    if found and not rest:
-        notes.append(f"offset is past the end: the last one is {len(found)}.")
-    next_offset = offset + count if count < len(rest) else None
-    return ListResult(entries=tuple(rest[:count]), count=count, next_offset=next_offset, notes=tuple(notes))
-
-
 async def entries(view: View, pattern: str | None, limit: int = NO_LIMIT) -> tuple[list[Entry], list[str]]:
-    """What a pattern lists, and notes on it."""
-    view = view.noting()
+    """The files that match a glob, newest first, or what is directly in a folder. Also notes on that."""
+    passed_over = PassedOver()
     clean = clean_pattern(view, pattern or "**")
     if clean != "**" and await view.is_folder(clean):
-        found = await view.children(paths.fold(f"{clean}/") if clean else "", limit=NO_LIMIT)
+        prefix = paths.fold(f"{clean}/") if clean else ""
+        found = await view.children(prefix, limit=NO_LIMIT, passed_over=passed_over)
         folders = [entry for entry in found if entry.time is None]
         files = sorted((entry for entry in found if entry.time), key=lambda entry: entry.time or 0, reverse=True)
-        return (folders + files)[:limit], passed_over_note(view)
+        return (folders + files)[:limit], passed_over.notes()
     glob = await view.glob(clean)
-    return await view.newest(glob, limit=limit), await depth_note(view, clean, glob) + passed_over_note(view)
-
-
-def passed_over_note(view: View) -> list[str]:
-    things = [f"{clip(one_line(path), 150)} ({why})" for path, why in (view.passed_over or {}).items()]
-    return [f"Passed over: {series(things, most=3)}."] if things else []
-
-
-def entry_row(entry: Entry) -> str:
-    if entry.time is None:
-        return entry.path
-    return f"{entry.path}\t{entry.bytes}\t{moment(entry.time)}\t{one_line(entry.author or '')}"
+    found = await view.newest(glob, limit=limit, passed_over=passed_over)
+    return found, await depth_note(view, clean, glob) + passed_over.notes()
 
 
 def clean_pattern(view: View, pattern: str) -> str:
+    """A caller's glob in its plain form, or the error that says what is wrong with it."""
     clean = paths.parse_pattern(pattern)
     names_a_mount = paths.fold(clean).startswith(SHARED_PREFIX) and not has_magic(clean.split("/")[1])
     if names_a_mount and view.access.mount_of(clean) is None:
@@ -56,7 +35,7 @@ def clean_pattern(view: View, pattern: str) -> str:
 
 
 async def depth_note(view: View, pattern: str, glob: Glob) -> list[str]:
-    """Other tools look for a bare name at every depth, so a model may think that it has."""
+    """A note that a bare name matches only at the top, if it would match in folders too. Other tools look there."""
     if "/" in pattern or pattern == "**":
         return []
     deep = await view.glob(f"**/{pattern}")

@@ -3,7 +3,7 @@
 import asyncio
 
 from agentshelf import paths
-from agentshelf.access.rights import Place
+from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, has_magic

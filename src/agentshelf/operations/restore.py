@@ -1,14 +1,12 @@
 """Going back to a moment, and seeing what has changed since one."""
 
-import os
 from collections import defaultdict
-from collections.abc import AsyncIterator
-from datetime import timedelta
 
 from agentshelf import paths
-from agentshelf.access.draft import Draft
-from agentshelf.access.rights import SHARED_PREFIX, Place
-from agentshelf.access.view import View
+from agentshelf.access.draft import Draft, make_change
+from agentshelf.access.place import Place
+from agentshelf.access.rights import SHARED_PREFIX
+from agentshelf.access.view import PassedOver, View
 from agentshelf.config.settings import Mount, is_folder_tree
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
@@ -17,15 +15,11 @@ from agentshelf.operations.checks import check_text
 from agentshelf.operations.history import choose
 from agentshelf.operations.obstacles import Obstacle
 from agentshelf.operations.rewrite import Rewrite
-from agentshelf.records import OUTSIDE, FileChange, Reversal
+from agentshelf.records import OUTSIDE, DiffResult, FileChange, Reversal
 from agentshelf.storage.commit import Lineage
 from agentshelf.storage.history import Moment, Revision, Selection
 from agentshelf.storage.trees.tree import File
 from agentshelf.text.display import moment as show_time
-
-# The clock for files runs a tick behind the true one. Some disks keep times to two seconds.
-_FINE_TICK = timedelta(milliseconds=10)
-_COARSE_TICK = timedelta(seconds=2)
 
 
 async def restore(
@@ -40,7 +34,7 @@ async def restore(
     own_tree = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
     chosen = await choose(view, path) if path else own_tree
     mounts = _mounts(view, chosen) if path else [view.access.agent.own]
-    await _catch_up(view, chosen, mounts)
+    await _record_outside_changes(view, chosen, mounts)
 
     async def work(draft: Draft) -> list[FileChange]:
         if version is not None:
@@ -61,7 +55,7 @@ async def restore(
         async with view.frozen() as frozen:
             return Reversal(change=None, files=tuple(await work(Draft(frozen))))
     when = f"change {moment}" if isinstance(moment, int) else show_time(moment)
-    change, files = await view.change(mounts, reason or f"restore to {when}", work)
+    change, files = await make_change(view, mounts, reason or f"restore to {when}", work)
     return Reversal(change=change, files=tuple(files))
 
 
@@ -105,32 +99,36 @@ def _twins(view: View, then: dict[Place, Revision | None], files: dict[Place, Fi
     return found
 
 
-async def changed_since(view: View, path: str | None, moment: Moment) -> AsyncIterator[FileChange]:
+async def changed_since(view: View, path: str | None, moment: Moment) -> DiffResult:
     """How each file now differs from what it was."""
     chosen = await choose(view, path)
-    await _catch_up(view, chosen, mounts := _mounts(view, chosen))
+    mounts = _mounts(view, chosen)
+    await _record_outside_changes(view, chosen, mounts)
     then = await _as_they_were(view, chosen, mounts, moment)
+    files, passed_over = [], PassedOver()
     for place in sorted(then, key=lambda place: place.key):
         try:
             old, file = await view.past.bytes_of(then[place]), await view.read(place)
         except ShelfError as error:
-            if view.passed_over is None or not place.mount.folder or error.code == "storage":
+            if not place.mount.folder or error.code == "storage":
                 raise
-            view.passed_over[place.path] = error.code.replace("_", " ")
+            passed_over[place.path] = error.code.replace("_", " ")
             continue
-        if old != (new := file and file.data):
-            yield FileChange(place.path, old, place.path, new)
+        new = file.data if file else None
+        if old != new:
+            files.append(FileChange(place.path, old, place.path, new))
+    return DiffResult(files=tuple(files), notes=tuple(passed_over.notes()))
 
 
 def _mounts(view: View, chosen: Place | Glob) -> list[Mount]:
     return [chosen.mount] if isinstance(chosen, Place) else [mount for mount, _, _ in view.reach(chosen)]
 
 
-async def _catch_up(view: View, chosen: Place | Glob, mounts: list[Mount]) -> None:
+async def _record_outside_changes(view: View, chosen: Place | Glob, mounts: list[Mount]) -> None:
     """Other programs' work on the files that history knows is part of what has changed."""
     if isinstance(chosen, Glob) and any(mount.folder for mount in mounts):
         known = {(r.tree, r.key): view.past.place(r) async for r in view.past.of_glob(chosen) if is_folder_tree(r.tree)}
-        await view.catch_up(list(known.values()))
+        await view.record_outside_changes(list(known.values()))
 
 
 async def _as_they_were(
@@ -150,20 +148,15 @@ async def _as_they_were(
     for mount, places in touched.items():
         found = await past.as_of(mount, list(places), changes[mount])
         then |= {past.place(found[key]) if key in found else place: found.get(key) for key, place in places.items()}
-    return {place: r for place, r in then.items() if not await _was_saved_before(view, place, r, moment)}
+    return {place: r for place, r in then.items() if not await _was_saved_before(view, place, moment)}
 
 
-async def _was_saved_before(view: View, place: Place, then: Revision | None, moment: Moment) -> bool:
+async def _was_saved_before(view: View, place: Place, moment: Moment) -> bool:
     """History dates another program's save by when it was noticed. The file's own times may show it to be older."""
     last = await view.past.latest(place) if place.mount.folder else None
     if last is None or last.author != OUTSIDE:
         return False
     time = await view.past.time_of(moment) if isinstance(moment, int) else moment
-    times = await view.times_on_disk(place)
-    if time is None or times is None:
+    if time is None:
         return False
-    # A copy can keep its original's date. Windows does not say when it came, but it is older than what it replaced.
-    if os.name == "nt":
-        is_old_copy = then is not None and times.modified < then.time - _COARSE_TICK
-        return max(times) < time - _COARSE_TICK and not is_old_copy
-    return times.touched < time - (_FINE_TICK if times.touched.microsecond % 10_000 else _COARSE_TICK)
+    return await view.folder(place.mount).was_saved_before(place.real, time)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from agentshelf import paths
 from agentshelf.access.draft import Draft
-from agentshelf.access.rights import Place
+from agentshelf.access.place import Place
 from agentshelf.operations.obstacles import Obstacle
 from agentshelf.records import FileChange
 from agentshelf.storage.commit import Lineage
@@ -39,7 +39,7 @@ async def without_clashes(draft: Draft, rewrites: Sequence[Rewrite]) -> tuple[li
         if file and rewrite.source is None and file.data == rewrite.data and place.key not in sources:
             del possible[rewrite]
         elif location.kind == "folder":
-            _, occupants[rewrite] = await draft.view.all_at(place)
+            _, occupants[rewrite] = await draft.view.files_at(place)
         elif location.kind != "free":
             occupants[rewrite] = [Place(place.mount, place.spelt(location.path).inner)]
 

@@ -7,20 +7,19 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from itertools import islice
 
-from agentshelf.access.view import View
+from agentshelf.access.view import PassedOver, View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.operations.checks import check_range, check_text
-from agentshelf.operations.listing import clean_pattern, depth_note, passed_over_note
-from agentshelf.records import BODY_BYTES, FoundLine, SearchResult
+from agentshelf.operations.listing import clean_pattern, depth_note
+from agentshelf.records import FoundLine
 from agentshelf.search.scan import LineMatch, Pattern, PatternError, line_end, searchable
 from agentshelf.storage.trees.tree import Content
-from agentshelf.text.display import byte_length, clip
+from agentshelf.text.display import clip
 
-PAGE_MATCHES = 200
 MOST_CONTEXT = 5
 PATTERN_LENGTH = 2000
-LINE_CHARACTERS = 400
+_BATCH_MATCHES = 201
 _BATCHES_AHEAD = 2
 _SPECIAL = frozenset("\\.+*?()|[]{}^$")
 _AS_TEXT = "The pattern found nothing as a regular expression, so it was taken as plain text."
@@ -28,23 +27,39 @@ _AS_TEXT = "The pattern found nothing as a regular expression, so it was taken a
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """What to search for. `context` is the number of lines to show before and after each match."""
+
     pattern: str
     glob: str | None = None
     context: int = 0
     literal: bool = False
     ignore_case: bool = False
 
+    @property
+    def readings(self) -> tuple[bool, ...]:
+        """For each try, whether the pattern is plain text. An expression that finds nothing is tried as text."""
+        if self.literal:
+            return (True,)
+        return (False,) if _SPECIAL.isdisjoint(self.pattern) else (False, True)
+
 
 @dataclass(slots=True)
 class Search:
-    """One run of a query. `notes` and `passed`, the number of matches skipped, are complete once it has ended."""
+    """One run of a query. The last three attributes are its results, and are complete once it has ended.
+
+    Attributes:
+        skip: How many matches to leave out at the start.
+        line_characters: The length to which a line is cut round its match, if any.
+        skipped: How many matches were left out.
+    """
 
     view: View
     query: Query
     skip: int = 0
-    clipped: bool = True
-    passed: int = 0
+    line_characters: int | None = None
+    skipped: int = 0
     notes: list[str] = field(default_factory=list)
+    passed_over: PassedOver = field(default_factory=PassedOver)
 
     async def matches(self) -> AsyncGenerator[list[FoundLine]]:
         """Each match, with those lines round it that no earlier match has shown."""
@@ -53,24 +68,24 @@ class Search:
         glob, notes = await glob_to_search(self.view, query.glob)
         self.notes += notes
         problem, found = None, False
-        for literal in (True,) if query.literal else (False, True) if _SPECIAL & set(query.pattern) else (False,):
+        for literal in query.readings:
             try:
                 pattern = Pattern(query.pattern, literal=literal, ignore_case=query.ignore_case)
             except PatternError as error:
                 problem = clip(str(error))
                 continue
-            async with aclosing(_candidates(self.view, glob, pattern)) as batches:
+            async with aclosing(_candidates(self.view, glob, pattern, self.passed_over)) as batches:
                 async for files in batches:
                     groups = self._scan(pattern, files)
-                    while batch := await asyncio.to_thread(list, islice(groups, PAGE_MATCHES + 1)):
+                    while batch := await asyncio.to_thread(list, islice(groups, _BATCH_MATCHES)):
                         if not found and literal and not query.literal:
                             self.notes.append(_AS_TEXT)
                         found = True
                         for group in batch:
                             yield group
-                        if len(batch) <= PAGE_MATCHES:
+                        if len(batch) < _BATCH_MATCHES:
                             break
-            if found or self.passed:
+            if found or self.skipped:
                 return
         if problem:
             fix = "Escape special characters with \\, or set literal. There is no look-around or backreference."
@@ -84,8 +99,8 @@ class Search:
             shown, hit = 0, next(hits, None)
             while hit:
                 following = next(hits, None)
-                if self.passed < self.skip:
-                    self.passed += 1
+                if self.skipped < self.skip:
+                    self.skipped += 1
                     shown = hit.number
                 else:
                     group = self._around(path, text, hit, shown, following)
@@ -98,8 +113,8 @@ class Search:
     ) -> list[FoundLine]:
         def line(number: int, start: int, end: int, at: int) -> FoundLine:
             whole = text[start:end].decode()
-            if self.clipped and len(whole) > LINE_CHARACTERS:
-                whole = _clip_around(whole, len(text[start:at].decode(errors="ignore")))
+            if self.line_characters and len(whole) > self.line_characters:
+                whole = _clip_around(whole, len(text[start:at].decode(errors="ignore")), self.line_characters)
             return FoundLine(path, number, whole, matched=number == hit.number)
 
         group = [line(hit.number, hit.start, hit.end, hit.at)]
@@ -113,26 +128,6 @@ class Search:
             start, end = end + 1, line_end(text, end + 1)
             group.append(line(number, start, end, start))
         return group
-
-
-async def search_files(view: View, query: Query, offset: int) -> SearchResult:
-    check_range("offset", offset)
-    search = Search(view.noting(), query, skip=offset - 1)
-    lines: list[FoundLine] = []
-    count, room, next_offset = 0, BODY_BYTES, None
-    async with aclosing(search.matches()) as matches:
-        async for group in matches:
-            room -= sum(byte_length(found_row(line)) + 1 for line in group)
-            if count == PAGE_MATCHES or (count and room < 0):
-                next_offset = offset + count
-                break
-            # The first match must always fit, or paging would never get past it.
-            lines += group if room >= 0 else [line for line in group if line.matched]
-            count += 1
-    if search.passed and not count:
-        search.notes.append(f"offset is past the end: the last one is {search.passed}.")
-    search.notes += passed_over_note(search.view)
-    return SearchResult(lines=tuple(lines), count=count, next_offset=next_offset, notes=tuple(search.notes))
 
 
 async def glob_to_search(view: View, pattern: str | None) -> tuple[Glob, list[str]]:
@@ -159,12 +154,9 @@ async def files_that_match(view: View, glob: Glob, pattern: Pattern) -> AsyncGen
                 yield path
 
 
-def found_row(line: FoundLine) -> str:
-    mark = ":" if line.matched else "-"
-    return f"{line.path}{mark}{line.line}{mark}{line.text}"
-
-
-async def _candidates(view: View, glob: Glob, pattern: Pattern) -> AsyncGenerator[Iterable[Content]]:
+async def _candidates(
+    view: View, glob: Glob, pattern: Pattern, passed_over: PassedOver | None = None
+) -> AsyncGenerator[Iterable[Content]]:
     """The files that may have a hit, as searchable text and in order. Go through each batch in a thread."""
 
     def sift(files: list[Content]) -> Iterator[Content]:
@@ -172,7 +164,7 @@ async def _candidates(view: View, glob: Glob, pattern: Pattern) -> AsyncGenerato
         for index in pattern.candidates(texts):
             yield Content(files[index].path, texts[index])
 
-    batches = view.walk(glob, pattern.required_literals)
+    batches = view.walk(glob, pattern.required_literals, passed_over)
     # The first batch is often the only one, or fills the page.
     if first := await anext(batches, None):
         yield sift(first)
@@ -201,7 +193,8 @@ def _check(query: Query) -> None:
         raise ShelfError("bad_pattern", f"A pattern may be {PATTERN_LENGTH:,} characters at most. Use a part of it.")
 
 
-def _clip_around(line: str, column: int) -> str:
-    start = max(0, min(column - LINE_CHARACTERS // 4, len(line) - LINE_CHARACTERS))
-    end = start + LINE_CHARACTERS
-    return "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
+def _clip_around(line: str, column: int, length: int) -> str:
+    start = max(0, min(column - length // 4, len(line) - length))
+    before = "…" if start > 0 else ""
+    after = "…" if start + length < len(line) else ""
+    return before + line[start : start + length] + after

@@ -1,37 +1,49 @@
-"""Creating, replacing, appending to and deleting a file."""
+"""Creating a file, replacing it, or appending to it."""
 
 import asyncio
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import partial
 
-from agentshelf.access.draft import Draft
-from agentshelf.access.rights import Place
+from agentshelf.access.draft import Draft, make_change
+from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
+from agentshelf.operations import conflict
+from agentshelf.operations.advice import UNCHANGED, way_back
 from agentshelf.operations.checks import check_text, exact_text, free_name, line_numbers_error
-from agentshelf.operations.conflict import (
-    Difference,
-    StaleError,
-    another_file,
-    base_of,
-    check_version,
-    conflict,
-    difference,
-)
-from agentshelf.operations.missing import absence
-from agentshelf.operations.read import page_room
-from agentshelf.records import OUTSIDE, DeleteResult, WriteResult
+from agentshelf.operations.conflict import StaleError, check_version
+from agentshelf.records import WriteResult
 from agentshelf.storage.commit import Action
 from agentshelf.storage.trees.tree import File
-from agentshelf.text import encoding, lines, mistakes, page
-from agentshelf.text.display import counted, one_line
+from agentshelf.text import diff, encoding, lines, mistakes, page
+from agentshelf.text.display import counted
 from agentshelf.text.merge import OverlapError, merge_bytes
 
-UNCHANGED = "The file already held this text, so no change was recorded."
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """What a caller asks to have written.
+
+    Attributes:
+        content: Text takes on the file's encoding and line ends. Bytes are stored as they are.
+        version: The version of the file that it replaces.
+        merge: If that version is stale, keep the others' changes too.
+        overwrite: Replace whatever is there, with no version. This is for the store's owner.
+        page_bytes: How much of the file a read shows this caller at once, if not all of it.
+    """
+
+    content: str | bytes
+    version: str | None = None
+    append: bool = False
+    merge: bool = False
+    overwrite: bool = False
+    page_bytes: int | None = None
 
 
-class _Written(NamedTuple):
-    """`sent` is what the caller meant the file to hold, and `data` what it holds, which differ after a merge."""
+@dataclass(frozen=True, slots=True)
+class Written:
+    """`sent` is what the caller meant the file to hold, and `data` is what it holds. They differ after a merge."""
 
     path: str
     old: File | None
@@ -39,197 +51,157 @@ class _Written(NamedTuple):
     data: bytes
 
 
-async def write_file(
-    view: View, path: str, content: str, version: str | None, append: bool, merge: bool, reason: str | None
-) -> WriteResult:
-    check_text(content=content, reason=reason)
+async def write_file(view: View, path: str, request: Write, reason: str | None) -> WriteResult:
+    """Make a write as a change of its own."""
+    check_text(content=request.content if isinstance(request.content, str) else None, reason=reason)
     if path.endswith(("/", "\\")) and path.strip("./\\"):
         raise ShelfError("bad_path", "That path names a folder. Folders appear by themselves: name a file in it.")
-    place = await view.place(path, "add" if append or not version else "change")
-    if version:
+    replaces = request.overwrite or (request.version and not request.append)
+    place = await view.place(path, "change" if replaces else "add")
+    if request.version:
         view.access.check(place, "read")
-    readable = view.access.may(place, "read")
-
-    async def work(draft: Draft) -> _Written:
-        old = await draft.read(place)
-        real_path = (old.path if readable else place.path) if old else await free_name(draft.view, place)
-        draft.check_size(place, old, len(content))
-        if old and version and version != old.version and merge and not append:
-            sent, data = await _merged(draft.view, place, old, version, content)
-        else:
-            check_version(old, version)
-            sent = data = await _new_bytes(view, place, real_path, old, content, version, append)
-        draft.put(place, old, data, _action(old, append))
-        return _Written(real_path, old, sent, data)
-
     try:
-        change, written = await view.change([place.mount], reason, work)
+        change, written = await make_change(view, [place.mount], reason, partial(write, place=place, request=request))
     except StaleError as stale:
-        raise await conflict(view, place, version or "", stale) from None
-    old, notes = written.old, [UNCHANGED] if change is None else []
-    if change and old and not append:
-        notes += await offload(len(old.data) + len(written.data), _losses, old, written.data, way_back(view, change))
-    merged = bool(old and version and version != old.version)
-    others = await difference(written.path, written.sent, written.data) if merged else Difference("", complete=True)
-    if not others.complete:
-        notes.append("Not all of the others' changes can be shown here. Read the file before you replace it again.")
-    # After an append, the file may hold lines that the caller has never seen.
-    knows_all = readable and not (old and append) and others.complete
+        raise await conflict.explain(view, place, request.version or "", stale) from None
+    return await _result(view, place, request, change, written)
+
+
+async def write(draft: Draft, place: Place, request: Write) -> Written:
+    """Put a write in a draft."""
+    old = await draft.read(place)
+    may_read = draft.view.access.may(place, "read")
+    draft.check_size(place, old, len(request.content))
+    if old is None:
+        path = await free_name(draft, place)
+        check_version(old, request.version)
+        sent = data = _as_bytes(request.content)
+    elif request.merge and not request.append and request.version and request.version != old.version:
+        path = old.path
+        sent, data = await _merged(draft.view, place, old, request)
+    else:
+        path = old.path if may_read else place.path
+        check_version(old, request.version)
+        size = len(old.data) + len(request.content)
+        if request.append:
+            sent = data = await offload(size, _appended, path, old.data, request.content, may_read)
+        elif request.version or request.overwrite:
+            sent = data = await offload(size, _replaced, path, old.data, request)
+        else:
+            raise _exists(draft.view, place, path)
+    draft.put(place, old, data, _action(old, request))
+    return Written(path, old, sent, data)
+
+
+async def _result(view: View, place: Place, request: Write, change: int | None, written: Written) -> WriteResult:
+    old = written.old
+    notes = []
+    if change is None:
+        notes.append(UNCHANGED)
+    elif old and not request.append and isinstance(request.content, str):
+        size = len(old.data) + len(written.data)
+        notes += await offload(size, _losses, old, written.data, request.page_bytes, way_back(view, change))
+    is_merged = bool(old and request.version and request.version != old.version)
+    others = []
+    if is_merged:
+        others = await asyncio.to_thread(diff.of_files, written.path, written.sent, written.path, written.data)
+    # After an append, the file may hold lines that the caller has never seen. No diff shows what a binary file holds.
+    knows_all = view.access.may(place, "read") and not (old and request.append)
+    if others and encoding.decode(written.data) is None:
+        knows_all = False
     return WriteResult(
         path=written.path,
         change=change,
         version=view.store.version_of(written.data) if knows_all else None,
-        merged=merged or None,
-        diff=others.text,
+        merged=is_merged or None,
+        diff="\n".join(others),
         notes=tuple(notes),
     )
 
 
-async def write_bytes(view: View, path: str, data: bytes, append: bool, reason: str | None) -> WriteResult:
-    """Store exact bytes, whatever is there. This is for the store's owner: history keeps what it replaces."""
-    check_text(reason=reason)
-    place = await view.place(path, "change")
-
-    async def work(draft: Draft) -> str:
-        old = await draft.read(place)
-        whole = old.data + _as_continuation(old.data, data) if old and append else data
-        draft.put(place, old, whole, _action(old, append))
-        return old.path if old else await free_name(draft.view, place)
-
-    change, real_path = await view.change([place.mount], reason, work)
-    return WriteResult(path=real_path, change=change, notes=() if change else (UNCHANGED,))
-
-
-async def write_edited(view: View, place: Place, base: File | None, data: bytes, reason: str | None) -> WriteResult:
-    """Store bytes that a person made out of `base`, keeping what others have done to the file since."""
-    check_text(reason=reason)
-
-    async def work(draft: Draft) -> bytes:
-        old = await draft.read(place)
-        if base and not old:
-            raise ShelfError("conflict", await absence(draft.view, place))
-        if old is None:
-            await free_name(draft.view, place)
-        elif base and base.version != old.version and (await base_of(draft.view, place, base.version)).is_another_file:
-            raise another_file(place.path)
-        try:
-            merged = merge_bytes(base.data if base else b"", old.data if old else b"", data)
-        except OverlapError as overlap:
-            raise ShelfError("conflict", f"{place.path} was changed meanwhile{overlap.where()}, as you did.") from None
-        draft.put(place, old, merged, "write" if old else "create")
-        return merged
-
-    change, merged = await view.change([place.mount], reason, work)
-    return WriteResult(path=place.path, change=change, merged=merged != data, notes=() if change else (UNCHANGED,))
-
-
-async def delete_file(view: View, path: str, version: str | None, reason: str | None) -> DeleteResult:
-    check_text(reason=reason)
-    place = await view.place(path, "delete")
-
-    async def work(draft: Draft) -> tuple[str, str | None]:
-        old = await draft.read(place)
-        if old is None:
-            return await free_name(draft.view, place), None
-        check_version(old, version)
-        draft.remove(place, old)
-        last = await draft.view.past.latest(place)
-        return old.path, one_line(last.author) if last and last.version == old.version else OUTSIDE
-
-    try:
-        change, (real_path, author) = await view.change([place.mount], reason, work)
-    except StaleError as stale:
-        raise await conflict(view, place, version or "", stale) from None
-    if change is None:
-        return DeleteResult(path=real_path, deleted=False)
-    theirs = [f"It was last changed by {author}."] if author not in (None, view.access.author) else []
-    return DeleteResult(path=real_path, deleted=True, change=change, notes=(*theirs, way_back(view, change)))
-
-
-def _action(old: File | None, append: bool) -> Action:
-    if append:
+def _action(old: File | None, request: Write) -> Action:
+    if request.append:
         return "append" if old else "first append"
     return "write" if old else "create"
 
 
-def way_back(view: View, change: int) -> str:
-    if "undo_change" in view.access.tools:
-        return f"To take this back, call {view.access.tool('undo_change')} with change {change}."
-    return f"The command `agentshelf undo {change}` takes this back."
+def _exists(view: View, place: Place, path: str) -> ShelfError:
+    if view.access.may(place, "change"):
+        return ShelfError("exists", f"{path} already exists. Read it and pass its version, or set append.")
+    return ShelfError("exists", f"{path} already exists. To add to it, set append.")
 
 
-async def _new_bytes(
-    view: View, place: Place, path: str, old: File | None, content: str, version: str | None, append: bool
-) -> bytes:
-    if old is None:
-        return content.encode()
-    if append:
-        readable = view.access.may(place, "read")
-        return await offload(len(old.data) + len(content), _appended, path, old.data, content, readable)
-    if version:
-        return await offload(len(old.data) + len(content), _replaced, path, old.data, content)
-    fix = "Read it and pass its version, or set" if view.access.may(place, "change") else "To add to it, set"
-    raise ShelfError("exists", f"{path} already exists. {fix} append.")
-
-
-async def _merged(view: View, place: Place, old: File, version: str, content: str) -> tuple[bytes, bytes]:
+async def _merged(view: View, place: Place, old: File, request: Write) -> tuple[bytes, bytes]:
     """The caller's replacement for the text at a stale version, and that merged with what is there now."""
-    found = await base_of(view, place, version)
-    base = found.data
-    if base is None or found.is_another_file:
+    base = await conflict.base_of(view, place, request.version or "")
+    if base.data is None or base.is_another_file:
         raise StaleError(old)
-    sent = await offload(len(base) + len(content), _replaced, old.path, base, content)
+    sent = await offload(len(base.data) + len(request.content), _replaced, old.path, base.data, request)
     try:
-        return sent, await asyncio.to_thread(merge_bytes, base, old.data, sent)
+        return sent, await asyncio.to_thread(merge_bytes, base.data, old.data, sent)
     except OverlapError as overlap:
         raise StaleError(old, overlap) from None
 
 
-def _appended(path: str, data: bytes, content: str, readable: bool) -> bytes:
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+def _appended(path: str, data: bytes, content: str | bytes, may_read: bool) -> bytes:
+    if isinstance(content, bytes):
+        return data + _as_continuation(data, content)
     decoded = exact_text(path, data)
     # On a file that may not be read, this refusal would confirm a guess at one of its lines.
-    if readable and mistakes.carries_line_numbers(content, decoded.text):
+    if may_read and mistakes.carries_line_numbers(content, decoded.text):
         raise line_numbers_error("content")
     return data + lines.append(decoded.text, content)[len(decoded.text) :].encode(decoded.codec)
 
 
-def _replaced(path: str, data: bytes, content: str) -> bytes:
-    decoded = encoding.decode(data)
-    if decoded is None:
-        return content.encode()
-    if mistakes.carries_line_numbers(content, decoded.text):
-        raise line_numbers_error("content")
-    have = lines.split(decoded.text)
-    first = page.cut(have, page_room(path))
-    if first.next_offset and mistakes.is_first_page_only(have, first.text, content):
-        message = (
-            f"content stops where the first page of {path} does, so the rest of the file would be lost."
-            f" Read on from offset {first.next_offset} and send all of it, or edit the file in place of replacing it."
-        )
-        raise ShelfError("bad_argument", message)
-    return decoded.encode(lines.in_style_of(decoded.text, content))
-
-
 def _as_continuation(old: bytes, more: bytes) -> bytes:
-    """`more` as it is, unless text must be re-encoded so as not to wreck a UTF-16 file."""
+    """`more` as it is, unless it is text that must be encoded anew so as not to wreck a UTF-16 file."""
     have, added = encoding.decode(old), encoding.decode(more)
     if have and added and added.exact and have.codec != "utf-8":
         return added.text.encode(have.codec)
     return more
 
 
-def _losses(old: File, data: bytes, way_back: str) -> list[str]:
+def _replaced(path: str, data: bytes, request: Write) -> bytes:
+    content = request.content
+    decoded = encoding.decode(data)
+    if decoded is None or isinstance(content, bytes):
+        return _as_bytes(content)
+    if mistakes.carries_line_numbers(content, decoded.text):
+        raise line_numbers_error("content")
+    if request.page_bytes:
+        every = lines.split(decoded.text)
+        first = page.cut(every, request.page_bytes)
+        if first.next_offset and mistakes.is_first_page_only(every, first.text, content):
+            message = (
+                f"content stops where the first page of {path} does, so the rest of the file would be lost."
+                " Read on from the next_offset that came with that page and send all of it, or edit the file instead."
+            )
+            raise ShelfError("bad_argument", message)
+    return decoded.encode(lines.in_style_of(decoded.text, content))
+
+
+def _losses(old: File, data: bytes, page_bytes: int | None, way_back: str) -> list[str]:
     """Notes on what a replacement took away that the caller may not have meant to."""
     before, after = encoding.decode(old.data), encoding.decode(data)
     if before is None or after is None:
         return []
-    notes = [] if before.exact else ["The file was in another encoding, and is now UTF-8."]
-    have, kept = lines.split(before.text), lines.split(after.text)
-    dropped = mistakes.dropped_lines(have, kept)
-    said = f"This dropped {len(dropped):,} of the file's {counted(len(have), 'line')}"
-    first = page.cut(have, page_room(old.path))
-    if first.next_offset and mistakes.lost_the_end(have, kept, dropped, first.next_offset - 1, first.next_column):
+    notes = []
+    if not before.exact:
+        notes.append("The file was in another encoding, and is now UTF-8.")
+    had, kept = lines.split(before.text), lines.split(after.text)
+    dropped = mistakes.dropped_lines(had, kept)
+    said = f"This dropped {len(dropped):,} of the file's {counted(len(had), 'line')}"
+    first = page.cut(had, page_bytes) if page_bytes else None
+    if (
+        first
+        and first.next_offset
+        and mistakes.lost_the_end(had, kept, dropped, first.next_offset - 1, first.next_column)
+    ):
         notes.append(f"{said}, among them its end, which the first page of a read does not show. {way_back}")
-    elif len(have) > 1 and 2 * len(dropped) > len(have):
+    elif len(had) > 1 and 2 * len(dropped) > len(had):
         notes.append(f"{said}. {way_back}")
     return notes

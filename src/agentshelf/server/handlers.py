@@ -1,8 +1,7 @@
-"""MCP requests, turned into calls on the caller's view."""
+"""MCP requests, turned into calls on the caller's workspace."""
 
 import asyncio
 import base64
-from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -10,32 +9,33 @@ import mcp_types as types
 from mcp.server import Server, ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
-from agentshelf.access.view import View
 from agentshelf.config.settings import NAME_LENGTH
 from agentshelf.errors import ShelfError
+from agentshelf.internal import callers
 from agentshelf.server import log, resources
 from agentshelf.server.subscriptions import Subscriptions
 from agentshelf.text.display import one_line
-from agentshelf.tools import catalog
+from agentshelf.tools import calls, catalog
+from agentshelf.workspace import Workspace
 
 Request = ServerRequestContext[Any]
 
 _PROMPT = types.Prompt(name="context", description="Bring the agent up to speed from its lasting workspace.")
 
 
-def build_server(view: View, *, connected: bool = True, stopping: asyncio.Event | None = None) -> Server[Any]:
-    """The server of one agent. It holds no other view, so nothing it says can be another agent's.
+def build_server(workspace: Workspace, *, connected: bool = True, stopping: asyncio.Event | None = None) -> Server[Any]:
+    """The server of one agent. It holds no other workspace, so nothing it says can be another agent's.
 
     Args:
         connected: Whether clients keep a connection open. Without one, `resources/subscribe` is not offered.
         stopping: Once this is set, each open `subscriptions/listen` request gets its closing result.
     """
-    handlers = _Handlers(view)
-    subscriptions = Subscriptions(view, stopping or asyncio.Event())
+    handlers = _Handlers(workspace)
+    subscriptions = Subscriptions(workspace, stopping or asyncio.Event())
     server = _Server(
         "agentshelf",
         version=version("agentshelf"),
-        instructions=catalog.instructions(view.access),
+        instructions=catalog.instructions(workspace),
         lifespan=subscriptions.connection,
         # The SDK would search a schema, at every call, for arguments that travel in headers. No tool has any.
         get_tool_input_schema=lambda name: None,
@@ -69,18 +69,19 @@ class _Server(Server[Any]):
 class _Handlers:
     """One method for each MCP request."""
 
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._agent = callers.agent_of(workspace).name
 
     async def list_tools(self, request: Request, params: object) -> types.ListToolsResult:
-        offered = catalog.offered(self._view.access)
+        offered = catalog.offered(self._workspace)
         return types.ListToolsResult(tools=[_describe(name, tool) for name, tool in offered.items()])
 
     async def call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
-        view = self._view_for_client(request)
+        workspace = self._workspace_for_client(request)
         arguments = params.arguments or {}
-        with log.Call(view.access.author, params.name, arguments.get("path", arguments.get("file_path"))) as call:
-            answer = await catalog.call(view, params.name, arguments)
+        with log.Call(self._agent, params.name, arguments.get("path", arguments.get("file_path"))) as call:
+            answer = await calls.call(workspace, params.name, arguments)
             call.outcome = answer.code or "ok"
         content: list[types.ContentBlock] = [types.TextContent(text=answer.text)]
         if answer.image:
@@ -116,24 +117,25 @@ class _Handlers:
         if not is_for_files or params.argument.name != "path":
             return types.CompleteResult(completion=types.Completion(values=[]))
         try:
-            return types.CompleteResult(completion=await resources.complete_path(self._view, params.argument.value))
+            return types.CompleteResult(
+                completion=await resources.complete_path(self._workspace, params.argument.value)
+            )
         except ShelfError as error:
             raise resources.protocol_error(error, template, request.protocol_version) from None
 
-    def _view_for_client(self, request: Request) -> View:
-        """The view, with the client's name in it for the history."""
+    def _workspace_for_client(self, request: Request) -> Workspace:
+        """The workspace, with the client's name in it for the history."""
         name = None
         if request.session.client_params:
             name = one_line(request.session.client_params.client_info.name[:NAME_LENGTH])
-        if self._view.access.client != name:
-            # Kept, since the next call is nearly always from the same client.
-            self._view = replace(self._view, access=replace(self._view.access, client=name))
-        return self._view
+        # Kept, since the next call is nearly always from the same client.
+        self._workspace = callers.through_client(self._workspace, name)
+        return self._workspace
 
     async def _read(self, request: Request, uri: str) -> resources.Contents:
-        with log.Call(self._view.access.author, request.method, uri) as call:
+        with log.Call(self._agent, request.method, uri) as call:
             try:
-                contents = await resources.read(self._view, uri)
+                contents = await resources.read(self._workspace, uri)
             except ShelfError as error:
                 call.outcome = error.code
                 raise resources.protocol_error(error, uri, request.protocol_version) from None

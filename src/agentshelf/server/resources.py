@@ -10,12 +10,10 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from agentshelf import paths
-from agentshelf.access.view import View
-from agentshelf.context import block
 from agentshelf.errors import ShelfError
-from agentshelf.operations.listing import NO_LIMIT
-from agentshelf.operations.read import whole_file
+from agentshelf.internal import callers, context, files
 from agentshelf.text import encoding
+from agentshelf.workspace import Workspace
 
 Contents = types.TextResourceContents | types.BlobResourceContents
 
@@ -38,17 +36,16 @@ _MOST_COMPLETIONS = 100
 _RESOURCE_NOT_FOUND = -32002
 
 
-async def read(view: View, uri: str) -> Contents:
+async def read(workspace: Workspace, uri: str) -> Contents:
     if uri == CONTEXT:
-        return types.TextResourceContents(uri=uri, mime_type="text/markdown", text=(await block.build(view)).text)
+        return types.TextResourceContents(uri=uri, mime_type="text/markdown", text=await workspace.get_context())
     if uri == SHARED:
         mounts = [
             {"name": mount.name, "path": mount.prefix[:-1], "mode": mount.mode, "description": mount.description}
-            for mount in view.access.visible_mounts()
-            if mount.name
+            for mount in callers.shared_mounts(workspace)
         ]
         return types.TextResourceContents(uri=uri, mime_type="application/json", text=json.dumps(mounts))
-    file = await whole_file(view, _path_of(uri))
+    file = await files.look_at(workspace, _path_of(uri))
     decoded = encoding.decode(file.data)
     if decoded:
         media_type = "text/markdown" if file.path.lower().endswith(".md") else "text/plain"
@@ -57,27 +54,24 @@ async def read(view: View, uri: str) -> Contents:
     return types.BlobResourceContents(uri=uri, mime_type=media_type, blob=base64.b64encode(file.data).decode())
 
 
-async def state_of(view: View, uri: str) -> object:
+async def state_of(workspace: Workspace, uri: str) -> object:
     """A value that changes when what this caller would read changes, and at no other time."""
     if uri == CONTEXT:
-        return (await block.without_command(view)).text
+        return await context.text_without_command(workspace)
     if uri == SHARED:
-        return await read(view, uri)
-    file = await view.read(await view.place(_path_of(uri), "read"))
-    return file and file.version
+        return await read(workspace, uri)
+    return await files.version_of(workspace, _path_of(uri))
 
 
-async def complete_path(view: View, typed: str) -> types.Completion:
+async def complete_path(workspace: Workspace, typed: str) -> types.Completion:
     """The files and folders that continue what was typed, one level at a time as in a shell."""
     folder, _, start = typed.replace("\\", "/").rpartition("/")
     try:
         folder = paths.parse_pattern(folder)
     except ShelfError:
         return types.Completion(values=[])
-    prefix = paths.fold(f"{folder}/") if folder else ""
-    wanted = prefix + paths.fold(start)
-    inside = await view.children(prefix, limit=NO_LIMIT)
-    found = [entry.path for entry in inside if paths.fold(entry.path).startswith(wanted)]
+    wanted = paths.fold(f"{folder}/{start}" if folder else start)
+    found = [path for path in await files.names_in(workspace, folder) if paths.fold(path).startswith(wanted)]
     return types.Completion(values=found[:_MOST_COMPLETIONS], total=len(found), has_more=len(found) > _MOST_COMPLETIONS)
 
 

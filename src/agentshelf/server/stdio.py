@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator
 
 import mcp_types as types
 
-from agentshelf.access.view import View
 from agentshelf.server import messages, pipes
 from agentshelf.server.connection import serve_connection
 from agentshelf.server.handlers import build_server
+from agentshelf.workspace import Workspace
 
 
-async def serve_stdio(view: View, stopping: asyncio.Event) -> None:
+async def serve_stdio(workspace: Workspace, stopping: asyncio.Event) -> None:
     """Serve until standard input closes or `stopping` is set, and then until every request has its answer."""
     input_ended = asyncio.Event()
     with pipes.output() as output:
@@ -31,4 +31,4 @@ async def serve_stdio(view: View, stopping: asyncio.Event) -> None:
                         await send(reply)
             input_ended.set()
 
-        await serve_connection(build_server(view, stopping=input_ended), incoming(), send)
+        await serve_connection(build_server(workspace, stopping=input_ended), incoming(), send)

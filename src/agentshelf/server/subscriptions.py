@@ -1,6 +1,6 @@
 """Telling subscribers that a resource has changed.
 
-A watch polls its resources through the subscriber's own view. So it notices a change whoever
+A watch polls its resources through the subscriber's own workspace. So it notices a change whoever
 made it and wherever the files are kept, and cannot notice one that the policy hides.
 """
 
@@ -16,9 +16,9 @@ from mcp.server import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 
-from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.server import resources
+from agentshelf.workspace import Workspace
 
 MOST_WATCHED = 2000
 """How many resources one agent may subscribe to, over all its connections."""
@@ -31,8 +31,8 @@ _REST_FACTOR = 10
 class Watch:
     """Some resources, each with the state in which it was last seen."""
 
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self.seen: dict[str, object] = {}
         self.task: asyncio.Task[NoReturn] | None = None
 
@@ -55,7 +55,7 @@ class Watch:
     async def _has_changed(self, uri: str) -> bool:
         # What cannot be read just now is compared once it can.
         with suppress(ShelfError):
-            state = await resources.state_of(self._view, uri)
+            state = await resources.state_of(self._workspace, uri)
             if uri in self.seen and self.seen[uri] != state:
                 self.seen[uri] = state
                 return True
@@ -72,8 +72,8 @@ class Subscriptions:
     2026-07-28, each `subscriptions/listen` request has its own.
     """
 
-    def __init__(self, view: View, stopping: asyncio.Event) -> None:
-        self._view = view
+    def __init__(self, workspace: Workspace, stopping: asyncio.Event) -> None:
+        self._workspace = workspace
         self._stopping = stopping
         self._watches: set[Watch] = set()
 
@@ -130,7 +130,7 @@ class Subscriptions:
 
     @contextmanager
     def _watch(self) -> Iterator[Watch]:
-        watch = Watch(self._view)
+        watch = Watch(self._workspace)
         self._watches.add(watch)
         try:
             yield watch
@@ -141,7 +141,7 @@ class Subscriptions:
     async def _add(self, watch: Watch, uri: str) -> None:
         state = None
         try:
-            state = await resources.state_of(self._view, uri)
+            state = await resources.state_of(self._workspace, uri)
         except ShelfError as error:
             if not resources.is_temporary(error):
                 raise

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 
-from agentshelf.storage import chains, deltas, history
-from agentshelf.storage.database import DamageError, Reader
+from agentshelf.reports import CheckReport
+from agentshelf.storage import chains, deltas
+from agentshelf.storage.database import Reader
 from agentshelf.storage.store import Store
 
 # Each finds the name of a tree and, where there is one, a path. None has NOT IN, which PostgreSQL makes quadratic.
@@ -39,44 +39,27 @@ _DISAGREEMENTS = {
 }
 
 
-@dataclass(slots=True)
-class Report:
-    """`notes` are on the search index. Its faults are no damage, as it is made again from the files."""
-
-    files: int = 0
-    revisions: int = 0
-    damage: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-
-async def check(store: Store, progress: Callable[[int], None] = lambda done: None) -> Report:
-    """Check one moment of a store that may be in use. `progress` is told how many blobs are done."""
-    report = Report()
-    try:
-        report.damage += await store.database.damage()
-        async with store.database.snapshot() as reader:
-            ((report.files,),) = await reader.fetch("SELECT count(*) FROM files")
-            for problem, query in _DISAGREEMENTS.items():
-                report.damage += [f"{_name(tree, path)}: {problem}." for tree, path in await reader.fetch(query)]
-            found = await _hash_blobs(store, reader, progress)
-            for tree, path, change, blob, size, version in await reader.fetch(
-                "SELECT name, path, change, blob, size, version FROM revisions JOIN trees ON trees.id = tree"
-            ):
-                report.revisions += 1
-                if blob is not None and found.get(blob) != (size, version):
-                    report.damage.append(f"{_name(tree, path)}: its bytes at change {change} are damaged.")
-        report.notes += await store.indexer.check(await history.tree_names(store.database))
-        report.notes += filter(None, [store.indexer.index.shortcoming])
-    except DamageError:
-        report.damage.append("Part of the store cannot be read at all.")
-    return report
+async def check(store: Store, report: CheckReport, progress: Callable[[int], object]) -> None:
+    """Check one moment of a store that may be in use, and fill in the report. Raises if it cannot be read at all."""
+    report.damage += await store.database.damage()
+    async with store.database.snapshot() as reader:
+        ((report.files,),) = await reader.fetch("SELECT count(*) FROM files")
+        for problem, query in _DISAGREEMENTS.items():
+            report.damage += [f"{_name(tree, path)}: {problem}." for tree, path in await reader.fetch(query)]
+        found = await _hash_blobs(store, reader, progress)
+        for tree, path, change, blob, size, version in await reader.fetch(
+            "SELECT name, path, change, blob, size, version FROM revisions JOIN trees ON trees.id = tree"
+        ):
+            report.revisions += 1
+            if blob is not None and found.get(blob) != (size, version):
+                report.damage.append(f"{_name(tree, path)}: its bytes at change {change} are damaged.")
 
 
 def _name(tree: str, path: str) -> str:
     return f"{path} in the tree {tree}" if path else f"The tree {tree}"
 
 
-async def _hash_blobs(store: Store, reader: Reader, progress: Callable[[int], None]) -> dict[int, tuple[int, str]]:
+async def _hash_blobs(store: Store, reader: Reader, progress: Callable[[int], object]) -> dict[int, tuple[int, str]]:
     """The size and version of every blob that can be rebuilt."""
     found: dict[int, tuple[int, str]] = {}
     for chain in await chains.all_chains(reader):

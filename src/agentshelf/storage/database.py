@@ -1,11 +1,12 @@
 """All that versioning asks of a database. SQL above this line is portable, with `?` for its parameters."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol, TypeVar
 
 from agentshelf.errors import ShelfError
+from agentshelf.storage.shield import Shield
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -41,11 +42,13 @@ class Transaction(Reader, Protocol):
 
 
 class Database(Reader, Protocol):
-    async def write(self, trees: Sequence[str] | None, work: Callable[[Transaction], Awaitable[T]]) -> T:
-        """Run `work` as the only writer of `trees`, or of all if they are None, and return once all it did is on disk.
+    shield: Shield
 
-        If `work` raises, nothing of it stays. If the caller is cancelled, it is done whole or not at all.
-        `work` must not use the database except through its transaction.
+    def transaction(self, trees: Sequence[str] | None) -> AbstractAsyncContextManager[Transaction]:
+        """A block that is the only writer of `trees`, or of all if they are None. It ends once all it did is on disk.
+
+        If it raises, nothing of it stays. If it is cancelled, it is done whole or not at all.
+        Within it, do not use the database except through its transaction.
         """
 
     def snapshot(self) -> AbstractAsyncContextManager[Reader]:

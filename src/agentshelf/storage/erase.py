@@ -6,18 +6,23 @@ import secrets
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.storage import chains, deltas, history
-from agentshelf.storage.database import TREE, Transaction, in_chunks, placeholders
+from agentshelf.storage.database import TREE, Transaction, from_time, in_chunks, placeholders
 from agentshelf.storage.history import Revision
 from agentshelf.storage.store import Store
 from agentshelf.text import encoding, lines
 
 MARK = "[erased]"
 _LEAST_SECRET = 4
+
+
+async def note_erasure(transaction: Transaction) -> None:
+    """Record when history was rewritten, so that an index that was made before can be told from one made after."""
+    await transaction.execute("UPDATE shelf SET erased = ?", from_time(datetime.now(UTC)))
 
 
 async def erase_files(store: Store, transaction: Transaction, tree: str, files: Mapping[int, int]) -> int:

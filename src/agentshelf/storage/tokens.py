@@ -2,22 +2,14 @@
 
 import hashlib
 import secrets
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from agentshelf.storage.database import Database, Transaction, from_time, to_time
+from agentshelf.errors import ShelfError
+from agentshelf.records import Token
+from agentshelf.storage.database import Database, from_time, to_time
 
 _FIRST = "first"
 _INSERT = "INSERT INTO tokens (id, hash, agent, created) VALUES (?, ?, ?, ?)"
-
-
-@dataclass(frozen=True, slots=True)
-class Token:
-    """What may be shown of a token. Its `id` names it and opens nothing."""
-
-    id: str
-    agent: str
-    created: datetime
 
 
 def hash_of(secret: str) -> str:
@@ -28,27 +20,21 @@ def hash_of(secret: str) -> str:
 async def create(database: Database, agent: str) -> tuple[Token, str]:
     """A new token and its secret, which cannot be had again."""
     token, secret = Token(secrets.token_hex(6), agent, datetime.now(UTC)), _new_secret()
-
-    async def insert(transaction: Transaction) -> None:
+    async with database.transaction([]) as transaction:
         await transaction.execute(_INSERT, token.id, hash_of(secret), agent, from_time(token.created))
-
-    await database.write([], insert)
     return token, secret
 
 
 async def create_first(database: Database, agent: str) -> str | None:
     """The secret of a new token if there was none at all. Of callers that race, one gets it."""
     secret = _new_secret()
-
-    async def insert(transaction: Transaction) -> str | None:
+    async with database.transaction([]) as transaction:
         if await transaction.fetch("SELECT 1 FROM tokens LIMIT 1"):
             return None
         # A write that names no tree need not exclude others, so the fixed id is what settles a race.
         row = (_FIRST, hash_of(secret), agent, from_time(datetime.now(UTC)))
         await transaction.execute(f"{_INSERT} ON CONFLICT DO NOTHING", *row)
         return secret if await transaction.fetch("SELECT 1 FROM tokens WHERE hash = ?", hash_of(secret)) else None
-
-    return await database.write([], insert)
 
 
 async def agent_of(database: Database, hashed: str) -> str | None:
@@ -62,15 +48,15 @@ async def listed(database: Database) -> list[Token]:
     return [Token(name, agent, to_time(created)) for name, agent, created in rows]
 
 
-async def revoke(database: Database, token_id: str) -> str | None:
-    """Delete a token. Returns its agent, or None if there was no such token."""
-
-    async def delete(transaction: Transaction) -> str | None:
-        rows = await transaction.fetch("SELECT agent FROM tokens WHERE id = ?", token_id)
-        await transaction.execute("DELETE FROM tokens WHERE id = ?", token_id)
-        return rows[0][0] if rows else None
-
-    return await database.write([], delete)
+async def revoke(database: Database, token_id: str) -> Token:
+    """Delete a token, and return what it was."""
+    token = next((token for token in await listed(database) if token.id == token_id), None)
+    if token is None:
+        # What was given is not repeated, as it may well be the token itself.
+        raise ShelfError("not_found", "No token has that id. See the ids with `agentshelf token list`.")
+    async with database.transaction([]) as transaction:
+        await transaction.execute("DELETE FROM tokens WHERE id = ?", token.id)
+    return token
 
 
 def _new_secret() -> str:

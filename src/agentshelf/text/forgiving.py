@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import accumulate, islice
 
 from agentshelf.text import diff, lines
-from agentshelf.text.edit import Splice, occurrences
+from agentshelf.text.splicing import Splice, occurrences
 
 _PLAIN = {
     **dict.fromkeys("\u2018\u2019\u201a\u201b", "'"),

@@ -3,23 +3,14 @@
 import json
 from dataclasses import dataclass, fields
 
-from agentshelf.context.briefing import Briefing
-from agentshelf.context.tasks import task_row
 from agentshelf.errors import ShelfError
-from agentshelf.operations.history import history_row
-from agentshelf.operations.listing import entry_row
-from agentshelf.operations.recall import passage_rows
-from agentshelf.operations.search import found_row
+from agentshelf.internal.context import Briefing
+from agentshelf.paging.pager import ANSWER_BYTES
 from agentshelf.records import (
-    ANSWER_BYTES,
-    HistoryResult,
     Image,
-    ListResult,
+    PagedResult,
     ReadResult,
-    RecallResult,
     Result,
-    SearchResult,
-    TasksResult,
     WriteResult,
 )
 from agentshelf.text import page
@@ -45,7 +36,7 @@ def success(result: Result | str) -> Answer:
         value = getattr(result, field.name)
         if field.name not in _NOT_IN_HEAD and isinstance(value, str | int):
             head[field.name] = value
-    body, notes = "\n".join(_rows(result)), list(result.notes)
+    body, notes = _body(result), list(result.notes)
     # Pages leave room for the usual notes. Only ones that quote very long paths can be too much.
     while byte_length(text := _join(head | ({"notes": notes} if notes else {}), body)) > ANSWER_BYTES and notes:
         notes.pop()
@@ -64,23 +55,15 @@ def failure(error: ShelfError) -> Answer:
     return Answer(text, error.code)
 
 
-def _rows(result: Result) -> list[str]:
+def _body(result: Result) -> str:
     match result:
         case ReadResult():
-            return page.numbered(result.text, result.offset)
-        case ListResult():
-            return [entry_row(entry) for entry in result.entries]
-        case RecallResult():
-            return [row for passage in result.passages for row in passage_rows(passage)]
-        case SearchResult():
-            return [found_row(line) for line in result.lines]
-        case TasksResult():
-            return [task_row(task) for task in result.tasks]
-        case HistoryResult() if result.entries:
-            return [history_row(entry) for entry in result.entries]
-        case HistoryResult() | WriteResult():
-            return [result.diff]
-    return []
+            return "\n".join(page.numbered(result.text, result.offset))
+        case PagedResult():
+            return "\n".join(result.rows)
+        case WriteResult():
+            return result.diff
+    return ""
 
 
 def _join(head: dict[str, object], body: str) -> str:

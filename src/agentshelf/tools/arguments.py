@@ -151,10 +151,10 @@ class MoveFile(Arguments):
 class FileHistory(Arguments):
     path: str = about("A file (also a deleted one), folder or glob. Default: everything")
     change: Number = about("Show this change's diff")
+    offset: Number = about(_OFFSET)
     line: Number = about("Only the changes that made this line of the file: who wrote it")
     by: str = about("Only this author's changes")
     since: Moment = about("Only those after a change's number, a date such as 2026-03-01, or an age such as 2h")
-    offset: Number = about(_OFFSET)
 
 
 class UndoChange(Arguments):

@@ -1,24 +1,16 @@
 """The tools as a model sees them. Each is the workspace's method of the same name."""
 
-import logging
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from agentshelf.access.rights import Access
-from agentshelf.access.view import View
-from agentshelf.context import briefing
-from agentshelf.errors import ShelfError
+from agentshelf.internal import callers
 from agentshelf.text.display import clip, series
-from agentshelf.tools import answers, arguments
-from agentshelf.tools.answers import Answer
+from agentshelf.tools import arguments
 from agentshelf.workspace import Workspace
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class Tool:
-    """Clients have file tools of their own, so each description says whose files these are."""
+    """One tool. Clients have file tools of their own, so its description says whose files these are."""
 
     name: str
     arguments: type[arguments.Arguments]
@@ -109,48 +101,26 @@ TOOLS = (
 )
 
 
-def offered(access: Access) -> dict[str, Tool]:
+def offered(workspace: Workspace) -> dict[str, Tool]:
     """An agent's tools, by the names that it knows them under."""
-    names = access.tools
-    return {access.tool(tool.name): tool for tool in TOOLS if tool.name in names}
+    names, prefix = callers.tools_of(workspace), callers.agent_of(workspace).tool_prefix
+    return {prefix + tool.name: tool for tool in TOOLS if tool.name in names}
 
 
-async def call(view: View, name: str, given: Mapping[str, object]) -> Answer:
-    """Run a tool. Whatever goes wrong, there is an answer."""
-    tools = offered(view.access)
-    try:
-        if name == briefing.CALL:
-            return await _brief(view, **arguments.HookBriefing.read(given))
-        if name not in tools:
-            known = series(list(tools), last="or", most=len(TOOLS))
-            raise ShelfError("bad_argument", f"You have no tool called {clip(name)}. Use {known}.")
-        method = getattr(Workspace(view), tools[name].name)
-        return answers.success(await method(**tools[name].arguments.read(given)))
-    except ShelfError as error:
-        return answers.failure(error)
-    except Exception:
-        logger.exception("%s failed", name)
-        message = "The server met a fault of its own, which is in its log. Check the file before you try again."
-        return answers.failure(ShelfError("storage", message))
-
-
-async def _brief(view: View, start: bool, topic: str = "", told: str = "", cap: int | None = None) -> Answer:
-    return answers.briefed(await briefing.brief(view, topic, None if start else told.split(), cap))
-
-
-def instructions(access: Access) -> str:
+def instructions(workspace: Workspace) -> str:
     """What a client may put before the model. Some show only the first line."""
+    prefix = callers.agent_of(workspace).tool_prefix
     rows = [
-        f"Call {access.tool('get_context')} first in every conversation: it returns your memory and what is shared"
-        " with you.",
+        f"Call {prefix}get_context first in every conversation: it returns your memory and what is shared with you.",
         "These tools reach your lasting workspace, a tree of files that outlives the conversation. It is not the"
         " local disk, and paths start at its top, as in notes/plan.md.",
     ]
-    if "write_file" in access.tools:
+    if "write_file" in callers.tools_of(workspace):
         rows.append(
             "Save there what you will need next time, as you learn it. Others may be writing too, so edit or append"
             " where you can. Replacing a file needs the version that came with its text."
         )
-    if mounts := [f"{mount.prefix} ({mount.mode})" for mount in access.visible_mounts() if mount.name]:
+    mounts = [f"{mount.prefix} ({mount.mode})" for mount in callers.shared_mounts(workspace)]
+    if mounts:
         rows.append(f"Shared with you: {clip(series(mounts), 800)}.")
     return "\n".join(rows)

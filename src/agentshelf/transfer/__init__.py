@@ -2,5 +2,5 @@
 
 from collections.abc import Callable
 
-Progress = Callable[[int], None]
+Progress = Callable[[int], object]
 """Is told how many items are done so far."""

@@ -2,43 +2,28 @@
 
 import os
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentshelf import disk
 from agentshelf.access.rights import SHARED_PREFIX
-from agentshelf.access.view import View
+from agentshelf.access.view import PassedOver, View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
+from agentshelf.reports import ExportReport
 from agentshelf.storage.trees.tree import Content
 from agentshelf.transfer import Progress
 
 OWN_TREE = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
 
 
-@dataclass(slots=True)
-class ExportReport:
-    """`clashed` holds a path and the reason. If it holds any, nothing was written.
-
-    `has_unfit_names` says that some of them are names which this system's disks cannot hold.
-    """
-
-    written: int = 0
-    unchanged: int = 0
-    clashed: list[tuple[str, str]] = field(default_factory=list)
-    has_unfit_names: bool = False
-
-
-async def export_folder(view: View, destination: Path, *, progress: Progress) -> ExportReport:
-    root, report = real_folder(destination), ExportReport()
+async def export_folder(view: View, folder: Path, *, progress: Progress) -> ExportReport:
+    root, report, passed_over = real_folder(folder), ExportReport(), PassedOver()
     async with view.frozen() as moment:
-        async for file in own_files(moment):
-            unfit = unfit_name(file.path)
-            if unfit:
-                report.has_unfit_names = True
-            obstacle = unfit or _obstacle(view, root, file)
+        async for file in own_files(moment, passed_over):
+            obstacle = unfit_name(file.path) or _obstacle(view, root, file)
             if obstacle:
                 report.clashed.append((file.path, obstacle))
+        note_left_out(view, report, passed_over)
         if report.clashed:
             return report
         target = root
@@ -72,8 +57,14 @@ def unfit_name(path: str) -> str | None:
     return f"{problem} Rename it in the workspace, with `agentshelf mv`." if problem else None
 
 
-async def own_files(view: View) -> AsyncIterator[Content]:
-    async for files in view.walk(OWN_TREE):
+def note_left_out(view: View, report: ExportReport, passed_over: PassedOver) -> None:
+    report.skipped += passed_over.items()
+    if view.access.agent.own.folder:
+        report.notes.append("The own tree is a real folder, so what git ignores there is left out.")
+
+
+async def own_files(view: View, passed_over: PassedOver | None = None) -> AsyncIterator[Content]:
+    async for files in view.walk(OWN_TREE, passed_over=passed_over):
         for file in files:
             yield file
 

@@ -5,15 +5,15 @@ import os
 import stat
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentshelf import disk, paths
-from agentshelf.access.draft import Draft
-from agentshelf.access.rights import Place
+from agentshelf.access.draft import Draft, make_change
+from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.operations.checks import check_free
+from agentshelf.reports import ImportReport
 from agentshelf.text.display import size
 from agentshelf.transfer import Progress
 
@@ -23,22 +23,6 @@ BATCH_BYTES = 4 * 2**20
 
 OTHER_BYTES = "The workspace holds other bytes. Use --overwrite to replace them."
 TWIN = "Another name differs from it only in case or form. Rename one."
-
-
-@dataclass(slots=True)
-class ImportReport:
-    """`skipped` and `clashed` hold a path and the reason. `stopped` is the error that ended the import early.
-
-    `notes` are sentences on what else did not come along.
-    """
-
-    written: int = 0
-    unchanged: int = 0
-    changes: list[int] = field(default_factory=list)
-    skipped: list[tuple[str, str]] = field(default_factory=list)
-    clashed: list[tuple[str, str]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    stopped: ShelfError | None = None
 
 
 async def import_folder(view: View, source: Path, to: str, *, overwrite: bool, progress: Progress) -> ImportReport:
@@ -119,7 +103,9 @@ async def _commit(
                     clashed.append((place.path, error.message))
         return len(draft.steps), unchanged, clashed
 
-    change, (written, unchanged, clashed) = await view.change(list({place.mount for place, _ in batch}), reason, work)
+    change, (written, unchanged, clashed) = await make_change(
+        view, list({place.mount for place, _ in batch}), reason, work
+    )
     report.written += written
     report.clashed += clashed
     report.unchanged += unchanged

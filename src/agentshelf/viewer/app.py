@@ -12,9 +12,8 @@ from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from agentshelf.config.settings import Config
 from agentshelf.operations.activity import Tallier
-from agentshelf.storage.store import Store
+from agentshelf.shelf import Shelf
 from agentshelf.viewer.auth import Auth
 from agentshelf.viewer.middleware import AuthMiddleware, ErrorPageMiddleware, SecurityHeadersMiddleware, error_page
 from agentshelf.viewer.pages import activity, changes, context, editing, files, search, tasks
@@ -48,15 +47,15 @@ _STATIC_TYPES = {
 }
 
 
-def create_app(store: Store, config: Config, agent: str | None, auth: Auth) -> Starlette:
+def create_app(shelf: Shelf, agent: str | None, auth: Auth) -> Starlette:
     """`agent` is whose workspace to show until the owner chooses another."""
+    store, config = shelf._store, shelf._config
     tallier = Tallier(store, config.common.timezone)
-    store.indexer.work_when_idle()
 
     async def show(page: _Page, request: Request) -> Response:
         fields = request.state.form if request.method == "POST" else dict(request.query_params)
         tally = await tallier.now()
-        workspaces = await Workspaces.of(store, config, tally, agent)
+        workspaces = await Workspaces.of(shelf, tally, agent)
         # Kept on the request, so that an error page can have the usual menu.
         request.state.visit = Visit(request.scope["path"], fields, workspaces, tally)
         return await page(request.state.visit)

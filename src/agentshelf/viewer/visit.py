@@ -6,12 +6,11 @@ from functools import cached_property
 
 from starlette.responses import RedirectResponse, Response
 
-from agentshelf.access.rights import OWNER
 from agentshelf.access.view import View
 from agentshelf.config.settings import Agent
 from agentshelf.errors import ShelfError
 from agentshelf.operations.activity import Tally
-from agentshelf.records import OUTSIDE
+from agentshelf.records import OUTSIDE, OWNER
 from agentshelf.storage.history import Moment
 from agentshelf.text.moments import parse_moment
 from agentshelf.viewer import html

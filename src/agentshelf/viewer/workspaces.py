@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from agentshelf.access.rights import OWNER, Access
+from agentshelf.access.rights import Access
 from agentshelf.access.view import View
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config, Mount
 from agentshelf.errors import UsageError
 from agentshelf.operations.activity import Tally
-from agentshelf.records import OUTSIDE
+from agentshelf.records import OUTSIDE, OWNER
+from agentshelf.shelf import Shelf
 from agentshelf.storage import history
 from agentshelf.storage.store import Store
 
@@ -29,6 +30,7 @@ class Spot(NamedTuple):
 class Workspaces:
     """`first` is the agent who is shown until another is chosen."""
 
+    shelf: Shelf
     store: Store
     config: Config
     trees: list[str]
@@ -36,15 +38,16 @@ class Workspaces:
     first: str
 
     @classmethod
-    async def of(cls, store: Store, config: Config, tally: Tally, named: str | None) -> Self:
+    async def of(cls, shelf: Shelf, tally: Tally, named: str | None) -> Self:
+        store, config = shelf._store, shelf._config
         trees = await history.tree_names(store.database)
         names = list(config.agents or sorted({*_at_work(config, trees, tally), *filter(None, [named])}))
         names = names or [DEFAULT_AGENT]
-        return cls(store, config, trees, names, named or (DEFAULT_AGENT if DEFAULT_AGENT in names else names[0]))
+        return cls(shelf, store, config, trees, names, named or (DEFAULT_AGENT if DEFAULT_AGENT in names else names[0]))
 
     @cached_property
     def whole_store(self) -> View:
-        return View.of(self.store, Access.of_whole_store(self.config, self.trees))
+        return self.shelf._view(Access.of_whole_store(self.config, self.trees))
 
     @cached_property
     def agents(self) -> list[Agent]:
@@ -56,7 +59,7 @@ class Workspaces:
         return found
 
     def as_owner(self, agent: Agent) -> View:
-        return View.of(self.store, Access.of_owner(agent))
+        return self.shelf._view(Access.of_owner(agent))
 
     def spot(self, tree: str, path: str) -> Spot:
         if tree not in self._homes:

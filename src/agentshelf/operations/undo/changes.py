@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from agentshelf import paths
-from agentshelf.access.draft import Draft
+from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, compile_glob
@@ -23,6 +23,18 @@ from agentshelf.storage.history import Revision, Selection
 from agentshelf.text.display import clip, counted, series
 
 
+@dataclass(frozen=True, slots=True)
+class Options:
+    """`path` is the only file, folder or glob to undo. `skip_conflicts` leaves the files with later work in the way."""
+
+    path: str | None = None
+    skip_conflicts: bool = False
+    dry_run: bool = False
+
+
+_USUAL = Options()
+
+
 async def undo_change(view: View, change: int, reason: str | None) -> UndoResult:
     done = await undo_one(view, change, reason)
     what = series([f"{file.action}d {clip(file.path, 200)}" for file in done.files], most=4)
@@ -34,14 +46,11 @@ async def undo_one(
     view: View,
     change: int,
     reason: str | None,
-    *,
-    path: str | None = None,
-    skip_conflicts: bool = False,
-    dry_run: bool = False,
+    options: Options = _USUAL,
 ) -> Reversal:
     check_range("change", change)
-    planner = _Planner(view, await _whole_changes(view, [change]), path, skip_conflicts)
-    done = await planner.run(reason, dry_run)
+    planner = _Planner(view, await _whole_changes(view, [change]), options)
+    done = await planner.run(reason)
     if done.files or done.conflicts:
         return done
     if planner.undos:
@@ -55,17 +64,14 @@ async def undo_all(
     view: View,
     selection: Selection,
     reason: str | None,
-    *,
-    path: str | None = None,
-    skip_conflicts: bool = False,
-    dry_run: bool = False,
+    options: Options = _USUAL,
 ) -> Reversal:
     changes = {revision.change async for revision in view.past.of_glob(EVERYTHING, selection)}
     whose = selection.author or selection.client
     if not changes:
         raise ShelfError("not_found", f"There is no change by {whose} in that time. Look at the log.")
-    revisions = await _whole_changes(view, sorted(changes), may_be_partial=bool(path))
-    return await _Planner(view, revisions, path, skip_conflicts, whose).run(reason, dry_run)
+    revisions = await _whole_changes(view, sorted(changes), may_be_partial=bool(options.path))
+    return await _Planner(view, revisions, options, whose).run(reason)
 
 
 async def _whole_changes(view: View, changes: Sequence[int], *, may_be_partial: bool = False) -> list[Revision]:
@@ -93,27 +99,25 @@ class _Planner:
     `undos` are the earlier undos that it has passed over.
     """
 
-    def __init__(
-        self, view: View, revisions: list[Revision], path: str | None, skip_conflicts: bool, whose: str | None = None
-    ) -> None:
-        self._view, self._revisions, self._skip_conflicts, self._whose = view, revisions, skip_conflicts, whose
-        self._path, self._is_chosen = path, _chooser(view, path)
+    def __init__(self, view: View, revisions: list[Revision], options: Options, whose: str | None = None) -> None:
+        self._view, self._revisions, self._options, self._whose = view, revisions, options, whose
+        self._is_chosen = _chooser(view, options.path)
         self._wanted = {(file, r.change) for r in revisions for file in (r.file, r.displaced) if file}
         self._reader = StepReader(sure=True)
         self._known: dict[object, Rewrite | list[Obstacle]] = {}
         self.undos: set[int] = set()
 
-    async def run(self, reason: str | None, dry_run: bool) -> Reversal:
+    async def run(self, reason: str | None) -> Reversal:
         check_text(reason=reason)
         view = self._view
-        if not dry_run:
+        if not self._options.dry_run:
             await self._record_outside_changes()
         async with view.frozen() as moment:
             plan = await self._plan(Draft(moment))
         change = None
-        if plan.files and not dry_run:
+        if plan.files and not self._options.dry_run:
             mounts = list({view.past.place(revision).mount for revision in self._revisions})
-            change, plan = await view.change(mounts, reason or self._usual_reason(plan.changes), self._plan)
+            change, plan = await make_change(view, mounts, reason or self._usual_reason(plan.changes), self._plan)
         conflicts = tuple(obstacles.conflict_of(view, obstacle) for obstacle in plan.obstacles)
         return Reversal(change=change, files=tuple(plan.files), undone=tuple(plan.changes), conflicts=conflicts)
 
@@ -123,14 +127,14 @@ class _Planner:
         on_disk = [revision for revision in self._revisions if past.place(revision).mount.folder]
         present = await past.present([revision.file for revision in on_disk])
         known = [revision for revision in (*on_disk, *present.values()) if past.may_see(revision)]
-        await self._view.catch_up(list({past.place(revision) for revision in known}))
+        await self._view.record_outside_changes(list({past.place(revision) for revision in known}))
 
     async def _plan(self, draft: Draft) -> _Plan:
         view = draft.view
         undos = await view.past.undos({file for file, _ in self._wanted})
         chosen = [trail for trail in await trails.find(view, self._not_yet_undone(undos)) if self._is_chosen(trail)]
-        if self._path and not chosen and not self.undos:
-            raise ShelfError("not_found", f"None of those changes touched {clip(self._path)}. Look at the log.")
+        if self._options.path and not chosen and not self.undos:
+            raise ShelfError("not_found", f"None of those changes touched {clip(self._options.path)}. Look at the log.")
         undos += await view.past.undos([file for trail in chosen for file in trail.absorbs])
         undos_by_file = defaultdict(list)
         for undo in undos:
@@ -153,7 +157,7 @@ class _Planner:
 
         rewrites, clashes = await rewrite.without_clashes(draft, rewrites)
         in_the_way = sorted(in_the_way + clashes, key=lambda obstacle: obstacle.place.key)
-        if in_the_way and not self._skip_conflicts:
+        if in_the_way and not self._options.skip_conflicts:
             what = "Undoing those changes" if self._whose else f"Undoing change {self._revisions[0].change}"
             raise obstacles.refusal(view, what, in_the_way, can_skip=bool(self._whose or rewrites))
         changed = rewrite.draft_all(draft, rewrites)

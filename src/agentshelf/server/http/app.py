@@ -10,6 +10,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from agentshelf import web
+from agentshelf.internal.store import config_of
 from agentshelf.server.http import routes
 from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import UnreadBodyMiddleware
@@ -20,28 +21,29 @@ from agentshelf.server.http.servers import AgentServers
 from agentshelf.server.http.sse import SseTransport
 from agentshelf.server.http.streamable import StreamableTransport
 from agentshelf.server.shutdown import GRACE_SECONDS
-from agentshelf.storage.store import Store
+from agentshelf.shelf import Shelf
 
 
-async def serve_http(listener: socket.socket, store: Store, auth: Auth, stopping: asyncio.Event) -> None:
+async def serve_http(listener: socket.socket, shelf: Shelf, auth: Auth, stopping: asyncio.Event) -> None:
     """Serve until `stopping` is set, and then until the calls in flight have their answers."""
-    await web.serve(listener, create_app(store, auth, stopping), stopping, GRACE_SECONDS)
+    await web.serve(listener, create_app(shelf, auth, stopping), stopping, GRACE_SECONDS)
 
 
-def create_app(store: Store, auth: Auth, stopping: asyncio.Event) -> Starlette:
+def create_app(shelf: Shelf, auth: Auth, stopping: asyncio.Event) -> Starlette:
     """A request's origin, token and rate are checked first. Only a route reads its body."""
-    servers = AgentServers(store, stopping)
-    sse = SseTransport(servers, auth, store.limits, stopping)
+    limits = config_of(shelf).limits
+    servers = AgentServers(shelf, stopping)
+    sse = SseTransport(servers, auth, limits, stopping)
     sse_route = Route(routes.SSE, sse)
     # Starlette would add HEAD to GET, and so open a stream that nobody can read.
     sse_route.methods = {"GET"}
     app = Starlette(
         routes=[
-            Route(routes.MCP, StreamableTransport(servers, auth, store.limits), methods=["POST"]),
+            Route(routes.MCP, StreamableTransport(servers, auth, limits), methods=["POST"]),
             sse_route,
             Route(routes.MESSAGES, sse.post, methods=["POST"]),
             Route(routes.HEALTH, health),
-            Route(routes.READINESS, Readiness(store).check),
+            Route(routes.READINESS, Readiness(shelf).check),
         ],
         middleware=[
             Middleware(TrailingSlashMiddleware),

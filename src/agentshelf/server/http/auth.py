@@ -7,11 +7,11 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
 from agentshelf import web
-from agentshelf.config.settings import Agent, Config
+from agentshelf.config.settings import Agent
 from agentshelf.errors import UsageError
+from agentshelf.internal import store
 from agentshelf.server.http.limits import Allowance
-from agentshelf.storage import tokens
-from agentshelf.storage.store import Store
+from agentshelf.shelf import Shelf
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,18 +34,17 @@ class Auth:
 
     def __init__(
         self,
-        store: Store,
-        config: Config,
+        shelf: Shelf,
         *,
         agent: str | None = None,
         secret: str | None = None,
         no_auth: bool = False,
     ) -> None:
-        self._store = store
-        self._config = config
+        self._shelf = shelf
+        self._config = store.config_of(shelf)
         self._agent = agent
         self._no_auth = no_auth
-        self._secret_hash = tokens.hash_of(secret) if secret else ""
+        self._secret_hash = store.hash_of_token(secret) if secret else ""
         self._callers: dict[str, Caller] = {}
 
     def check_origin(self, headers: Headers) -> None:
@@ -61,7 +60,7 @@ class Auth:
         """Raises 401 for a bad token, 403 if its agent is not in the config, and `ShelfError` if the store is away."""
         token_hash = ""
         if not self._no_auth:
-            token_hash = tokens.hash_of(_bearer_token(headers))
+            token_hash = store.hash_of_token(_bearer_token(headers))
         name = await self._agent_of(token_hash)
         if token_hash not in self._callers:
             try:
@@ -69,7 +68,7 @@ class Auth:
             except UsageError:
                 message = f"This token is for {name}, who has no workspace in the server's config. Add one and restart."
                 raise HTTPException(403, message) from None
-            self._callers[token_hash] = Caller(token_hash, agent, Allowance(self._store.limits))
+            self._callers[token_hash] = Caller(token_hash, agent, Allowance(self._config.limits))
         return self._callers[token_hash]
 
     async def check_again(self, caller: Caller) -> None:
@@ -80,7 +79,7 @@ class Auth:
         if self._agent and (self._no_auth or hmac.compare_digest(token_hash, self._secret_hash)):
             return self._agent
         # Never cached, so that revoking holds from the next request on every server that shares the store.
-        name = await tokens.agent_of(self._store.database, token_hash)
+        name = await store.agent_of_token(self._shelf, token_hash)
         if name:
             return name
         self._callers.pop(token_hash, None)

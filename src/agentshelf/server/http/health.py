@@ -6,8 +6,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from agentshelf.internal import store
 from agentshelf.server.http.responses import json_response
-from agentshelf.storage.store import Store
+from agentshelf.shelf import Shelf
 
 _PROBE_SECONDS = 3
 
@@ -20,15 +21,15 @@ async def health(request: Request) -> Response:
 class Readiness:
     """Says whether the store would take a write."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
         # One probe at a time, because anyone may ask.
         self._probing = asyncio.Lock()
 
     async def check(self, request: Request) -> Response:
         try:
             async with asyncio.timeout(_PROBE_SECONDS), self._probing:
-                await self._store.probe()
+                await store.check_writable(self._shelf)
         except TimeoutError:
             raise HTTPException(503, f"The store did not answer in {_PROBE_SECONDS} seconds.") from None
         return json_response({"status": "ok"})

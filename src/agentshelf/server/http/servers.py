@@ -5,18 +5,16 @@ from typing import Any
 
 from mcp.server import Server
 
-from agentshelf.access.rights import Access
-from agentshelf.access.view import View
 from agentshelf.config.settings import Agent
 from agentshelf.server.handlers import build_server
-from agentshelf.storage.store import Store
+from agentshelf.shelf import Shelf
 
 
 class AgentServers:
     """Builds an agent's server at its first request, and keeps it."""
 
-    def __init__(self, store: Store, stopping: asyncio.Event) -> None:
-        self._store = store
+    def __init__(self, shelf: Shelf, stopping: asyncio.Event) -> None:
+        self._shelf = shelf
         self._stopping = stopping
         self._servers: dict[tuple[str, bool], Server[Any]] = {}
 
@@ -24,6 +22,6 @@ class AgentServers:
         """`connected` is whether the transport keeps a connection open, as for `build_server`."""
         key = (agent.name, connected)
         if key not in self._servers:
-            view = View.of(self._store, Access.of_agent(agent))
-            self._servers[key] = build_server(view, connected=connected, stopping=self._stopping)
+            workspace = self._shelf.workspace(agent.name)
+            self._servers[key] = build_server(workspace, connected=connected, stopping=self._stopping)
         return self._servers[key]

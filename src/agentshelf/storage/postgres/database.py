@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Self, TypeVar
+from typing import Self
 
 from agentshelf.errors import ShelfError
 from agentshelf.storage import lock, tables
@@ -15,9 +15,7 @@ from agentshelf.storage.postgres.connection import Connection
 from agentshelf.storage.postgres.locks import TreeLocks
 from agentshelf.storage.postgres.pool import Pool
 from agentshelf.storage.schema import formats
-from agentshelf.storage.writes import Writes
-
-T = TypeVar("T")
+from agentshelf.storage.shield import Shield
 
 _INVALID_INDEXES = (
     "SELECT relname FROM pg_index JOIN pg_class ON oid = indexrelid"
@@ -35,7 +33,7 @@ class PostgresDatabase:
     def __init__(self, url: str) -> None:
         self.pool = Pool(url)
         self._locks = TreeLocks(self.pool)
-        self._writes = Writes()
+        self.shield = Shield()
 
     @classmethod
     async def open(cls, url: str) -> Self:
@@ -45,7 +43,8 @@ class PostgresDatabase:
             async with database.pool.lend(format.found_in) as (_, found):
                 pass
             if found < formats.FORMAT:
-                await database._write(None, format.bring_up_to_date)
+                async with database._transaction(None) as connection:
+                    await format.bring_up_to_date(connection)
             with suppress(ShelfError):
                 await database.fetch(receipts.CLEAR_OLD)
         except BaseException:
@@ -81,29 +80,21 @@ class PostgresDatabase:
         async with self.pool.lend(_begin_snapshot) as (connection, _):
             yield connection
 
-    async def write(self, trees: Sequence[str] | None, work: Callable[[Connection], Awaitable[T]]) -> T:
-        async def checked(connection: Connection) -> T:
+    @asynccontextmanager
+    async def transaction(self, trees: Sequence[str] | None) -> AsyncIterator[Connection]:
+        async with self._transaction(trees) as connection:
             await format.check_not_upgraded(connection)
-            return await work(connection)
+            yield connection
 
-        return await self._write(trees, checked)
-
-    async def _write(self, trees: Sequence[str] | None, work: Callable[[Connection], Awaitable[T]]) -> T:
-        result: T
-
-        async def transact(connection: Connection) -> None:
-            nonlocal result
-            connection.has_written = False
-            result = await work(connection)
-            if connection.has_written:
-                await receipts.commit(connection)
-
+    @asynccontextmanager
+    async def _transaction(self, trees: Sequence[str] | None) -> AsyncIterator[Connection]:
         try:
-            await self._writes.run(self._locks.held(trees), transact)
+            async with self.shield.transaction(self._locks.held(trees), receipts.commit) as connection:
+                connection.has_written = False
+                yield connection
         except receipts.DoubtError as doubt:
-            # Not in its turn, so that other writes do not queue behind a wait for the database.
+            # The locks are free by now, so that other writes do not queue behind a wait for the database.
             await receipts.settle(self.pool, doubt)
-        return result
 
     async def damage(self) -> list[str]:
         return [f"PostgreSQL reports: the index {name} is invalid." for (name,) in await self.fetch(_INVALID_INDEXES)]
@@ -117,7 +108,7 @@ class PostgresDatabase:
 
     async def close(self) -> None:
         try:
-            await self._writes.finish()
+            await self.shield.wait()
         finally:
             await self.pool.close()
 

@@ -56,12 +56,14 @@ class TreeLocks:
         async def begin(connection: Connection) -> None:
             # Time spent behind this process's own writes is not another program's doing.
             left = max([asked, *(queue.last_held for queue in queues)]) + lock.WAIT_SECONDS - time.monotonic()
+            locks = [f"SELECT pg_advisory_xact_lock({key ^ connection.schema})" for key in keys]
+            if not alone:
+                locks.insert(0, f"SELECT pg_advisory_xact_lock_shared({STORE ^ connection.schema})")
             await connection.run(
                 "BEGIN",
                 f"SET LOCAL idle_in_transaction_session_timeout = {int(standstill * 1000)}",
                 f"SET LOCAL lock_timeout = {max(int(left * 1000), 50)}",
-                *[f"SELECT pg_advisory_xact_lock_shared({STORE ^ connection.schema})"] * (not alone),
-                *(f"SELECT pg_advisory_xact_lock({key ^ connection.schema})" for key in keys),
+                *locks,
                 f"SET LOCAL {LOCK_TIMEOUT}",
             )
 

@@ -34,13 +34,14 @@ class DoubtError(LostError):
 
 
 async def commit(connection: Connection) -> None:
-    receipt, last = uuid.uuid4().hex, connection.receipt
+    if not connection.has_written:
+        return
+    receipt = uuid.uuid4().hex
+    statements = [f"INSERT INTO receipts (id, committed) VALUES ('{receipt}', true)", "COMMIT"]
+    if connection.receipt:
+        statements.insert(0, f"DELETE FROM receipts WHERE id = '{connection.receipt}'")
     try:
-        await connection.run(
-            *[f"DELETE FROM receipts WHERE id = '{last}'"] * bool(last),
-            f"INSERT INTO receipts (id, committed) VALUES ('{receipt}', true)",
-            "COMMIT",
-        )
+        await connection.run(*statements)
     except LostError as error:
         raise DoubtError(receipt) from error
     connection.receipt = receipt

@@ -9,6 +9,7 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -40,14 +41,14 @@ class _Direct(sqlite3.Connection):
         self._waits: bool | None = None
 
     def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
-        self._catch_up(waiting=True)
+        self._run_put_off(waiting=True)
         return super().execute(sql, parameters)
 
     def execute_at_once(self, sql: str, parameters: Sequence[object]) -> list[Row] | None:
         """The rows of a query, or None if it must go to the thread. Giving up on one leaves a transaction as it is."""
         looks = iter(range(_LOOKS_ON_THE_LOOP, -1, -1))
         try:
-            self._catch_up(waiting=False)
+            self._run_put_off(waiting=False)
             self.set_progress_handler(lambda: not next(looks, 0), _STEPS_PER_LOOK)
             return super().execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
@@ -57,7 +58,7 @@ class _Direct(sqlite3.Connection):
         finally:
             self.set_progress_handler(None, 0)
 
-    def _catch_up(self, *, waiting: bool) -> None:
+    def _run_put_off(self, *, waiting: bool) -> None:
         """Run what was put off, in order. One that fails stays, with all after it."""
         if waiting != self._waits:
             super().execute(f"PRAGMA busy_timeout = {int(lock.WAIT_SECONDS * 1000) if waiting else 0}")
@@ -110,13 +111,25 @@ class Connection:
         self._direct.put_off.append((sql, [parameters]))
 
     async def execute_many(self, sql: str, rows: Sequence[Row]) -> None:
-        self._direct.put_off += [(sql, rows)] if rows else []
+        if rows:
+            self._direct.put_off.append((sql, rows))
 
     async def insert(self, sql: str, *parameters: object) -> int:
         await self.execute(sql, *parameters)
         return int((await self.fetch("SELECT last_insert_rowid()"))[0][0])
 
+    @property
+    def has_unfinished_work(self) -> bool:
+        return self._thread_may_be_busy or bool(self._direct.put_off) or self._direct.in_transaction
+
+    async def commit(self) -> None:
+        await self.fetch("COMMIT")
+
     async def roll_back(self) -> None:
+        if self._thread_may_be_busy:
+            # A call that was cancelled may still be going through what was put off.
+            with suppress(sqlite3.Error):
+                await self._threaded.rollback()
         self._direct.put_off.clear()
         self._thread_may_be_busy = True
         await self._threaded.rollback()
@@ -157,4 +170,9 @@ def _failure(error: sqlite3.Error) -> ShelfError:
         return lock.busy()
     if _code(error) == sqlite3.SQLITE_NOTADB:
         return DamageError("This is not an agentshelf store, or it is damaged. Name another file, or a backup.")
-    return ShelfError("storage", _EXPLANATIONS[_code(error)]) if _code(error) in _EXPLANATIONS else DamageError()
+    if _code(error) == sqlite3.SQLITE_CORRUPT:
+        return DamageError()
+    # SQLite's own words are left out, as they may quote a name.
+    name = getattr(error, "sqlite_errorname", type(error).__name__)
+    unknown = f"SQLite failed ({name}), and nothing was changed. If that lasts, restart, and run `agentshelf check`."
+    return ShelfError("storage", _EXPLANATIONS.get(_code(error), unknown))

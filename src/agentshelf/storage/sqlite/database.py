@@ -3,20 +3,18 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from agentshelf import disk
 from agentshelf.errors import ShelfError
 from agentshelf.storage import lock
-from agentshelf.storage.database import Reader, Row, Transaction, closed, long_read
+from agentshelf.storage.database import Reader, Row, closed, long_read
+from agentshelf.storage.shield import Shield
 from agentshelf.storage.sqlite import format
 from agentshelf.storage.sqlite.connection import Connection
-from agentshelf.storage.writes import Writes
-
-T = TypeVar("T")
 
 _READERS = 4
 _SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", "-index", "-index-journal", "-index-lock")
@@ -26,12 +24,12 @@ class SqliteDatabase:
     """Tasks that share a connection share its transaction, so the writer has one and readers borrow others."""
 
     def __init__(self, file: Path | None) -> None:
-        self._file = file
+        self.file = file
         self._lock = lock.WriteLock(file and Path(f"{file}-lock"))
         self._connections: list[Connection] = []
         self._idle: list[Connection] = []
         self._readers = asyncio.Semaphore(_READERS)
-        self._writes = Writes()
+        self.shield = Shield()
         self._identity: os.stat_result | None = None
         self._closed = False
 
@@ -74,7 +72,7 @@ class SqliteDatabase:
     @property
     def own_files(self) -> list[Path]:
         """Files that this process must never open, since closing any descriptor of one drops SQLite's locks."""
-        return [Path(f"{self._file}{suffix}") for suffix in ("", *_SIDE_FILES)] if self._file else []
+        return [Path(f"{self.file}{suffix}") for suffix in ("", *_SIDE_FILES)] if self.file else []
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
         async with self._borrow() as connection:
@@ -94,26 +92,14 @@ class SqliteDatabase:
             finally:
                 await connection.roll_back()
 
-    async def write(self, trees: Sequence[str] | None, work: Callable[[Transaction], Awaitable[T]]) -> T:
+    @asynccontextmanager
+    async def transaction(self, trees: Sequence[str] | None) -> AsyncIterator[Connection]:
         self._check_open()
-
-        async def transact(_: None) -> T:
-            writer = self._connections[0]
-            try:
-                self._check_in_place()
-                await writer.execute("BEGIN IMMEDIATE")
-                await format.check_not_upgraded(writer)
-                result = await work(writer)
-                await writer.fetch("COMMIT")
-            except BaseException:
-                with suppress(sqlite3.Error):
-                    await writer.roll_back()
-                raise
-            return result
-
-        # A commit must not overlap another connection's checkpoint: SQLite before 3.51.3 can lose it.
-        # Checkpoints happen in commits and on closing, and the lock is held for both.
-        return await self._writes.run(self._lock.held(), transact)
+        async with self.shield.transaction(self._turn(), Connection.commit) as writer:
+            self._check_in_place()
+            await writer.execute("BEGIN IMMEDIATE")
+            await format.check_not_upgraded(writer)
+            yield writer
 
     async def damage(self) -> list[str]:
         return [f"SQLite reports: {row[0]}" for row in await self.fetch("PRAGMA integrity_check(10)") if row[0] != "ok"]
@@ -126,11 +112,11 @@ class SqliteDatabase:
                 raise long_read()
 
     async def close(self) -> None:
-        self._closed = True
         await asyncio.shield(self._close())
 
     async def _close(self) -> None:
-        await self._writes.finish()
+        await self.shield.wait()
+        self._closed = True
         async with AsyncExitStack() as stack:
             stack.callback(self._lock.close)
             if self._connections:
@@ -140,6 +126,19 @@ class SqliteDatabase:
             while self._connections:
                 await self._connections.pop().close()
 
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[Connection]:
+        # A commit must not overlap another connection's checkpoint: SQLite before 3.51.3 can lose it.
+        # Checkpoints happen in commits and on closing, and the lock is held for both.
+        async with self._lock.held():
+            writer = self._connections[0]
+            try:
+                yield writer
+            finally:
+                if writer.has_unfinished_work:
+                    with suppress(sqlite3.Error):
+                        await writer.roll_back()
+
     def _check_open(self) -> None:
         if self._closed:
             raise closed()
@@ -147,14 +146,14 @@ class SqliteDatabase:
     def _check_in_place(self) -> None:
         """SQLite goes on writing to a file that was deleted or replaced, where no one will find the writes."""
         with suppress(OSError):
-            if not (self._file and self._identity) or os.path.samestat(self._file.stat(), self._identity):
+            if not (self.file and self._identity) or os.path.samestat(self.file.stat(), self._identity):
                 return
         raise ShelfError("storage", "The store's file was moved, deleted or replaced while in use. Restart agentshelf.")
 
     @asynccontextmanager
     async def _borrow(self) -> AsyncIterator[Connection]:
         self._check_open()
-        if self._file is None:
+        if self.file is None:
             async with self._lock.held():
                 yield self._connections[0]
             return
@@ -167,6 +166,6 @@ class SqliteDatabase:
 
     async def _connect(self) -> Connection:
         self._check_in_place()
-        self._connections.append(await Connection.open(self._file))
+        self._connections.append(await Connection.open(self.file))
         self._connections[-1].is_local = self._connections[0].is_local
         return self._connections[-1]

@@ -14,6 +14,7 @@ _MOST_ROWS = 2000
 _BATCH_FILES = 900
 _FIRST_BATCH_BYTES = 512 * 1024
 _ENTRY = "key, path, size, time, author, change"
+_RANGE = f"FROM files WHERE tree = {TREE} AND key >= ? AND key < ?"
 _WITH_CONTENTS = f"files JOIN contents ON contents.id = blob WHERE tree = {TREE}"
 _FILES = f"SELECT path, data, version FROM {_WITH_CONTENTS}"
 
@@ -26,6 +27,9 @@ class StoredTree:
     name: str
     among: dict[str, int] | None = None
 
+    async def resolve(self, path: str) -> None:
+        return None
+
     async def read(self, wanted: Sequence[str]) -> list[File | None]:
         keys = [paths.fold(path) for path in wanted]
         found = {paths.fold(file.path): file for chunk in in_chunks(keys) for file in await self._files(chunk)}
@@ -34,6 +38,20 @@ class StoredTree:
     async def locate(self, wanted: Sequence[str]) -> list[Location]:
         names = await Names.around(self.reader, self.name, wanted)
         return [names.locate(path) for path in wanted]
+
+    async def versions(self, prefix: str, keep: Keep) -> list[tuple[str, str, str]]:
+        rows = await self.reader.fetch(f"SELECT key, path, version {_RANGE}", self.name, prefix, paths.end_of(prefix))
+        return [row for row in rows if keep(row[0])]
+
+    async def last_names(self, folder: str) -> AsyncIterator[str]:
+        prefix = paths.fold(f"{folder}/")
+        query, bound = f"SELECT key {_RANGE} ORDER BY key DESC LIMIT 32", paths.end_of(prefix)
+        while rows := await self.reader.fetch(query, self.name, prefix, bound):
+            for (key,) in rows:
+                if key < bound:
+                    name, slash, _ = key.removeprefix(prefix).partition("/")
+                    bound = prefix + name + slash
+                    yield name
 
     async def paths_under(self, folder: str) -> list[str]:
         prefix = paths.fold(f"{folder}/")
@@ -109,7 +127,7 @@ class StoredTree:
         if self.among is not None:
             yield sorted(item for item in self.among.items() if item[0].startswith(prefix))
             return
-        query = f"SELECT key, size FROM files WHERE tree = {TREE} AND key >= ? AND key < ? ORDER BY key LIMIT ?"
+        query = f"SELECT key, size {_RANGE} ORDER BY key LIMIT ?"
         start = prefix
         while rows := await self.reader.fetch(query, self.name, start, paths.end_of(prefix), _MOST_ROWS):
             yield rows
@@ -120,7 +138,7 @@ class StoredTree:
         return [File(*row) for row in rows]
 
     async def _in_order(self, start: str, prefix: str, count: int) -> list[Row]:
-        query = f"SELECT {_ENTRY} FROM files WHERE tree = {TREE} AND key >= ? AND key < ? ORDER BY key LIMIT ?"
+        query = f"SELECT {_ENTRY} {_RANGE} ORDER BY key LIMIT ?"
         return await self.reader.fetch(query, self.name, start, paths.end_of(prefix), count)
 
 

@@ -1,6 +1,7 @@
-"""A tree's current files, wherever they are kept. Paths and keys here start at the top of that tree."""
+"""What every kind of tree offers. Paths and keys here start at the top of that tree."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from agentshelf.records import Entry
@@ -25,16 +26,41 @@ class Content(NamedTuple):
     data: bytes
 
 
+@dataclass(frozen=True, slots=True)
+class Resolved:
+    """Where a path leads in a real folder.
+
+    Attributes:
+        location: What is there, and the path as the disk spells it.
+        entry: The path with the links among its folders followed.
+        target: The same, with its last name followed too if that is a link.
+    """
+
+    location: Location
+    entry: str
+    target: str
+
+
 class Tree(Protocol):
     """Each call sees every change that was acknowledged before it. A walk may also see later ones.
 
     A `prefix` is folded. A folder exists while it holds a file.
     """
 
+    async def resolve(self, path: str) -> Resolved | None:
+        """Where a path leads, or None in a tree that has no links and needs no look-up to say so."""
+
     async def read(self, wanted: Sequence[str]) -> list[File | None]:
         """The file at each path."""
 
-    async def locate(self, wanted: Sequence[str]) -> list[Location]: ...
+    async def locate(self, wanted: Sequence[str]) -> list[Location]:
+        """What is at each path."""
+
+    async def versions(self, prefix: str, keep: Keep) -> list[tuple[str, str, str]] | None:
+        """The key, path and version of each kept file under a folder. None if that would mean reading them all."""
+
+    def last_names(self, folder: str) -> AsyncIterator[str]:
+        """The folded names directly in a folder, from the last to the first."""
 
     async def paths_under(self, folder: str) -> list[str]:
         """Every file under a folder, in key order. If one could not be moved with the rest, that is an error."""

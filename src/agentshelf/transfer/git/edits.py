@@ -11,7 +11,7 @@ from dulwich.diff_tree import CHANGE_COPY, CHANGE_RENAME, RenameDetector, tree_c
 from dulwich.objects import S_ISGITLINK, Commit, ObjectID, TreeEntry
 from dulwich.repo import Repo
 
-from agentshelf.access.rights import Place
+from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.transfer.git.objects import decode_path

@@ -1,7 +1,6 @@
 """Writing the history of an agent's own tree as a git repository."""
 
 import os
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
@@ -10,13 +9,14 @@ from dulwich.file import FileLocked
 from dulwich.objects import Blob, ObjectID
 
 from agentshelf import disk, paths
-from agentshelf.access.view import View
+from agentshelf.access.view import PassedOver, View
 from agentshelf.errors import ShelfError
+from agentshelf.reports import ExportReport
 from agentshelf.storage.history import Revision, Selection
 from agentshelf.storage.trees.folder import ignore
 from agentshelf.storage.trees.folder.root import Root
 from agentshelf.transfer import Progress
-from agentshelf.transfer.exporting import OWN_TREE, own_files, real_folder, unfit_name
+from agentshelf.transfer.exporting import OWN_TREE, note_left_out, own_files, real_folder, unfit_name
 from agentshelf.transfer.git import commits, fsck
 from agentshelf.transfer.git.destination import Destination, open_destination
 from agentshelf.transfer.git.objects import Listing, NestedTree, blob_id
@@ -25,16 +25,7 @@ from agentshelf.transfer.git.packs import PackWriter
 _MATCH_MESSAGE = "Match the tree as it stands\n\nIts history does not account for these differences."
 
 
-@dataclass(slots=True)
-class RepositoryReport:
-    """What an export did. `skipped` maps each path that was left out of some commit to the reason."""
-
-    commits: int = 0
-    skipped: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-
-async def export_repository(view: View, folder: Path, *, progress: Progress) -> RepositoryReport:
+async def export_repository(view: View, folder: Path, *, progress: Progress) -> ExportReport:
     """Add a commit for each change since the last export to `folder`, and check the last one out."""
     try:
         with open_destination(view, real_folder(folder)) as destination:
@@ -49,6 +40,7 @@ async def export_repository(view: View, folder: Path, *, progress: Progress) -> 
     except OSError as error:
         message = f"{folder} cannot be written ({disk.explain(error)}). Mend that, and export again to finish."
         raise ShelfError("storage", message) from None
+    note_left_out(view, branch.report, branch.skipped)
     return branch.report
 
 
@@ -67,7 +59,8 @@ class _Branch:
         self._root = folder and Root(folder, "", view.store.limits.file_bytes, ())
         self._files: Listing = {}
         self._path_of_key: dict[str, str] = {}
-        self.report = RepositoryReport()
+        self.report = ExportReport()
+        self.skipped = PassedOver()
         if destination.was_cut_short:
             self.report.notes.append("Finished an export that was cut short.")
         for path, blob in destination.files.items():
@@ -85,7 +78,7 @@ class _Branch:
         revisions = [revision async for revision in past.of_glob(OWN_TREE, Selection(since=self._change))]
         for _, change in groupby(reversed(revisions), key=lambda revision: revision.change):
             await self._add_change(list(change))
-            progress(self.report.commits)
+            progress(self.report.written)
 
     async def match_current_files(self) -> None:
         """Add one more commit if the last one differs from today's files, as when history was pruned or forgotten."""
@@ -93,7 +86,7 @@ class _Branch:
         replayed_files = self._files
         self._files = {}
         self._tree = NestedTree()
-        async for file in own_files(self._view):
+        async for file in own_files(self._view, self.skipped):
             if self._can_export(file.path, file.data):
                 blob = blob_id(file.data)
                 if replayed_files.get(file.path) != blob:
@@ -107,7 +100,7 @@ class _Branch:
 
     def publish(self) -> None:
         """Move the repository's branch and files to the last commit."""
-        if self._head and self.report.commits:
+        if self._head and self.report.written:
             self._packs.flush()
             self._destination.advance(self._head, self._change)
 
@@ -132,7 +125,7 @@ class _Branch:
         else:
             reason = unfit_name(path) or fsck.rejection_reason(path, data)
         if reason:
-            self.report.skipped[path] = reason
+            self.skipped[path] = reason
         return not reason
 
     def _put(self, path: str, blob: ObjectID) -> None:
@@ -143,4 +136,4 @@ class _Branch:
     def _commit(self, author: str, time: datetime, message: str) -> None:
         commit = commits.make_commit(self._tree.write(self._packs), self._head, author, time, message)
         self._head = self._packs.add(commit)
-        self.report.commits += 1
+        self.report.written += 1

@@ -12,12 +12,13 @@ from dulwich.objects import Commit, ObjectID
 from dulwich.repo import Repo
 
 from agentshelf import paths
-from agentshelf.access.draft import Draft
-from agentshelf.access.rights import Place
-from agentshelf.access.view import REASON_LENGTH, View
+from agentshelf.access.draft import REASON_LENGTH, Draft, make_change
+from agentshelf.access.place import Place
+from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.operations.checks import check_free
+from agentshelf.reports import ImportReport
 from agentshelf.storage.commit import Stamp
 from agentshelf.storage.names import Location
 from agentshelf.storage.trees.tree import File
@@ -27,7 +28,7 @@ from agentshelf.transfer.git import commits
 from agentshelf.transfer.git.edits import Edit, EditFinder, group_edits
 from agentshelf.transfer.git.objects import blob_id
 from agentshelf.transfer.git.repository import blob_bytes, first_parents, not_imported, reading
-from agentshelf.transfer.importing import BATCH_BYTES, BATCH_FILES, OTHER_BYTES, ImportReport, over_limit, top_of
+from agentshelf.transfer.importing import BATCH_BYTES, BATCH_FILES, OTHER_BYTES, over_limit, top_of
 
 _LFS_POINTER = b"version https://git-lfs."
 
@@ -176,7 +177,7 @@ class _Replay:
                 _add_to_draft(draft, [(edit, olds[edit]) for edit in group if edit in made], data)
             return made
 
-        change, made = await self._view.change([self._top.mount], None, work, stamp=stamp)
+        change, made = await make_change(self._view, [self._top.mount], None, work, stamp=stamp)
         self._expected |= {edit.place.key: edit.blob for edit in made}
         self._written |= {edit.place.key for edit in made if edit.blob and self._final[edit.place.key].blob}
         if change:
@@ -206,7 +207,7 @@ class _Replay:
         if found.kind == "under a file" and paths.fold(found.path) in freed:
             return True
         if found.kind == "folder":
-            _, inside = await draft.view.all_at(edit.place)
+            _, inside = await draft.view.files_at(edit.place)
             if freed.issuperset(place.key for place in inside):
                 return True
         try:

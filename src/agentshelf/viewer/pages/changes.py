@@ -77,7 +77,7 @@ async def preview(visit: Visit) -> Response:
     selection = visit.tally.narrowed(Selection(visit.get("by"), since=since))
     if visit.get("by") and visit.get("since").strip():
         try:
-            plan = await undo.undo_all(visit.workspaces.whole_store, selection, None, dry_run=True)
+            plan = await undo.undo_all(visit.workspaces.whole_store, selection, None, undo.Options(dry_run=True))
             diffs = await _page_of(visit, [file_of(file) for file in plan.files])
         except ShelfError as error:
             problem = error.message

@@ -5,14 +5,13 @@ from itertools import accumulate
 from starlette.responses import Response
 
 from agentshelf.access.rights import Access
-from agentshelf.access.view import View
 from agentshelf.context import block as context_block
 from agentshelf.text.display import byte_length
 from agentshelf.viewer.visit import COLOURS, Visit
 
 
 async def show(visit: Visit) -> Response:
-    view = View.of(visit.workspaces.store, Access.of_agent(visit.agent))
+    view = visit.workspaces.shelf._view(Access.of_agent(visit.agent))
     block = await context_block.build(view, topic=visit.get("topic") or None)
     starts = accumulate((share.used for share in block.shares), initial=0)
     shares = [(share, next(starts), f"c{index % COLOURS}") for index, share in enumerate(block.shares)]

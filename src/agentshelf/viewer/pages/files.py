@@ -7,10 +7,11 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from agentshelf import paths
-from agentshelf.access.rights import Access, Place
+from agentshelf.access.place import Place
+from agentshelf.access.rights import Access
+from agentshelf.access.view import PassedOver
 from agentshelf.errors import ShelfError
 from agentshelf.operations import history, links, read
-from agentshelf.operations.listing import passed_over_note
 from agentshelf.operations.missing import absence
 from agentshelf.storage.history import Selection
 from agentshelf.storage.trees.tree import File
@@ -95,8 +96,11 @@ async def version_now(visit: Visit, path: str) -> str:
 
 
 async def _show_folder(visit: Visit, path: str) -> Response:
-    view, start = visit.view.noting(), visit.number("start")
-    found = await view.children(paths.fold(f"{path}/") if path else "", limit=start + PAGE_ENTRIES + 1)
+    view, start = visit.view, visit.number("start")
+    passed_over = PassedOver()
+    found = await view.children(
+        paths.fold(f"{path}/") if path else "", limit=start + PAGE_ENTRIES + 1, passed_over=passed_over
+    )
     place = Access.of_agent(visit.agent).mount_of(path)
     return await _page(
         visit,
@@ -106,7 +110,7 @@ async def _show_folder(visit: Visit, path: str) -> Response:
         earlier=start and visit.again(start=max(0, start - PAGE_ENTRIES)),
         later=len(found) > start + PAGE_ENTRIES and visit.again(start=start + PAGE_ENTRIES),
         mount=place.mount if place and not place.inner else None,
-        notes=passed_over_note(view),
+        notes=passed_over.notes(),
     )
 
 

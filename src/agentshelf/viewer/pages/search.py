@@ -10,6 +10,7 @@ from starlette.responses import Response
 
 from agentshelf.errors import ShelfError
 from agentshelf.operations import recall, search
+from agentshelf.paging.lists import search_page
 from agentshelf.search import words
 from agentshelf.viewer import marks
 from agentshelf.viewer.visit import Visit
@@ -31,7 +32,7 @@ async def show(visit: Visit) -> Response:
 
 async def _exact(visit: Visit, pattern: str, glob: str | None) -> dict[str, object]:
     query = search.Query(pattern, glob, literal=visit.get("how") == "exact", ignore_case=not visit.get("case"))
-    result = await search.search_files(visit.view, query, visit.number("offset", 1))
+    result = await search_page(visit.view, query, visit.number("offset", 1))
     mark = _marker(query)
     files = [
         (path, [(line.line, mark(line.text)) for line in lines])
@@ -46,7 +47,7 @@ async def _exact(visit: Visit, pattern: str, glob: str | None) -> dict[str, obje
 
 async def _ranked(visit: Visit, query: str, glob: str | None) -> dict[str, object]:
     count = recall.MOST_PASSAGES if visit.get("all") else PASSAGES
-    result = await recall.recall(visit.view, query, glob, count, capped=False)
+    passages, notes = await recall.recall(visit.view, query, glob, count)
     terms = set(words.terms_of_query(query[: recall.QUERY_LENGTH]))
 
     def mark(text: str) -> marks.Pieces:
@@ -54,16 +55,16 @@ async def _ranked(visit: Visit, query: str, glob: str | None) -> dict[str, objec
         return marks.marked(text, (found.span() for found in _WORD.finditer(text) if found[0] in telling))
 
     return {
-        "passages": [(passage, mark(passage.text)) for passage in result.passages],
-        "notes": result.notes,
-        "later": result.count == count == PASSAGES and visit.again(all=1),
+        "passages": [(passage, mark(passage.text)) for passage in passages],
+        "notes": notes,
+        "later": len(passages) == count == PASSAGES and visit.again(all=1),
     }
 
 
 def _marker(query: search.Query) -> Callable[[str], marks.Pieces]:
     """As in the search itself, an expression that finds nothing is taken as plain text."""
     patterns = []
-    for literal in (True,) if query.literal else (False, True):
+    for literal in query.readings:
         options = re2.Options()
         options.log_errors, options.literal, options.case_sensitive = False, literal, not query.ignore_case
         with suppress(re2.error):

@@ -5,9 +5,9 @@ from itertools import groupby
 
 from starlette.responses import Response
 
+from agentshelf.access.view import PassedOver
 from agentshelf.context import tasks
 from agentshelf.context.task_file import CLOSED, STATES
-from agentshelf.operations.listing import passed_over_note
 from agentshelf.viewer.visit import Visit
 
 PAGE_TASKS = 60
@@ -16,8 +16,9 @@ _ORDER = tuple(dict.fromkeys(("active", "ready_for_review", "todo", "new", "wait
 
 
 async def show(visit: Visit) -> Response:
-    view, state, start = visit.view.noting(), visit.get("state"), visit.number("start")
-    board = await tasks.board(view, "all")
+    view, state, start = visit.view, visit.get("state"), visit.number("start")
+    passed_over = PassedOver()
+    board = await tasks.board(view, "all", None, passed_over)
     counts = Counter(task.state for task, _ in board.rows)
     order = {name: index for index, name in enumerate(dict.fromkeys((*_ORDER, *sorted(counts))))}
     rows = [row for row in board.rows if (row[0].state == state if state else row[0].state not in CLOSED)]
@@ -30,7 +31,7 @@ async def show(visit: Visit) -> Response:
         counts={name: counts[name] for name in order if counts[name]},
         open_count=sum(count for name, count in counts.items() if name not in CLOSED),
         closed=CLOSED,
-        notes=board.notes[:_NOTES] + passed_over_note(view),
+        notes=board.notes[:_NOTES] + passed_over.notes(),
         earlier=start and visit.again(start=max(0, start - PAGE_TASKS)),
         later=start + PAGE_TASKS < len(rows) and visit.again(start=start + PAGE_TASKS),
     )

@@ -6,13 +6,13 @@ import posixpath
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from agentshelf import disk, paths
 from agentshelf.errors import Code, ShelfError
 from agentshelf.storage.names import Location
+from agentshelf.storage.trees.tree import Resolved
 from agentshelf.text.display import series, size
 
 _CODES: dict[int | None, Code] = {
@@ -25,21 +25,6 @@ _CODES: dict[int | None, Code] = {
 _SHORT_FILE = 64 * 1024
 
 _Kind = Literal["file", "folder", "free"]
-
-
-@dataclass(frozen=True, slots=True)
-class Resolved:
-    """Where a path leads in a real folder.
-
-    Attributes:
-        location: What is there, and the path as the disk spells it.
-        entry: The path with the links among its folders followed.
-        target: The same, with its last name followed too if that is a link.
-    """
-
-    location: Location
-    entry: str
-    target: str
 
 
 class Root:

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeVar
@@ -13,11 +14,11 @@ from typing import NamedTuple, TypeVar
 from agentshelf import disk, paths
 from agentshelf.errors import ShelfError
 from agentshelf.records import OUTSIDE, Entry
-from agentshelf.storage.database import to_time
+from agentshelf.storage.database import from_time, to_time
 from agentshelf.storage.names import Location
-from agentshelf.storage.trees.folder.root import Resolved, Root
+from agentshelf.storage.trees.folder.root import Root
 from agentshelf.storage.trees.folder.scan import Found, Scan
-from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep
+from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep, Resolved
 from agentshelf.text.display import one_line
 
 T = TypeVar("T")
@@ -70,6 +71,31 @@ class FolderTree:
 
     async def locate(self, wanted: Sequence[str]) -> list[Location]:
         return await self._in_thread(lambda: [self.root.resolve(path).location for path in wanted])
+
+    async def versions(self, prefix: str, keep: Keep) -> None:
+        return None
+
+    async def last_names(self, folder: str) -> AsyncIterator[str]:
+        def names() -> list[str]:
+            try:
+                return sorted(set(map(paths.fold, os.listdir(self.root.host_path(folder)))), reverse=True)
+            except OSError:
+                return []
+
+        for name in await self._in_thread(names):
+            yield name
+
+    async def was_saved_before(self, path: str, time: datetime) -> bool:
+        """Whether a file has surely been as it is since before a time."""
+        host_path = self.root.host_path(path)
+        try:
+            # Not the file's date, as a copy can keep that of its original.
+            changed = await asyncio.to_thread(lambda: disk.change_time(host_path, os.stat(host_path)))
+        except OSError:
+            return False
+        # The clock for files runs up to a tick behind the true one.
+        tick = 2 * _SECOND if _is_coarse(changed) else _SECOND // 100
+        return changed + tick < from_time(time) * 1000
 
     async def paths_under(self, folder: str) -> list[str]:
         def every_file() -> list[str]:
@@ -199,12 +225,16 @@ def _modified(found: os.stat_result) -> int:
     return min(max(0, found.st_mtime_ns // 1000), _LAST_MICROSECOND)
 
 
+def _is_coarse(time: int) -> bool:
+    """Whether a file's time, in nanoseconds, is from one of the disks that keep times to two seconds."""
+    return time % (_SECOND // 100) == 0
+
+
 def _stamp(host_path: str, found: os.stat_result, now: int, store_id: str) -> str:
     """Text that changes whenever the file does. It is empty if the file was changed too lately to be sure."""
     changed = disk.change_time(host_path, found)
     # A second write within one tick of the file system's clock would leave the times as they are.
-    has_coarse_clock = changed % (_SECOND // 100) == 0
-    tick = 2 * _SECOND if has_coarse_clock else _SECOND // 20
+    tick = 2 * _SECOND if _is_coarse(changed) else _SECOND // 20
     if any(abs(now - moment) < tick for moment in (changed, found.st_mtime_ns)):
         return ""
     return f"{found.st_size} {found.st_mtime_ns} {changed} {found.st_ino} {store_id}"

@@ -1,8 +1,8 @@
-"""Committing a change, whichever kinds of tree it touches.
+"""Committing a change that touches real folders.
 
-For stored trees that is one transaction. A disk cannot take part in one, so with a real folder there are two, both
-under the folder's lock. The first records the bytes about to be replaced, and what is pending. The second records
-the change, makes it on the disk, and commits. After a crash between them, `settle` records what the disk shows.
+A disk cannot take part in a transaction, so there are two, both under the folder's lock. The first records the bytes
+that are about to be replaced, and what is pending. The second records the change, makes it on the disk, and commits.
+After a crash between them, `_recover` records what the disk shows.
 """
 
 import asyncio
@@ -32,38 +32,19 @@ Plan = Callable[[Transaction], Awaitable[tuple[list[Step], T]]]
 """Reads what it needs and decides on the steps. It is run again if another program saves a file meanwhile."""
 
 _ATTEMPTS = 5
-_running: set[asyncio.Task[object]] = set()
 
 
-async def make_change(
+async def change_folders(
     store: Store, trees: Sequence[str], roots: Mapping[str, Root], stamp: Stamp, plan: Plan[T]
 ) -> tuple[int | None, T]:
     """Returns the change's number, if there were any steps. `roots` are those of the `trees` that are folders."""
-
-    async def in_the_store(transaction: Transaction) -> tuple[int | None, T]:
-        steps, result = await plan(transaction)
-        return await commit(store, transaction, stamp, steps) if steps else None, result
-
-    async def with_folders() -> tuple[int | None, T]:
-        async with AsyncExitStack() as locks:
-            for tree, root in sorted(roots.items()):
-                await locks.enter_async_context(store.folder_locks.held(Path(root.top), root.open))
-                await _settle(store, tree, root)
-            for _ in range(_ATTEMPTS - 1):
-                with suppress(OutdatedError):
-                    return await _attempt(store, trees, roots, stamp, plan)
-            return await _attempt(store, trees, roots, stamp, plan)
-
-    if not roots:
-        return await store.database.write(trees, in_the_store)
-    # As with a transaction, a cancelled caller must not leave it half done.
-    task = asyncio.create_task(with_folders())
-    _running.add(task)
-    task.add_done_callback(_running.discard)
-    return await asyncio.shield(task)
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(OutdatedError):
+            return await _FolderChange(store, trees, roots, stamp).make(plan)
+    return await _FolderChange(store, trees, roots, stamp).make(plan)
 
 
-async def catch_up(store: Store, tree: str, folder: FolderTree, wanted: Sequence[str]) -> None:
+async def record_outside_changes(store: Store, tree: str, folder: FolderTree, wanted: Sequence[str]) -> None:
     """Record what other programs have done at these paths of a folder."""
     known = await history.as_of(store.database, tree, [paths.fold(path) for path in wanted], history.LATEST)
 
@@ -83,7 +64,79 @@ async def catch_up(store: Store, tree: str, folder: FolderTree, wanted: Sequence
 
     # The first look takes no lock, as there is seldom any news. It may have caught another writer half way.
     if await news():
-        await make_change(store, [tree], {tree: folder.root}, Stamp(OUTSIDE), plan)
+        await change_folders(store, [tree], {tree: folder.root}, Stamp(OUTSIDE), plan)
+
+
+async def recover_folders(store: Store) -> None:
+    """Clear up after crashes, in every folder that can be reached just now. The rest wait for their next change."""
+    for tree in await pending.trees(store.database):
+        root = Root(folder_of_tree(tree), "", store.limits.file_bytes, store.own_files)
+        with suppress(ShelfError):
+            async with store.folder_locks.held(Path(root.top), root.open, patience=0):
+                await _recover(store, tree, root)
+
+
+class _FolderChange:
+    """One attempt at a change. It raises `OutdatedError` if another program saves one of its files meanwhile."""
+
+    def __init__(self, store: Store, trees: Sequence[str], roots: Mapping[str, Root], stamp: Stamp) -> None:
+        self._store, self._trees, self._roots, self._stamp = store, trees, roots, stamp
+        self._token = secrets.token_hex(6)
+        self._writers = {tree: FolderWriter(root, self._token) for tree, root in roots.items()}
+        self._in_store: list[Step] = []
+        self._on_disk: dict[str, list[Step]] = {}
+
+    async def make(self, plan: Plan[T]) -> tuple[int | None, T]:
+        """Cancelling this calls the change off while it waits or is planned. Once it is pending, it is finished."""
+        store = self._store
+        async with AsyncExitStack() as locks:
+            for tree, root in sorted(self._roots.items()):
+                await locks.enter_async_context(store.folder_locks.held(Path(root.top), root.open))
+                await _recover(store, tree, root)
+            async with store.database.transaction(self._trees) as transaction:
+                steps, result = await plan(transaction)
+                await self._prepare(transaction, steps)
+            if not steps:
+                return None, result
+            return await store.database.shield.run(self._finish(locks.pop_all())), result
+
+    async def _prepare(self, transaction: Transaction, steps: list[Step]) -> None:
+        self._in_store = [step for step in steps if step.tree not in self._roots]
+        for tree, writer in self._writers.items():
+            its = await asyncio.to_thread(writer.spell, [step for step in steps if step.tree == tree])
+            if its:
+                self._on_disk[tree] = its
+                await _record_outside(self._store, transaction, tree, _bytes_before(its))
+                intents = [_intent(self._store, step) for step in its]
+                await pending.begin(
+                    transaction, tree, pending.Pending(self._stamp, self._token, bool(self._in_store), intents)
+                )
+        await _inherit_modes(transaction, self._on_disk)
+
+    async def _finish(self, locks: AsyncExitStack) -> int:
+        async with locks:
+            try:
+                return await self._commit()
+            except Exception:
+                for tree in self._on_disk:
+                    writer = self._writers[tree]
+                    await asyncio.to_thread(writer.revert)
+                    with suppress(ShelfError):
+                        await _recover(self._store, tree, self._roots[tree], trust_disk=writer.has_written)
+                raise
+
+    async def _commit(self) -> int:
+        on_disk = self._on_disk
+        steps = self._in_store + [step for its in on_disk.values() for step in its]
+        async with self._store.database.transaction(self._trees) as transaction:
+            change = await commit(self._store, transaction, self._stamp, steps)
+            # Asking for something runs all that was put off, so that the store refuses before the disk is touched.
+            await transaction.fetch("SELECT 1")
+            # The folder that a file leaves comes last.
+            for tree in sorted(on_disk, key=lambda tree: any(step.data is None for step in on_disk[tree])):
+                await asyncio.to_thread(self._writers[tree].apply, on_disk[tree])
+                await pending.end(transaction, tree)
+        return change
 
 
 async def _record_outside(store: Store, transaction: Transaction, tree: str, seen: Mapping[str, bytes | None]) -> None:
@@ -94,59 +147,17 @@ async def _record_outside(store: Store, transaction: Transaction, tree: str, see
         data, last = seen[path], known.get(key)
         expected = last.version if last else None
         if expected != (None if data is None else store.version_of(data)):
-            action: Action = "delete" if data is None else "write" if expected else "create" if last else "baseline"
-            steps.append(Step(tree, path, action, data, expected))
+            steps.append(Step(tree, path, _outside_action(last, data), data, expected))
     if steps:
         await commit(store, transaction, Stamp(OUTSIDE), steps)
 
 
-async def settle(store: Store) -> None:
-    """Clear up after crashes, in every folder that can be reached just now. The rest wait for their next change."""
-    for tree in await pending.trees(store.database):
-        root = Root(folder_of_tree(tree), "", store.limits.file_bytes, store.own_files)
-        with suppress(ShelfError):
-            async with store.folder_locks.held(Path(root.top), root.open, patience=0):
-                await _settle(store, tree, root)
-
-
-async def _attempt(
-    store: Store, trees: Sequence[str], roots: Mapping[str, Root], stamp: Stamp, plan: Plan[T]
-) -> tuple[int | None, T]:
-    token = secrets.token_hex(6)
-    writers = {tree: FolderWriter(root, token) for tree, root in roots.items()}
-    on_disk: dict[str, list[Step]] = {}
-
-    async def prepare(transaction: Transaction) -> tuple[list[Step], T]:
-        steps, result = await plan(transaction)
-        stored = [step for step in steps if step.tree not in roots]
-        for tree, writer in writers.items():
-            if its := await asyncio.to_thread(writer.spell, [step for step in steps if step.tree == tree]):
-                on_disk[tree] = its
-                await _record_outside(store, transaction, tree, _bytes_before(its))
-                intents = [_intent(store, step) for step in its]
-                await pending.begin(transaction, tree, pending.Pending(stamp, token, bool(stored), intents))
-        await _inherit_modes(transaction, on_disk)
-        return stored + [step for its in on_disk.values() for step in its], result
-
-    async def finish(transaction: Transaction) -> int:
-        change = await commit(store, transaction, stamp, steps)
-        # Asking for something runs all that was put off, so that the store refuses before the disk is touched.
-        await transaction.fetch("SELECT 1")
-        # The folder that a file leaves comes last.
-        for tree in sorted(on_disk, key=lambda tree: any(step.data is None for step in on_disk[tree])):
-            await asyncio.to_thread(writers[tree].apply, on_disk[tree])
-            await pending.end(transaction, tree)
-        return change
-
-    steps, result = await store.database.write(trees, prepare)
-    try:
-        return await store.database.write(trees, finish) if steps else None, result
-    except Exception:
-        for tree in on_disk:
-            await asyncio.to_thread(writers[tree].revert)
-            with suppress(ShelfError):
-                await _settle(store, tree, roots[tree], trust_disk=writers[tree].has_written)
-        raise
+def _outside_action(last: history.Revision | None, data: bytes | None) -> Action:
+    if data is None:
+        return "delete"
+    if last is None:
+        return "baseline"
+    return "create" if last.version is None else "write"
 
 
 async def _inherit_modes(transaction: Transaction, on_disk: dict[str, list[Step]]) -> None:
@@ -173,7 +184,7 @@ def _intent(store: Store, step: Step) -> pending.Intent:
     return pending.Intent(step.path, step.action, step.expected, version, step.other, step.lineage)
 
 
-async def _settle(store: Store, tree: str, root: Root, *, trust_disk: bool = True) -> None:
+async def _recover(store: Store, tree: str, root: Root, *, trust_disk: bool = True) -> None:
     """Record those steps of an unfinished change that the disk shows. The folder's lock is held.
 
     Without `trust_disk` it is known that none was made, so what looks like one is another program's doing.
@@ -199,7 +210,7 @@ async def _settle(store: Store, tree: str, root: Root, *, trust_disk: bool = Tru
                     )
         return None
 
-    async def work(transaction: Transaction) -> None:
+    async with store.database.transaction([tree]) as transaction:
         olds = await StoredTree(transaction, tree).read([intent.path for intent in plan.intents])
         pairs = [(intent, old and old.data) for intent, old in zip(plan.intents, olds, strict=True)]
         made = await asyncio.to_thread(lambda: [step for pair in pairs if (step := look(*pair))])
@@ -211,8 +222,6 @@ async def _settle(store: Store, tree: str, root: Root, *, trust_disk: bool = Tru
         if made:
             await commit(store, transaction, plan.stamp, made)
         await pending.end(transaction, tree)
-
-    await store.database.write([tree], work)
 
 
 def _half_of_move(step: Step) -> Step:

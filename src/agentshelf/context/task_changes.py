@@ -1,0 +1,119 @@
+"""Adding a task, and changing a task's state."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+
+from agentshelf import paths
+from agentshelf.access.draft import Draft, make_change
+from agentshelf.access.place import Place
+from agentshelf.access.view import PassedOver, View
+from agentshelf.context import task_file, tasks
+from agentshelf.errors import ShelfError, UsageError
+from agentshelf.operations.checks import check_text, exact_text
+from agentshelf.operations.missing import not_found
+from agentshelf.operations.write import Write, write_file
+from agentshelf.records import WriteResult
+from agentshelf.text import frontmatter
+from agentshelf.text.display import choices, head
+
+_ID_BYTES = 60
+
+
+@dataclass(frozen=True, slots=True)
+class NewTask:
+    """`requires` holds the ids of the tasks to do first."""
+
+    title: str
+    state: str
+    priority: str | None
+    tags: Sequence[str]
+    requires: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class StateSet:
+    """`change` is None if the task had that state already."""
+
+    path: str
+    state: str
+    change: int | None
+
+
+async def add(view: View, task: NewTask, task_id: str | None, mount: str | None, reason: str | None) -> WriteResult:
+    check_text(title=task.title)
+    task_id = task_id or _id_from(task.title)
+    if not task_id:
+        raise UsageError("No id can be made from that title. Give one with --id.")
+    path = _path(task_id, mount)
+    priority = task.priority and _one_of("priority", task.priority.lower(), task_file.PRIORITIES)
+    state = _one_of("state", task_file.state_of(task.state), task_file.STATES)
+    zone = view.access.agent.timezone
+    text = task_file.new_text(
+        task.title, state, datetime.now(zone).astimezone(zone), priority, task.tags, task.requires
+    )
+    try:
+        result = await write_file(view, path, Write(text), reason)
+    except ShelfError as error:
+        if error.code != "exists":
+            raise
+        raise ShelfError("exists", f"{path} already exists. Give this task another id, with --id.") from None
+    return replace(result, notes=tuple(await tasks.notes_on(view, result.path)))
+
+
+async def set_state(view: View, task_id: str, mount: str | None, state: str, reason: str | None) -> StateSet:
+    """Change a task's state, and no other line of its file. With no `mount`, an id may be of a task in any tree."""
+    check_text(reason=reason)
+    state = _one_of("state", task_file.state_of(state), task_file.STATES)
+    path = _path(task_id, mount)
+    if not mount and "/" not in task_id:
+        path = await _path_in_any_tree(view, task_id) or path
+    place = await view.place(path, "change")
+    change, _ = await make_change(view, [place.mount], reason, partial(draft_state, place=place, state=state))
+    return StateSet(path, state, change)
+
+
+async def draft_state(draft: Draft, place: Place, state: str) -> None:
+    """Put a change of a task's state in a draft."""
+    old = await draft.read(place)
+    if old is None:
+        raise await not_found(draft.view, place)
+    decoded = exact_text(place.path, old.data)
+    text = frontmatter.with_field(decoded.text, "state", state)
+    before, after = frontmatter.read(decoded.text), frontmatter.read(text)
+    if after.fields != before.fields | {"state": state} or (after.problem and not before.problem):
+        raise ShelfError("bad_argument", f"The state in {place.path} has no line to itself. Use `agentshelf edit`.")
+    draft.put(place, old, decoded.encode(text), "edit")
+
+
+def _id_from(title: str) -> str:
+    # Not \w, which would break words at the vowel signs of Hindi or Thai, and at an accent that is typed apart.
+    kept = (each if each == "_" or unicodedata.category(each)[0] in "LMN" else " " for each in title.lower())
+    return head("-".join("".join(kept).split()), _ID_BYTES).strip("-")
+
+
+def _one_of(what: str, given: str, known: tuple[str, ...]) -> str:
+    if given not in known:
+        raise UsageError(f"There is no {what} {given}. {choices(given, known)}")
+    return given
+
+
+def _path(task_id: str, mount: str | None) -> str:
+    path = paths.parse(task_id).removesuffix(".md") + ".md"
+    if "/" not in path:
+        top = f"{paths.SHARED}/{mount}/" if mount else ""
+        path = top + tasks.FOLDER + path
+    if not tasks.is_task(paths.fold(path)):
+        raise UsageError(f"{path} would not be a task. Give an id such as fix-gate.")
+    return path
+
+
+async def _path_in_any_tree(view: View, task_id: str) -> str | None:
+    ending = paths.fold(f"/{task_id.removesuffix('.md')}.md")
+    board = await tasks.board(view, "all", None, PassedOver())
+    found = sorted(task.path for task, _ in board.rows if paths.fold(task.path).endswith(ending))
+    if len(found) > 1:
+        raise ShelfError("ambiguous", f"{task_id} is the id of {' and of '.join(found)}. Give the path.")
+    return found[0] if found else None

@@ -1,0 +1,29 @@
+"""Who is using a workspace, and what they are offered."""
+
+from dataclasses import replace
+
+from agentshelf.config.settings import Agent, Mount
+from agentshelf.workspace import Workspace
+
+
+def agent_of(workspace: Workspace) -> Agent:
+    """The settings of the agent whose workspace it is."""
+    return workspace._view.access.agent
+
+
+def tools_of(workspace: Workspace) -> frozenset[str]:
+    """The names of the tools on offer, without their prefix."""
+    return workspace._view.access.tools
+
+
+def shared_mounts(workspace: Workspace) -> list[Mount]:
+    """The mounts under `shared/` that the policy does not close."""
+    return [mount for mount in workspace._view.access.visible_mounts() if mount.name]
+
+
+def through_client(workspace: Workspace, client: str | None) -> Workspace:
+    """The same workspace, whose changes are recorded as made through this MCP client."""
+    view = workspace._view
+    if view.access.client == client:
+        return workspace
+    return Workspace(replace(view, access=replace(view.access, client=client)))

@@ -1,0 +1,39 @@
+"""Listing, adding and changing tasks, for a person."""
+
+from collections.abc import Sequence
+
+from agentshelf.access.view import PassedOver
+from agentshelf.context import task_changes, tasks
+from agentshelf.records import Task, WriteResult
+from agentshelf.workspace import Workspace
+
+
+async def all_tasks(workspace: Workspace, state: str | None, tag: str | None) -> tuple[list[Task], list[str]]:
+    """All that `list_tasks` would give page by page, and every note on it."""
+    passed_over = PassedOver()
+    board = await tasks.board(workspace._view, state, tag, passed_over)
+    return [tasks.record(*row) for row in board.rows], board.notes + passed_over.notes()
+
+
+async def add(
+    workspace: Workspace,
+    title: str,
+    *,
+    task_id: str | None,
+    mount: str | None,
+    state: str,
+    priority: str | None,
+    tags: Sequence[str],
+    requires: Sequence[str],
+    reason: str | None,
+) -> WriteResult:
+    """Add a task to the own tree, or to the shared `mount`. Its id is by default made from its title."""
+    new = task_changes.NewTask(title, state, priority, tags, requires)
+    return await task_changes.add(workspace._view, new, task_id, mount, reason)
+
+
+async def set_state(
+    workspace: Workspace, task_id: str, state: str, *, mount: str | None, reason: str | None
+) -> task_changes.StateSet:
+    """Change the state of the task with this id or path."""
+    return await task_changes.set_state(workspace._view, task_id, mount, state, reason)

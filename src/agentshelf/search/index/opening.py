@@ -1,0 +1,30 @@
+"""Opening the index that belongs to a store."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from agentshelf.search.index.indexer import Indexer
+from agentshelf.search.index.interface import Index
+from agentshelf.search.index.sqlite import SqliteIndex
+from agentshelf.storage.sqlite.database import SqliteDatabase
+from agentshelf.storage.store import Store
+
+
+@asynccontextmanager
+async def open_indexer(store: Store) -> AsyncIterator[Indexer]:
+    indexer = Indexer(store.database, await _index_of(store), store.version_of)
+    async with indexer.running():
+        yield indexer
+
+
+async def _index_of(store: Store) -> Index:
+    if isinstance(store.database, SqliteDatabase):
+        return SqliteIndex(store.database.file)
+    # Not at the top, as they need an extra.
+    from agentshelf.search.index.postgres import PostgresIndex
+    from agentshelf.storage.postgres import PostgresDatabase
+
+    assert isinstance(store.database, PostgresDatabase)
+    index = PostgresIndex(store.database)
+    await index.prepare()
+    return index

@@ -1,0 +1,37 @@
+"""Running a model's call of a tool: read its arguments, call the workspace's method of that name, word the answer."""
+
+import logging
+from collections.abc import Mapping
+
+from agentshelf.errors import ShelfError
+from agentshelf.internal import context
+from agentshelf.text.display import clip, series
+from agentshelf.tools import answers, arguments
+from agentshelf.tools.answers import Answer
+from agentshelf.tools.catalog import TOOLS, offered
+from agentshelf.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+
+async def call(workspace: Workspace, name: str, given: Mapping[str, object]) -> Answer:
+    """Run a tool. Whatever goes wrong, there is an answer."""
+    tools = offered(workspace)
+    try:
+        if name == context.BRIEFING_CALL:
+            return await _brief(workspace, **arguments.HookBriefing.read(given))
+        if name not in tools:
+            known = series(list(tools), last="or", most=len(TOOLS))
+            raise ShelfError("bad_argument", f"You have no tool called {clip(name)}. Use {known}.")
+        method = getattr(workspace, tools[name].name)
+        return answers.success(await method(**tools[name].arguments.read(given)))
+    except ShelfError as error:
+        return answers.failure(error)
+    except Exception:
+        logger.exception("%s failed", name)
+        message = "The server met a fault of its own, which is in its log. Check the file before you try again."
+        return answers.failure(ShelfError("storage", message))
+
+
+async def _brief(workspace: Workspace, start: bool, topic: str = "", told: str = "", cap: int | None = None) -> Answer:
+    return answers.briefed(await context.brief(workspace, topic, None if start else told.split(), cap))
