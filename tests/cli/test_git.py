@@ -182,7 +182,7 @@ async def test_what_git_would_reject_is_made_safe_or_reported(shelf, view, out):
     plain = '[submodule "lib"]\n\tpath = lib\n\turl = https://example.com/lib.git\n'
     bad = {"b/.gitmodules": '[submodule "../x"]\n\turl = -u\n', "c/.gitmodules/d": "", "d/.gitattributes": "x" * 3000}
     await shelf.put({".gitmodules": plain} | bad)
-    assert list((await export(view, out)).skipped) == list(bad)
+    assert list(dict((await export(view, out)).skipped)) == list(bad)
     out.check()
     assert out.names() == [".gitmodules", "a.md"]
     assert out.log("%an|%s")[0] == "(a) b|nul\\x00 esc\\x1b"

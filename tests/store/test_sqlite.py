@@ -209,3 +209,9 @@ async def test_neither_a_long_query_nor_another_programs_lock_holds_up_the_event
         other.execute("ROLLBACK")
         assert await writing == (1, [(300_000,)])
     assert await database.fetch("SELECT name FROM trees") == [("kept",)]
+
+
+async def test_only_damage_is_called_damage(shelf):
+    with pytest.raises(ShelfError, match=r"SQLite failed \(SQLITE_ERROR\)") as caught:
+        await (await shelf.view()).store.database.fetch("SELECT no_such_function()")
+    assert "damaged" not in caught.value.message
