@@ -110,10 +110,13 @@ def test_a_file_that_is_not_a_usable_store_is_refused_and_left_alone(scratch):
     files["cut"].write_bytes(files["cut"].read_bytes()[:5000])
     before = [file.read_bytes() for file in files.values()]
     refusals = [scratch.run("write", "b.md", "--store", file, status=1).err for file in (*files.values(), scratch.home)]
+    # Only on Unix does SQLite take a file of one byte for an empty database.
+    same_as = "text" if os.name == "nt" else "foreign"
+    assert refusals[1] == refusals[list(files).index(same_as)].replace(f"/{same_as}:", "/byte:")
+    del refusals[1]
     assert refusals == snapshot(
         [
             "agentshelf: <root>/text: This is not an agentshelf store, or it is damaged. Name another file, or a backup.\n",
-            "agentshelf: <root>/byte: This file belongs to another program, and is left as it is. Name another one.\n",
             "agentshelf: <root>/foreign: This file belongs to another program, and is left as it is. Name another one.\n",
             "agentshelf: <root>/newer: This store has format 99, and this agentshelf reads up to 2. Upgrade agentshelf.\n",
             "agentshelf: <root>/cut: The store is damaged. Run `agentshelf check`, and go back to a backup if need be.\n",
