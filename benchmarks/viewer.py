@@ -82,7 +82,7 @@ def changes(files, count):
 
 async def fill(file, files, count):
     now = datetime.now(UTC)
-    async with open_store(str(file), CONFIG.limits) as store, open_indexer(store) as indexer:
+    async with open_store(str(file), CONFIG.limits) as store, open_indexer(store, CONFIG.recall) as indexer:
         trees = [f"agents/{agent}" for agent in ("ann", "bob", "cy")]
         async with store.database.transaction(trees) as transaction:
             versions = {}

@@ -308,7 +308,10 @@ class SearchResult(PagedResult):
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """Lines `first` to `last` of a file, which last changed at `time`. A higher `score` is a better match."""
+    """Lines `first` to `last` of a file, which last changed at `time`. A higher `score` is a better match.
+
+    `line` is the number of the line among them that matches best.
+    """
 
     path: str
     first: int
@@ -316,6 +319,7 @@ class Passage:
     score: float
     time: datetime
     text: str
+    line: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

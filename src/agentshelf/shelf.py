@@ -272,7 +272,7 @@ async def open_workspace(
 @asynccontextmanager
 async def open_configured(config: Config, address: str, *, index_when_idle: bool) -> AsyncIterator[Shelf]:
     """Open a store with a config that is already loaded. A short command has no use for `index_when_idle`."""
-    async with open_store(address, config.limits) as store, open_indexer(store) as indexer:
+    async with open_store(address, config.limits) as store, open_indexer(store, config.recall) as indexer:
         await recover_folders(store)
         if index_when_idle:
             indexer.work_when_idle()

@@ -126,9 +126,15 @@ class Workspace:
         return await search_page(self._view, search.Query(pattern, glob, context, literal, ignore_case), offset)
 
     @checks_types
-    async def recall(self, query: str, *, glob: str | None = None, limit: int = 8) -> RecallResult:
-        """The passages that best match some words or a question, best first."""
-        return await recall_page(self._view, query, glob, limit)
+    async def recall(
+        self, query: str, *, glob: str | None = None, limit: int = 8, since: str | int | datetime | None = None
+    ) -> RecallResult:
+        """The passages that best match some words or a question, best first.
+
+        Args:
+            since: Only files that changed after this moment, as `file_history` takes it.
+        """
+        return await recall_page(self._view, query, glob, limit, since)
 
     @checks_types
     async def delete_file(self, path: str, *, version: str | None = None, reason: str | None = None) -> DeleteResult:

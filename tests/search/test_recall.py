@@ -162,6 +162,7 @@ def test_the_command_prints_passages_or_json(scratch):
             "score": pytest.approx(0.58),
             "time": "<time>",
             "text": "walruses",
+            "line": 1,
         }
     ]
 

@@ -175,6 +175,10 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                             "description": "Only files that match this glob, or are under this folder",
                         },
                         "limit": {"type": "integer", "description": "Most passages to show, up to 50. Default 8"},
+                        "since": {
+                            "type": "string",
+                            "description": "Only files changed after a change's number, a date, or an age such as 2h",
+                        },
                     },
                     "required": ["query"],
                 },

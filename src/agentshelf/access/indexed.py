@@ -1,18 +1,21 @@
 """Asking the word index about a workspace: only of files that may be read, and only as they are now."""
 
 import time
-from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from agentshelf.access import recent
 from agentshelf.access.place import Place
+from agentshelf.access.starters import MOST_STARTER_PASSAGES, starters_last
 from agentshelf.access.view import PassedOver, View
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.search.index import folders
 from agentshelf.search.index.interface import NoIndexError, RankedPassage, Scope
+from agentshelf.search.query import Query
 from agentshelf.search.ranking import rank
+from agentshelf.storage.history import Moment
 from agentshelf.storage.trees.tree import File
 
 INDEXING_SECONDS = 20.0
@@ -28,21 +31,23 @@ class Recalled(NamedTuple):
 
 
 async def best_passages(
-    view: View, glob: Glob, terms: Sequence[str], limit: int, passed_over: PassedOver
+    view: View, glob: Glob, since: Moment, query: Query, limit: int, passed_over: PassedOver
 ) -> tuple[list[Recalled], bool]:
     """The best passages, best first, and whether every file had been indexed in time."""
     index, deadline = view.indexer.index, time.monotonic() + INDEXING_SECONDS
     failures = 0
     for tries_left in reversed(range(_TRIES)):
         try:
-            mounts, complete = await _index_mounts(view, glob, deadline, passed_over)
-            hits = await index.best_passages(list(mounts), terms, partial(rank, limit=limit)) if mounts else []
+            mounts, complete = await _index_mounts(view, glob, since, deadline, passed_over)
+            ranking = partial(rank, limit=limit + MOST_STARTER_PASSAGES * len(mounts))
+            hits = await index.best_passages(list(mounts), query, ranking) if mounts else []
         except NoIndexError:
             # An index that is damaged, stale or lost is mended by the next try. What keeps failing is the disk.
             failures += 1
             if failures > _FAILURES_OF_A_SOUND_DISK:
                 index.move_to_memory()
             continue
+        hits = (await starters_last(view, hits))[:limit]
         files = await view.read_unchecked([Place(mounts[hit.scope], hit.file.name) for hit in hits])
         found = [
             Recalled(file, hit)
@@ -57,7 +62,7 @@ async def best_passages(
 
 
 async def _index_mounts(
-    view: View, glob: Glob, deadline: float, passed_over: PassedOver
+    view: View, glob: Glob, since: Moment, deadline: float, passed_over: PassedOver
 ) -> tuple[dict[Scope, Mount], bool]:
     indexer, mounts, complete = view.indexer, {}, True
     indexer.note_use()
@@ -71,6 +76,8 @@ async def _index_mounts(
                 scope = Scope(mount.tree, prefix, keep, glob is EVERYTHING and not view.access.policy.limits("read"))
                 done = await indexer.index_changes("words", mount.tree, deadline)
             if done or await indexer.index.mark("words", mount.tree):
+                if since:
+                    scope = await recent.narrow(view, mount, scope, since)
                 mounts[scope] = mount
             complete &= done
     return mounts, complete

@@ -17,13 +17,17 @@ async def recall_passages(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="Some words, or a question.")],
     glob: Annotated[str | None, typer.Argument(metavar="[GLOB]", help="A glob, or a folder.")] = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=50, help="The most passages to print.")] = 8,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="MOMENT", help="Only files changed after a change, a date, or an age such as 2h."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the passages that best match some words."""
 
     async with setup.as_owner() as workspace:
         with progress("Looking"):
-            passages, notes = await files.all_passages(workspace, query, glob, limit)
+            passages, notes = await files.all_passages(workspace, query, glob, limit, since)
     if as_json:
         show_json(passages)
     else:

@@ -14,7 +14,7 @@ from agentshelf.config.command import find_command, find_unsafe_command
 from agentshelf.config.mounts import real_folder
 from agentshelf.config.passwords import without_secrets
 from agentshelf.config.schema import AgentSection, ConfigFile, ContextSection, PlaceSection, PolicySection, parse_rule
-from agentshelf.config.settings import TOOL_GROUPS, Agent, Config, ContextSettings, Limits, Mount, Rules
+from agentshelf.config.settings import TOOL_GROUPS, Agent, Config, ContextSettings, Limits, Mount, RecallSettings, Rules
 from agentshelf.config.source import SettingError
 from agentshelf.config.validation import validate
 from agentshelf.errors import UsageError
@@ -84,6 +84,7 @@ def _read_config(values: yaml.Value, folder: Path, env: Mapping[str, str], named
     config = Config(
         store=named_store or own_store,
         limits=Limits(**top.limits.model_dump(exclude_none=True)),
+        recall=RecallSettings(**top.recall.model_dump(exclude_none=True)),
         common=common,
         agents=agents or None,
         variables=variables,

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, Confi
 from pydantic_core import PydanticCustomError
 
 from agentshelf import paths
+from agentshelf.config.languages import LANGUAGES
 from agentshelf.config.mounts import check_mount_name
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES, TOOL_GROUPS, Right, Rule, check_name
 from agentshelf.errors import ShelfError
@@ -114,6 +115,12 @@ def _timezone(name: str) -> str:
     return name
 
 
+def _language(name: str) -> str:
+    if name.lower() not in LANGUAGES:
+        raise ValueError(f"Recall has no language called {name}. {choices(name.lower(), LANGUAGES)}")
+    return name.lower()
+
+
 def _arguments(value: object) -> object:
     if isinstance(value, str):
         raise ValueError("No shell reads this. Write it as a list, such as [git, status, --short].")
@@ -171,6 +178,10 @@ class LimitsSection(Section):
     requests_per_second: Annotated[int, Field(gt=0)] | None = None
     open_streams: Annotated[int, Field(gt=0)] | None = None
     body_bytes: Annotated[ByteSize, Field(ge=1024)] | None = None
+
+
+class RecallSection(Section):
+    language: Annotated[str, _checked(_language)] | None = None
 
 
 class PlaceSection(Section):
@@ -236,4 +247,5 @@ class ConfigFile(AgentSection):
     store: PathText | None = None
     timezone: Annotated[str, _checked(_timezone)] | None = None
     limits: LimitsSection = Field(default_factory=LimitsSection)
+    recall: RecallSection = Field(default_factory=RecallSection)
     agents: AgentSections | None = None

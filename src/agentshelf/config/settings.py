@@ -45,6 +45,13 @@ class Limits:
 
 
 @dataclass(frozen=True, slots=True)
+class RecallSettings:
+    """How recall reads notes. `language` is the one that its words are stemmed by."""
+
+    language: str = "english"
+
+
+@dataclass(frozen=True, slots=True)
 class Mount:
     """A tree's place in a workspace. The agent's own tree is the mount with no name."""
 
@@ -175,6 +182,7 @@ class Config:
     file: Path | None = None
     store: str | None = field(default=None, repr=False)
     limits: Limits = Limits()
+    recall: RecallSettings = RecallSettings()
     common: Agent = Agent()
     agents: Mapping[str, Agent] | None = None
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)

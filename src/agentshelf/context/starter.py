@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from agentshelf.access.draft import Draft, make_change
+from agentshelf.access.starters import STARTER_REASON
 from agentshelf.access.view import View
 
 _FILES = Path(__file__).parent / "starter_files"
@@ -25,5 +26,5 @@ async def add_missing(view: View) -> tuple[list[str], list[str]]:
                 added.append(path)
         return added
 
-    _, added = await make_change(view, [view.access.agent.own], "Start from the agent template", work)
+    _, added = await make_change(view, [view.access.agent.own], STARTER_REASON, work)
     return added, [path for path in starters if path not in added]

@@ -1,6 +1,7 @@
 """A page of files, of matching lines, of passages or of tasks."""
 
 from contextlib import aclosing
+from datetime import datetime
 
 from agentshelf.access.view import PassedOver, View
 from agentshelf.context import tasks
@@ -56,8 +57,10 @@ async def search_page(view: View, query: search.Query, offset: int) -> SearchRes
     )
 
 
-async def recall_page(view: View, query: str, glob: str | None, limit: int) -> RecallResult:
-    found, notes = await recall.recall(view, query, glob, limit)
+async def recall_page(
+    view: View, query: str, glob: str | None, limit: int, since: str | int | datetime | None
+) -> RecallResult:
+    found, notes = await recall.recall(view, query, glob, limit, since)
     pager = Pager(rows.passage_rows, limit)
     pager.fill(found)
     count = len(pager.items)

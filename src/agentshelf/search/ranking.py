@@ -9,18 +9,29 @@ from typing import NamedTuple
 
 MOST_OF_ONE_FILE = 2
 # The textbook values: how soon repeating a word stops counting, and how much length counts against a text.
-_SATURATION = 1.2
-_LENGTH_WEIGHT = 0.75
+SATURATION = 1.2
+LENGTH_WEIGHT = 0.75
 
 Posting = tuple[int, int, int, int]
 """A file's number, the number of a passage in it, that passage's length in terms, and how often it has a term."""
+
+
+class Holders(NamedTuple):
+    """How many passages have a term, and how many files."""
+
+    passages: int = 0
+    files: int = 0
 
 
 @dataclass(slots=True)
 class Counts:
     """All that a score depends on. It covers the files that the caller is searching, and no others.
 
-    `lengths` has the number of terms of each file that is in `postings`.
+    Attributes:
+        holders: Of each term, among all those files.
+        postings: Of each term. Where very many files match, the index may give only those of the likeliest files.
+        lengths: The number of terms of each file that is in `postings`.
+        shares: How much a term counts, for those that count less than 1, such as a guess at a misspelt word.
     """
 
     files: int = 0
@@ -28,6 +39,22 @@ class Counts:
     terms: int = 0
     lengths: dict[int, int] = field(default_factory=dict)
     postings: defaultdict[str, list[Posting]] = field(default_factory=lambda: defaultdict(list))
+    holders: dict[str, Holders] = field(default_factory=dict)
+    shares: dict[str, float] = field(default_factory=dict)
+
+    def passage_weights(self) -> dict[str, float]:
+        """The weight of each term in a passage's score."""
+        return {
+            term: self.shares.get(term, 1) * _weight(holders.passages, self.passages)
+            for term, holders in self.holders.items()
+        }
+
+    def file_weights(self) -> dict[str, float]:
+        """The weight of each term in a file's score."""
+        return {
+            term: self.shares.get(term, 1) * _weight(holders.files, self.files)
+            for term, holders in self.holders.items()
+        }
 
 
 class PassageScore(NamedTuple):
@@ -49,17 +76,18 @@ def rank(counts: Counts, limit: int) -> list[PassageScore]:
     file_scores: defaultdict[int, float] = defaultdict(float)
     passage_scores: defaultdict[int, dict[int, float]] = defaultdict(dict)
     # BM25 is weight * times / (times + floor + per_term * length). All but times and length is worked out first.
-    floor = _SATURATION * (1 - _LENGTH_WEIGHT)
-    slope = _SATURATION * _LENGTH_WEIGHT / counts.terms
-    for postings in counts.postings.values():
+    floor = SATURATION * (1 - LENGTH_WEIGHT)
+    slope = SATURATION * LENGTH_WEIGHT / counts.terms
+    passage_weights, file_weights = counts.passage_weights(), counts.file_weights()
+    for term, postings in counts.postings.items():
         times_in_file: dict[int, int] = {}
-        weight = _weight(len(postings), counts.passages)
+        weight = passage_weights[term]
         per_term = slope * counts.passages
         for file, passage, length, times in postings:
             scores = passage_scores[file]
             scores[passage] = scores.get(passage, 0) + weight * times / (times + floor + per_term * length)
             times_in_file[file] = times_in_file.get(file, 0) + times
-        weight = _weight(len(times_in_file), counts.files)
+        weight = file_weights[term]
         per_term = slope * counts.files
         for file, times in times_in_file.items():
             file_scores[file] += weight * times / (times + floor + per_term * counts.lengths[file])
@@ -79,4 +107,4 @@ def rank(counts: Counts, limit: int) -> list[PassageScore]:
 
 def _weight(holders: int, among: int) -> float:
     """The weight of a term that `holders` of `among` texts have. The rarer it is, the more it weighs."""
-    return (_SATURATION + 1) * log(1 + (among - holders + 0.5) / (holders + 0.5))
+    return (SATURATION + 1) * log(1 + (among - holders + 0.5) / (holders + 0.5))

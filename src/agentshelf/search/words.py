@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from agentshelf.search import english, passages
+from agentshelf.search.query import Query
 
 MOST_QUERY_TERMS = 64
 _TERM_LENGTH = 40
@@ -72,6 +73,15 @@ def terms_of_query(query: str) -> list[str]:
     words = _words(query)
     keywords = [word for word in words if word not in english.STOP_WORDS]
     return list(dict.fromkeys(_STEMS[word] for word in keywords or words))
+
+
+def parse_query(text: str, language: str) -> Query:
+    terms = terms_of_query(text)
+    return Query({term: term for term in terms[:MOST_QUERY_TERMS]}, len(terms) > MOST_QUERY_TERMS)
+
+
+def terms_of_text(text: str, language: str) -> Iterator[str]:
+    return _terms(text)
 
 
 def _terms(text: str) -> Iterator[str]:

@@ -134,6 +134,7 @@ class Recall(Arguments):
     query: Annotated[str, Field(description="Words or a question")]
     glob: str = about("Only files that match this glob, or are under this folder")
     limit: Number = about("Most passages to show, up to 50. Default 8")
+    since: Moment = about("Only files changed after a change's number, a date, or an age such as 2h")
 
 
 class DeleteFile(Arguments):

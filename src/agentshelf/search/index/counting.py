@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agentshelf.search import literals
 from agentshelf.search.index.interface import FileToIndex, Scope
-from agentshelf.search.ranking import Counts, Posting
+from agentshelf.search.ranking import Counts, Holders, Posting
 from agentshelf.search.scan import searchable
 
 LONGEST_PASSAGE = 2**9 - 1
@@ -79,4 +79,8 @@ def count_scope(counts: Counts, scope: Scope, tree: Totals, files: Iterable[File
     lengths = {number: terms for number, _, _, terms in kept}
     counts.lengths |= lengths
     for term, of_term in postings.items():
-        counts.postings[term] += [posting for posting in of_term if posting[0] in lengths]
+        inside = [posting for posting in of_term if posting[0] in lengths]
+        counts.postings[term] += inside
+        before = counts.holders.get(term, Holders())
+        holding_files = {posting[0] for posting in inside}
+        counts.holders[term] = Holders(before.passages + len(inside), before.files + len(holding_files))

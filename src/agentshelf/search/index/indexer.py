@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from itertools import accumulate
 
-from agentshelf.config.settings import is_folder_tree
+from agentshelf.config.settings import RecallSettings, is_folder_tree
 from agentshelf.errors import ShelfError
 from agentshelf.search.index.interface import PARTS, FileToIndex, Index, IndexedFile, IndexPart, Mark, NoIndexError
 from agentshelf.search.literals import RequiredLiterals
@@ -42,8 +42,11 @@ logger = logging.getLogger(__name__)
 class Indexer:
     """Feeds the store's changes to its index: in the background, or at once when a recall needs them."""
 
-    def __init__(self, database: Database, index: Index, version_of: Callable[[bytes], str]) -> None:
+    def __init__(
+        self, database: Database, index: Index, version_of: Callable[[bytes], str], settings: RecallSettings
+    ) -> None:
         self.index = index
+        self.settings = settings
         self._database = database
         self._version_of = version_of
         self._wanted = asyncio.Event()

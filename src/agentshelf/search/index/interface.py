@@ -1,10 +1,11 @@
 """What search asks of an index, and the records that pass between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Literal, NamedTuple, Protocol
 
 from agentshelf.search.literals import RequiredLiterals
+from agentshelf.search.query import Query
 from agentshelf.search.ranking import Counts, PassageScore
 
 IndexPart = Literal["trigrams", "words"]
@@ -69,12 +70,16 @@ class Scope(NamedTuple):
 
 
 class RankedPassage(NamedTuple):
-    """A passage that recall found. `number` is its place among the passages of its file, from 0."""
+    """A passage that recall found. `number` is its place among the passages of its file, from 0.
+
+    `weights` has every term that was looked for, with its weight.
+    """
 
     scope: Scope
     file: IndexedFile
     number: int
     score: float
+    weights: Mapping[str, float] = {}
 
 
 class Index(Protocol):
@@ -106,7 +111,7 @@ class Index(Protocol):
         None if there are over `limit` such files, or if the index cannot rule any out.
         """
 
-    async def best_passages(self, scopes: Sequence[Scope], terms: Sequence[str], rank: Ranking) -> list[RankedPassage]:
+    async def best_passages(self, scopes: Sequence[Scope], query: Query, rank: Ranking) -> list[RankedPassage]:
         """Count the terms within the scopes, and give the passages that `rank` picks from those counts."""
 
     async def damage(self) -> list[str]:

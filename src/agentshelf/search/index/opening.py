@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from agentshelf.config.settings import RecallSettings
 from agentshelf.search.index.indexer import Indexer
 from agentshelf.search.index.interface import Index
 from agentshelf.search.index.sqlite import SqliteIndex
@@ -11,8 +12,8 @@ from agentshelf.storage.store import Store
 
 
 @asynccontextmanager
-async def open_indexer(store: Store) -> AsyncIterator[Indexer]:
-    indexer = Indexer(store.database, await _index_of(store), store.version_of)
+async def open_indexer(store: Store, settings: RecallSettings) -> AsyncIterator[Indexer]:
+    indexer = Indexer(store.database, await _index_of(store), store.version_of, settings)
     async with indexer.running():
         yield indexer
 

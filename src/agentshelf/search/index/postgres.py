@@ -24,6 +24,7 @@ from agentshelf.search.index.interface import (
     Scope,
 )
 from agentshelf.search.literals import AllOf, RequiredLiterals
+from agentshelf.search.query import Query
 from agentshelf.search.ranking import Counts
 from agentshelf.storage.database import Reader, Row
 from agentshelf.storage.postgres import PostgresDatabase
@@ -152,7 +153,7 @@ class PostgresIndex:
         mark = Mark(*rows[0][:4]) if rows else Mark()
         return mark, found
 
-    async def best_passages(self, scopes: Sequence[Scope], terms: Sequence[str], rank: Ranking) -> list[RankedPassage]:
+    async def best_passages(self, scopes: Sequence[Scope], query: Query, rank: Ranking) -> list[RankedPassage]:
         counts = Counts()
         scope_of_source = {}
         async with self._database.snapshot() as reader:
@@ -162,12 +163,13 @@ class PostgresIndex:
                     raise NoIndexError("it was discarded meanwhile")
                 source, *totals = rows[0]
                 scope_of_source[source] = scope
-                await _count(reader, source, Totals(*totals), scope, terms, counts)
+                await _count(reader, source, Totals(*totals), scope, list(query.terms), counts)
             ranked = await asyncio.to_thread(rank, counts)
-            query = f"SELECT id, source, {FILE_COLUMNS} FROM index_documents WHERE id = ANY (?)"
-            rows = await reader.fetch(query, [file for _, file, _ in ranked])
+            select = f"SELECT id, source, {FILE_COLUMNS} FROM index_documents WHERE id = ANY (?)"
+            rows = await reader.fetch(select, [file for _, file, _ in ranked])
         files = {file: (scope_of_source[source], IndexedFile(*fields)) for file, source, *fields in rows}
-        return [RankedPassage(*files[file], passage, score) for score, file, passage in ranked]
+        weights = counts.passage_weights()
+        return [RankedPassage(*files[file], passage, score, weights) for score, file, passage in ranked]
 
     async def damage(self) -> list[str]:
         wrong = await self._database.fetch(

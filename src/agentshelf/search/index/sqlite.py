@@ -26,6 +26,7 @@ from agentshelf.search.index.interface import (
     Scope,
 )
 from agentshelf.search.literals import AllOf, RequiredLiterals
+from agentshelf.search.query import Query
 from agentshelf.search.ranking import Counts, Posting
 from agentshelf.storage.database import in_chunks, placeholders
 
@@ -123,7 +124,7 @@ class SqliteIndex:
         mark, found = await self._file.read(work) or (Mark(), {})
         return (mark, found) if len(found) <= limit else None
 
-    async def best_passages(self, scopes: Sequence[Scope], terms: Sequence[str], rank: Ranking) -> list[RankedPassage]:
+    async def best_passages(self, scopes: Sequence[Scope], query: Query, rank: Ranking) -> list[RankedPassage]:
         def work(connection: sqlite3.Connection) -> list[RankedPassage] | None:
             counts = Counts()
             scope_of_source = {}
@@ -132,12 +133,13 @@ class SqliteIndex:
                 if source is None:
                     return None
                 scope_of_source[source.id] = scope
-                _count(connection, source.id, scope, terms, counts)
+                _count(connection, source.id, scope, list(query.terms), counts)
             passages = []
-            query = f"SELECT source, {FILE_COLUMNS} FROM documents WHERE id = ?"
+            weights = counts.passage_weights()
+            select = f"SELECT source, {FILE_COLUMNS} FROM documents WHERE id = ?"
             for score, file, number in rank(counts):
-                ((source_id, *fields),) = connection.execute(query, (file,))
-                passages.append(RankedPassage(scope_of_source[source_id], IndexedFile(*fields), number, score))
+                ((source_id, *fields),) = connection.execute(select, (file,))
+                passages.append(RankedPassage(scope_of_source[source_id], IndexedFile(*fields), number, score, weights))
             return passages
 
         passages = await self._file.read(work)
