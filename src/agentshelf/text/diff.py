@@ -18,6 +18,13 @@ class Hunk(NamedTuple):
     new_end: int
 
 
+class Section(NamedTuple):
+    """One part of a diff. Its `extent` covers its `hunks`, and the unchanged lines that are shown round them."""
+
+    extent: Hunk
+    hunks: list[Hunk]
+
+
 def hunks(
     old: Sequence[str], new: Sequence[str], *, sure: bool = False, touched: Sequence[Hunk] | None = None
 ) -> list[Hunk]:
@@ -52,28 +59,38 @@ def patched(old: Sequence[str], changes: Sequence[Hunk], new: Sequence[str]) -> 
     return [*result, *old[done:]]
 
 
-def unified(old: str, new: str, old_name: str, new_name: str) -> Iterator[str]:
-    """The rows of a unified diff, without line ends. There are none if the texts are equal."""
-    before, after = lines.split(old), lines.split(new)
+def sections(old: Sequence[str], new: Sequence[str]) -> list[Section]:
+    """The hunks, in groups that are near enough to be shown together."""
     groups: list[list[Hunk]] = []
-    for hunk in hunks(before, after):
+    for hunk in hunks(old, new):
         if groups and hunk.start - groups[-1][-1].end <= 2 * _CONTEXT:
             groups[-1].append(hunk)
         else:
             groups.append([hunk])
-    if groups:
-        yield from (f"--- {old_name}", f"+++ {new_name}")
+    found = []
     for group in groups:
         first, last = group[0], group[-1]
-        lead, trail = min(_CONTEXT, first.start), min(_CONTEXT, len(before) - last.end)
-        at = first.start - lead
-        yield f"@@ -{_range(at, last.end + trail)} +{_range(first.new_start - lead, last.new_end + trail)} @@"
+        lead, trail = min(_CONTEXT, first.start), min(_CONTEXT, len(old) - last.end)
+        extent = Hunk(first.start - lead, last.end + trail, first.new_start - lead, last.new_end + trail)
+        found.append(Section(extent, group))
+    return found
+
+
+def unified(old: str, new: str, old_name: str, new_name: str) -> Iterator[str]:
+    """The rows of a unified diff, without line ends. There are none if the texts are equal."""
+    before, after = lines.split(old), lines.split(new)
+    found = sections(before, after)
+    if found:
+        yield from (f"--- {old_name}", f"+++ {new_name}")
+    for extent, group in found:
+        at = extent.start
+        yield f"@@ -{_range(extent.start, extent.end)} +{_range(extent.new_start, extent.new_end)} @@"
         for hunk in group:
             yield from _rows(" ", before[at : hunk.start])
             yield from _rows("-", before[hunk.start : hunk.end])
             yield from _rows("+", after[hunk.new_start : hunk.new_end])
             at = hunk.end
-        yield from _rows(" ", before[at : at + trail])
+        yield from _rows(" ", before[at : extent.end])
 
 
 def of_files(old_path: str, old: bytes | None, new_path: str, new: bytes | None) -> list[str]:
