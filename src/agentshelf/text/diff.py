@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from agentshelf.text import encoding, lines
+from agentshelf.text import encoding, lines, outline
 from agentshelf.text.align import Run, align
 
 _CONTEXT = 3
@@ -31,11 +31,38 @@ def hunks(
     """What changed, in order. At least one unchanged line stands between two hunks.
 
     Args:
-        sure: Whether lines that may be another record's count as changed.
+        sure: Whether the hunks are to be acted on. Then lines that may be another record's count as changed.
         touched: The only places that may have changed, if they are known.
     """
-    runs = [run for run in align(old, new, touched) if run.sure or not sure]
-    return between(runs, len(old), len(new))
+    runs = align(old, new, touched)
+    if not sure:
+        return between(runs, len(old), len(new))
+    found: list[Hunk] = []
+    for hunk in between([run for run in runs if run.sure], len(old), len(new)):
+        found.append(_with_its_divider(hunk, old, new, earliest=found[-1].end + 1 if found else 0))
+    return found
+
+
+def _with_its_divider(hunk: Hunk, old: Sequence[str], new: Sequence[str], earliest: int) -> Hunk:
+    """A record that comes or goes takes the divider below it along, or the one above if the text ends with none.
+
+    Either would do for one change. But all must choose alike, or undoing one of them leaves a divider too many.
+    """
+    if hunk.start == hunk.end:
+        text, end = new, hunk.new_end
+    elif hunk.new_start == hunk.new_end:
+        text, end = old, hunk.end
+    else:
+        return hunk
+    if outline.is_divider(text[-1]):
+        return hunk
+    shift = 0
+    while hunk.start - shift > earliest:
+        above = old[hunk.start - shift - 1]
+        if above != text[end - shift - 1] or not outline.is_divider(above):
+            break
+        shift += 1
+    return Hunk(*(index - shift for index in hunk))
 
 
 def between(runs: Sequence[Run], length: int, new_length: int) -> list[Hunk]:

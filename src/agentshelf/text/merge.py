@@ -6,6 +6,7 @@ from typing import NamedTuple
 from agentshelf.text import diff, encoding, lines, outline
 from agentshelf.text.diff import Hunk
 from agentshelf.text.display import line_ranges
+from agentshelf.text.landmarks import Landmarks
 
 
 class OverlapError(Exception):
@@ -46,10 +47,13 @@ def merge(base: str, current: str, incoming: str) -> str:
     # Giving a last line its missing line end does not change it, so that is merged apart from the lines.
     end = lines.ending_near(base, len(base)) or lines.ending_near(current + incoming, 0) or "\n"
     was, now, new = (lines.split(lines.finished(text, end)) for text in (base, current, incoming))
-    merged, clashes = _combine(was, now, new)
+    edits = _edits(was, now, new)
+    merged, clashes = _combine(was, edits)
     if clashes:
-        hunks = [edit.hunk for _, edits in clashes for edit in edits if edit.is_current]
+        hunks = [edit.hunk for _, group in clashes for edit in group if edit.is_current]
         raise OverlapError([range(hunk.new_start + 1, max(hunk.new_end, hunk.new_start + 1) + 1) for hunk in hunks])
+    if doubts := _doubtful_places(was, now, edits):
+        raise OverlapError(doubts)
     kept_its_ending = lines.is_unfinished(current) == lines.is_unfinished(base)
     decider = incoming if incoming and (not current or kept_its_ending) else current
     return lines.ending_like(decider, "".join(merged))
@@ -58,16 +62,16 @@ def merge(base: str, current: str, incoming: str) -> str:
 def merge_keeping_both(base: str, current: str, incoming: str) -> tuple[str, int]:
     """For a person to look over: where the sides overlap, it has the new lines of both. Also the first such line."""
     was, now, new = (lines.split(lines.finished(text, "\n")) for text in (base, current, incoming))
-    merged, clashes = _combine(was, now, new)
+    merged, clashes = _combine(was, _edits(was, now, new))
     return lines.ending_like(incoming, "".join(merged)), clashes[0][0] if clashes else 1
 
 
-def _combine(was: list[str], now: list[str], new: list[str]) -> tuple[list[str], list[tuple[int, list[_Edit]]]]:
+def _combine(was: list[str], edits: list[_Edit]) -> tuple[list[str], list[tuple[int, list[_Edit]]]]:
     """The lines with both sides' edits. Also each group of edits that clash, after the number of its first line."""
     merged: list[str] = []
     clashes = []
     done = 0
-    for group in _groups([*_edits(was, new, is_current=False), *_edits(was, now, is_current=True)]):
+    for group in _groups(edits):
         merged += was[done : group[0].hunk.start]
         if len(group) > 1:
             clashes.append((len(merged) + 1, group))
@@ -79,18 +83,35 @@ def _combine(was: list[str], now: list[str], new: list[str]) -> tuple[list[str],
     return merged + was[done:], clashes
 
 
-def _edits(was: list[str], side: list[str], *, is_current: bool) -> list[_Edit]:
-    return [
+def _edits(was: list[str], now: list[str], new: list[str]) -> list[_Edit]:
+    """Those of both sides, in order."""
+    edits = [
         _Edit(hunk, was[hunk.start : hunk.end], side[hunk.new_start : hunk.new_end], is_current)
+        for side, is_current in ((new, False), (now, True))
         for hunk in diff.hunks(was, side, sure=True)
     ]
+    return sorted(edits, key=lambda edit: (edit.hunk.start, bool(edit.removed)))
+
+
+def _doubtful_places(was: list[str], now: list[str], edits: list[_Edit]) -> list[range]:
+    """The numbers of the current lines on which an incoming edit would land, and which may be another record's."""
+    landmarks = Landmarks(was, now)
+    places = []
+    shift = 0
+    for edit in edits:
+        start, end = edit.hunk.start, edit.hunk.end
+        if edit.is_current:
+            shift += len(edit.added) - len(edit.removed)
+        elif edit.removed and landmarks.contradict(start, end, start + shift):
+            places.append(range(start + shift + 1, end + shift + 1))
+    return places
 
 
 def _groups(edits: list[_Edit]) -> Iterator[list[_Edit]]:
-    """The edits in order, with those that clash together."""
+    """The edits, with those that clash together."""
     group: list[_Edit] = []
     furthest = None
-    for edit in sorted(edits, key=lambda edit: (edit.hunk.start, bool(edit.removed))):
+    for edit in edits:
         if furthest and not _clash(furthest, edit):
             yield group
             group = []

@@ -7,11 +7,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 _HEADING = re.compile(r"(#{1,6}) |\[+[^\[\]]+\]+\s*$")
-_LABEL = re.compile(r"""(\W{0,40}\w[\w -]{0,40}?)["'*]*\s?[:=]|\s*<\w+>""")
+_LABEL = re.compile(r"""(\W{0,40}\w[\w -]{0,40}?)["'*]*\s?[:=\uff1a]|\s*<\w+>|\s*@[\w.]+\(""")
 _NAME_LABEL = re.compile(r"\W*(name|id|title|key)\W*", re.IGNORECASE)
 _MARKS = re.compile(r"\W{0,40}")
 _WORD = re.compile(r"\w+")
@@ -114,7 +114,12 @@ class Outline:
         names = {each for each in recurring - fields if _NAME_LABEL.fullmatch(each)}
         if names:
             fields |= recurring - names
-        return fields - {""}
+        return fields - self._list_labels - {""}
+
+    @cached_property
+    def _list_labels(self) -> set[str]:
+        """Labels such as `<td>`, which stand on lines in a row. They mark names and values alike."""
+        return {one for one, other in pairwise(map(label, self._old)) if one == other}
 
     def _leads_paragraph(self, lines: Sequence[str], index: int) -> bool:
         if index > 0 and not _DIVIDER.match(lines[index - 1]):
@@ -146,7 +151,7 @@ class Outline:
 
     def _kind(self, line: str) -> str:
         """What lines that play the same part in different records have in common."""
-        if label(line):
+        if label(line) and label(line) not in self._list_labels:
             return label(line)
         return f"{_prefix(line)} {'repeated' if self.is_repeated(line) else 'once'}"
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from agentshelf.text import diff, lines, outline
+from agentshelf.text import diff, lines
 from agentshelf.text.align import Run, are_all_differences, common_subsequence
 from agentshelf.text.diff import Hunk
 
@@ -112,36 +112,11 @@ def replacements(
     before, after = lines.split(old), lines.split(new)
     if exact and touched is not None and are_all_differences(before, after, touched):
         return _replacements(touched, before, after)
-    hunks: list[Hunk] = []
-    for hunk in diff.hunks(before, after, sure=sure, touched=touched):
-        hunks.append(_with_its_divider(hunk, before, after, earliest=hunks[-1].end + 1 if hunks else 0))
-    return _replacements(hunks, before, after)
+    return _replacements(diff.hunks(before, after, sure=sure, touched=touched), before, after)
 
 
 def _replacements(hunks: Sequence[Hunk], old: list[str], new: list[str]) -> list[Replacement]:
     return [Replacement(start, old[start:end], new[new_start:new_end]) for start, end, new_start, new_end in hunks]
-
-
-def _with_its_divider(hunk: Hunk, old: list[str], new: list[str], earliest: int) -> Hunk:
-    """A record that comes or goes takes the divider below it along, or the one above if the text ends with none.
-
-    Either would do for one change. But all must choose alike, or undoing one of them leaves a divider too many.
-    """
-    if hunk.start == hunk.end:
-        text, end = new, hunk.new_end
-    elif hunk.new_start == hunk.new_end:
-        text, end = old, hunk.end
-    else:
-        return hunk
-    if outline.is_divider(text[-1]):
-        return hunk
-    shift = 0
-    while hunk.start - shift > earliest:
-        above = old[hunk.start - shift - 1]
-        if above != text[end - shift - 1] or not outline.is_divider(above):
-            break
-        shift += 1
-    return Hunk(*(index - shift for index in hunk))
 
 
 class Weave:
