@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,6 +24,7 @@ PATHS = st.sampled_from(["a", "b", "d", "d/a", "d/b", "e/a"])
 BYTES = st.lists(st.sampled_from([b"one\n", b"two", b"a secret\n", b"a line to lean on\n", b"\0\xff"]), max_size=4).map(
     b"".join
 )
+BAD_NAME = ("bad_path", "exists")
 BACK = st.integers(0, 6)
 
 
@@ -46,17 +47,25 @@ class Past(RuleBasedStateMachine):
     async def now(self):
         return {path: data async for files in self.view.walk(EVERYTHING) for path, data in files}
 
-    def attempt(self, call, expected=None):
-        """Run a call, which either fails and changes nothing, or leaves the files `expected` if those are known."""
+    def attempt(self, call, expected=None, *, refusals=()):
+        """Run a call. It leaves the files `expected`, if those are known, or fails with one of the `refusals`."""
         change = None
-        with suppress(ShelfError):
+        try:
             change = self.run(call).change
+        except ShelfError as error:
+            if error.code not in refusals:
+                raise
+            expected = self.files
         files = self.run(self.now())
-        assert files == (self.files if change is None else files if expected is None else expected)
+        assert expected in (None, files)
         if change:
             self.past[change] = self.files = files
             self.times[change] = datetime.now(UTC)
         return change
+
+    def clashes(self, path):
+        """Whether a path is that of a folder, or lies below a file."""
+        return any(other.startswith(f"{path}/") or path.startswith(f"{other}/") for other in self.files)
 
     def earlier(self, back):
         return sorted(self.past)[-1 - back % len(self.past)]
@@ -64,18 +73,22 @@ class Past(RuleBasedStateMachine):
     @rule(path=PATHS, data=BYTES, append=st.booleans())
     def write(self, path, data, append):
         expected = self.files | {path: self.files.get(path, b"") * append + data}
-        self.attempt(
-            write.write_file(self.view, path, write.Write(data, append=append, overwrite=True), None), expected
-        )
+        call = write.write_file(self.view, path, write.Write(data, append=append, overwrite=True), None)
+        self.attempt(call, expected, refusals=BAD_NAME if self.clashes(path) else ())
 
     @rule(path=PATHS)
     def delete(self, path):
-        self.attempt(Workspace(self.view).delete_file(path), {p: d for p, d in self.files.items() if p != path})
+        expected = {p: d for p, d in self.files.items() if p != path}
+        self.attempt(Workspace(self.view).delete_file(path), expected, refusals=BAD_NAME if self.clashes(path) else ())
 
     @rule(path=PATHS, to=PATHS)
     def move(self, path, to):
         moved = {to + p[len(path) :] if f"{p}/".startswith(f"{path}/") else p: d for p, d in self.files.items()}
-        self.attempt(Workspace(self.view).move_file(path, to), moved)
+        is_possible = (
+            moved != self.files and to not in self.files and not self.clashes(to) and not to.startswith(f"{path}/")
+        )
+        refusals = () if is_possible else (*BAD_NAME, "not_found")
+        self.attempt(Workspace(self.view).move_file(path, to), moved, refusals=refusals)
 
     @precondition(lambda self: len(self.past) > 1 and not self.erased)
     @rule()
@@ -85,13 +98,18 @@ class Past(RuleBasedStateMachine):
     @precondition(lambda self: self.past)
     @rule(back=BACK)
     def undo_any(self, back):
-        self.attempt(undo.undo_one(self.view, self.earlier(back), None))
+        """Whether an undo may be refused over later work is judged in tests/history. The oldest may be pruned."""
+        change = self.earlier(back)
+        refusals = ["conflict"]
+        if change == min(self.past) or self.erased:
+            refusals.append("not_found")
+        self.attempt(undo.undo_one(self.view, change, None), refusals=refusals)
 
     @precondition(lambda self: self.past and not self.erased)
     @rule(back=BACK, by_undoing=st.booleans())
     def go_back(self, back, by_undoing):
         then = self.earlier(back)
-        if by_undoing:
+        if by_undoing and then != self.earlier(0):
             self.attempt(undo.undo_all(self.view, Selection("ann", since=then), None))
         else:
             self.attempt(restore.restore(self.view, None, then, None, dry_run=False))

@@ -29,13 +29,27 @@ SHAPES = {
     "flat, name between": "state: {state}\nname: {name}\nowner: {owner}\n",
     "flat, name last": "state: {state}\nname: {name}\n",
     "cards, name last": "state: {state}\nowner: {owner}\nname: {name}\n\n",
+    "html": "<tr>\n<td>{name}</td>\n<td>{state}</td>\n<td>{owner}</td>\n</tr>\n",
+    "calendar": "BEGIN:VTODO\nSUMMARY:{name}\nSTATUS:{state}\nOWNER:{owner}\nEND:VTODO\n",
+    "japanese": "## {name}\n状態\uff1a{state}\n担当\uff1a{owner}\n\n",
+    "blank line first": "\n## {name}\n- state: {state}\n- owner: {owner}\n",
+    "ruled": "## {name}\n\n**State:** {state}\n**Owner:** {owner}\n\n---\n\n",
+    "prose": "The {name} was looked at in May.\nIt is {state} for now, we think.\nAsk {owner} before you go on.\n\n",
     "table": "| {name} | {state} | {owner} |\n",
 }
+# For each twist of `cases`, how many in 100 may be refused although they have a right answer.
+MOST_REFUSED = {"none": 2, "same record": 15, "optional fields": 3, "other field": 35, "reordered": 35}
 TITLES = ["", "", "# Jobs\n\n", "---\nstate: draft\n---\n# Jobs\n\nWhat the house needs.\n\n"]
 
 
 def text_of(records, shape, title=""):
-    return title + "".join(SHAPES[shape].format(name=name, **fields) for name, fields in records.items())
+    """A record whose owner is None lacks that line."""
+    lines = [title]
+    for name, fields in records.items():
+        for line in SHAPES[shape].splitlines(keepends=True):
+            if fields["owner"] or "{owner}" not in line or "{name}" in line:
+                lines.append(line.format(name=name, **fields))
+    return "".join(lines)
 
 
 def new_record(pick):
@@ -65,18 +79,37 @@ def changed(pick, records, victims, spare_names):
     return dict(rows)
 
 
-def cases(shape, count, *, same_record=False):
-    """Yields base, theirs, mine and the right merge, which is None if only a refusal is right."""
-    pick = random.Random(shape)
+def reordered(pick, records):
+    rows = list(records.items())
+    rows.insert(pick.randrange(len(rows)), rows.pop(pick.randrange(len(rows))))
+    return dict(rows)
+
+
+def cases(shape, count, twist="none"):
+    """Yields base, theirs, mine and the right merge, which is None if only a refusal is right.
+
+    I change the state of one record. They leave that one alone and change others, unless the `twist` says otherwise.
+    """
+    pick = random.Random(shape + twist)
     for _ in range(count):
         names = pick.sample(NAMES, len(NAMES))
         base = {names.pop(): new_record(pick) for _ in range(pick.randint(2, 8))}
+        if twist == "optional fields":
+            base = {name: record | {"owner": pick.choice([*OWNERS, None, None])} for name, record in base.items()}
         my_name, *others = pick.sample(list(base), len(base))
         victims = others[: pick.randint(1, 3)]
-        theirs = changed(pick, base, [my_name, *victims[1:]] if same_record else victims, names)
-        mine = {my_name: with_other_state(pick, base[my_name], [*STATES, "dropped"])}
-        merged = theirs | mine if theirs.get(my_name) in (base[my_name], mine[my_name]) else None
+        if twist == "same record":
+            victims[0] = my_name
+        theirs = changed(pick, base, victims, names)
+        if twist == "reordered":
+            theirs = reordered(pick, theirs)
+        if twist == "other field":
+            theirs[my_name] = base[my_name] | {"owner": "lee"}
+
+        mine = with_other_state(pick, base[my_name], [*STATES, "dropped"])
+        merged = None
+        if my_name in theirs and theirs[my_name]["state"] in (base[my_name]["state"], mine["state"]):
+            merged = theirs | {my_name: theirs[my_name] | {"state": mine["state"]}}
         title = pick.choice(TITLES)
-        yield tuple(
-            None if each is None else text_of(each, shape, title) for each in (base, theirs, base | mine, merged)
-        )
+        versions = base, theirs, base | {my_name: mine}, merged
+        yield tuple(None if each is None else text_of(each, shape, title) for each in versions)

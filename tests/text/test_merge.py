@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from agentshelf.errors import UsageError
 from agentshelf.text.merge import OverlapError, merge, merge_bytes
 from agentshelf.text.moments import parse_moment
+from tests.text import records
 
 
 def spaced(text):
@@ -45,6 +46,18 @@ def test_neighbours_merge_and_overlaps_name_their_lines(base, current, incoming,
     except OverlapError as overlap:
         outcome = overlap.where().removeprefix(" at ")
     assert outcome == expected
+
+
+@pytest.mark.parametrize("twist", records.MOST_REFUSED)
+def test_a_merge_never_lands_on_another_record(twist):
+    cases = [case for shape in records.SHAPES for case in records.cases(shape, 25, twist)]
+    refused = 0
+    for base, theirs, mine, right in cases:
+        try:
+            assert merge(base, theirs, mine) == right, (base, theirs, mine)
+        except OverlapError:
+            refused += right is not None
+    assert 100 * refused <= records.MOST_REFUSED[twist] * len(cases)
 
 
 def test_bytes_merge_in_any_encoding_and_binary_does_not():

@@ -36,7 +36,8 @@ async def without_clashes(draft: Draft, rewrites: Sequence[Rewrite]) -> tuple[li
     possible = dict.fromkeys(rewrites)
     found = zip(arriving, await draft.view.locate(places), await draft.read_many(places), strict=True)
     for (rewrite, place), location, file in found:
-        if file and rewrite.source is None and file.data == rewrite.data and place.key not in sources:
+        is_return = rewrite.source is None and place.key not in sources
+        if file and is_return and await _is_copy(draft, place, file, rewrite.data):
             del possible[rewrite]
         elif location.kind == "folder":
             _, occupants[rewrite] = await draft.view.files_at(place)
@@ -70,6 +71,14 @@ def draft_all(draft: Draft, rewrites: Sequence[Rewrite]) -> list[FileChange]:
             draft.remove(source, old, "undo", Lineage(reverses=rewrite.lineage.reverses))
             changes.append(FileChange(source.path, old.data, source.path, None))
     return sorted(changes, key=lambda change: change.path)
+
+
+async def _is_copy(draft: Draft, place: Place, file: File, data: bytes) -> bool:
+    """Whether the file at a place holds these bytes or began with them, as when someone has put them back by hand."""
+    if file.data == data:
+        return True
+    arrival = await draft.view.past.arrival(place)
+    return bool(data) and arrival is not None and arrival.version == draft.view.store.version_of(data)
 
 
 def _is_plain_move(source: Place, target: Place, leaving: dict[str, Rewrite], refilled: set[str]) -> bool:

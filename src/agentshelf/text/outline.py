@@ -109,7 +109,7 @@ class Outline:
     def _field_labels(self) -> set[str]:
         repeated = {line for counts in self.counts for line, count in counts.items() if count > 1}
         fields = set(map(label, repeated))
-        labels = Counter(map(label, self.counts[0]))
+        labels = Counter(map(label, self.counts[0])) | Counter(map(label, self.counts[1]))
         recurring = {each for each, count in labels.items() if count > 1}
         names = {each for each in recurring - fields if _NAME_LABEL.fullmatch(each)}
         if names:
