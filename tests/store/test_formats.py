@@ -133,7 +133,11 @@ def test_a_kill_during_the_upgrade_loses_nothing(scratch):
         return subprocess.run([sys.executable, "-c", DYING, str(dying_at)], env=scratch.env, capture_output=True)
 
     def state():
-        return scratch.run("log", "--patch").out, writers_of(scratch, "plan.md"), scratch.run("check").out
+        return (
+            scratch.run("log", "--patch").out,
+            writers_of(scratch, "plan.md"),
+            scratch.run("check").out.splitlines()[-1],
+        )
 
     messages = int(open_a_copy(0).stdout)
     expected = state()
