@@ -38,7 +38,8 @@ SHAPES = {
     "table": "| {name} | {state} | {owner} |\n",
 }
 # For each twist of `cases`, how many in 100 may be refused although they have a right answer.
-MOST_REFUSED = {"none": 2, "same record": 15, "optional fields": 3, "other field": 35, "reordered": 35}
+# Two writers who made the very same change are refused, and so are two who changed one line.
+MOST_REFUSED = {"none": 2, "same record": 25, "optional fields": 3, "other field": 35, "reordered": 35}
 TITLES = ["", "", "# Jobs\n\n", "---\nstate: draft\n---\n# Jobs\n\nWhat the house needs.\n\n"]
 
 
