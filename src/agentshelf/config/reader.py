@@ -95,13 +95,13 @@ def _read_config(values: yaml.Value, folder: Path, env: Mapping[str, str], named
     unsafe = find_unsafe_command(config.all_agents)
     if unsafe is None:
         return config
-    place: yaml.Place = ("context", "command")
+    place: yaml.KeyPath = ("context", "command")
     if unsafe.agent.context is not common.context:
         place = ("agents", unsafe.agent.name, *place)
     raise SettingError(place, unsafe.problem)
 
 
-def _expand(value: yaml.Value, place: yaml.Place, env: Mapping[str, str], used: dict[str, str]) -> yaml.Value:
+def _expand(value: yaml.Value, place: yaml.KeyPath, env: Mapping[str, str], used: dict[str, str]) -> yaml.Value:
     """`value` with each `${NAME}` replaced from `env`. The variables that it needed are added to `used`."""
 
     def look_up(found: re.Match[str]) -> str:
@@ -147,7 +147,7 @@ class _Merger:
         self._folder = folder
         self._command_env = command_env
 
-    def merge(self, base: Agent, section: AgentSection, place: yaml.Place, name: str | None) -> Agent:
+    def merge(self, base: Agent, section: AgentSection, place: yaml.KeyPath, name: str | None) -> Agent:
         """`name` is the agent that the section is for, or None if it is for all."""
         own = replace(base.own, tree=self._tree(section.workspace) or base.own.tree)
         if section.workspace.mode:
@@ -181,7 +181,7 @@ class _Merger:
             return section.tree or ""
         return Mount.of_folder("", real_folder(section.folder, self._folder)).tree
 
-    def _shared_mounts(self, base: Agent, own: Mount, section: AgentSection, place: yaml.Place) -> tuple[Mount, ...]:
+    def _shared_mounts(self, base: Agent, own: Mount, section: AgentSection, place: yaml.KeyPath) -> tuple[Mount, ...]:
         added = [
             Mount(name, self._tree(mount), mount.mode == "write", mount.description)
             for name, mount in section.workspace.shared.items()

@@ -18,14 +18,14 @@ _COMMENT = re.compile(r"(^|\s)#[^'\"]*$|^\s*#.*")
 class SettingError(Exception):
     """A wrong setting. `place` is the keys that lead to it, and `named` says whether `problem` starts with them."""
 
-    def __init__(self, place: yaml.Place, problem: str, *, named: bool = False) -> None:
+    def __init__(self, place: yaml.KeyPath, problem: str, *, named: bool = False) -> None:
         super().__init__(problem)
         self.place = place
         self.problem = problem
         self.named = named
 
 
-def dotted(place: yaml.Place) -> str:
+def dotted(place: yaml.KeyPath) -> str:
     """A place as the manual writes it, such as `policy.deny`."""
     # pydantic adds the step "[key]" when a key is wrong and not its value.
     return ".".join(step for step in place if isinstance(step, str) and step != "[key]")
@@ -38,7 +38,7 @@ def from_file(file: Path) -> yaml.Document:
         raise UsageError(f"{file}:{error.line}: {error.problem}") from None
 
 
-def from_python(value: object, place: yaml.Place = ()) -> yaml.Value:
+def from_python(value: object, place: yaml.KeyPath = ()) -> yaml.Value:
     """`value` as a file would give it: numbers and paths become text, and tuples become lists."""
     if len(place) > _MOST_DEPTH:
         raise SettingError(place[:1], f"This is nested over {_MOST_DEPTH} deep. Flatten it.")

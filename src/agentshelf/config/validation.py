@@ -36,7 +36,7 @@ def validate(section: type[S], values: yaml.Value) -> S:
         raise min(mistakes, key=lambda mistake: _position(values, mistake.place)) from None
 
 
-def _position(values: yaml.Value, place: yaml.Place) -> list[int]:
+def _position(values: yaml.Value, place: yaml.KeyPath) -> list[int]:
     """The index of each step of `place` among its siblings. Steps that `values` does not have are passed over."""
     indexes = []
     for step in place:

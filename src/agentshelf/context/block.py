@@ -37,8 +37,9 @@ class Share:
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """`whole` holds the keys of the context files that are in the text with nothing left out.
+    """The text of the context block, and an account of what went into it.
 
+    `whole` holds the keys of the context files that are in the text with nothing left out.
     `overflow` is whether globs match more files than were read, which then have no share.
     """
 
@@ -49,17 +50,19 @@ class Block:
 
 
 async def build(view: View, max_bytes: int | None = None, topic: str | None = None) -> Block:
+    """The block, with the lessons that match `topic` and the output of the config's command."""
     return await _assemble(view, max_bytes, topic, await command.parts(view.access.agent.context.command))
 
 
 async def without_command(view: View) -> Block:
-    """For a watcher, which looks twice a second and must not start a program each time."""
+    """The block for a watcher, which looks twice a second and must not start a program each time."""
     return await _assemble(view, None, None, [])
 
 
 async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
     """What is wrong with a task or lesson just written, and whether the block still shows a context file whole."""
-    key, notes = paths.fold(path), []
+    key = paths.fold(path)
+    notes: list[str] = []
     if tasks.is_task(key):
         notes += await tasks.notes_on(view, path)
     elif lessons.is_lesson(key):
@@ -70,17 +73,23 @@ async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
     if await files.is_among(view, path):
         block = await _assemble(view, None, None, command.latest_parts(view.access.agent.context.command))
         if key not in block.whole:
-            fix = " Make it shorter." * files.is_rewritable(view, path)
-            notes.append(f"This file is over its share of the context block, which no longer shows all of it.{fix}")
+            note = "This file is over its share of the context block, which no longer shows all of it."
+            if files.is_rewritable(view, path):
+                note += " Make it shorter."
+            notes.append(note)
     return tuple(notes)
 
 
 def budget_of(view: View, max_bytes: int | None = None) -> int:
+    """The most bytes that the block may take: `max_bytes`, or else what the config says."""
     return min(max_bytes or view.access.agent.context.max_bytes, MOST_CONTEXT_BYTES)
 
 
 async def unless_missing(view: View, section: Awaitable[T], empty: T) -> T:
-    """A section of an own folder that cannot be reached is empty. The names at the top say why."""
+    """Await a section, or give `empty` if the agent's own tree is a real folder that cannot be reached.
+
+    The block's list of names at the top says why.
+    """
     try:
         return await section
     except ShelfError as error:
@@ -89,23 +98,23 @@ async def unless_missing(view: View, section: Awaitable[T], empty: T) -> T:
         return empty
 
 
-async def _assemble(view: View, max_bytes: int | None, topic: str | None, output: Sequence[Part]) -> Block:
-    max_bytes, today = budget_of(view, max_bytes), datetime.now(view.access.agent.timezone).date()
+async def _assemble(view: View, max_bytes: int | None, topic: str | None, command_output: Sequence[Part]) -> Block:
+    max_bytes = budget_of(view, max_bytes)
+    today = datetime.now(view.access.agent.timezone).date()
     found = await files.gather(view, max_bytes)
-    unwritten = [f"Not written yet: {clip(series(found.unwritten), 300)}."] if found.unwritten else []
     sections: dict[str, Sequence[Part]] = {
-        "Notes on files": [Sentence(note) for note in (*unwritten, *(clip(each, 400) for each in found.problems))],
+        "Notes on files": _notes_on_files(found),
         "Journal": await unless_missing(view, journal.parts(view, today, found.parts), []),
         "Tasks": await unless_missing(view, tasks.parts(view), []),
         "Lessons": lessons.parts(*await unless_missing(view, lessons.matching(view, topic), ([], []))),
         "Latest changes": await changes.latest(view),
-        "Command output": output,
+        "Command output": command_output,
         "Names and mounts": await _names(view, found),
     }
     parts: list[Part] = [*found.parts.values(), *(part for section in sections.values() for part in section)]
-    swept = {part for key, part in found.parts.items() if key not in found.named}
+    from_globs = {part for key, part in found.parts.items() if key not in found.named}
     heading = _heading(view.access, today)
-    text, texts = budget.compose(heading, parts, max_bytes, spare=swept, overflow=found.overflow)
+    text, texts = budget.compose(heading, parts, max_bytes, spare=from_globs, overflow=found.overflow)
 
     def share(name: str, section: Sequence[Part], *, is_file: bool = False) -> Share:
         used = sum(byte_length(texts.get(part, "")) for part in section)
@@ -120,39 +129,61 @@ async def _assemble(view: View, max_bytes: int | None, topic: str | None, output
     return Block(text, whole, shares, found.overflow)
 
 
+def _notes_on_files(found: files.ContextFiles) -> list[Part]:
+    notes: list[Part] = []
+    if found.unwritten:
+        notes.append(Sentence(f"Not written yet: {clip(series(found.unwritten), 300)}."))
+    notes += [Sentence(clip(problem, 400)) for problem in found.problems]
+    return notes
+
+
 def _heading(access: Access, today: date) -> str:
-    on_disk = any(mount.folder for mount in access.visible_mounts())
-    about = "These files outlast this conversation" + ("." if on_disk else ", and are not on the local disk.")
+    if any(mount.folder for mount in access.visible_mounts()):
+        about = "These files outlast this conversation."
+    else:
+        about = "These files outlast this conversation, and are not on the local disk."
+    if access.agent.tool_prefix:
+        about += f" Their tools' names start with {access.agent.tool_prefix}."
     if "write_file" in access.tools:
         use = "Write down here what you will need next time. Edit or append where you can; to replace a file, pass"
         use += " the version that came with its text."
     else:
         use = "Look here for what you need to know."
-    prefix = f" Their tools' names start with {access.agent.tool_prefix}." if access.agent.tool_prefix else ""
-    return f"# Your workspace\n\n{about}{prefix} {use}\n\nToday is {today}.\n\n"
+    return f"# Your workspace\n\n{about} {use}\n\nToday is {today}.\n\n"
 
 
 async def _names(view: View, found: files.ContextFiles) -> list[Part]:
+    """For each mount, the names at its top that the block does not show already."""
     parts: list[Part] = []
     for mount in view.access.visible_mounts():
-        most, shown = (_MOUNT_NAMES, set()) if mount.name else (_TOP_NAMES, {SHARED_PREFIX, *found.parts})
+        if mount.name:
+            most, shown = _MOUNT_NAMES, set()
+        else:
+            most, shown = _TOP_NAMES, {SHARED_PREFIX, *found.parts}
         try:
             inside = await view.children(paths.fold(mount.prefix), limit=most + len(shown) + 1)
         except ShelfError as error:
             if error.code != "unavailable" or not mount.folder:
                 raise
-            parts.append(Rows(_lead(view.access, mount, "not there just now"), []))
+            parts.append(Rows(_mount_heading(view.access, mount, "not there just now"), []))
             continue
         rows = [entry.path.removeprefix(mount.prefix) for entry in inside if paths.fold(entry.path) not in shown]
         if rows or mount.name or mount.folder:
-            parts.append(Rows(_lead(view.access, mount, "" if inside else "empty"), rows[:most], more=len(rows) > most))
+            heading = _mount_heading(view.access, mount, "" if inside else "empty")
+            parts.append(Rows(heading, rows[:most], more=len(rows) > most))
     return parts
 
 
-def _lead(access: Access, mount: Mount, state: str) -> str:
+def _mount_heading(access: Access, mount: Mount, state: str) -> str:
     if not (mount.name or mount.folder):
         return "## At the top"
-    traits = ["read and write" if access.may_write_in(mount) else "read only", state]
-    root = f"The folder {one_line(str(mount.folder))}" if mount.folder else ""
-    title = f"## {mount.prefix or 'At the top'} ({', '.join(filter(None, traits))})"
-    return "\n".join(filter(None, (title, one_line(mount.description).strip(), root)))
+    traits = "read and write" if access.may_write_in(mount) else "read only"
+    if state:
+        traits += f", {state}"
+    lines = [f"## {mount.prefix or 'At the top'} ({traits})"]
+    description = one_line(mount.description).strip()
+    if description:
+        lines.append(description)
+    if mount.folder:
+        lines.append(f"The folder {one_line(str(mount.folder))}")
+    return "\n".join(lines)

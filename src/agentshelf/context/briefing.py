@@ -13,20 +13,28 @@ CALL = "hook_briefing"
 """The name under which a hook asks a server. It is no tool of the model's, so it is not listed and has no prefix."""
 
 LESSON = "L"
+"""What the mark of a lesson starts with."""
+
 _MOST_LESSONS = 200
 _HEADING = "# From your workspace\n\n"
 
 
 @dataclass(frozen=True, slots=True)
 class Briefing:
-    """`told` has a mark for each file and lesson that the conversation now knows. It comes back with the next ask."""
+    """The text that a hook adds to a conversation, and what the conversation knows after it.
+
+    `told` has a mark (a hash) for each file and lesson that is known. The hook sends it back with its next request.
+    """
 
     text: str
     told: list[str]
 
 
 async def brief(view: View, topic: str | None, told: Sequence[str] | None, cap: int | None) -> Briefing:
-    """`told` is None at the start of a conversation. `cap` is the most bytes that the client takes."""
+    """The whole block if `told` is None, as at the start of a conversation. Else only what is not in `told`.
+
+    `cap` is the most bytes that the client takes.
+    """
     max_bytes = block.budget_of(view)
     max_bytes = max(min(max_bytes, cap or max_bytes), LEAST_CONTEXT_BYTES)
 
@@ -41,13 +49,19 @@ async def brief(view: View, topic: str | None, told: Sequence[str] | None, cap: 
     matched, _ = await block.unless_missing(view, lessons.matching(view, topic), ([], []))
     lesson_marks = {LESSON + mark(lesson.path, lesson.body): lesson for lesson in matched}
     known = dict.fromkeys(told or ())
-    taught = [each for each in known | dict.fromkeys(lesson_marks) if each.startswith(LESSON)][-_MOST_LESSONS:]
+    taught = [each for each in known | dict.fromkeys(lesson_marks) if each.startswith(LESSON)]
+    now_told = [*file_marks, *gone, *taught[-_MOST_LESSONS:]]
     if told is None:
-        return Briefing((await block.build(view, max_bytes, topic)).text, [*file_marks, *gone, *taught])
+        whole_block = await block.build(view, max_bytes, topic)
+        return Briefing(whole_block.text, now_told)
 
+    parts: list[Part] = []
     changed = [part for each, part in file_marks.items() if each not in known]
-    parts: list[Part] = [Sentence("These files have changed. This is how they are now."), *changed] if changed else []
+    if changed:
+        parts += [Sentence("These files have changed. This is how they are now."), *changed]
     parts += [Sentence(f"{path} is no longer there.") for each, path in gone.items() if each not in known]
     parts += lessons.parts([lesson for each, lesson in lesson_marks.items() if each not in known], [])
-    text = budget.compose(_HEADING, parts, max_bytes)[0] if parts else ""
-    return Briefing(text, [*file_marks, *gone, *taught])
+    if not parts:
+        return Briefing("", now_told)
+    text, _ = budget.compose(_HEADING, parts, max_bytes)
+    return Briefing(text, now_told)

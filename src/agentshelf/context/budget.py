@@ -9,18 +9,18 @@ _LEFT_OUT = "There was no room for the rest. List the files to see all there is.
 
 
 class Part(Protocol):
-    """A piece of the block that can be told at more or less length. Sizes are in UTF-8 bytes."""
+    """A piece of the block that can be shortened to fit. Sizes are in UTF-8 bytes."""
 
     @property
     def size(self) -> int:
         """What it takes whole."""
 
     @property
-    def floor(self) -> int:
+    def min_size(self) -> int:
         """The least in which it can say anything."""
 
     def fit(self, room: int) -> str:
-        """Its text within `room`, which is at least `floor`."""
+        """Its text within `room`, which is at least `min_size`."""
 
 
 def compose(
@@ -28,33 +28,38 @@ def compose(
 ) -> tuple[str, dict[Part, str]]:
     """The parts in order under a heading, within `max_bytes`, and the text that each one got.
 
-    If even the shortest telling of everything is too long, the `spare` parts are the first to go. `overflow` is
+    If even the shortest form of everything is too long, the `spare` parts are the first to go. `overflow` is
     whether something was left out already.
     """
     room = max_bytes - byte_length(heading)
-    overflow = overflow or sum(part.floor for part in parts) > room
-    room -= len(_LEFT_OUT) * overflow
-    texts = share(admit(sorted(parts, key=lambda part: part in spare), room), room)
-    text = heading + "".join(texts.get(part, "") for part in parts) + _LEFT_OUT * overflow
+    footer = ""
+    if overflow or sum(part.min_size for part in parts) > room:
+        footer = _LEFT_OUT
+    room -= len(footer)
+    spare_last = sorted(parts, key=lambda part: part in spare)
+    texts = _share_out(_admit(spare_last, room), room)
+    text = heading + "".join(texts.get(part, "") for part in parts) + footer
     return text.rstrip("\n") + "\n", texts
 
 
-def admit(parts: Sequence[Part], room: int) -> list[Part]:
+def _admit(parts: Sequence[Part], room: int) -> list[Part]:
     """The parts that can be shown at all, with the earlier ones preferred."""
     admitted = []
     for part in parts:
-        if part.floor <= room:
+        if part.min_size <= room:
             admitted.append(part)
-            room -= part.floor
+            room -= part.min_size
     return admitted
 
 
-def share(parts: Sequence[Part], room: int) -> dict[Part, str]:
+def _share_out(parts: Sequence[Part], room: int) -> dict[Part, str]:
     """The text of each admitted part. The smallest goes first, and what it leaves of its share passes to the rest."""
     texts = {}
-    reserved = sum(part.floor for part in parts)
+    reserved = sum(part.min_size for part in parts)
     for done, part in enumerate(sorted(parts, key=lambda part: part.size)):
-        reserved -= part.floor
-        texts[part] = part.fit(max(part.floor, min(room // (len(parts) - done), room - reserved)))
+        reserved -= part.min_size
+        equal_share = room // (len(parts) - done)
+        allowed = min(equal_share, room - reserved)
+        texts[part] = part.fit(max(part.min_size, allowed))
         room -= len(texts[part].encode())
     return texts

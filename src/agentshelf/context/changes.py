@@ -20,17 +20,21 @@ async def latest(view: View) -> list[Rows]:
     """Other writers' changes first, then a few of the agent's own."""
     others: dict[int, list[HistoryEntry]] = {}
     own: dict[int, list[HistoryEntry]] = {}
-    left, rest = _REVISIONS_LOOKED_AT, [ALL_CHANGES]
-    while rest:
-        async with aclosing(revisions(view, None, rest.pop())) as newest_first:
+    revisions_left = _REVISIONS_LOOKED_AT
+    next_query: Selection | None = ALL_CHANGES
+    while next_query is not None:
+        query, next_query = next_query, None
+        async with aclosing(revisions(view, None, query)) as newest_first:
             async for revision in newest_first:
-                if (left := left - 1) < 0:
+                revisions_left -= 1
+                if revisions_left < 0:
                     break
                 # A baseline only says that a file was seen. Reading must not alter the block.
                 if revision.action == "baseline":
                     continue
                 is_own = revision.author == view.access.author
-                changes, most = (own, _OWN_SHOWN) if is_own else (others, _OTHERS_SHOWN)
+                changes = own if is_own else others
+                most = _OWN_SHOWN if is_own else _OTHERS_SHOWN
                 if revision.change in changes or len(changes) < most:
                     changes.setdefault(revision.change, []).append(entry(view, revision))
                     if len(changes[revision.change]) <= _PATHS_SHOWN:
@@ -40,7 +44,7 @@ async def latest(view: View) -> list[Rows]:
                 # The database can pass over the rest of an import, or of the agent's own work, far faster than this.
                 besides = view.access.author if len(own) == _OWN_SHOWN else None
                 since = max(0, revision.change - _CHANGES_LOOKED_AT)
-                rest.append(Selection(since=since, before=revision.change, besides=besides))
+                next_query = Selection(since=since, before=revision.change, besides=besides)
                 break
     rows = [_row(entries) for entries in (*others.values(), *own.values())]
     return [Rows("## Latest changes", rows)] if rows else []
@@ -48,6 +52,8 @@ async def latest(view: View) -> list[Rows]:
 
 def _row(entries: list[HistoryEntry]) -> str:
     first = entries[0]
-    files = ", ".join(clip(entry.path, 200) for entry in entries[:_PATHS_SHOWN]) + ", …" * (len(entries) > _PATHS_SHOWN)
+    files = ", ".join(clip(entry.path, 200) for entry in entries[:_PATHS_SHOWN])
+    if len(entries) > _PATHS_SHOWN:
+        files += ", …"
     why = f" ({clip(one_line(first.reason))})" if first.reason else ""
     return f"Change {first.change}, {moment(first.time)}, {one_line(first.author)}: {first.action} {files}{why}"

@@ -12,29 +12,29 @@ from typing import IO
 
 from agentshelf import disk
 from agentshelf.config.settings import MOST_CONTEXT_BYTES, Command
-from agentshelf.context.parts import Passage
+from agentshelf.context.parts import TitledText
 from agentshelf.text.display import clip, one_line, printable
 
 SECONDS = 5
 
-_latest: dict[Command, Passage] = {}
+_latest: dict[Command, TitledText] = {}
 
 
-async def parts(command: Command | None) -> list[Passage]:
+async def parts(command: Command | None) -> list[TitledText]:
     """Run the command, and return its part of the block. A failure is a line above what it printed."""
     if command is None:
         return []
     output, failure = await asyncio.to_thread(_run, command)
     text = printable(output.decode(errors="replace").replace("\r\n", "\n")).rstrip()
     # The arguments are not shown, as they may hold the value of a secret variable.
-    lead = f"## Output of {clip(one_line(os.path.basename(command.arguments[0])))}"
+    title = f"## Output of {clip(one_line(os.path.basename(command.arguments[0])))}"
     if failure:
         text = f"[The command {failure}.]\n{text}".rstrip()
-    _latest[command] = Passage(lead, text)
+    _latest[command] = TitledText(title, text)
     return latest_parts(command)
 
 
-def latest_parts(command: Command | None) -> list[Passage]:
+def latest_parts(command: Command | None) -> list[TitledText]:
     """The command's part of the block from its last run in this process. It tells the size without a new run."""
     if command is None or command not in _latest or not _latest[command].text:
         return []
@@ -45,7 +45,8 @@ def _run(command: Command) -> tuple[bytes, str | None]:
     """What the command printed, and how it failed if it did."""
     if command.program is None:
         return b"", "was not found on the PATH"
-    deadline, output = time.monotonic() + SECONDS, bytearray()
+    deadline = time.monotonic() + SECONDS
+    output = bytearray()
     try:
         process = subprocess.Popen(
             [command.program, *command.arguments[1:]],
@@ -66,7 +67,8 @@ def _run(command: Command) -> tuple[bytes, str | None]:
     if not reader.is_alive() and len(output) <= MOST_CONTEXT_BYTES:
         with suppress(subprocess.TimeoutExpired):
             status = process.wait(max(0, deadline - time.monotonic()))
-            return bytes(output), f"failed with exit status {status}" if status else None
+            failure = f"failed with exit status {status}" if status else None
+            return bytes(output), failure
     _stop(process)
     why = "as it printed too much" if len(output) > MOST_CONTEXT_BYTES else f"after {SECONDS} seconds"
     return bytes(output[:MOST_CONTEXT_BYTES]), f"was stopped {why}"
@@ -74,7 +76,10 @@ def _run(command: Command) -> tuple[bytes, str | None]:
 
 def _drain(pipe: IO[bytes], output: bytearray) -> None:
     with pipe:
-        while len(output) <= MOST_CONTEXT_BYTES and (more := pipe.read(MOST_CONTEXT_BYTES)):
+        while len(output) <= MOST_CONTEXT_BYTES:
+            more = pipe.read(MOST_CONTEXT_BYTES)
+            if not more:
+                break
             output += more
 
 

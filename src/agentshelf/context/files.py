@@ -17,8 +17,10 @@ _BY_DEFAULT = ("MEMORY.md",)
 
 @dataclass(slots=True)
 class ContextFiles:
-    """`parts` are in the config's order, and `problems` say why some cannot be read.
+    """The files that go in the block, and what stood in the way of others.
 
+    `parts` are by key, in the config's order. `named` has the keys of those given by path, and not by a glob.
+    `unwritten` has the paths that are given but do not exist. `problems` say why some files cannot be read.
     `overflow` is whether globs match more than could ever be shown.
     """
 
@@ -30,6 +32,7 @@ class ContextFiles:
 
 
 async def gather(view: View, max_bytes: int) -> ContextFiles:
+    """Read the context files. Globs are followed only as far as a block of `max_bytes` could show."""
     project = await gptme.read(view)
     found = ContextFiles(problems=dict.fromkeys(project.notes))
     for pattern in _patterns(view, project):
@@ -38,9 +41,8 @@ async def gather(view: View, max_bytes: int) -> ContextFiles:
         except ShelfError as error:
             if error.code != "denied":
                 found.problems[error.message] = None
-    await view.record_outside_changes(
-        [place for key in found.parts if (place := view.access.mount_of(found.parts[key].path))]
-    )
+    places = [view.access.mount_of(part.path) for part in found.parts.values()]
+    await view.record_outside_changes([place for place in places if place])
     return found
 
 
@@ -49,8 +51,11 @@ async def is_among(view: View, path: str) -> bool:
     place = view.access.mount_of(path)
     if not place or not view.access.may(place, "read"):
         return False
-    key, named = paths.fold(path), view.access.agent.context.files
-    for pattern in _patterns(view, await gptme.read(view)) if named is None else named:
+    key = paths.fold(path)
+    patterns = view.access.agent.context.files
+    if patterns is None:
+        patterns = _patterns(view, await gptme.read(view))
+    for pattern in patterns:
         # The block reports a pattern that is bad. It must not hide those after it.
         with suppress(ShelfError):
             if key.startswith(f"{paths.fold(pattern)}/") or (await view.glob(pattern)).matches(key):
@@ -59,31 +64,40 @@ async def is_among(view: View, path: str) -> bool:
 
 
 def _patterns(view: View, project: gptme.Project) -> tuple[str, ...]:
-    return next(files for files in (view.access.agent.context.files, project.files, _BY_DEFAULT) if files is not None)
+    if view.access.agent.context.files is not None:
+        return view.access.agent.context.files
+    if project.files is not None:
+        return project.files
+    return _BY_DEFAULT
 
 
 async def _add(view: View, pattern: str, found: ContextFiles, max_bytes: int) -> None:
+    """Add to `found` the file, the folder's files or the glob's matches that `pattern` names."""
     place = None if has_magic(pattern) else view.access.mount_of(pattern)
     if place and place.inner and view.access.may(place, "read"):
-        if file := await view.read(await view.place(pattern, "read")):
+        file = await view.read(await view.place(pattern, "read"))
+        if file:
             found.named.add(place.key)
             found.parts.setdefault(place.key, await _part(view, file))
             return
         if not await view.is_folder(pattern):
-            found.unwritten += [] if place.path in found.unwritten else [place.path]
+            if place.path not in found.unwritten:
+                found.unwritten.append(place.path)
             return
     glob = await view.glob(pattern, covering=await view.is_folder(pattern))
-    room = max_bytes - sum(part.floor for part in found.parts.values())
+    room = max_bytes - sum(part.min_size for part in found.parts.values())
     async for files in view.walk(Glob(glob.prefix, lambda key: glob.matches(key) and key not in found.parts)):
         for path, data in files:
             if room < 0:
                 found.overflow = True
                 return
-            part = found.parts[paths.fold(path)] = await _part(view, File(path, data, view.store.version_of(data)))
-            room -= part.floor
+            part = await _part(view, File(path, data, view.store.version_of(data)))
+            found.parts[paths.fold(path)] = part
+            room -= part.min_size
 
 
 def is_rewritable(view: View, path: str) -> bool:
+    """Whether the agent has the right and the tool to replace this file."""
     place = view.access.mount_of(path)
     return place is not None and view.access.may(place, "change") and "write_file" in view.access.tools
 

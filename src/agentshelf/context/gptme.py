@@ -16,7 +16,7 @@ _MOST_FILES = 100
 
 @dataclass(frozen=True, slots=True)
 class Project:
-    """`files` is None if it names none."""
+    """What a gptme.toml asks for, and notes on what in it is ignored. `files` is None if it has no such list."""
 
     files: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
@@ -28,10 +28,14 @@ async def read(view: View) -> Project:
     except ShelfError as error:
         if error.code in ("storage", "busy"):
             raise
-        return Project(notes=(error.message,) * (error.code == "too_large"))
-    if file and len(file.data) > _MOST_BYTES:
+        if error.code == "too_large":
+            return Project(notes=(error.message,))
+        return Project()
+    if file is None:
+        return Project()
+    if len(file.data) > _MOST_BYTES:
         return Project(notes=(f"{NAME} is ignored, as it is over {size(_MOST_BYTES)}.",))
-    return _parse(file.data) if file else Project()
+    return _parse(file.data)
 
 
 @lru_cache(maxsize=32)
@@ -40,12 +44,15 @@ def _parse(data: bytes) -> Project:
 
     decoded = encoding.decode(data)
     try:
+        # A binary file is made to fail as TOML, which allows no NUL.
         top = tomllib.loads(decoded.text if decoded else "\0")
     except (ValueError, RecursionError) as error:
         return Project(notes=(f"{NAME} is ignored, as it is not valid TOML: {clip(one_line(str(error)))}.",))
     # Older files have these keys at the top, and a `prompt` that is text.
     settings = top | top["prompt"] if isinstance(top.get("prompt"), dict) else top
-    notes = [f"The context_cmd in {NAME} is ignored: only the config can name a command."] * ("context_cmd" in settings)
+    notes = []
+    if "context_cmd" in settings:
+        notes.append(f"The context_cmd in {NAME} is ignored: only the config can name a command.")
     named = settings.get("files")
     if named is None:
         return Project(notes=tuple(notes))
@@ -57,6 +64,8 @@ def _parse(data: bytes) -> Project:
             files.append(paths.parse_pattern(name))
         except ShelfError:
             outside.append(one_line(name))
-    notes += [f"{NAME} names files outside the workspace: {clip(', '.join(outside), 200)}."] * bool(outside)
-    notes += [f"Only the first {_MOST_FILES} files in {NAME} count."] * (len(named) > _MOST_FILES)
+    if outside:
+        notes.append(f"{NAME} names files outside the workspace: {clip(', '.join(outside), 200)}.")
+    if len(named) > _MOST_FILES:
+        notes.append(f"Only the first {_MOST_FILES} files in {NAME} count.")
     return Project(tuple(filter(None, files)), tuple(notes))

@@ -9,12 +9,12 @@ from agentshelf import paths
 from agentshelf.access.view import View
 from agentshelf.config.settings import MOST_CONTEXT_BYTES
 from agentshelf.context.budget import Part
-from agentshelf.context.digest import Digest, page_of
-from agentshelf.context.parts import Passage, Sentence, notes_part
+from agentshelf.context.parse_cache import ParseCache, read_markdown
+from agentshelf.context.parts import Sentence, TitledText, notes_part
 from agentshelf.globs import Glob
 from agentshelf.offload import offload
 from agentshelf.text.display import clip, head, one_line
-from agentshelf.text.frontmatter import Page, nests, words
+from agentshelf.text.frontmatter import MarkdownFile, nests, words
 
 TOPIC_CHARACTERS = 20_000
 _MOST_SHOWN = 5
@@ -22,22 +22,27 @@ _MOST_PATTERNS = 50
 _PATTERN_MEMORY = 512 * 1024
 _LESSON = re.compile(r"lessons/(?:.*/)?(?!readme\.md\Z|[^/]*template)[^/]*\.md\Z")
 
-Search = Callable[[bytes], object]
+Matcher = Callable[[bytes], object]
 
 
 @dataclass(frozen=True, slots=True)
 class Lesson:
-    """Each of `keywords` is the folded text between its stars. One that is not active has none, and no patterns."""
+    """A lesson's advice, and the keywords and patterns that call it up. One that is not active has neither.
+
+    A keyword is kept as the folded pieces of text between its stars.
+    """
 
     path: str
     body: str
     keywords: tuple[tuple[str, ...], ...] = ()
-    patterns: tuple[Search, ...] = ()
+    patterns: tuple[Matcher, ...] = ()
     problems: tuple[str, ...] = ()
 
-    def hits(self, folded: str, exact: bytes) -> int:
+    def count_matches(self, folded: str, exact: bytes) -> int:
+        """How many patterns match a topic's `exact` bytes, plus how many keywords are in its `folded` text."""
         by_pattern = sum(1 for search in self.patterns if search(exact))
-        return by_pattern + sum(1 for pieces in self.keywords if pieces[0] in folded and _holds(folded, pieces))
+        by_keyword = sum(1 for pieces in self.keywords if pieces[0] in folded and _has_keyword(folded, pieces))
+        return by_pattern + by_keyword
 
 
 def is_lesson(key: str) -> bool:
@@ -48,64 +53,101 @@ async def matching(view: View, topic: str | None) -> tuple[list[Lesson], list[st
     """The best few lessons for a topic, and what is wrong with any lesson."""
     if not topic:
         return [], []
-    every = await _digest.of(view, Glob("lessons/", _LESSON.match))
+    every = await _cache.load(view, Glob("lessons/", _LESSON.match))
     exact = topic[:TOPIC_CHARACTERS].encode(errors="replace")
-    folded = _fold(exact.decode())
+    folded = _normalize(exact.decode())
 
     def ranked() -> list[Lesson]:
-        scored = [(-hits, lesson.path, lesson) for lesson in every if (hits := lesson.hits(folded, exact))]
-        return [lesson for *_, lesson in sorted(scored, key=lambda row: row[:2])[:_MOST_SHOWN]]
+        counts = {lesson.path: lesson.count_matches(folded, exact) for lesson in every}
+        matched = [lesson for lesson in every if counts[lesson.path]]
+        matched.sort(key=lambda lesson: (-counts[lesson.path], lesson.path))
+        return matched[:_MOST_SHOWN]
 
     problems = sorted(problem for lesson in every for problem in lesson.problems)
     return await offload(len(every) * len(exact), ranked), problems
 
 
 def parts(lessons: list[Lesson], problems: list[str]) -> list[Part]:
-    shown: list[Part] = [Passage(f"### {lesson.path}", lesson.body) for lesson in lessons]
-    return [*[Sentence("## Lessons")] * bool(shown), *shown, *notes_part("Lessons to mend:", problems)]
+    """The block's section on lessons."""
+    section: list[Part] = []
+    if lessons:
+        section.append(Sentence("## Lessons"))
+    section += [TitledText(f"### {lesson.path}", lesson.body) for lesson in lessons]
+    section += notes_part("Lessons to mend:", problems)
+    return section
 
 
 async def notes_on(view: View, path: str) -> list[str]:
     """What is wrong with the lesson at a path, for the one who has just written it."""
     file = await view.read(await view.place(path, "read"))
-    return list(_read(file.path, page_of(file.data)).problems) if file else []
+    return list(_read(file.path, read_markdown(file.data)).problems) if file else []
 
 
-def _read(path: str, page: Page) -> Lesson:
-    if [status.lower() for status in words(page.fields.get("status"))] not in ([], ["active"]):
+def _read(path: str, file: MarkdownFile) -> Lesson:
+    status = [word.lower() for word in words(file.fields.get("status"))]
+    if status and status != ["active"]:
         return Lesson(path, "")
-    problems, patterns = [page.problem] if page.problem else [], []
-    match = page.fields.get("match") or {}
-    if not isinstance(match, dict) or (not match and {"keywords", "patterns"} & page.fields.keys()):
-        problems.append("keywords and patterns go under match, as in `match: {keywords: [git push]}`.")
-    given = {key.lower(): value for key, value in match.items()} if isinstance(match, dict) else {}
-    lists = {key: words(given.get(key)) for key in ("keywords", "patterns")}
-    problems += [f"{key} cannot hold `key: value`. Put quotes round it." for key in lists if nests(given.get(key))]
-    problems += [f"match has no {key[:-1]}. Write {key}." for key in lists if key[:-1] in given]
-    problems += [f"Only the first {_MOST_PATTERNS} patterns count."] * (len(lists["patterns"]) > _MOST_PATTERNS)
-    for expression in lists["patterns"][:_MOST_PATTERNS]:
+    problems = [file.problem] if file.problem else []
+    keywords, expressions = _read_match(file, problems)
+    if len(expressions) > _MOST_PATTERNS:
+        problems.append(f"Only the first {_MOST_PATTERNS} patterns count.")
+    patterns = []
+    for expression in expressions[:_MOST_PATTERNS]:
         try:
             patterns.append(_compile(expression))
         except ValueError as error:
             problems.append(f"The pattern {clip(one_line(expression), 80)} is not RE2 syntax ({error}). Rewrite it.")
-    # Stars alone would match every topic.
-    split = (tuple(filter(None, _fold(keyword).split("*"))) for keyword in lists["keywords"])
-    notes = tuple(f"{clip(path, 200)}: {clip(one_line(problem), 300)}" for problem in problems)
-    body = head(page.body.strip(), MOST_CONTEXT_BYTES)
-    return Lesson(path, body, tuple(dict.fromkeys(filter(None, split))), tuple(patterns), notes)
+    return Lesson(
+        path,
+        body=head(file.body.strip(), MOST_CONTEXT_BYTES),
+        keywords=_split_at_stars(keywords),
+        patterns=tuple(patterns),
+        problems=tuple(f"{clip(path, 200)}: {clip(one_line(problem), 300)}" for problem in problems),
+    )
 
 
-def _fold(text: str) -> str:
+def _read_match(file: MarkdownFile, problems: list[str]) -> tuple[list[str], list[str]]:
+    """The keywords and the patterns in the `match` field. What is wrong with it is added to `problems`."""
+    match = file.fields.get("match") or {}
+    given_at_the_top = not match and ("keywords" in file.fields or "patterns" in file.fields)
+    if given_at_the_top or not isinstance(match, dict):
+        problems.append("keywords and patterns go under match, as in `match: {keywords: [git push]}`.")
+        return [], []
+    given = {key.lower(): value for key, value in match.items()}
+    for key in ("keywords", "patterns"):
+        if nests(given.get(key)):
+            problems.append(f"{key} cannot hold `key: value`. Put quotes round it.")
+    for singular in ("keyword", "pattern"):
+        if singular in given:
+            problems.append(f"match has no {singular}. Write {singular}s.")
+    return words(given.get("keywords")), words(given.get("patterns"))
+
+
+def _split_at_stars(keywords: list[str]) -> tuple[tuple[str, ...], ...]:
+    """The pieces of each different keyword."""
+    split = []
+    for keyword in keywords:
+        pieces = tuple(filter(None, _normalize(keyword).split("*")))
+        # Stars alone would match every topic.
+        if pieces:
+            split.append(pieces)
+    return tuple(dict.fromkeys(split))
+
+
+def _normalize(text: str) -> str:
     return " ".join(paths.fold(text).replace("\u2019", "'").split())
 
 
-def _holds(folded: str, pieces: tuple[str, ...]) -> bool:
+def _has_keyword(folded: str, pieces: tuple[str, ...]) -> bool:
     # A class of all letters is slow to compile, so that waits until the keyword has a chance.
-    return all(piece in folded for piece in pieces) and (len(pieces) == 1 or bool(_starred(pieces)(folded.encode())))
+    if not all(piece in folded for piece in pieces):
+        return False
+    return len(pieces) == 1 or bool(_compile_keyword(pieces)(folded.encode()))
 
 
 @lru_cache(maxsize=256)
-def _starred(pieces: tuple[str, ...]) -> Search:
+def _compile_keyword(pieces: tuple[str, ...]) -> Matcher:
+    """A matcher for a keyword with stars, each of which stands for any part of one word."""
     import re2
 
     try:
@@ -114,19 +156,20 @@ def _starred(pieces: tuple[str, ...]) -> Search:
         return lambda text: None
 
 
-def _compile(expression: str) -> Search:
+def _compile(expression: str) -> Matcher:
     import re2
 
     options = re2.Options()
-    options.log_errors = options.case_sensitive = False
+    options.log_errors = False
+    options.case_sensitive = False
     options.never_capture = True
     # A hook compiles every pattern at each prompt, and the time that takes grows with the memory allowed.
     options.max_mem = _PATTERN_MEMORY
     try:
-        search: Search = re2.compile(expression.encode(errors="replace"), options).search
+        search: Matcher = re2.compile(expression.encode(errors="replace"), options).search
     except re2.error as error:
         raise ValueError(clip(error.args[0].decode(errors="replace"), 80)) from None
     return search
 
 
-_digest = Digest(_read)
+_cache = ParseCache(_read)

@@ -10,7 +10,7 @@ _FILES = Path(__file__).parent / "starter_files"
 
 
 async def add_missing(view: View) -> tuple[list[str], list[str]]:
-    """Add those whose places are free, as one change. Returns their paths, and those of the rest."""
+    """Add the starter files that do not exist yet, as one change. Returns the paths added, and the other paths."""
     starters = {
         file.relative_to(_FILES).as_posix(): file.read_text("utf-8").encode()
         for file in sorted(_FILES.rglob("*"))

@@ -24,7 +24,7 @@ _ID_BYTES = 60
 
 @dataclass(frozen=True, slots=True)
 class NewTask:
-    """`requires` holds the ids of the tasks to do first."""
+    """A task to add, as a person gave it. `requires` holds the ids of the tasks to do first."""
 
     title: str
     state: str
@@ -35,7 +35,7 @@ class NewTask:
 
 @dataclass(frozen=True, slots=True)
 class StateSet:
-    """`change` is None if the task had that state already."""
+    """The result of setting a task's state. `change` is None if the task had that state already."""
 
     path: str
     state: str
@@ -43,17 +43,19 @@ class StateSet:
 
 
 async def add(view: View, task: NewTask, task_id: str | None, mount: str | None, reason: str | None) -> WriteResult:
+    """Write a new task's file. Its id is by default made from its title."""
     check_text(title=task.title)
     task_id = task_id or _id_from(task.title)
     if not task_id:
         raise UsageError("No id can be made from that title. Give one with --id.")
     path = _path(task_id, mount)
-    priority = task.priority and _one_of("priority", task.priority.lower(), task_file.PRIORITIES)
+    priority = None
+    if task.priority:
+        priority = _one_of("priority", task.priority.lower(), task_file.PRIORITIES)
     state = _one_of("state", task_file.state_of(task.state), task_file.STATES)
     zone = view.access.agent.timezone
-    text = task_file.new_text(
-        task.title, state, datetime.now(zone).astimezone(zone), priority, task.tags, task.requires
-    )
+    created = datetime.now(zone).astimezone(zone)
+    text = task_file.new_text(task.title, state, created, priority, task.tags, task.requires)
     try:
         result = await write_file(view, path, Write(text), reason)
     except ShelfError as error:
@@ -83,7 +85,8 @@ async def draft_state(draft: Draft, place: Place, state: str) -> None:
     decoded = exact_text(place.path, old.data)
     text = frontmatter.with_field(decoded.text, "state", state)
     before, after = frontmatter.read(decoded.text), frontmatter.read(text)
-    if after.fields != before.fields | {"state": state} or (after.problem and not before.problem):
+    newly_broken = after.problem and not before.problem
+    if newly_broken or after.fields != before.fields | {"state": state}:
         raise ShelfError("bad_argument", f"The state in {place.path} has no line to itself. Use `agentshelf edit`.")
     draft.put(place, old, decoded.encode(text), "edit")
 
@@ -91,7 +94,8 @@ async def draft_state(draft: Draft, place: Place, state: str) -> None:
 def _id_from(title: str) -> str:
     # Not \w, which would break words at the vowel signs of Hindi or Thai, and at an accent that is typed apart.
     kept = (each if each == "_" or unicodedata.category(each)[0] in "LMN" else " " for each in title.lower())
-    return head("-".join("".join(kept).split()), _ID_BYTES).strip("-")
+    words = "".join(kept).split()
+    return head("-".join(words), _ID_BYTES).strip("-")
 
 
 def _one_of(what: str, given: str, known: tuple[str, ...]) -> str:

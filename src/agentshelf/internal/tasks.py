@@ -12,7 +12,7 @@ async def all_tasks(workspace: Workspace, state: str | None, tag: str | None) ->
     """All that `list_tasks` would give page by page, and every note on it."""
     passed_over = PassedOver()
     board = await tasks.board(workspace._view, state, tag, passed_over)
-    return [tasks.record(*row) for row in board.rows], board.notes + passed_over.notes()
+    return [board.record(*row) for row in board.rows], board.notes + passed_over.notes()
 
 
 async def add(

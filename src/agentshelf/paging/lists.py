@@ -74,7 +74,7 @@ async def tasks_page(view: View, state: str | None, tag: str | None, offset: int
     passed_over = PassedOver()
     board = await tasks.board(view, state, tag, passed_over)
     pager = Pager(rows.task_row, PAGE_ITEMS, BODY_BYTES - _TASK_NOTE_BYTES)
-    pager.fill(tasks.record(*row) for row in board.rows[offset - 1 :])
+    pager.fill(board.record(*row) for row in board.rows[offset - 1 :])
     notes = board.notes[:_TASK_NOTES] + passed_over.notes()
     if len(board.notes) > _TASK_NOTES:
         notes.append(f"Mend those to see {counted(len(board.notes) - _TASK_NOTES, 'more fault')} in tasks.")

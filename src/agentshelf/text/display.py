@@ -25,7 +25,9 @@ def tail(text: str, limit: int) -> str:
 
 def clip(text: str, limit: int = 120) -> str:
     """`text` within `limit` bytes, ending in `…` if it was cut."""
-    return text if len(text) <= limit and byte_length(text) <= limit else head(text, limit - 3) + "…"
+    if len(text) <= limit and byte_length(text) <= limit:
+        return text
+    return head(text, limit - 3) + "…"
 
 
 def whole_lines(rows: Iterable[str], limit: int) -> list[str]:
@@ -50,6 +52,7 @@ def one_line(text: str) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """`1 file`, or `1,200 files`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -62,6 +65,7 @@ def size(number: int) -> str:
 
 
 def moment(time: datetime) -> str:
+    """A time in UTC, as `2026-03-01T09:30:00Z`."""
     return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
@@ -70,7 +74,9 @@ def series(items: Sequence[object], *, last: str = "and", most: int = 8) -> str:
     words = [str(item) for item in items[:most]]
     if len(items) > most:
         words.append(f"{len(items) - most:,} more")
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {last} {words[-1]}"
 
 
 def line_ranges(ranges: Sequence[range]) -> str:

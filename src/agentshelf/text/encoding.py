@@ -39,7 +39,7 @@ def decode(data: bytes) -> Decoded | None:
     try:
         text = data[len(mark) :].decode(codec)
     except UnicodeDecodeError:
-        return _guess(data[len(mark) :], codec)
+        return _decode_inexactly(data[len(mark) :], codec)
     if codec.startswith("utf-32"):
         return Decoded(text, exact=False)
     # A log with a stray NUL is still text. Binary that happens to be valid UTF-8 is full of them.
@@ -75,10 +75,12 @@ def image_type(data: bytes) -> str | None:
 
 
 def _mark_of(data: bytes) -> tuple[bytes, str]:
+    """The byte-order mark that `data` starts with, if any, and the codec that goes with it."""
     return next((known for known in _MARKS if data.startswith(known[0])), (b"", "utf-8"))
 
 
-def _guess(data: bytes, codec: str) -> Decoded | None:
+def _decode_inexactly(data: bytes, codec: str) -> Decoded | None:
+    """The likeliest text in bytes that are not valid in `codec`, or None if they look binary."""
     if codec != "utf-8":
         text = data.decode(codec, "replace")
         return None if "\0" in text[:_SAMPLE] else Decoded(text, exact=False)

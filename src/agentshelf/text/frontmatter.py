@@ -19,7 +19,7 @@ _MOST_SALVAGED = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class MarkdownFile:
     """A file's fields, under keys in lower case, and the text after them, with LF line ends.
 
     If the frontmatter is broken, `problem` names the line, and `fields` holds those that could still be read.
@@ -30,24 +30,24 @@ class Page:
     problem: str | None = None
 
 
-def read(text: str) -> Page:
+def read(text: str) -> MarkdownFile:
     """Split a file into its fields and its body. Broken frontmatter raises no error."""
     if "\r" in text:
         text = _LINE_END.sub("\n", text)
     opening = _OPENING.match(text)
     if not opening:
-        return Page({}, text)
-    above = opening[0].count("\n")
+        return MarkdownFile({}, text)
+    opening_line = opening[0].count("\n")
     closing = _CLOSING.search(text, opening.end(), opening.end() + MOST_CHARACTERS)
     if not closing:
         source, _, body = text[opening.end() :].partition("\n\n")
         problem = f"No --- line ends this frontmatter within {MOST_CHARACTERS:,} characters. Add one."
-        return Page(_salvage(source[:MOST_CHARACTERS]), body, f"line {above}: {problem}")
+        return MarkdownFile(_salvage(source[:MOST_CHARACTERS]), body, f"line {opening_line}: {problem}")
     source, body = text[opening.end() : closing.start()], text[closing.end() :]
     try:
-        return Page(_fields(source), body)
+        return MarkdownFile(_fields(source), body)
     except _ParseError as error:
-        return Page(_salvage(source), body, f"line {above + error.line}: {error.problem}")
+        return MarkdownFile(_salvage(source), body, f"line {opening_line + error.line}: {error.problem}")
 
 
 def words(value: "Value") -> list[str]:

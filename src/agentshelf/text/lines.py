@@ -9,12 +9,17 @@ def split(text: str) -> list[str]:
 
 
 def count(text: str) -> int:
-    return text.count("\n") + is_unfinished(text)
+    line_ends = text.count("\n")
+    return line_ends + 1 if is_unfinished(text) else line_ends
 
 
 def ending(line: str) -> str:
     """The line end that `line` has, or `""`."""
-    return "\r\n" if line.endswith("\r\n") else "\n" if line.endswith("\n") else ""
+    if line.endswith("\r\n"):
+        return "\r\n"
+    if line.endswith("\n"):
+        return "\n"
+    return ""
 
 
 def bare(line: str) -> str:

@@ -17,11 +17,15 @@ def read_moment(moment: str | int | datetime, zone: tzinfo | None) -> int | date
 
 
 def parse_moment(text: str, now: datetime, zone: tzinfo | None) -> int | datetime:
-    """A date with no zone of its own is in `zone`, or the machine's. One with no time is the start of that day."""
+    """The change's number or the time that `text` names. An age counts back from `now`.
+
+    A date with no zone of its own is in `zone`, or the machine's. One with no time is the start of that day.
+    """
     if re.fullmatch(r"[0-9]{1,18}", text):
         return int(text)
     with suppress(ValueError, OverflowError, OSError):
-        if age := re.fullmatch(r"([0-9]+) ?([smhdwy])", text):
+        age = re.fullmatch(r"([0-9]+) ?([smhdwy])", text)
+        if age:
             return now - timedelta(seconds=int(age[1]) * _SECONDS[age[2]])
         time = datetime.fromisoformat(text)
         return time.replace(tzinfo=time.tzinfo or zone).astimezone(UTC)

@@ -9,30 +9,40 @@ PAGE_LINES = 2000
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """The part of a file that one read shows. If more follows, it starts at `next_offset` and `next_column`."""
+
     text: str
     next_offset: int | None = None
     next_column: int | None = None
 
 
-def cut(have: list[str], room: int, offset: int = 1, column: int = 1, limit: int = PAGE_LINES) -> Page:
+def cut(file_lines: list[str], room: int, offset: int = 1, column: int = 1, limit: int = PAGE_LINES) -> Page:
     """The page that starts at `offset` and `column`, whose numbered rows fit in `room` bytes."""
-    wanted = have[offset - 1 : offset - 1 + min(limit, PAGE_LINES)]
+    wanted = file_lines[offset - 1 : offset - 1 + min(limit, PAGE_LINES)]
     # Most pages fit with room to spare, and need not be measured line by line.
-    fits = column == 1 and display.byte_length("".join(wanted)) + len(wanted) * (len(str(len(have))) + 2) <= room
-    shown = wanted if fits else []
-    for number, line in enumerate([] if fits else wanted, offset):
-        if not shown and column > 1:
-            line = lines.bare(line)[column - 1 :] + lines.ending(line)
-        prefix = len(str(number)) + 2
-        if prefix + display.byte_length(lines.bare(line)) > room:
-            if shown:
-                break
-            part = display.head(line, room - prefix)
-            return Page(part, number, column + len(part))
-        room -= prefix + display.byte_length(lines.bare(line))
-        shown.append(line)
+    most_overhead = len(wanted) * _row_overhead(len(file_lines))
+    if column == 1 and display.byte_length("".join(wanted)) + most_overhead <= room:
+        shown = wanted
+    else:
+        shown = []
+        for number, line in enumerate(wanted, offset):
+            if not shown and column > 1:
+                line = lines.bare(line)[column - 1 :] + lines.ending(line)
+            row_size = _row_overhead(number) + display.byte_length(lines.bare(line))
+            if row_size > room:
+                if shown:
+                    break
+                part = display.head(line, room - _row_overhead(number))
+                return Page(part, number, column + len(part))
+            room -= row_size
+            shown.append(line)
     following = offset + len(shown)
-    return Page("".join(shown), following if following <= len(have) else None)
+    return Page("".join(shown), following if following <= len(file_lines) else None)
+
+
+def _row_overhead(number: int) -> int:
+    """The bytes of a row besides its text: the line's number, a tab and a line end."""
+    return len(str(number)) + 2
 
 
 def numbered(text: str, offset: int) -> list[str]:

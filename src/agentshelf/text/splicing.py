@@ -15,6 +15,7 @@ class Splice(NamedTuple):
 
 
 def occurrences(text: str, part: str, *, overlapping: bool = True) -> Iterator[int]:
+    """Each index at which `part` stands in `text`."""
     step = 1 if overlapping else len(part)
     index = text.find(part)
     while index >= 0:
@@ -24,27 +25,41 @@ def occurrences(text: str, part: str, *, overlapping: bool = True) -> Iterator[i
 
 def find(text: str, old: str, new: str, *, overlapping: bool) -> Iterator[Splice]:
     """Each place that holds `old`, with LF and CRLF taken as equal."""
-    flat, old = text.replace("\r\n", "\n"), old.replace("\r\n", "\n")
-    crlf = occurrences(text, "\r\n")
-    upcoming, passed = next(crlf, None), 0
-    for index in occurrences(flat, old, overlapping=overlapping):
-        while upcoming is not None and upcoming - passed < index:
-            upcoming, passed = next(crlf, None), passed + 1
-        start = end = index + passed
-        for part in lines.split(old) if len(flat) < len(text) else [old]:
+    lf_text = text.replace("\r\n", "\n")
+    old = old.replace("\r\n", "\n")
+    has_crlf = len(lf_text) < len(text)
+    parts = lines.split(old) if has_crlf else [old]
+    # An index into `text` is one into `lf_text` plus the number of CRs that were taken out before it.
+    crlfs = occurrences(text, "\r\n")
+    next_crlf = next(crlfs, None)
+    crs_before = 0
+    for index in occurrences(lf_text, old, overlapping=overlapping):
+        while next_crlf is not None and next_crlf - crs_before < index:
+            next_crlf = next(crlfs, None)
+            crs_before += 1
+        start = end = index + crs_before
+        for part in parts:
             end += len(part)
-            end += part.endswith("\n") and text[end - 1] == "\r"
+            if part.endswith("\n") and text[end - 1] == "\r":
+                end += 1
         yield Splice(start, end, new)
 
 
 def apply(text: str, splices: Sequence[Splice]) -> str:
     """`text` with the splices made, whose new lines end as the line where each starts does."""
     parts: list[str] = []
-    done, line_end, end = 0, -1, ""
+    done = 0
+    # The line end is looked up once for each line, however many splices the line has.
+    line_stop = -1
+    ending = ""
     for splice in splices:
-        if splice.start > line_end:
-            line_end, end = text.find("\n", splice.start) % (len(text) + 1), lines.ending_near(text, splice.start)
-        parts += text[done : splice.start], _with_endings(splice.new, text[splice.start : splice.end], end)
+        if splice.start > line_stop:
+            line_stop = text.find("\n", splice.start)
+            if line_stop < 0:
+                line_stop = len(text)
+            ending = lines.ending_near(text, splice.start)
+        parts.append(text[done : splice.start])
+        parts.append(_with_endings(splice.new, text[splice.start : splice.end], ending))
         done = splice.end
     return "".join(parts) + text[done:]
 
@@ -53,14 +68,19 @@ def touched_lines(text: str, splices: Sequence[Splice], new: str) -> diff.Hunk:
     """The lines from the first splice to the last, in `text` and in the `new` text that they made of it."""
     start, end = splices[0].start, splices[-1].end
     above = text.count("\n", 0, start)
-    ends_with_its_line = text[end - 1] == "\n" and new[: len(new) - len(text) + end][-1:] in ("", "\n")
-    below = lines.count(text[end:]) if ends_with_its_line else lines.count(text[end:].partition("\n")[2])
+    untouched = text[end:]
+    new_up_to_end = new[: len(new) - len(untouched)]
+    ends_with_its_line = text[end - 1] == "\n" and not lines.is_unfinished(new_up_to_end)
+    if not ends_with_its_line:
+        untouched = untouched.partition("\n")[2]
+    below = lines.count(untouched)
     return diff.Hunk(above, lines.count(text) - below, above, lines.count(new) - below)
 
 
 def _with_endings(new: str, found: str, end: str) -> str:
     """`new` with the line end `end`, except that lines which it leaves as they were keep their own."""
-    if not 0 < found.count("\r\n") < found.count("\n"):
+    has_mixed_endings = 0 < found.count("\r\n") < found.count("\n")
+    if not has_mixed_endings:
         return lines.with_endings(new, end)
     real, wanted = lines.split(found), lines.split(lines.with_endings(new, "\n"))
     hunks = diff.hunks([lines.with_endings(line, "\n") for line in real], wanted)
@@ -75,15 +95,20 @@ def closest(text: str, old: str) -> range:
     """The indexes of the lines most like `old`, with a margin. Empty if none is much like it."""
     from rapidfuzz import fuzz, process
 
-    have = [line.strip()[:300] for line in lines.split(text)]
-    want = [line.strip()[:300] for line in lines.split(old)][:40]
+    file_lines = [line.strip()[:300] for line in lines.split(text)]
+    old_lines = [line.strip()[:300] for line in lines.split(old)][:40]
     starts = set()
-    for index in sorted(range(len(want)), key=lambda index: -len(want[index]))[:4]:
-        if want[index]:
-            similar = process.extract(want[index], have, scorer=fuzz.WRatio, limit=5, score_cutoff=50)
+    longest_first = sorted(range(len(old_lines)), key=lambda index: -len(old_lines[index]))
+    for index in longest_first[:4]:
+        if old_lines[index]:
+            similar = process.extract(old_lines[index], file_lines, scorer=fuzz.WRatio, limit=5, score_cutoff=50)
             starts |= {max(0, at - index) for _, _, at in similar}
     if not starts:
         return range(0)
-    quoted = "\n".join(want)
-    best = max(sorted(starts), key=lambda start: fuzz.ratio(quoted, "\n".join(have[start : start + len(want)])))
-    return range(max(0, best - 2), min(len(have), best + len(want) + 2))
+    quoted = "\n".join(old_lines)
+
+    def likeness(start: int) -> float:
+        return fuzz.ratio(quoted, "\n".join(file_lines[start : start + len(old_lines)]))
+
+    best = max(sorted(starts), key=likeness)
+    return range(max(0, best - 2), min(len(file_lines), best + len(old_lines) + 2))

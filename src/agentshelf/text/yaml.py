@@ -11,7 +11,8 @@ from typing import TypeAlias
 import yaml
 
 Value: TypeAlias = "str | list[Value] | dict[str, Value] | None"
-Place: TypeAlias = tuple[str | int, ...]
+KeyPath: TypeAlias = tuple[str | int, ...]
+"""The keys and list indexes that lead to a value, such as `("context", "files", 0)`."""
 
 _DEPTH_LIMIT = 20
 _PASTED_SPACES = re.compile("(?m)^[ \u00a0-]+|:[ \u00a0]+")
@@ -34,12 +35,12 @@ class Document:
     """A parsed text. `lines` has the line of each key and list item, by the keys and indexes that lead to it."""
 
     value: Value
-    lines: dict[Place, int]
+    lines: dict[KeyPath, int]
 
-    def line_of(self, place: Iterable[str | int]) -> int:
-        """The line of the key or item at `place`, passing over steps that the document does not have."""
-        known: Place = ()
-        for step in place:
+    def line_of(self, key_path: Iterable[str | int]) -> int:
+        """The line of the key or item at `key_path`, passing over steps that the document does not have."""
+        known: KeyPath = ()
+        for step in key_path:
             if (*known, step) in self.lines:
                 known = (*known, step)
         return self.lines.get(known, 1)
@@ -60,7 +61,7 @@ def parse(text: str) -> Document:
     except (ValueError, OverflowError):
         # PyYAML hands the number of a \U escape to chr() unchecked.
         raise YamlError(text.count("\n", 0, max(text.find("\\U"), 0)) + 1, _ESCAPE) from None
-    lines: dict[Place, int] = {}
+    lines: dict[KeyPath, int] = {}
     return Document(None if root is None else _convert(root, (), lines), lines)
 
 
@@ -78,26 +79,28 @@ def _refuse_aliases_and_depth(text: str) -> None:
             raise YamlError(line, f"This is nested over {_DEPTH_LIMIT} deep. Flatten it.")
 
 
-def _convert(node: yaml.Node, place: Place, lines: dict[Place, int]) -> Value:
-    """The value of the node at `place`. The lines of its keys and items are added to `lines`."""
+def _convert(node: yaml.Node, key_path: KeyPath, lines: dict[KeyPath, int]) -> Value:
+    """The value of the node at `key_path`. The lines of its keys and items are added to `lines`."""
     if isinstance(node, yaml.ScalarNode):
         return None if not node.style and node.value in _NULLS else str(node.value)
     if isinstance(node, yaml.SequenceNode):
-        lines.update({(*place, index): item.start_mark.line + 1 for index, item in enumerate(node.value)})
-        return [_convert(item, (*place, index), lines) for index, item in enumerate(node.value)]
+        lines.update({(*key_path, index): item.start_mark.line + 1 for index, item in enumerate(node.value)})
+        return [_convert(item, (*key_path, index), lines) for index, item in enumerate(node.value)]
     mapping: dict[str, Value] = {}
     for key, item in node.value:
         line = key.start_mark.line + 1
         if not isinstance(key, yaml.ScalarNode):
             raise YamlError(line, "A key must be plain text. Put quotes round a value that starts with { or [.")
         if key.value in mapping:
-            raise YamlError(line, f"Duplicate key {key.value}: it is on line {lines[*place, key.value]} too. Keep one.")
-        lines[*place, key.value] = line
-        mapping[key.value] = _convert(item, (*place, key.value), lines)
+            first_line = lines[*key_path, key.value]
+            raise YamlError(line, f"Duplicate key {key.value}: it is on line {first_line} too. Keep one.")
+        lines[*key_path, key.value] = line
+        mapping[key.value] = _convert(item, (*key_path, key.value), lines)
     return mapping
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> YamlError:
+    """PyYAML's error, put in words that say what to do."""
     said = f"{error.context or ''} {error.problem or ''}".strip()
     # Where something was left open, the place where it began is the one to look at.
     left_open = "stream end" in said or "end of stream" in said or "simple key" in said

@@ -154,7 +154,7 @@ def _content(visit: Visit, file: File, place: Place) -> dict[str, object]:
     }
 
 
-def _front(text: str, page: frontmatter.Page) -> dict[str, object]:
+def _front(text: str, page: frontmatter.MarkdownFile) -> dict[str, object]:
     """Frontmatter as fields or, if lists of words cannot tell it, as it was written."""
     if page.problem or any(map(frontmatter.nests, page.fields.values())):
         text = text.replace("\r\n", "\n")
