@@ -9,12 +9,17 @@ from agentshelf import paths
 from agentshelf.errors import ShelfError
 
 BRACE_LIMIT = 32
+_MATCHES_NOTHING = "(?!)"
 _MAGIC = re.compile(r"[*?\[{]")
 
 
 @dataclass(frozen=True, slots=True)
 class Glob:
-    """A test of keys. Every key that passes lies under the folded `prefix`, and has `needle` in its last name."""
+    """A compiled glob. `matches` says whether a key is among those that it names.
+
+    Every key that matches lies under the folded `prefix`, and has the text `needle` in its last name. A tree uses
+    these two to rule out most keys quickly.
+    """
 
     prefix: str
     matches: Callable[[str], object]
@@ -25,6 +30,7 @@ EVERYTHING = Glob("", lambda key: True)
 
 
 def has_magic(text: str) -> bool:
+    """Whether `text` holds a character that has a special meaning in a glob."""
     return _MAGIC.search(text) is not None
 
 
@@ -44,8 +50,11 @@ def compile_glob(pattern: str, *, literal: int = 0, covering: bool = False) -> G
     if literal == len(segments):
         expression = re.escape("/".join(segments)) + (r"(?:/|\Z)" if covering else r"\Z")
         return Glob("".join(f"{name}/" for name in segments[:-1]), re.compile(expression).match)
-    prefix, rest = "".join(f"{name}/" for name in segments[:literal]), "/".join(segments[literal:])
-    alternatives = translate(rest) + (translate(f"{rest}/**") if covering else [])
+    prefix = "".join(f"{name}/" for name in segments[:literal])
+    rest = "/".join(segments[literal:])
+    alternatives = translate(rest)
+    if covering:
+        alternatives += translate(f"{rest}/**")
     match = re.compile("|".join(alternatives)).match
     is_simple = not covering and not re.search(r"[\[{]", rest)
     needle = max(re.split(r"[*?]", segments[-1]), key=len) if is_simple else ""
@@ -59,9 +68,12 @@ def translate(pattern: str, *, braces: bool = True) -> list[str]:
     from wcmatch import glob
     from wcmatch._wcparse import PatternLimitException
 
-    flags = glob.GLOBSTAR | (glob.BRACE if braces else 0) | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
+    if braces:
+        flags |= glob.BRACE
     try:
-        return glob.translate(pattern, flags=flags, limit=BRACE_LIMIT)[0] or ["(?!)"]
+        expressions, _exclusions = glob.translate(pattern, flags=flags, limit=BRACE_LIMIT)
     except (PatternLimitException, RecursionError):
         message = f"The braces in a glob may spell {BRACE_LIMIT} patterns at most. Use fewer, or a * in their place."
         raise ShelfError("bad_pattern", message) from None
+    return expressions or [_MATCHES_NOTHING]

@@ -48,7 +48,8 @@ def parse_pattern(text: str) -> str:
     """Like `parse`, with only the rules that hold for globs too. The top is `""`."""
     if len(text) > 8 * PATH_BYTES:
         raise _too_long()
-    if found := CONTROL.search(text):
+    found = CONTROL.search(text)
+    if found:
         what = "bytes that are not valid Unicode" if found[0] >= "\ud800" else f"the character U+{ord(found[0]):04X}"
         raise ShelfError("bad_path", f"A path cannot hold {what}. Use another name.")
     slashed = text.replace("\\", "/")
@@ -66,9 +67,10 @@ def is_clean(path: str) -> bool:
     """Whether a path that was put together from names on a disk can be named by a caller."""
     if CONTROL.search(path) or "\\" in path or _ROOT.match(path):
         return False
-    return len(path) * 4 <= SEGMENT_BYTES or (
-        len(path.encode()) <= PATH_BYTES and all(len(name.encode()) <= SEGMENT_BYTES for name in path.split("/"))
-    )
+    # A character takes four bytes at most, so a short path need not be encoded.
+    if len(path) * 4 <= SEGMENT_BYTES:
+        return True
+    return len(path.encode()) <= PATH_BYTES and all(len(name.encode()) <= SEGMENT_BYTES for name in path.split("/"))
 
 
 def is_git(segment: str) -> bool:
@@ -83,7 +85,10 @@ def parents(path: str) -> list[str]:
 
 def end_of(prefix: str) -> str:
     """The least key that sorts after every key under the folded `prefix`."""
-    return prefix[:-1] + "0" if prefix else "\U0010ffff" * 65
+    if prefix:
+        return prefix[:-1] + "0"  # The character that follows `/`.
+    # More of the last character than fit in a name.
+    return "\U0010ffff" * 65
 
 
 def _too_long() -> ShelfError:
@@ -91,10 +96,16 @@ def _too_long() -> ShelfError:
 
 
 def _suggest(path: str) -> str:
+    """A sentence that offers a valid path in place of one that has `..` or starts at the top of a disk."""
     kept: list[str] = []
     for segment in path.split("/"):
-        kept = kept[:-1] if segment == ".." else [*kept, segment]
+        if segment != "..":
+            kept.append(segment)
+        elif kept:
+            kept.pop()
     spelling = "/".join(kept)
     while root := _ROOT.match(spelling):
         spelling = spelling[root.end() :]
-    return f"Use {spelling}." if spelling not in ("", "~") else "Use a path such as notes/plan.md, or . for the top."
+    if spelling in ("", "~"):
+        return "Use a path such as notes/plan.md, or . for the top."
+    return f"Use {spelling}."

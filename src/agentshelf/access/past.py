@@ -31,13 +31,15 @@ class Effect:
 
     @property
     def sides(self) -> list[Revision]:
+        """The file before and after, or only the one of the two that there is."""
         return [side for side in (self.before, self.after) if side]
 
 
 class Past:
-    """Every revision that this hands out may be read, and names no other path that may not.
+    """The history of a view's trees, less what its caller may not see.
 
-    The exceptions are `lives` and `present`, which are for deciding. Ask `may_see` before showing what they give.
+    Every revision that this hands out may be read, and names no other path that may not. The exceptions are `lives` and
+    `present`, which are for deciding. Ask `may_see` before showing what they give.
     """
 
     def __init__(self, view: "View") -> None:
@@ -58,6 +60,7 @@ class Past:
             return self._view.access.place(path, "read")
 
     async def bytes_of(self, revision: Revision | None) -> bytes | None:
+        """The bytes that a revision left, or None if it left no file."""
         return await contents.bytes_of(self._view.store, self._view.reader, revision) if revision else None
 
     def going_back(self, revisions: Sequence[Revision]) -> AsyncGenerator[bytes | None]:
@@ -88,17 +91,18 @@ class Past:
         last = await self.latest(place)
         if last is None:
             return
-        reader, hidden = self._view.reader, await self._last_hidden(last)
+        reader = self._view.reader
+        hidden = await self._last_hidden(last)
         own = lives.of_file(reader, last.file, selection.between(hidden + 1, last.change - 1))
         at_place = self._at_place(place, selection.between(1, last.change))
         moved_in = None
         async for stream, revision in _newest_first([own, at_place]):
-            is_namesake = revision.file != last.file
-            if is_namesake and moved_in is None:
+            is_another_file = revision.file != last.file
+            if is_another_file and moved_in is None:
                 moved_in = await history.last_move_to(reader, last.tree, last.key)
-            if is_namesake and revision.change < (moved_in or 0):
+            if is_another_file and revision.change < (moved_in or 0):
                 continue
-            if (stream is own and self.may_see(revision)) or is_namesake or revision == last:
+            if (stream is own and self.may_see(revision)) or is_another_file or revision == last:
                 yield self._masked(revision)
 
     async def life_of(self, place: Place) -> list[Revision]:
@@ -115,16 +119,20 @@ class Past:
         ]
 
     async def lives(self, files: Collection[int], first: int) -> dict[int, list[Revision]]:
+        """Each file's revisions from the change `first` on, oldest first, after the last one before those."""
         return await lives.since(self._view.reader, files, first)
 
     async def present(self, files: Sequence[int]) -> dict[int, Revision]:
+        """The latest revision of each of these files that exists now."""
         return await lives.present(self._view.reader, files)
 
     async def first_appends(self, trees: Collection[str], after: int) -> list[Revision]:
+        """The appends after a change that each made a new file."""
         found = [revision for tree in trees for revision in await lives.first_appends(self._view.reader, tree, after)]
         return [revision for revision in found if self.may_see(revision)]
 
     async def undos(self, files: Collection[int]) -> list[Undo]:
+        """The record of which changes to these files were taken back, and by which."""
         return await lives.undos(self._view.reader, files)
 
     async def undone(self, revisions: Sequence[Revision]) -> dict[Revision, int]:
@@ -145,18 +153,19 @@ class Past:
             for mount, prefix, keep in self._view.reach(glob)
         }
         async for stream, revision in _newest_first(list(streams)):
-            if streams[stream](revision.key):
+            keep = streams[stream]
+            if keep(revision.key):
                 yield self._masked(revision)
 
     async def at_or_under(self, places: Sequence[Place], selection: Selection) -> AsyncIterator[Revision]:
         """The revisions of whatever files and folders these places have been, newest first."""
         reader = self._view.reader
         streams = []
-        for tree, key in ((place.mount.tree, paths.fold(place.inner)) for place in places):
-            streams += [
-                history.at_path(reader, tree, key, selection),
-                history.of_tree(reader, tree, f"{key}/", selection),
-            ]
+        for place in places:
+            tree = place.mount.tree
+            key = paths.fold(place.inner)
+            streams.append(history.at_path(reader, tree, key, selection))
+            streams.append(history.of_tree(reader, tree, f"{key}/", selection))
         async for _, revision in _newest_first(streams):
             if self.may_see(revision):
                 yield self._masked(revision)
@@ -175,6 +184,7 @@ class Past:
         return found
 
     async def as_of(self, mount: Mount, keys: Sequence[str], change: int) -> dict[str, Revision]:
+        """The revision that stood at each of these keys of a mount just after a change."""
         found = await history.as_of(self._view.reader, mount.tree, keys, change)
         return {key: self._masked(r) for key, r in found.items() if self._may_see(r.tree, r.path)}
 
@@ -196,7 +206,10 @@ class Past:
         for tree, group in groupby(visible, lambda revision: revision.tree):
             revisions = list(group)
             earlier = await self.as_of(self._mounts[tree], [revision.key for revision in revisions], change - 1)
-            effects += [_effect(r, earlier) for r in revisions if not (r.moved_out and r.other)]
+            for revision in revisions:
+                # A move is told once, at its new path.
+                if not (revision.moved_out and revision.other):
+                    effects.append(_effect(revision, earlier))
         return effects
 
     async def effect(self, revision: Revision) -> Effect | None:
@@ -215,7 +228,8 @@ class Past:
         return change
 
     async def time_of(self, change: int) -> datetime | None:
-        return next((revision.time for revision in await history.of_change(self._view.reader, change)), None)
+        revisions = await history.of_change(self._view.reader, change)
+        return revisions[0].time if revisions else None
 
     async def check_exists(self, change: int) -> None:
         if not 0 < change <= await history.last_change(self._view.reader):
@@ -223,14 +237,14 @@ class Past:
 
     async def check_kept(self, mount: Mount, change: int) -> None:
         """Refuse to say how a mount stood just after a change, if that was pruned."""
-        if change < (horizon := await history.horizon(self._view.reader, mount.tree)):
+        horizon = await history.horizon(self._view.reader, mount.tree)
+        if change < horizon:
             raise ShelfError("not_found", f"History was pruned up to change {horizon}. Choose a later change.")
 
     async def _at_place(self, place: Place, selection: Selection) -> AsyncIterator[Revision]:
         if self._may_see(place.mount.tree, place.real):
-            async for revision in history.at_path(
-                self._view.reader, place.mount.tree, paths.fold(place.real), selection
-            ):
+            key = paths.fold(place.real)
+            async for revision in history.at_path(self._view.reader, place.mount.tree, key, selection):
                 yield self._masked(revision)
 
     async def _last_hidden(self, last: Revision) -> int:
@@ -244,6 +258,7 @@ class Past:
         return tree in self._mounts and self._view.access.shows(Place(self._mounts[tree], path))
 
     def _masked(self, revision: Revision) -> Revision:
+        """The revision, without the path at the other end of its move if that may not be seen."""
         hidden = revision.other and not self._may_see(revision.tree, revision.other)
         return replace(revision, other="") if hidden else revision
 
@@ -252,18 +267,24 @@ async def _newest_first(streams: Sequence[_Stream]) -> AsyncIterator[tuple[_Stre
     """Merge streams that are each newest first. Each revision comes with its stream."""
     heads = {}
     for stream in streams:
-        if first := await anext(stream, None):
+        first = await anext(stream, None)
+        if first:
             heads[stream] = first
     while heads:
         stream = max(heads, key=lambda stream: heads[stream].change)
         yield stream, heads[stream]
-        if following := await anext(stream, None):
+        following = await anext(stream, None)
+        if following:
             heads[stream] = following
         else:
             del heads[stream]
 
 
 def _effect(revision: Revision, earlier: dict[str, Revision]) -> Effect:
-    before = earlier.get(paths.fold(revision.other or "") if revision.moved_in else revision.key)
-    existed = before and before.blob is not None and before.change < revision.change
-    return Effect(before if existed else None, revision if revision.blob is not None else None, revision)
+    """What a revision did. `earlier` has what stood at each key just before it."""
+    old_key = paths.fold(revision.other or "") if revision.moved_in else revision.key
+    before = earlier.get(old_key)
+    if before and (before.blob is None or before.change >= revision.change):
+        before = None
+    after = None if revision.blob is None else revision
+    return Effect(before, after, revision)

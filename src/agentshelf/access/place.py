@@ -1,4 +1,4 @@
-"""A path, once its mount is known."""
+"""`Place`: a path in the workspace, together with the mount that it lies in."""
 
 from dataclasses import dataclass, replace
 
@@ -22,6 +22,7 @@ class Place:
 
     @property
     def asked(self) -> str:
+        """The path inside the mount, as the caller spelt it."""
         return self.typed or self.inner
 
     @property
@@ -36,7 +37,9 @@ class Place:
 
     def below(self, rest: str) -> "Place":
         """A place in this folder. `rest` is empty, or starts with `/`."""
-        return Place(self.mount, self.inner + rest, through=self.real + rest) if rest else self
+        if not rest:
+            return self
+        return Place(self.mount, self.inner + rest, through=self.real + rest)
 
     def spelt(self, path: str) -> "Place":
         """This place under its real spelling, which is given from the top of the workspace."""
@@ -44,6 +47,7 @@ class Place:
 
     @property
     def path(self) -> str:
+        """The path from the top of the workspace."""
         return self.mount.prefix + self.inner
 
     @property

@@ -5,31 +5,36 @@ from itertools import takewhile
 
 from agentshelf import paths
 from agentshelf.config.settings import Right, Rules
-from agentshelf.globs import compile_glob, has_magic
+from agentshelf.globs import Glob, compile_glob, has_magic
 
 
 class _Paths:
-    """All that some globs match, and all that is under it."""
+    """A set of keys: those that some globs match, and all that lie under those."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self.patterns = tuple(dict.fromkeys(patterns))
-        # A rule must not come and go with the folders that exist. So `[old] drafts/*` is read both ways, always.
-        self._globs = [
-            compile_glob(pattern, literal=count, covering=True)
-            for pattern in self.patterns
-            for count, segment in enumerate(["*", *pattern.split("/")])
-            if has_magic(segment)
-        ]
+        # A rule must not come and go with the folders that exist. So `[old] drafts/*` is read both ways, always:
+        # with `[old] drafts` as a glob, and as a plain name.
+        self._globs: list[Glob] = []
+        for pattern in self.patterns:
+            self._globs.append(compile_glob(pattern, covering=True))
+            for count, segment in enumerate(pattern.split("/"), 1):
+                if has_magic(segment):
+                    self._globs.append(compile_glob(pattern, literal=count, covering=True))
 
     def __contains__(self, key: str) -> bool:
         return any(glob.matches(key) for glob in self._globs)
 
 
 class Policy:
+    """The config's allow, deny and append-only rules for one agent, ready to be asked about keys."""
+
     def __init__(self, rules: Rules) -> None:
         def allowed(right: Right, *closed_by: Right) -> _Paths | None:
-            closed = any(rule.right in closed_by for rule in rules.allow)
-            return _Paths(rule.glob for rule in rules.allow if rule.right == right) if closed else None
+            """Where `right` is allowed. None is everywhere, which holds until a rule allows one of `closed_by`."""
+            if not any(rule.right in closed_by for rule in rules.allow):
+                return None
+            return _Paths(rule.glob for rule in rules.allow if rule.right == right)
 
         def denied(*rights: Right) -> _Paths:
             return _Paths(rule.glob for rule in rules.deny if rule.right in rights)
@@ -67,13 +72,18 @@ class Policy:
         if "**" in self._denied[right].patterns:
             return ()
         allowed = self._allowed[right]
-        return None if allowed is None or "**" in allowed.patterns else allowed.patterns
+        if allowed is None or "**" in allowed.patterns:
+            return None
+        return allowed.patterns
 
 
 def touches(pattern: str, prefix: str, others: Iterable[str] = ()) -> bool:
     """Whether a rule's glob may match under a folded prefix, outside the folders `others`. It errs to yes."""
-    fixed = "".join(f"{name}/" for name in takewhile(lambda name: not has_magic(name), paths.fold(pattern).split("/")))
-    return prefix.startswith(fixed) or (fixed.startswith(prefix) and not any(map(fixed.startswith, others)))
+    plain_names = takewhile(lambda name: not has_magic(name), paths.fold(pattern).split("/"))
+    fixed_start = "".join(f"{name}/" for name in plain_names)
+    if prefix.startswith(fixed_start):
+        return True
+    return fixed_start.startswith(prefix) and not fixed_start.startswith(tuple(others))
 
 
 UNBOUND = Policy(Rules())

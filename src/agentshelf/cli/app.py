@@ -1,4 +1,4 @@
-"""The application, and what all commands have in common."""
+"""The Typer application, the `command` decorator, and the options that every command takes."""
 
 import asyncio
 import inspect
@@ -9,7 +9,7 @@ import typer
 
 from agentshelf.cli.setup import Setup
 
-Command = TypeVar("Command", bound=Callable[..., Coroutine[Any, Any, None]])
+CommandFunction = TypeVar("CommandFunction", bound=Callable[..., Coroutine[Any, Any, None]])
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print an array of objects.")]
 FilePath = Annotated[str, typer.Argument(metavar="PATH", help="From the top of the workspace.")]
@@ -17,21 +17,21 @@ Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the h
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-_COMMON = {
+_COMMON_OPTIONS = {
     "config": ("FILE", "The config. By default config.yaml in your config folder, if it is there."),
     "store": ("STORE", "A SQLite file, a PostgreSQL URL or `memory`. By default shelf.db in your data folder."),
     "agent": ("NAME", "Whose workspace to use. By default `default`."),
 }
-_FOLDERS = {
+_FOLDER_OPTIONS = {
     "folders": ("--folder", "Mount a real folder at shared/<its name>/. May be repeated."),
     "read_folders": ("--read-folder", "The same, read-only."),
 }
 
 
-def command(name: str, group: typer.Typer = app) -> Callable[[Command], Command]:
+def command(name: str, group: typer.Typer = app) -> Callable[[CommandFunction], CommandFunction]:
     """Register a coroutine whose first parameter is a `Setup`, made from the options that every command takes."""
 
-    def register(function: Command) -> Command:
+    def register(function: CommandFunction) -> CommandFunction:
         def run(**arguments: Any) -> None:
             setup = Setup(
                 named_config=arguments.pop("config"),
@@ -42,11 +42,12 @@ def command(name: str, group: typer.Typer = app) -> Callable[[Command], Command]
             )
             asyncio.run(function(setup, **arguments))
 
+        # Typer reads the options from a signature. So `run` gets the function's, less `setup`, plus the common ones.
         parameters = list(inspect.signature(function).parameters.values())[1:]
-        for option, (metavar, text) in _COMMON.items():
+        for option, (metavar, text) in _COMMON_OPTIONS.items():
             details = typer.Option(f"--{option}", metavar=metavar, help=text, envvar=f"AGENTSHELF_{option.upper()}")
             parameters.append(_keyword(option, Annotated[str | None, details]))
-        for option, (flag, text) in _FOLDERS.items():
+        for option, (flag, text) in _FOLDER_OPTIONS.items():
             details = typer.Option(flag, metavar="DIR", help=text)
             parameters.append(_keyword(option, Annotated[list[str] | None, details]))
         run.__dict__["__signature__"] = inspect.Signature(parameters)

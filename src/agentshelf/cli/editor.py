@@ -1,6 +1,7 @@
 """Editing a file by hand while agents go on writing to it."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ from agentshelf.cli.output import say
 from agentshelf.cli.setup import Setup
 from agentshelf.errors import ShelfError
 from agentshelf.internal import files
+from agentshelf.records import WriteResult
 
 
 @command("edit")
@@ -22,7 +24,8 @@ async def edit_file(setup: Setup, path: FilePath, reason: Reason = None) -> None
         file = await files.begin_editing(workspace, path)
         folder = Path(tempfile.mkdtemp(prefix="agentshelf-"))
         # The same ending, by which editors choose how to treat a file.
-        copy = folder / "".join(c if c.isalnum() or c in ".-_" else "_" for c in paths.parse(path).rpartition("/")[2])
+        name = paths.parse(path).rpartition("/")[2]
+        copy = folder / re.sub(r"[^\w.-]", "_", name)
         before = file.data if file else b""
         copy.write_bytes(before)
         try:
@@ -32,14 +35,22 @@ async def edit_file(setup: Setup, path: FilePath, reason: Reason = None) -> None
                 say("Nothing was changed.")
             else:
                 result = await files.save_edited(workspace, path, file, after, reason)
-                merged = ", merged with what others did meanwhile" if result.merged else ""
-                say(*result.notes or [f"Wrote {result.path} as change {result.change}{merged}."])
+                _say_saved(result)
         except ShelfError as error:
             if copy.exists() and copy.read_bytes() != before:
                 raise ShelfError(error.code, f"{error.message} Your text is kept in {copy}.") from None
             shutil.rmtree(folder, ignore_errors=True)
             raise
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _say_saved(result: WriteResult) -> None:
+    if result.notes:
+        say(*result.notes)
+    elif result.merged:
+        say(f"Wrote {result.path} as change {result.change}, merged with what others did meanwhile.")
+    else:
+        say(f"Wrote {result.path} as change {result.change}.")
 
 
 def _run_editor(file: Path) -> None:

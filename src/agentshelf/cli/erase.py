@@ -70,7 +70,10 @@ async def _forget_text(setup: Setup, secret: str, yes: bool) -> None:
     async with setup.open_shelf() as shelf:
         with _asking_then_erasing(yes) as confirm:
             result = await shelf.forget_text(secret, confirm=confirm)
-    show(f"Erased it from {counted(result.count, 'place')}." if result.count else "That text is nowhere in the store.")
+    if result.count:
+        show(f"Erased it from {counted(result.count, 'place')}.")
+    else:
+        show("That text is nowhere in the store.")
     say(*result.notes)
 
 

@@ -83,7 +83,10 @@ async def write_file(
         if len(data) > limit:
             raise files.too_large(path, limit)
         result = await files.overwrite(workspace, path, data, append=append, reason=reason)
-    say(*result.notes or [f"Wrote {result.path} as change {result.change}."])
+    if result.notes:
+        say(*result.notes)
+    else:
+        say(f"Wrote {result.path} as change {result.change}.")
 
 
 @command("mv")

@@ -13,34 +13,37 @@ from agentshelf.text.display import moment, printable
 
 
 def show(text: str) -> None:
-    """A line of what the command was asked for."""
+    """Print a line of what the command was asked for, on standard output."""
     sys.stdout.write(f"{printable(text) if sys.stdout.isatty() else text}\n")
 
 
 def say(*sentences: str) -> None:
-    """Remarks and errors, a line each, on standard error."""
+    """Print remarks and errors, a line each, on standard error."""
     sys.stdout.flush()
     for sentence in sentences:
         sys.stderr.write(f"{printable(without_passwords(sentence))}\n")
 
 
 def show_json(records: Iterable[Any]) -> None:
-    """An array of objects, without the fields that do not apply."""
-    objects = (record if isinstance(record, dict) else dataclasses.asdict(record) for record in records)
-    plain = [
-        {
-            name: moment(item) if isinstance(item, datetime) else item
-            for name, item in fields.items()
-            if item is not None
-        }
-        for fields in objects
-    ]
-    show(json.dumps(plain, indent=2, ensure_ascii=sys.stdout.isatty()))
+    """Print records as a JSON array of objects, without the fields that are None."""
+    objects = [_json_object(record) for record in records]
+    show(json.dumps(objects, indent=2, ensure_ascii=sys.stdout.isatty()))
+
+
+def _json_object(record: Any) -> dict[str, object]:
+    fields = record if isinstance(record, dict) else dataclasses.asdict(record)
+    plain: dict[str, object] = {}
+    for name, value in fields.items():
+        if isinstance(value, datetime):
+            plain[name] = moment(value)
+        elif value is not None:
+            plain[name] = value
+    return plain
 
 
 @contextmanager
 def progress(doing: str) -> Iterator[Callable[[int], None]]:
-    """A running count, if standard error is a terminal."""
+    """Show a running count while the block runs, if standard error is a terminal. Yields the function to tell it."""
     if not sys.stderr.isatty():
         yield lambda done: None
         return

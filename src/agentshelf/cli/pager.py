@@ -16,8 +16,11 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 class Pages:
+    """Prints lines and diffs, to a pager or to standard output."""
+
     def __init__(self, stream: IO[str], *, on_terminal: bool) -> None:
-        self._stream, self._on_terminal = stream, on_terminal
+        self._stream = stream
+        self._on_terminal = on_terminal
         self._coloured = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
     def line(self, text: str = "", *, colour: str | None = None, bold: bool = False) -> None:
@@ -28,15 +31,22 @@ class Pages:
         self._stream.write(f"{text}\n")
 
     def diff(self, unified: str) -> None:
-        """The diff of one file."""
+        """Print the diff of one file."""
+        if not unified:
+            return
         in_heading = True
-        for row in unified.split("\n") if unified else ():
-            in_heading = in_heading and not row.startswith("@@")
-            self.line(row, colour=None if in_heading else _DIFF_COLOURS.get(row[:1]), bold=in_heading)
+        for row in unified.split("\n"):
+            if row.startswith("@@"):
+                in_heading = False
+            if in_heading:
+                self.line(row, bold=True)
+            else:
+                self.line(row, colour=_DIFF_COLOURS.get(row[:1]))
 
 
 @contextmanager
 def paged() -> Iterator[Pages]:
+    """Start the user's pager if the output is a terminal, and yield what prints to it."""
     command = os.environ.get("PAGER", "less" if shutil.which("less") else "")
     if not sys.stdout.isatty() or command in ("", "cat"):
         yield Pages(sys.stdout, on_terminal=sys.stdout.isatty())

@@ -28,12 +28,12 @@ async def import_files(
     async with setup.open_shelf() as shelf:
         with progress("Importing") as tell:
             report = await shelf.import_files(folder, agent=agent, to=to, overwrite=overwrite, git=git, progress=tell)
-    _report("Skipped", report.skipped)
-    _report("Clash", report.clashed)
+    _say_each("Skipped", report.skipped)
+    _say_each("Clash", report.clashed)
     say(*report.notes)
     counts = {"already there": report.unchanged, "skipped": len(report.skipped), "clashed": len(report.clashed)}
     rest = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
-    show(f"Imported {counted(report.written, 'file')}{_span(report.changes)}{rest}.")
+    show(f"Imported {counted(report.written, 'file')}{_which_changes(report.changes)}{rest}.")
     if report.stopped:
         raise report.stopped
     if report.clashed:
@@ -53,9 +53,9 @@ async def export_files(
     async with setup.open_shelf() as shelf:
         with progress("Exporting") as tell:
             report = await shelf.export_files(folder, agent=agent, git=git, progress=tell)
-    _report("Skipped", report.skipped)
+    _say_each("Skipped", report.skipped)
     say(*report.notes)
-    _report("Clash", report.clashed)
+    _say_each("Clash", report.clashed)
     if any(disk.name_problem(path) for path, _ in report.clashed):
         raise ShelfError("bad_path", "Nothing was written. Mend what is listed above, and export again.")
     if report.clashed:
@@ -68,11 +68,11 @@ async def export_files(
         show(f"Exported {counted(report.written, 'file')}{rest}.")
 
 
-def _report(heading: str, rows: list[tuple[str, str]]) -> None:
+def _say_each(heading: str, rows: list[tuple[str, str]]) -> None:
     say(*(one_line(f"{heading}: {path}: {why}") for path, why in rows))
 
 
-def _span(changes: list[int]) -> str:
+def _which_changes(changes: list[int]) -> str:
     if len(changes) > 1:
         return f" in changes {changes[0]} to {changes[-1]}"
     return f" as change {changes[0]}" if changes else ""

@@ -16,7 +16,7 @@ from agentshelf.text.frontmatter import MarkdownFile
 T = TypeVar("T")
 
 _Parsed = dict[str, tuple[tuple[str, str], T]]
-"""By a file's key: its stamp, which is its path and version, and what was parsed from it."""
+"""By a file's key: its signature, which is its path and version, and what was parsed from it."""
 
 
 def read_markdown(data: bytes) -> MarkdownFile:
@@ -42,24 +42,24 @@ class ParseCache(Generic[T]):
         folders = self._stores.setdefault(view.store.database, {})
         folder = (view.access.agent.name, glob.prefix)
         before = folders.get(folder, {})
-        stamps = await view.versions(glob)
+        signatures = await view.versions(glob)
         now: _Parsed[T] = {}
-        for key, stamp in (stamps or {}).items():
+        for key, signature in (signatures or {}).items():
             cached = before.get(key)
-            if cached and cached[0] == stamp:
+            if cached and cached[0] == signature:
                 now[key] = cached
 
         def add(files: list[Content]) -> None:
             for path, data in files:
                 key = paths.fold(path)
-                stamp = (path, view.store.version_of(data))
+                signature = (path, view.store.version_of(data))
                 cached = before.get(key)
-                if cached and cached[0] == stamp:
+                if cached and cached[0] == signature:
                     now[key] = cached
                 else:
-                    now[key] = (stamp, self._parse(path, read_markdown(data)))
+                    now[key] = (signature, self._parse(path, read_markdown(data)))
 
-        if stamps is None or len(now) < len(stamps):
+        if signatures is None or len(now) < len(signatures):
             not_cached = Glob(glob.prefix, lambda key: key not in now and glob.matches(key))
             async for files in view.walk(not_cached, passed_over=passed_over):
                 await offload(sum(len(file.data) for file in files), add, files)

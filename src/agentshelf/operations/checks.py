@@ -9,6 +9,7 @@ from agentshelf.text import encoding
 
 
 def check_range(name: str, value: int, least: int = 1, most: int | None = None) -> None:
+    """Refuse the argument `name` if its value is out of bounds."""
     if value < least or (most is not None and value > most):
         bounds = f"{least} or more" if most is None else f"from {least} to {most}"
         raise ShelfError("bad_argument", f"{name} must be {bounds}.")
@@ -32,7 +33,7 @@ async def free_name(draft: Draft, place: Place) -> str:
 
 
 def check_free(view: View, place: Place, found: Location) -> str:
-    """The same, for a place that was already `found`."""
+    """Like `free_name`, for a place that has been looked up already."""
     path = found.path if view.access.may(place, "read") else place.path
     if found.kind == "folder":
         raise ShelfError("bad_path", f"{path} is a folder. List it, or name a file in it.")
@@ -42,7 +43,7 @@ def check_free(view: View, place: Place, found: Location) -> str:
 
 
 def exact_text(path: str, data: bytes) -> encoding.Decoded:
-    """The text of a file of which a part is to be changed."""
+    """Decode a file in order to change a part of it. Raises `not_text` if that could damage the rest."""
     decoded = encoding.decode(data)
     if decoded is None:
         raise ShelfError("not_text", f"{path} is binary, so it can only be replaced whole.")
@@ -53,5 +54,6 @@ def exact_text(path: str, data: bytes) -> encoding.Decoded:
 
 
 def line_numbers_error(name: str) -> ShelfError:
+    """The error for an argument that was copied from a read with its line numbers."""
     message = f"{name} carries the line numbers that a read shows. Send each line without its number and tab."
     return ShelfError("bad_argument", message)

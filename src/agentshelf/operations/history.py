@@ -1,4 +1,4 @@
-"""Telling the past: lists of changes, and their diffs."""
+"""Reading history: lists of changes, and their diffs."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
@@ -33,7 +33,9 @@ def select(
     """The changes that a caller's filters mean. A date with no zone of its own is in `zone`."""
     check_text(by=by, client=client)
     selection = Selection(by or None, client or None, read_moment(since or 0, zone))
-    return selection if until in (None, "") else selection.up_to(read_moment(until or 0, zone))
+    if until is None or until == "":
+        return selection
+    return selection.up_to(read_moment(until, zone))
 
 
 async def log(
@@ -69,9 +71,8 @@ async def revisions_of_line(view: View, path: str | None, line: int, selection: 
     if not path:
         raise ShelfError("bad_argument", "line is a line of one file. Give that file's path too.")
     changes = await blame.changes_of_line(view, path, line)
-    async for revision in view.past.of_file(
-        await view.place(path, "read"), selection.between(min(changes), max(changes))
-    ):
+    place = await view.place(path, "read")
+    async for revision in view.past.of_file(place, selection.between(min(changes), max(changes))):
         if revision.change in changes and revision.blob is not None:
             yield revision
 
@@ -81,7 +82,8 @@ async def revisions(view: View, path: str | None, selection: Selection = ALL_CHA
 
     Over the whole store, the path is taken from the top of every tree.
     """
-    past, clean = view.past, paths.parse_pattern(path or "")
+    past = view.past
+    clean = paths.parse_pattern(path or "")
     if view.access.sees_all_trees and clean:
         async for revision in _in_every_tree(view, clean, selection):
             yield revision
@@ -93,24 +95,34 @@ async def revisions(view: View, path: str | None, selection: Selection = ALL_CHA
         return
     # As a glob, a folder would be looked for among all the revisions of the folder above it.
     folder = None if has_magic(clean) else view.access.mount_of(clean)
-    found = past.at_or_under([folder], selection) if folder and folder.inner else past.of_glob(chosen, selection)
+    if folder and folder.inner:
+        found = past.at_or_under([folder], selection)
+    else:
+        found = past.of_glob(chosen, selection)
     async for revision in found:
-        if not (revision.moved_out and revision.other and chosen.matches(past.place(revision, revision.other).key)):
+        moved_away = revision.moved_out and revision.other
+        if not (moved_away and chosen.matches(past.place(revision, revision.other).key)):
             yield revision
 
 
 async def _in_every_tree(view: View, pattern: str, selection: Selection) -> AsyncIterator[Revision]:
     mounts = view.access.agent.shared
     # A name such as app/[id]/page.tsx is taken as it stands, if any tree has ever had it.
-    is_glob = has_magic(pattern) and not await anext(
-        view.past.at_or_under([Place(m, pattern) for m in mounts], ALL_CHANGES), None
-    )
-    glob = compile_glob(pattern, literal=0 if is_glob else pattern.count("/") + 1, covering=True)
-    literal = glob.prefix.removesuffix("/") if is_glob else pattern
-    places = [Place(mount, literal) for mount in mounts]
-    async for revision in (
-        view.past.at_or_under(places, selection) if literal else view.past.of_glob(EVERYTHING, selection)
-    ):
+    is_glob = has_magic(pattern)
+    if is_glob:
+        as_name = view.past.at_or_under([Place(mount, pattern) for mount in mounts], ALL_CHANGES)
+        is_glob = await anext(as_name, None) is None
+    if is_glob:
+        glob = compile_glob(pattern, covering=True)
+        fixed_start = glob.prefix.removesuffix("/")
+    else:
+        glob = compile_glob(pattern, literal=pattern.count("/") + 1, covering=True)
+        fixed_start = pattern
+    if fixed_start:
+        found = view.past.at_or_under([Place(mount, fixed_start) for mount in mounts], selection)
+    else:
+        found = view.past.of_glob(EVERYTHING, selection)
+    async for revision in found:
         shown_at_other_end = revision.moved_out and revision.other and glob.matches(paths.fold(revision.other))
         if glob.matches(revision.key) and not shown_at_other_end:
             yield revision
@@ -119,20 +131,23 @@ async def _in_every_tree(view: View, pattern: str, selection: Selection) -> Asyn
 async def by_change(
     view: View, path: str | None, selection: Selection, limit: int | None, *, most_files: int | None = None
 ) -> AsyncIterator[list[Revision]]:
-    """The same, a change at a time. Of a change to more than `most_files`, the rest are not read."""
+    """What `revisions` gives, a change at a time. Of a change to more than `most_files`, the rest are not read."""
     change: list[Revision] = []
-    shown, rest = 0, [selection]
-    while rest:
-        async with aclosing(revisions(view, path, rest.pop())) as newest_first:
+    shown = 0
+    next_query: Selection | None = selection
+    while next_query is not None:
+        query, next_query = next_query, None
+        async with aclosing(revisions(view, path, query)) as newest_first:
             async for revision in newest_first:
                 if change and revision.change != change[0].change:
                     yield change
-                    change, shown = [], shown + 1
+                    change = []
+                    shown += 1
                     if shown == limit:
                         return
                 change.append(revision)
                 if len(change) == most_files:
-                    rest.append(replace(selection, before=revision.change))
+                    next_query = replace(selection, before=revision.change)
                     break
     if change:
         yield change
@@ -157,40 +172,47 @@ async def choose(view: View, path: str | None) -> Place | Glob:
         if last or (await view.locate([place]))[0].kind == "file":
             return place
     glob = await view.glob(clean, covering=True)
-    if has_magic(clean) or (await anext(view.past.of_glob(Glob(f"{found.key}/", glob.matches)), None)) is not None:
+    if has_magic(clean):
+        return glob
+    once_under_it = view.past.of_glob(Glob(f"{found.key}/", glob.matches))
+    if await anext(once_under_it, None) is not None:
         return glob
     raise await not_found(view, found)
 
 
 async def entries(view: View, found: Sequence[Revision]) -> list[HistoryEntry]:
+    """Revisions as the rows of `file_history`, each with the change that undid it, if any."""
     undone = await view.past.undone(found)
     return [entry(view, revision, undone.get(revision)) for revision in found]
 
 
 def entry(view: View, revision: Revision, undone_by: int | None = None) -> HistoryEntry:
+    """One revision as a row of `file_history`."""
     action = "create" if revision.action == "baseline" else revision.action
     path = view.past.place(revision).path
-    why = (revision.reason, revision.client)
-    return HistoryEntry(revision.change, revision.time, revision.author, action, path, *why, undone_by)
+    return HistoryEntry(
+        revision.change, revision.time, revision.author, action, path, revision.reason, revision.client, undone_by
+    )
 
 
 async def effect_rows(view: View, effect: Effect) -> list[str]:
     """The diff of what a change did to one file."""
     past = view.past
-    before, after = (side and past.place(side).path for side in (effect.before, effect.after))
-    if before and after and effect.before and effect.after and effect.before.version == effect.after.version:
-        return diff.of_files(before, b"", after, b"")
-    old, new = await past.bytes_of(effect.before), await past.bytes_of(effect.after)
-    return await asyncio.to_thread(diff.of_files, before or after or "", old, after or before or "", new)
+    old_path = past.place(effect.before).path if effect.before else ""
+    new_path = past.place(effect.after).path if effect.after else ""
+    if effect.before and effect.after and effect.before.version == effect.after.version:
+        # The bytes are the same, so they need not be read.
+        return diff.of_files(old_path, b"", new_path, b"")
+    old = await past.bytes_of(effect.before)
+    new = await past.bytes_of(effect.after)
+    return await asyncio.to_thread(diff.of_files, old_path or new_path, old, new_path or old_path, new)
 
 
 async def _revision_rows(view: View, revision: Revision) -> list[str]:
     effect = await view.past.effect(revision)
-    return (
-        await effect_rows(view, effect)
-        if effect
-        else [f"What came before {view.past.place(revision).path} was pruned."]
-    )
+    if effect is None:
+        return [f"What came before {view.past.place(revision).path} was pruned."]
+    return await effect_rows(view, effect)
 
 
 async def effects(view: View, change: int, path: str | None) -> list[Effect]:

@@ -8,37 +8,62 @@ from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, has_magic
 from agentshelf.operations.checks import check_free
+from agentshelf.storage.history import Revision
 from agentshelf.text.display import one_line, series
 
 _CANDIDATES = 10_000
 _LEAST_SCORE = 80
 
 
-async def absence(view: View, place: Place, path: str | None = None) -> str:
+async def absence(view: View, place: Place) -> str:
     """A sentence on what became of a file that is not there."""
-    path = path or place.path
-    last = await view.past.latest(place)
+    return _describe(view, place.path, await view.past.latest(place))
+
+
+def _describe(view: View, path: str, last: Revision | None) -> str:
     if last is None or last.blob is not None:
         return f"There is no file {path}."
-    moved = f"moved to {view.past.place(last, last.other).path}" if last.other else "moved"
-    return f"{path} was {moved if last.moved_out else 'deleted'} by {one_line(last.author)} in change {last.change}."
+    moved_to = _moved_to(view, last)
+    if moved_to:
+        what = f"moved to {moved_to}"
+    elif last.moved_out:
+        what = "moved"
+    else:
+        what = "deleted"
+    return f"{path} was {what} by {one_line(last.author)} in change {last.change}."
+
+
+def _moved_to(view: View, last: Revision | None) -> str | None:
+    """Where a revision moved its file, if it did and the caller may know."""
+    if last and last.moved_out and last.other:
+        return view.past.place(last, last.other).path
+    return None
 
 
 async def not_found(view: View, place: Place, *, or_folder: bool = False) -> ShelfError:
-    """With `or_folder` the caller takes folders too, so one that is there now was made since it looked."""
+    """The error for a missing file. It says what became of the file, and offers names that are like it.
+
+    With `or_folder` the caller takes folders too, so one that is there now was made since it looked.
+    """
     (found,) = await view.locate([place])
-    path = place.path if or_folder and found.kind == "folder" else check_free(view, place, found)
-    said = await absence(view, place, path)
-    beside = await view.children(place.key[: place.key.rfind("/") + 1], limit=_CANDIDATES)
-    known = {entry.path for entry in beside + await view.newest(EVERYTHING, limit=_CANDIDATES) if entry.time}
-    known = {other for other in known if f" to {other} " not in said}
-    if close := await asyncio.to_thread(_close_names, place.key, sorted(known)):
+    is_a_new_folder = or_folder and found.kind == "folder"
+    path = place.path if is_a_new_folder else check_free(view, place, found)
+    last = await view.past.latest(place)
+    said = _describe(view, path, last)
+    folder = place.key[: place.key.rfind("/") + 1]
+    beside = await view.children(folder, limit=_CANDIDATES)
+    newest = await view.newest(EVERYTHING, limit=_CANDIDATES)
+    # A folder has no time. The path that the file moved to has been named already.
+    known = {entry.path for entry in beside + newest if entry.time} - {_moved_to(view, last)}
+    close = await asyncio.to_thread(_close_names, place.key, sorted(known))
+    if close:
         return ShelfError("not_found", f"{said} Did you mean {series(close, last='or')}?")
     hint = "A path is not a glob. " if has_magic(path) else ""
     return ShelfError("not_found", f"{said} {hint}List the files to see what there is.")
 
 
 def _close_names(key: str, known: list[str]) -> list[str]:
+    """Up to three of the `known` paths that are most like `key`."""
     from rapidfuzz import fuzz
 
     def stem(key: str) -> str:
@@ -48,7 +73,11 @@ def _close_names(key: str, known: list[str]) -> list[str]:
     def score(path: str) -> float:
         other = paths.fold(path)
         whole = fuzz.ratio(key, other)
-        return whole + 100 if stem(other) == wanted else whole * (fuzz.ratio(wanted, stem(other)) >= 60)
+        if stem(other) == wanted:
+            return whole + 100
+        if fuzz.ratio(wanted, stem(other)) < 60:
+            return 0
+        return whole
 
     wanted = stem(key)
     ranked = sorted(((score(path), path) for path in known), key=lambda pair: -pair[0])

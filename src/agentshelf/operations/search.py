@@ -67,7 +67,8 @@ class Search:
         _check(query)
         glob, notes = await glob_to_search(self.view, query.glob)
         self.notes += notes
-        problem, found = None, False
+        problem = None
+        found = False
         for literal in query.readings:
             try:
                 pattern = Pattern(query.pattern, literal=literal, ignore_case=query.ignore_case)
@@ -95,37 +96,43 @@ class Search:
 
     def _scan(self, pattern: Pattern, files: Iterable[Content]) -> Iterator[list[FoundLine]]:
         for path, text in files:
-            hits = pattern.matching_lines(text)
-            shown, hit = 0, next(hits, None)
-            while hit:
-                following = next(hits, None)
+            matches_in_file = pattern.matching_lines(text)
+            last_shown = 0
+            match = next(matches_in_file, None)
+            while match:
+                following = next(matches_in_file, None)
                 if self.skipped < self.skip:
                     self.skipped += 1
-                    shown = hit.number
+                    last_shown = match.number
                 else:
-                    group = self._around(path, text, hit, shown, following)
-                    shown = group[-1].line
+                    group = self._around(path, text, match, last_shown, following)
+                    last_shown = group[-1].line
                     yield group
-                hit = following
+                match = following
 
     def _around(
-        self, path: str, text: bytes, hit: LineMatch, shown: int, following: LineMatch | None
+        self, path: str, text: bytes, match: LineMatch, last_shown: int, following: LineMatch | None
     ) -> list[FoundLine]:
+        """A match with its lines of context, which stop short of line `last_shown` and of the `following` match."""
+
         def line(number: int, start: int, end: int, at: int) -> FoundLine:
             whole = text[start:end].decode()
             if self.line_characters and len(whole) > self.line_characters:
-                whole = _clip_around(whole, len(text[start:at].decode(errors="ignore")), self.line_characters)
-            return FoundLine(path, number, whole, matched=number == hit.number)
+                column = len(text[start:at].decode(errors="ignore"))
+                whole = _clip_around(whole, column, self.line_characters)
+            return FoundLine(path, number, whole, matched=number == match.number)
 
-        group = [line(hit.number, hit.start, hit.end, hit.at)]
-        start, end = hit.start, hit.end
-        for number in range(hit.number - 1, max(shown, hit.number - self.query.context - 1), -1):
-            stop, start = start - 1, text.rfind(b"\n", 0, start - 1) + 1
+        group = [line(match.number, match.start, match.end, match.at)]
+        start, end = match.start, match.end
+        for number in range(match.number - 1, max(last_shown, match.number - self.query.context - 1), -1):
+            stop = start - 1
+            start = text.rfind(b"\n", 0, stop) + 1
             group.insert(0, line(number, start, stop, start))
-        for number in range(hit.number + 1, hit.number + self.query.context + 1):
+        for number in range(match.number + 1, match.number + self.query.context + 1):
             if end + 1 >= len(text) or (following and number == following.number):
                 break
-            start, end = end + 1, line_end(text, end + 1)
+            start = end + 1
+            end = line_end(text, start)
             group.append(line(number, start, end, start))
         return group
 
@@ -145,6 +152,8 @@ async def glob_to_search(view: View, pattern: str | None) -> tuple[Glob, list[st
 
 
 async def files_that_match(view: View, glob: Glob, pattern: Pattern) -> AsyncGenerator[str]:
+    """The path of each file that has a matching line, in key order."""
+
     def scan(files: Iterable[Content]) -> list[str]:
         return [path for path, text in files if next(pattern.matching_lines(text), None)]
 
@@ -157,7 +166,7 @@ async def files_that_match(view: View, glob: Glob, pattern: Pattern) -> AsyncGen
 async def _candidates(
     view: View, glob: Glob, pattern: Pattern, passed_over: PassedOver | None = None
 ) -> AsyncGenerator[Iterable[Content]]:
-    """The files that may have a hit, as searchable text and in order. Go through each batch in a thread."""
+    """The files that may have a match, as searchable text and in order. Go through each batch in a thread."""
 
     def sift(files: list[Content]) -> Iterator[Content]:
         texts = [searchable(file.data) or b"" for file in files]
@@ -166,7 +175,8 @@ async def _candidates(
 
     batches = view.walk(glob, pattern.required_literals, passed_over)
     # The first batch is often the only one, or fills the page.
-    if first := await anext(batches, None):
+    first = await anext(batches, None)
+    if first:
         yield sift(first)
     # RE2 lets go of the GIL, so the others are sifted while more are read.
     sifting: deque[asyncio.Future[list[Content]]] = deque()
@@ -174,10 +184,12 @@ async def _candidates(
         async for files in batches:
             sifting.append(asyncio.get_running_loop().run_in_executor(None, list, sift(files)))
             while sifting and (sifting[0].done() or len(sifting) > _BATCHES_AHEAD):
-                if sifted := await sifting.popleft():
+                sifted = await sifting.popleft()
+                if sifted:
                     yield sifted
         while sifting:
-            if sifted := await sifting.popleft():
+            sifted = await sifting.popleft()
+            if sifted:
                 yield sifted
     finally:
         for unwanted in sifting:

@@ -1,6 +1,7 @@
 """Answers as a model reads them: a line of JSON, then a plain body."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 from agentshelf.errors import ShelfError
@@ -21,7 +22,7 @@ _NOT_IN_HEAD = frozenset({"notes", "text", "offset", "image", "entries", "diff"}
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """`code` is None if the call succeeded."""
+    """What a tool call returns. `code` is the error's code, or None if the call succeeded."""
 
     text: str
     code: str | None = None
@@ -29,6 +30,7 @@ class Answer:
 
 
 def success(result: Result | str) -> Answer:
+    """The answer for a result. Its numbers and short texts go in the line of JSON, and the rest in the body."""
     if isinstance(result, str):
         return Answer(_join({"ok": True}, result))
     head: dict[str, object] = {"ok": True}
@@ -36,23 +38,32 @@ def success(result: Result | str) -> Answer:
         value = getattr(result, field.name)
         if field.name not in _NOT_IN_HEAD and isinstance(value, str | int):
             head[field.name] = value
-    body, notes = _body(result), list(result.notes)
+    body = _body(result)
+    notes = list(result.notes)
+    text = _join(head, body, notes)
     # Pages leave room for the usual notes. Only ones that quote very long paths can be too much.
-    while byte_length(text := _join(head | ({"notes": notes} if notes else {}), body)) > ANSWER_BYTES and notes:
+    while notes and byte_length(text) > ANSWER_BYTES:
         notes.pop()
+        text = _join(head, body, notes)
     return Answer(text, image=result.image if isinstance(result, ReadResult) else None)
 
 
 def briefed(briefing: Briefing) -> Answer:
+    """The answer to a hook that asks a server for its briefing."""
     return Answer(_join({"ok": True, "told": briefing.told}, briefing.text))
 
 
 def failure(error: ShelfError) -> Answer:
+    """The answer for an error. If it is too long, the message is halved until it fits."""
     message = error.message.encode(errors="replace").decode()
-    details = {"code": error.code, "message": message} | ({"version": error.version} if error.version else {})
-    while byte_length(text := _join({"ok": False, "error": details}, error.body)) > ANSWER_BYTES and message:
-        details["message"] = message = clip(message, byte_length(message) // 2) if len(message) > 8 else ""
-    return Answer(text, error.code)
+    while True:
+        details = {"code": error.code, "message": message}
+        if error.version:
+            details["version"] = error.version
+        text = _join({"ok": False, "error": details}, error.body)
+        if byte_length(text) <= ANSWER_BYTES or not message:
+            return Answer(text, error.code)
+        message = clip(message, byte_length(message) // 2) if len(message) > 8 else ""
 
 
 def _body(result: Result) -> str:
@@ -66,6 +77,8 @@ def _body(result: Result) -> str:
     return ""
 
 
-def _join(head: dict[str, object], body: str) -> str:
+def _join(head: dict[str, object], body: str, notes: Sequence[str] = ()) -> str:
+    if notes:
+        head = {**head, "notes": notes}
     line = json.dumps(head, ensure_ascii=False, separators=(",", ":"))
     return f"{line}\n{body}" if body else line

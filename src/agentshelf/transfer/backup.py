@@ -11,16 +11,22 @@ from agentshelf.storage.store import Store, create_from
 
 
 async def backup(store: Store, address: str) -> None:
-    """The copy holds every change acknowledged before the call, and is made whole or not at all."""
+    """Copy the store to a new SQLite file, or to an empty PostgreSQL database.
+
+    The copy holds every change acknowledged before the call, and is made whole or not at all.
+    """
     async with store.database.snapshot() as source:
         try:
-            await (create_from(address, source) if is_postgres(address) else _to_file(source, Path(address)))
+            if is_postgres(address):
+                await create_from(address, source)
+            else:
+                await _to_file(source, Path(address))
         except ShelfError as error:
             raise ShelfError(error.code, f"The backup to {shown(address)} failed. {error.message}") from error
 
 
 async def _to_file(source: Reader, destination: Path) -> None:
-    """The file gets its name only once it is whole and on disk."""
+    """Copy a store to a file, which gets its name only once it is whole and on disk."""
     _check_free(destination)
     partial = disk.temporary_beside(destination)
     try:
@@ -40,6 +46,7 @@ async def _to_file(source: Reader, destination: Path) -> None:
 
 def _check_free(destination: Path) -> None:
     # A log left by another database of that name would be replayed into the copy.
-    for file in (f"{destination}{suffix}" for suffix in ("", "-wal", "-journal")):
+    for suffix in ("", "-wal", "-journal"):
+        file = f"{destination}{suffix}"
         if os.path.lexists(file):
             raise ShelfError("exists", f"{file} already exists. Name a new file for the backup.")

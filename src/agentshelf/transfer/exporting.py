@@ -17,9 +17,12 @@ OWN_TREE = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
 
 
 async def export_folder(view: View, folder: Path, *, progress: Progress) -> ExportReport:
-    root, report, passed_over = real_folder(folder), ExportReport(), PassedOver()
-    async with view.frozen() as moment:
-        async for file in own_files(moment, passed_over):
+    """Write the own tree as it is at one moment. If anything in `folder` is in the way, nothing is written."""
+    root = real_folder(folder)
+    report = ExportReport()
+    passed_over = PassedOver()
+    async with view.frozen() as snapshot:
+        async for file in own_files(snapshot, passed_over):
             obstacle = unfit_name(file.path) or _obstacle(view, root, file)
             if obstacle:
                 report.clashed.append((file.path, obstacle))
@@ -29,7 +32,7 @@ async def export_folder(view: View, folder: Path, *, progress: Progress) -> Expo
         target = root
         try:
             root.mkdir(parents=True, exist_ok=True)
-            async for file in own_files(moment):
+            async for file in own_files(snapshot):
                 target = root / file.path
                 if target.exists():
                     report.unchanged += 1
@@ -45,6 +48,7 @@ async def export_folder(view: View, folder: Path, *, progress: Progress) -> Expo
 
 
 def real_folder(destination: Path) -> Path:
+    """The folder to export to, with links followed. It need not exist yet."""
     root = Path(os.path.realpath(destination))
     if root.exists() and not root.is_dir():
         raise ShelfError("bad_path", f"{destination} is a file. Name a folder to export to.")
@@ -58,12 +62,14 @@ def unfit_name(path: str) -> str | None:
 
 
 def note_left_out(view: View, report: ExportReport, passed_over: PassedOver) -> None:
+    """Say in the report which files the export does not hold."""
     report.skipped += passed_over.items()
     if view.access.agent.own.folder:
         report.notes.append("The own tree is a real folder, so what git ignores there is left out.")
 
 
 async def own_files(view: View, passed_over: PassedOver | None = None) -> AsyncIterator[Content]:
+    """Each file of the agent's own tree, in key order."""
     async for files in view.walk(OWN_TREE, passed_over=passed_over):
         for file in files:
             yield file

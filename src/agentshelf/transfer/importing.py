@@ -26,13 +26,17 @@ TWIN = "Another name differs from it only in case or form. Rename one."
 
 
 async def import_folder(view: View, source: Path, to: str, *, overwrite: bool, progress: Progress) -> ImportReport:
+    """Copy the files under `source` into the workspace's folder `to`. An error that stops it is in the report."""
     if not source.is_dir():
         raise ShelfError("not_found", f"{source} is not a folder. Name the folder to import.")
     report = ImportReport()
-    batches = _Source(view, source.resolve(), top_of(view, to), report).batches()
+    batches = _SourceFolder(view, source.resolve(), top_of(view, to), report).batches()
     reason = f"import of {source.resolve().name}".encode(errors="replace").decode()
     try:
-        while batch := await asyncio.to_thread(lambda: next(batches, None)):
+        while True:
+            batch = await asyncio.to_thread(lambda: next(batches, None))
+            if not batch:
+                break
             await _commit(view, batch, reason, overwrite, report)
             progress(report.written + report.unchanged)
     except ShelfError as error:
@@ -43,7 +47,7 @@ async def import_folder(view: View, source: Path, to: str, *, overwrite: bool, p
 def top_of(view: View, to: str) -> Place:
     """The folder to import into."""
     path = paths.parse_pattern(to)
-    top = view.access.mount_of(path and paths.parse(path))
+    top = view.access.mount_of(paths.parse(path) if path else "")
     if top is None:
         raise view.access.unknown_mount(path)
     return top
@@ -60,14 +64,18 @@ def over_limit(limit: int) -> str:
     return f"It is over {size(limit)}, the most for a file (limits.file_bytes)."
 
 
-class Claims:
-    """The keys that the files of a source have taken. Of twins, the first to ask gets the key."""
+class TakenKeys:
+    """The keys that the files of a source have taken.
+
+    Twins are names that differ only in case or Unicode form, and so have one key. The first to ask gets it.
+    """
 
     def __init__(self) -> None:
         self._files: set[str] = set()
         self._folders: Counter[str] = Counter()
 
     def take(self, key: str) -> bool:
+        """Take a key, unless a file or folder has it, or a file has that of a folder above it."""
         above = paths.parents(key)
         if key in self._files or self._folders[key] or not self._files.isdisjoint(above):
             return False
@@ -83,10 +91,14 @@ class Claims:
 async def _commit(
     view: View, batch: list[tuple[Place, bytes]], reason: str, overwrite: bool, report: ImportReport
 ) -> None:
+    """Store one batch as one change, and count it in the report."""
+
     async def work(draft: Draft) -> tuple[int, int, list[tuple[str, str]]]:
-        unchanged, clashed = 0, []
+        unchanged = 0
+        clashed = []
         places = [place for place, _ in batch]
-        olds, locations = await draft.read_many(places), await draft.view.locate(places)
+        olds = await draft.read_many(places)
+        locations = await draft.view.locate(places)
         for (place, data), old, location in zip(batch, olds, locations, strict=True):
             if old and old.data == data:
                 unchanged += 1
@@ -103,9 +115,8 @@ async def _commit(
                     clashed.append((place.path, error.message))
         return len(draft.steps), unchanged, clashed
 
-    change, (written, unchanged, clashed) = await make_change(
-        view, list({place.mount for place, _ in batch}), reason, work
-    )
+    mounts = list({place.mount for place, _ in batch})
+    change, (written, unchanged, clashed) = await make_change(view, mounts, reason, work)
     report.written += written
     report.clashed += clashed
     report.unchanged += unchanged
@@ -126,26 +137,30 @@ def _read_bytes(file: Path) -> bytes:
         return stream.read()
 
 
-class _Source:
+class _SourceFolder:
     """The files of a folder that can be imported. What cannot goes into the report."""
 
     def __init__(self, view: View, root: Path, top: Place, report: ImportReport) -> None:
-        self._view, self._root, self._top, self._report = view, root, top, report
-        self._claims = Claims()
+        self._view = view
+        self._root = root
+        self._top = top
+        self._report = report
+        self._taken_keys = TakenKeys()
 
     def batches(self) -> Iterator[list[tuple[Place, bytes]]]:
         batch, total = [], 0
         for file in self._walk():
             name = file.relative_to(self._root).as_posix()
             try:
-                place, data = place_under(self._view, self._top, name), self._read(file)
+                place = place_under(self._view, self._top, name)
+                data = self._read(file)
             except ShelfError as error:
                 self._report.skipped.append((name, error.message))
                 continue
             except OSError as error:
                 self._report.skipped.append((name, f"It cannot be read ({disk.explain(error)})."))
                 continue
-            if self._claims.take(place.key):
+            if self._taken_keys.take(place.key):
                 batch.append((place, data))
                 total += len(data)
             else:
@@ -190,7 +205,10 @@ class _Source:
         if disk.is_one_of(found, self._view.store.own_files):
             raise ShelfError("bad_path", "It is part of the store itself.")
         limit = self._view.store.limits.file_bytes
-        data = disk.retry_while_in_use(lambda: _read_bytes(file)) if found.st_size <= limit else None
-        if data is None or len(data) > limit:
+        if found.st_size > limit:
+            raise ShelfError("too_large", over_limit(limit))
+        data = disk.retry_while_in_use(lambda: _read_bytes(file))
+        # It may have grown since its size was looked at.
+        if len(data) > limit:
             raise ShelfError("too_large", over_limit(limit))
         return data

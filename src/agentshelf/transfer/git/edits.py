@@ -15,7 +15,7 @@ from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.transfer.git.objects import decode_path
-from agentshelf.transfer.importing import TWIN, Claims, place_under
+from agentshelf.transfer.importing import TWIN, TakenKeys, place_under
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class EditFinder:
         self._view = view
         self._top = top
         self._last_tree: ObjectID | None = None
-        self._claims = Claims()
+        self._taken_keys = TakenKeys()
         # Both by git's name: the files that have a key, and those that wait for a twin to give it up.
         self._files: dict[str, Edit] = {}
         self._waiting_twins: dict[str, Edit] = {}
@@ -66,7 +66,7 @@ class EditFinder:
                 arriving.pop(name, None)
                 old = self._files.pop(name, None)
                 if old:
-                    self._claims.release(old.place.key)
+                    self._taken_keys.release(old.place.key)
                     before[old.place.key] = old
             if change.new:
                 edit = self._edit_for(change.new)
@@ -79,7 +79,7 @@ class EditFinder:
         had_a_key = {old.name for old in before.values()}
         for edit in sorted(arriving.values(), key=lambda edit: edit.name not in had_a_key):
             key = edit.place.key
-            if not self._claims.take(key):
+            if not self._taken_keys.take(key):
                 self._waiting_twins[edit.name] = edit
                 self.skipped[edit.name] = TWIN
                 continue
