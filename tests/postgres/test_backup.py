@@ -5,7 +5,7 @@ from agentshelf.storage.store import open_store
 
 async def rows_of(address):
     async with open_store(str(address), Limits()) as store:
-        return [(table.name, rows) async for table, rows in tables.pages(store.database)]
+        return [(table.name, rows) async for table, rows in tables.all_rows(store.database)]
 
 
 async def test_a_store_goes_to_a_file_and_back_with_its_history_versions_and_tokens(shelf, team, cluster):

@@ -30,7 +30,8 @@ async def unroll(reader: Reader, chain: Chain) -> AsyncIterator[tuple[int, bytes
     data = None
     for blob in chain.blobs:
         whole = chain.current and data is None
-        ((stored,),) = await reader.fetch(f"SELECT data FROM {'contents' if whole else 'deltas'} WHERE id = ?", blob)
+        table = "contents" if whole else "deltas"
+        ((stored,),) = await reader.fetch(f"SELECT data FROM {table} WHERE id = ?", blob)
         if not isinstance(stored, bytes):
             raise deltas.DeltaError
         data = stored if whole else deltas.unpack(stored, data)

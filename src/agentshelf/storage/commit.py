@@ -18,7 +18,10 @@ from agentshelf.text.diff import Hunk
 from agentshelf.text.display import size
 
 Action = Literal["create", "first append", "write", "append", "edit", "delete", "move", "undo", "baseline"]
-"""A `first append` made its file. A `baseline` is the first sight of a file that was already in a real folder."""
+"""What a step does, as history names it.
+
+A `first append` made its file. A `baseline` is the first sight of a file that was already in a real folder.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +46,14 @@ NO_LINEAGE = Lineage()
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """What a change does at one path: `data` of None leaves nothing there. `expected` is the version there now.
+    """What a change does at one path.
 
-    A move within a tree is two steps, each with the other's path in `other`. A real folder also needs the
-    bytes that are there now, as `before`, and the `mode` of a file that goes or comes back.
+    Attributes:
+        data: The new bytes, or None to leave nothing there.
+        expected: The version that is there now, or None if there is no file.
+        other: In a move within a tree, which is two steps, the path of the other step.
+        before: The bytes that are there now. Only a real folder needs them.
+        mode: The permissions of a file that goes or comes back. Only a real folder needs them.
     """
 
     tree: str
@@ -81,7 +88,9 @@ class OutdatedError(ShelfError):
         super().__init__("busy", "A file keeps changing while this change is being made. Try again in a moment.")
 
 
-class _Held(NamedTuple):
+class _CurrentFile(NamedTuple):
+    """A file as it is before the change. `chain` counts the deltas that are built on its blob, one on another."""
+
     path: str
     version: str
     blob: int
@@ -90,10 +99,34 @@ class _Held(NamedTuple):
     data: bytes
 
 
+class _RevisionRow(NamedTuple):
+    """The columns of `revisions` that follow the change, tree and key."""
+
+    path: str
+    action: Action
+    blob: int | None = None
+    size: int | None = None
+    version: str | None = None
+    other: str | None = None
+    mode: int | None = None
+    file: int | None = None
+    displaced: int | None = None
+    touched: str | None = None
+
+
+class _RetiredBlob(NamedTuple):
+    """Bytes that stop being current. They are kept as a delta on the blob `base`, or alone if that is None."""
+
+    data: bytes
+    base: int | None = None
+    base_data: bytes | None = None
+
+
 async def commit(store: Store, transaction: Transaction, stamp: Stamp, steps: Sequence[Step]) -> int:
     """Make the steps as one change, and return its number. Removals are made first, so their names are free."""
     now = from_time(datetime.now(UTC))
-    time, imported = (from_time(stamp.time), now) if stamp.time else (now, None)
+    time = from_time(stamp.time) if stamp.time else now
+    imported = now if stamp.time else None
     change = await transaction.insert(
         "INSERT INTO changes (time, imported, author, client, reason) VALUES (?, ?, ?, ?, ?)",
         *(time, imported, stamp.author, stamp.client, stamp.reason),
@@ -101,7 +134,11 @@ async def commit(store: Store, transaction: Transaction, stamp: Stamp, steps: Se
     await _record_lineage(transaction, change, [step.lineage for step in steps])
     for name in dict.fromkeys(step.tree for step in steps):
         rows = await transaction.fetch("SELECT id, bytes FROM trees WHERE name = ?", name)
-        tree, before = rows[0] if rows else (await transaction.insert("INSERT INTO trees (name) VALUES (?)", name), 0)
+        if rows:
+            tree, before = rows[0]
+        else:
+            tree = await transaction.insert("INSERT INTO trees (name) VALUES (?)", name)
+            before = 0
         writer = _TreeWriter(store, transaction, name, tree, change)
         growth = await writer.apply([step for step in steps if step.tree == name], time, stamp.author)
         if growth > 0 and before + growth > store.limits.tree_bytes and not is_folder_tree(name):
@@ -121,35 +158,47 @@ async def _record_lineage(transaction: Transaction, change: int, lineages: list[
 
 
 class _TreeWriter:
+    """Makes the steps of one change in one tree. `name` is the tree's name, and `tree` its number."""
+
     def __init__(self, store: Store, transaction: Transaction, name: str, tree: int, change: int) -> None:
-        self._store, self._transaction, self._name, self._tree, self._change = store, transaction, name, tree, change
+        self._store = store
+        self._transaction = transaction
+        self._name = name
+        self._tree = tree
+        self._change = change
         # By key, so that a move that changes only the spelling leaves one revision.
-        self._revisions: dict[str, Row] = {}
-        self._retired: dict[int, tuple[bytes, int | None, bytes | None]] = {}
+        self._revisions: dict[str, _RevisionRow] = {}
+        self._retired: dict[int, _RetiredBlob] = {}
 
     async def apply(self, steps: list[Step], time: int, author: str) -> int:
         """Make the steps, and return how many bytes the tree grew by."""
-        held = await self._held([step.key for step in steps])
-        growth = sum(len(step.data or b"") for step in steps) - sum(len(old.data) for old in held.values())
-        removed = {step.key: self._remove(step, held.pop(step.key, None)) for step in steps if step.data is None}
+        current = await self._current_files([step.key for step in steps])
+        growth = sum(len(step.data or b"") for step in steps) - sum(len(old.data) for old in current.values())
+        removed = {step.key: self._remove(step, current.pop(step.key, None)) for step in steps if step.data is None}
         await self._transaction.execute_many(
             "DELETE FROM files WHERE tree = ? AND key = ?", [(self._tree, key) for key in removed]
         )
 
         puts = [(step, step.data) for step in steps if step.data is not None]
-        spelt = await self._spell([step.path for step, _ in puts if step.key not in held])
+        spelt = await self._spell_new_paths([step.path for step, _ in puts if step.key not in current])
         files = []
         for step, data in puts:
-            old = held.get(step.key)
-            _check(step, old)
-            path = spelt.get(step.path) or (old.path if old and not is_folder_tree(self._name) else step.path)
+            old = current.get(step.key)
+            _check_expected(step, old)
+            # A stored file keeps its spelling. On a disk, the step has the disk's.
+            if old and not is_folder_tree(self._name):
+                path = old.path
+            else:
+                path = spelt.get(step.path, step.path)
             source = old or removed.get(paths.fold(step.other or ""))
             blob, version = await self._store_bytes(data, source)
             file = step.lineage.file or (source.file if source else blob)
             displaced = old.file if old and old.file != file else None
             touched = None if step.lineage.touched is None else json.dumps(step.lineage.touched, separators=(",", ":"))
             content = (blob, len(data), version)
-            self._revisions[step.key] = (path, step.action, *content, step.other, None, file, displaced, touched)
+            self._revisions[step.key] = _RevisionRow(
+                path, step.action, *content, other=step.other, file=file, displaced=displaced, touched=touched
+            )
             files.append((self._tree, step.key, path, *content, self._change, time, author, file))
         await self._transaction.execute_many(
             "INSERT INTO files (tree, key, path, blob, size, version, change, time, author, file)"
@@ -167,36 +216,25 @@ class _TreeWriter:
         await self._retire()
         return growth
 
-    async def _held(self, keys: list[str]) -> dict[str, _Held]:
-        held: dict[str, _Held] = {}
+    async def _current_files(self, keys: list[str]) -> dict[str, _CurrentFile]:
+        current: dict[str, _CurrentFile] = {}
         for chunk in in_chunks(keys):
             rows = await self._transaction.fetch(
                 "SELECT key, path, version, blob, chain, file, data FROM files JOIN contents ON contents.id = blob"
                 f" WHERE tree = ? AND key IN ({placeholders(chunk)})",
                 *(self._tree, *chunk),
             )
-            held |= {key: _Held(*rest) for key, *rest in rows}
-        return held
+            current |= {key: _CurrentFile(*rest) for key, *rest in rows}
+        return current
 
-    def _remove(self, step: Step, old: _Held | None) -> _Held:
-        _check(step, old)
+    def _remove(self, step: Step, old: _CurrentFile | None) -> _CurrentFile:
+        _check_expected(step, old)
         assert old is not None
-        self._revisions[step.key] = (
-            old.path,
-            step.action,
-            None,
-            None,
-            None,
-            step.other,
-            step.mode,
-            old.file,
-            None,
-            None,
-        )
-        self._retired[old.blob] = (old.data, None, None)
+        self._revisions[step.key] = _RevisionRow(old.path, step.action, other=step.other, mode=step.mode, file=old.file)
+        self._retired[old.blob] = _RetiredBlob(old.data)
         return old
 
-    async def _spell(self, new_paths: list[str]) -> dict[str, str]:
+    async def _spell_new_paths(self, new_paths: list[str]) -> dict[str, str]:
         """The spelling that each new file takes from the folders that exist. On a disk, the disk decides."""
         if is_folder_tree(self._name):
             return {}
@@ -209,28 +247,32 @@ class _TreeWriter:
             names.add(spelt.setdefault(path, location.path))
         return spelt
 
-    async def _store_bytes(self, data: bytes, old: _Held | None) -> tuple[int, str]:
+    async def _store_bytes(self, data: bytes, old: _CurrentFile | None) -> tuple[int, str]:
         """The blob and version of `data`, which follows `old` in the life of a file."""
         if old and old.data == data:
             self._retired.pop(old.blob, None)
             return old.blob, old.version
-        chain = old.chain + 1 if old and old.chain < deltas.CHAIN_LIMIT and len(data) >= deltas.LEAST_BASE else 0
+        chain = 0
+        if old and old.chain < deltas.CHAIN_LIMIT and len(data) >= deltas.LEAST_BASE:
+            chain = old.chain + 1
         blob = await self._transaction.insert("INSERT INTO contents (chain, data) VALUES (?, ?)", chain, data)
         if old:
-            self._retired[old.blob] = (old.data, blob, data) if chain else (old.data, None, None)
+            self._retired[old.blob] = _RetiredBlob(old.data, blob, data) if chain else _RetiredBlob(old.data)
         return blob, await offload(len(data), self._store.version_of, data)
 
     async def _retire(self) -> None:
-        def pack() -> list[Row]:
-            return [(blob, base, deltas.pack(data, newer)) for blob, (data, base, newer) in self._retired.items()]
+        """Move the bytes that are no longer current from `contents` to `deltas`."""
 
-        work = sum(len(data) + len(newer or b"") for data, _, newer in self._retired.values())
-        await self._transaction.execute_many(
-            "INSERT INTO deltas (id, base, data) VALUES (?, ?, ?)", await offload(work, pack)
-        )
+        def pack() -> list[Row]:
+            return [(blob, old.base, deltas.pack(old.data, old.base_data)) for blob, old in self._retired.items()]
+
+        work = sum(len(old.data) + len(old.base_data or b"") for old in self._retired.values())
+        rows = await offload(work, pack)
+        await self._transaction.execute_many("INSERT INTO deltas (id, base, data) VALUES (?, ?, ?)", rows)
         await self._transaction.execute_many("DELETE FROM contents WHERE id = ?", [(blob,) for blob in self._retired])
 
 
-def _check(step: Step, old: _Held | None) -> None:
-    if (old.version if old else None) != step.expected:
+def _check_expected(step: Step, old: _CurrentFile | None) -> None:
+    version = old.version if old else None
+    if version != step.expected:
         raise OutdatedError

@@ -26,12 +26,17 @@ class DamageError(ShelfError):
 
 
 class Reader(Protocol):
+    """Something that answers queries: a database, a snapshot of one, or a transaction."""
+
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
         """The rows of one query, which sees one committed state. Failures are `busy` or `storage`."""
 
 
 class Transaction(Reader, Protocol):
-    """A statement with no result may be run as late as the next one that has one, or the commit, and fail there."""
+    """A reader that can also write.
+
+    A statement with no result may be run as late as the next one that has one, or the commit, and fail there.
+    """
 
     async def execute(self, sql: str, *parameters: object) -> None: ...
 
@@ -42,6 +47,8 @@ class Transaction(Reader, Protocol):
 
 
 class Database(Reader, Protocol):
+    """A store's database, in SQLite or PostgreSQL."""
+
     shield: Shield
 
     def transaction(self, trees: Sequence[str] | None) -> AbstractAsyncContextManager[Transaction]:
@@ -65,14 +72,17 @@ class Database(Reader, Protocol):
 
 
 def closed() -> ShelfError:
+    """The error for using a store after it was closed."""
     return ShelfError("unavailable", "The store is closed. Use a workspace only inside its `async with` block.")
 
 
 def long_read() -> ShelfError:
+    """The error for a scrub that a reader is holding up."""
     return ShelfError("busy", "A long read, such as a backup, is under way.")
 
 
 def to_time(microseconds: int) -> datetime:
+    """The time that a column holds, as microseconds since 1970."""
     return _EPOCH + timedelta(microseconds=microseconds)
 
 
@@ -81,6 +91,7 @@ def from_time(time: datetime) -> int:
 
 
 def placeholders(values: Sequence[object], each: str = "?") -> str:
+    """`?, ?, ?`, with one for each value."""
     return ", ".join([each] * len(values))
 
 

@@ -1,4 +1,4 @@
-"""Past bytes, as zstd frames that lean on the bytes that replaced them."""
+"""Past bytes, compressed with zstd. The bytes that replaced them are the dictionary, so only differences take room."""
 
 import sys
 
@@ -22,6 +22,7 @@ class DeltaError(Exception):
 
 
 def pack(data: bytes, base: bytes | None) -> bytes:
+    """Compress `data`, as its difference from `base` if one is given."""
     # Without the checksum, a wrong base would decode to wrong bytes in silence.
     options: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
     if base is None:
@@ -33,6 +34,7 @@ def pack(data: bytes, base: bytes | None) -> bytes:
 
 
 def unpack(frame: bytes, base: bytes | None) -> bytes:
+    """The bytes that were packed on `base`. Raises `DeltaError`."""
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _WINDOW_LOG_LIMIT}
     try:
         prefix = None if base is None else zstd.ZstdDict(base, is_raw=True).as_prefix

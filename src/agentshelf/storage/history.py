@@ -16,7 +16,7 @@ _CLOCKS_APART = timedelta(seconds=5)
 _QUARTER_HOUR = 15 * 60 * 10**6
 
 Moment = int | datetime
-"""Just after a change, or a time."""
+"""A point in history: just after the change with this number, or a time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,9 +68,16 @@ class Revision:
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """Which changes are meant. Neither `since` nor `before` is among them, nor any by the author `besides`.
+    """A filter on changes. A field that is None lets all through.
 
-    They also come after the change `after`, and earlier than the time `until`.
+    Attributes:
+        author: Only the changes by this author.
+        client: Only those made through this client.
+        since: Only those after this change or time.
+        before: Only those with a lower number than this.
+        besides: None by this author.
+        after: Only those with a higher number than this.
+        until: Only those earlier than this time.
     """
 
     author: str | None = None
@@ -95,12 +102,19 @@ class Selection:
         return replace(self, after=max(first - 1, self.after or 0), before=min(last + 1, self.before or LATEST))
 
     def sql(self) -> tuple[str, list[object]]:
+        """The filter as tests that each start with AND, and their parameters."""
+        after = self.after
+        since_time = None
+        if isinstance(self.since, int):
+            after = max(self.since, self.after or 0)
+        else:
+            since_time = from_time(self.since)
         tests = {
-            "change >": max(self.since, self.after or 0) if isinstance(self.since, int) else self.after,
-            "time >": None if isinstance(self.since, int) else from_time(self.since),
+            "change >": after,
+            "time >": since_time,
             # An imported change may be dated later than it can have been made.
-            "coalesce(imported, time) >": None if isinstance(self.since, int) else from_time(self.since),
-            "time <": self.until and from_time(self.until),
+            "coalesce(imported, time) >": since_time,
+            "time <": from_time(self.until) if self.until else None,
             "change <": self.before,
             "author <>": self.besides,
             "author =": self.author,
@@ -135,7 +149,8 @@ async def newest_first(reader: Reader, where: str, values: Sequence[object], unt
             yield revision
         if len(page) < limit:
             return
-        until, limit = page[-1].change - 1, min(16 * limit, _MOST_ROWS)
+        until = page[-1].change - 1
+        limit = min(16 * limit, _MOST_ROWS)
 
 
 def at_path(reader: Reader, tree: str, key: str, selection: Selection = ALL_CHANGES) -> AsyncIterator[Revision]:
@@ -150,29 +165,38 @@ async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Sele
         selection = await _within_life_of(reader, tree, prefix, selection)
     where, values = selection.sql()
     if tree is not None:
-        where, values = f"{where} AND tree = {TREE}", [*values, tree]
+        where += f" AND tree = {TREE}"
+        values.append(tree)
     if prefix:
-        where, values = f"{where} AND key >= ? AND key < ?", [*values, prefix, paths.end_of(prefix)]
+        where += " AND key >= ? AND key < ?"
+        values += [prefix, paths.end_of(prefix)]
     where += " AND change <= ? AND (change < ? OR (name, key) > (?, ?))"
     order = "change DESC, key" if tree is not None else "change DESC, name, key"
     query = _SELECT
     if selection.author is not None and tree is None:
         # One author's changes may lie far apart, under all the others'.
-        query, order = _SELECT_BY_AUTHOR, "changes.id DESC, name, key"
+        query = _SELECT_BY_AUTHOR
+        order = "changes.id DESC, name, key"
     # SQLite seeks by only one of two upper bounds.
     start = selection.before or LATEST
-    after, limit = (start, start, "", ""), 12
+    after = (start, start, "", "")
+    limit = 12
     while True:
         page = await select(reader, f"{where} ORDER BY {order} LIMIT ?", *values, *after, limit, start=query)
         for revision in page:
             yield revision
         if len(page) < limit:
             return
-        after, limit = (page[-1].change, page[-1].change, page[-1].tree, page[-1].key), min(6 * limit, _MOST_ROWS)
+        last = page[-1]
+        after = (last.change, last.change, last.tree, last.key)
+        limit = min(6 * limit, _MOST_ROWS)
 
 
 async def _within_life_of(reader: Reader, tree: str, prefix: str, selection: Selection) -> Selection:
-    """A quiet folder's revisions are few enough to look at first, which saves going through all the rest."""
+    """The selection, narrowed to the span from a folder's first change to its last if it has few.
+
+    A quiet folder's revisions are few enough to look at first, which saves going through all the rest.
+    """
     ((count, first, last),) = await reader.fetch(
         "SELECT count(*), coalesce(min(change), 1), coalesce(max(change), 0) FROM"
         f" (SELECT change FROM revisions WHERE tree = {TREE} AND key >= ? AND key < ? LIMIT ?) AS few",
@@ -225,7 +249,8 @@ async def change_at(reader: Reader, tree: str, moment: Moment) -> int:
 
 
 async def last_change(reader: Reader) -> int:
-    return int((await reader.fetch("SELECT coalesce(max(id), 0) FROM changes"))[0][0])
+    ((change,),) = await reader.fetch("SELECT coalesce(max(id), 0) FROM changes")
+    return int(change)
 
 
 class Spell(NamedTuple):

@@ -21,12 +21,16 @@ _POLL_SECONDS = 0.001
 
 
 def busy() -> ShelfError:
+    """The error for a lock that could not be had in time."""
     message = f"Another program has held the lock on writing for {WAIT_SECONDS:g} seconds. Try again in a moment."
     return ShelfError("busy", message)
 
 
 class WriteLock:
-    """Tasks of this process queue in order. The system frees the lock on `file` if its holder dies."""
+    """The lock on writing to one SQLite file.
+
+    Tasks of this process queue in order. The system frees the lock on `file` if its holder dies.
+    """
 
     def __init__(self, file: Path | None) -> None:
         self._queue = asyncio.Lock()
@@ -62,7 +66,7 @@ class FolderLocks:
 
     @asynccontextmanager
     async def held(self, folder: Path, check: Callable[[], None], patience: float | None = None) -> AsyncIterator[None]:
-        """`check` raises if the folder is not there to be locked."""
+        """Hold a folder's lock, waiting up to `patience` seconds. `check` raises if the folder is not there."""
         async with self._queues[folder]:
             await asyncio.to_thread(check)
             deadline = time.monotonic() + (WAIT_SECONDS if patience is None else patience)
@@ -70,18 +74,20 @@ class FolderLocks:
                 try:
                     # A lock on the folder itself leaves nothing in it, and needs no agreement on another place.
                     await _share_those_above(folder, descriptors, deadline)
-                    descriptors.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                    descriptor = os.open(folder, os.O_RDONLY)
+                    descriptors.callback(os.close, descriptor)
                     await _take(descriptor, deadline)
                 except OSError:
                     # Windows and NFS cannot lock a folder.
-                    descriptors.callback(os.close, descriptor := _stand_in_for(folder))
+                    descriptor = _open_lock_file(folder)
+                    descriptors.callback(os.close, descriptor)
                     await _take(descriptor, deadline)
                 descriptors.callback(unlock_descriptor, descriptor)
                 yield
 
 
 async def _share_those_above(folder: Path, descriptors: ExitStack, deadline: float) -> None:
-    """Another config may mount a folder that holds this one, and must take turns with us too."""
+    """Take a shared lock on each folder above this one. Another config may mount one, and must take turns with us."""
     if sys.platform != "win32":
         import fcntl
 
@@ -93,7 +99,8 @@ async def _share_those_above(folder: Path, descriptors: ExitStack, deadline: flo
 
         for above in reversed(folder.parents):
             with suppress(OSError):
-                descriptors.callback(os.close, descriptor := os.open(above, os.O_RDONLY))
+                descriptor = os.open(above, os.O_RDONLY)
+                descriptors.callback(os.close, descriptor)
                 await _take(descriptor, deadline, share)
 
 
@@ -108,7 +115,7 @@ async def _take(descriptor: int, deadline: float, attempt: Callable[[int], bool]
         await asyncio.sleep(_POLL_SECONDS)
 
 
-def _stand_in_for(folder: Path) -> int:
+def _open_lock_file(folder: Path) -> int:
     """Open the lock file of a folder that cannot be locked itself."""
     name = hashlib.sha256(os.fsencode(os.path.normcase(folder))).hexdigest()[:32]
     try:

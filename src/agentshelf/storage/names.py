@@ -24,8 +24,11 @@ class Names:
 
     @classmethod
     async def around(cls, reader: Reader, tree: str, wanted: Iterable[str]) -> Self:
+        """Load what is at each of the `wanted` paths of a tree, and at the folders above them."""
         names = cls()
-        keys = {step for key in map(paths.fold, wanted) for step in (*paths.parents(key), key)}
+        keys: set[str] = set()
+        for key in map(paths.fold, wanted):
+            keys.update(paths.parents(key), [key])
         for chunk in in_chunks(list(keys)):
             rows = await reader.fetch(
                 f"SELECT (SELECT path FROM files WHERE tree = {TREE} AND key = column1), (SELECT path FROM files"
@@ -45,11 +48,15 @@ class Names:
             self._known.setdefault(paths.fold(folder), Location("folder", folder))
 
     def locate(self, path: str) -> Location:
-        if found := self._known.get(paths.fold(path)):
+        """What is at a path. A free one takes the spelling of the folders that exist."""
+        found = self._known.get(paths.fold(path))
+        if found:
             return found
         for folder in reversed(paths.parents(path)):
-            if found := self._known.get(paths.fold(folder)):
-                if found.kind == "file":
-                    return Location("under a file", found.path)
-                return Location("free", found.path + path[len(folder) :])
+            found = self._known.get(paths.fold(folder))
+            if found is None:
+                continue
+            if found.kind == "file":
+                return Location("under a file", found.path)
+            return Location("free", found.path + path[len(folder) :])
         return Location("free", path)

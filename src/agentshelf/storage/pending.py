@@ -21,7 +21,10 @@ class Intent:
 
 @dataclass(frozen=True, slots=True)
 class Pending:
-    """`token` names the temporary files. `feeds_store` is whether the change touches a stored tree too."""
+    """A change to a real folder that has begun and is not yet committed.
+
+    `token` names the temporary files. `feeds_store` is whether the change touches a stored tree too.
+    """
 
     stamp: Stamp
     token: str
@@ -44,9 +47,13 @@ async def find(reader: Reader, tree: str) -> Pending | None:
         return None
     plan = json.loads(rows[0][0])
     # Format 1 kept no lineage.
-    intents = [Intent(**intent | {"lineage": Lineage(**intent.get("lineage", {}))}) for intent in plan["intents"]]
+    intents = []
+    for fields in plan["intents"]:
+        lineage = Lineage(**fields.pop("lineage", {}))
+        intents.append(Intent(**fields, lineage=lineage))
     return Pending(Stamp(*plan["stamp"]), plan["token"], plan["feeds_store"], intents)
 
 
 async def trees(reader: Reader) -> list[str]:
+    """The names of the trees that have a pending change."""
     return [tree for (tree,) in await reader.fetch("SELECT tree FROM pending")]

@@ -10,26 +10,28 @@ _PAGE_BYTES = 8 * 2**20
 
 
 class Table(NamedTuple):
-    """The first `keyed` columns tell its rows apart."""
+    """A table's name and columns. Its key is the first few columns, as many as `key_columns` says."""
 
     name: str
     columns: list[str]
-    keyed: int = 1
+    key_columns: int = 1
 
 
-def _table(name: str, columns: str, keyed: int = 1) -> Table:
-    return Table(name, columns.split(), keyed)
+def _table(name: str, columns: str, key_columns: int = 1) -> Table:
+    return Table(name, columns.split(), key_columns)
 
 
 TABLES = (
     _table("shelf", "secret erased"),
     _table("trees", "id name bytes pruned"),
-    _table("files", "tree key path blob size version change time author file", keyed=2),
+    _table("files", "tree key path blob size version change time author file", key_columns=2),
     _table("contents", "id chain data"),
     _table("deltas", "id base data"),
     _table("changes", "id time author client reason imported"),
-    _table("revisions", "change tree key path action blob size version other mode file displaced touched", keyed=3),
-    _table("undos", "file change undo", keyed=3),
+    _table(
+        "revisions", "change tree key path action blob size version other mode file displaced touched", key_columns=3
+    ),
+    _table("undos", "file change undo", key_columns=3),
     _table("pending", "tree plan"),
     _table("tokens", "id hash agent created"),
 )
@@ -41,24 +43,26 @@ LAST_BLOB = (
 """`contents` numbers the blobs, and must not give out again a number that is in `deltas`, or that names a file."""
 
 
-async def pages(source: Reader) -> AsyncIterator[tuple[Table, list[Row]]]:
+async def all_rows(source: Reader) -> AsyncIterator[tuple[Table, list[Row]]]:
     """Every row of a store, a few megabytes at a time."""
     for table in TABLES:
-        key = ", ".join(table.columns[: table.keyed])
+        key = ", ".join(table.columns[: table.key_columns])
         after: Row = ()
         while True:
             where = f" WHERE ({key}) > ({placeholders(after)})" if after else ""
             rest = f"FROM {table.name}{where} ORDER BY {key} LIMIT ?"
-            count = await _fitting(source, rest, after) if "data" in table.columns else _PAGE_ROWS
-            if not (rows := await source.fetch(f"SELECT {', '.join(table.columns)} {rest}", *after, count)):
+            count = await _rows_that_fit(source, rest, after) if "data" in table.columns else _PAGE_ROWS
+            rows = await source.fetch(f"SELECT {', '.join(table.columns)} {rest}", *after, count)
+            if not rows:
                 break
             yield table, rows
-            after = rows[-1][: table.keyed]
+            after = rows[-1][: table.key_columns]
 
 
-async def _fitting(source: Reader, rest: str, after: Row) -> int:
+async def _rows_that_fit(source: Reader, rest: str, after: Row) -> int:
     total = 0
     for count, (size,) in enumerate(await source.fetch(f"SELECT length(data) {rest}", *after, _PAGE_ROWS), 1):
-        if (total := total + size) >= _PAGE_BYTES:
+        total += size
+        if total >= _PAGE_BYTES:
             return count
     return _PAGE_ROWS

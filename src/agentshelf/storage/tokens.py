@@ -19,7 +19,8 @@ def hash_of(secret: str) -> str:
 
 async def create(database: Database, agent: str) -> tuple[Token, str]:
     """A new token and its secret, which cannot be had again."""
-    token, secret = Token(secrets.token_hex(6), agent, datetime.now(UTC)), _new_secret()
+    token = Token(secrets.token_hex(6), agent, datetime.now(UTC))
+    secret = _new_secret()
     async with database.transaction([]) as transaction:
         await transaction.execute(_INSERT, token.id, hash_of(secret), agent, from_time(token.created))
     return token, secret
@@ -34,10 +35,12 @@ async def create_first(database: Database, agent: str) -> str | None:
         # A write that names no tree need not exclude others, so the fixed id is what settles a race.
         row = (_FIRST, hash_of(secret), agent, from_time(datetime.now(UTC)))
         await transaction.execute(f"{_INSERT} ON CONFLICT DO NOTHING", *row)
-        return secret if await transaction.fetch("SELECT 1 FROM tokens WHERE hash = ?", hash_of(secret)) else None
+        has_won = await transaction.fetch("SELECT 1 FROM tokens WHERE hash = ?", hash_of(secret))
+        return secret if has_won else None
 
 
 async def agent_of(database: Database, hashed: str) -> str | None:
+    """The agent whose token has this hash, if there is one."""
     rows = await database.fetch("SELECT agent FROM tokens WHERE hash = ?", hashed)
     return rows[0][0] if rows else None
 

@@ -23,7 +23,8 @@ async def found_in(connection: Connection) -> int:
     if encoding not in ("UTF8", "SQL_ASCII"):
         message = f"This database has the encoding {encoding}. Make one with `createdb -E UTF8 -T template0`."
         raise ShelfError("storage", message)
-    if not (names := await connection.fetch(_TABLES)):
+    names = await connection.fetch(_TABLES)
+    if not names:
         return 0
     if ("agentshelf",) not in names:
         raise ShelfError("storage", _FOREIGN)
@@ -38,7 +39,7 @@ async def check_not_upgraded(reader: Reader) -> None:
 
 
 async def bring_up_to_date(connection: Connection) -> None:
-    """The lock on the whole store is held, so another replica may have done it just before."""
+    """Make or upgrade the tables. The lock on the whole store is held, but another replica may have just done it."""
     found = await found_in(connection)
     await _migrate(connection, found)
     if not found:
@@ -50,7 +51,7 @@ async def fill(connection: Connection, source: Reader) -> None:
     if await found_in(connection):
         raise ShelfError("exists", "That database already holds a store. Name an empty one for the backup.")
     await _migrate(connection, 0)
-    async for table, rows in tables.pages(source):
+    async for table, rows in tables.all_rows(source):
         await connection.copy(table.name, table.columns, rows)
     for name in ("trees", "changes", "contents"):
         last = tables.LAST_BLOB if name == "contents" else f"SELECT coalesce(max(id), 0) FROM {name}"

@@ -26,16 +26,23 @@ def _key(name: str) -> int:
     return int.from_bytes(hashlib.sha256(f"agentshelf {name}".encode()).digest()[:8]) >> 1
 
 
-STORE, INDEX = _key("store"), _key("index")
+STORE = _key("store")
 """Every write shares the lock on the store. An erasure or a migration holds it alone."""
+
+INDEX = _key("index")
 
 
 class _Queue(asyncio.Lock):
+    """The tasks of this process that wait for one lock, and when one of them last held it."""
+
     last_held = 0.0
 
 
 class TreeLocks:
-    """Tasks queue here first, so that a busy tree takes up one connection, and writers never take them all."""
+    """The locks on writing to trees.
+
+    Tasks queue here first, so that a busy tree takes up one connection, and writers never take them all.
+    """
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
@@ -55,7 +62,8 @@ class TreeLocks:
 
         async def begin(connection: Connection) -> None:
             # Time spent behind this process's own writes is not another program's doing.
-            left = max([asked, *(queue.last_held for queue in queues)]) + lock.WAIT_SECONDS - time.monotonic()
+            waiting_since = max([asked, *(queue.last_held for queue in queues)])
+            left = waiting_since + lock.WAIT_SECONDS - time.monotonic()
             locks = [f"SELECT pg_advisory_xact_lock({key ^ connection.schema})" for key in keys]
             if not alone:
                 locks.insert(0, f"SELECT pg_advisory_xact_lock_shared({STORE ^ connection.schema})")

@@ -25,6 +25,8 @@ CLEAR_OLD = "DELETE FROM receipts WHERE made < now() - interval '1 day'"
 
 
 class DoubtError(LostError):
+    """The connection was lost during a commit. `settle` finds out whether the commit went through."""
+
     def __init__(self, receipt: str) -> None:
         super().__init__(
             "The store's database went away during the commit, so this change may or may not have been made."
@@ -34,6 +36,7 @@ class DoubtError(LostError):
 
 
 async def commit(connection: Connection) -> None:
+    """Commit with a receipt, if anything was written. Raises `DoubtError` if the answer is lost."""
     if not connection.has_written:
         return
     receipt = uuid.uuid4().hex

@@ -1,11 +1,18 @@
-"""One connection to SQLite, which makes as few trips to its thread as it safely can.
+"""One connection to SQLite, which makes as few trips to aiosqlite's thread as it safely can.
 
-A trip costs ten times as much as a look-up by key. So statements with no result wait to go with the next one that has,
-and a query is first tried on the event loop, where it may neither wait for a lock nor take more than a few steps.
-All else, and every commit, runs in the thread.
+A trip costs ten times as much as a look-up by key, so there are two shortcuts:
+
+1. A statement with no result is deferred, and goes to the thread with the next one that has a result.
+2. A query is first tried on the event loop, where it may neither wait for a lock nor take more than a few steps.
+
+All else, and every commit, runs in the thread. benchmarks/sqlite_shortcuts.py measures each shortcut by turning it
+off. These are milliseconds for one call, as processor time / wall time, on two cores shared with other work:
+
+FIGURES
 """
 
 import asyncio
+import itertools
 import sqlite3
 import time
 from collections.abc import Sequence
@@ -19,10 +26,11 @@ from agentshelf.errors import ShelfError
 from agentshelf.storage import lock
 from agentshelf.storage.database import DamageError, Row
 
-_STEPS_PER_LOOK = 500
-_LOOKS_ON_THE_LOOP = 6
+# SQLite calls a progress handler after every so many steps of a query. A query on the loop gets only a few such checks.
+_STEPS_PER_CHECK = 500
+_MOST_CHECKS = 6
 _SMALL_BYTES = 128 * 1024
-_TURN_SECONDS = 0.002
+_MOST_SECONDS_ON_LOOP = 0.002
 
 _EXPLANATIONS = {
     sqlite3.SQLITE_FULL: "The disk that holds the store is full. Free some space, then try again.",
@@ -32,24 +40,31 @@ _EXPLANATIONS = {
 }
 
 
-class _Direct(sqlite3.Connection):
-    """What aiosqlite wraps. Its thread calls `execute`, and the event loop `execute_at_once`, never both together."""
+class _RawConnection(sqlite3.Connection):
+    """The `sqlite3` connection that aiosqlite wraps.
+
+    aiosqlite's thread calls `execute`, and the event loop calls `execute_if_quick`. They never do so at the same time.
+    """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.put_off: list[tuple[str, Sequence[Row]]] = []
-        self._waits: bool | None = None
+        self.deferred: list[tuple[str, Sequence[Row]]] = []
+        self._waits_for_locks: bool | None = None
 
     def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
-        self._run_put_off(waiting=True)
+        self._run_deferred(wait_for_locks=True)
         return super().execute(sql, parameters)
 
-    def execute_at_once(self, sql: str, parameters: Sequence[object]) -> list[Row] | None:
+    def execute_if_quick(self, sql: str, parameters: Sequence[object]) -> list[Row] | None:
         """The rows of a query, or None if it must go to the thread. Giving up on one leaves a transaction as it is."""
-        looks = iter(range(_LOOKS_ON_THE_LOOP, -1, -1))
+        checks = itertools.count(1)
+
+        def should_give_up() -> bool:
+            return next(checks) > _MOST_CHECKS
+
         try:
-            self._run_put_off(waiting=False)
-            self.set_progress_handler(lambda: not next(looks, 0), _STEPS_PER_LOOK)
+            self._run_deferred(wait_for_locks=False)
+            self.set_progress_handler(should_give_up, _STEPS_PER_CHECK)
             return super().execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
             if _code(error) not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_INTERRUPT):
@@ -58,36 +73,39 @@ class _Direct(sqlite3.Connection):
         finally:
             self.set_progress_handler(None, 0)
 
-    def _run_put_off(self, *, waiting: bool) -> None:
-        """Run what was put off, in order. One that fails stays, with all after it."""
-        if waiting != self._waits:
-            super().execute(f"PRAGMA busy_timeout = {int(lock.WAIT_SECONDS * 1000) if waiting else 0}")
-            self._waits = waiting
-        while self.put_off:
-            sql, rows = self.put_off[0]
+    def _run_deferred(self, *, wait_for_locks: bool) -> None:
+        """Run the deferred statements, in order. One that fails stays, with all after it."""
+        if wait_for_locks != self._waits_for_locks:
+            milliseconds = int(lock.WAIT_SECONDS * 1000) if wait_for_locks else 0
+            super().execute(f"PRAGMA busy_timeout = {milliseconds}")
+            self._waits_for_locks = wait_for_locks
+        while self.deferred:
+            sql, rows = self.deferred[0]
             if len(rows) == 1:
                 super().execute(sql, rows[0])
             else:
                 self.executemany(sql, rows)
-            del self.put_off[0]
+            del self.deferred[0]
 
 
 class Connection:
-    """For one task at a time. Its failures are `ShelfError`s."""
+    """A connection for one task at a time. Its failures are `ShelfError`s."""
 
-    def __init__(self, threaded: aiosqlite.Connection, direct: _Direct) -> None:
-        self._threaded, self._direct = threaded, direct
+    def __init__(self, threaded: aiosqlite.Connection, raw: _RawConnection) -> None:
+        self._threaded = threaded
+        self._raw = raw
         self._thread_may_be_busy = False
-        self._turn = 0.0
+        self._seconds_on_loop = 0.0
         self.is_local = False
         """Whether reading is known to wait for no network and no writer. Only then is the event loop used."""
 
     @classmethod
     async def open(cls, file: Path | None) -> Self:
-        made: list[_Direct] = []
+        # aiosqlite does not hand out the connection that it wraps, so the factory keeps it.
+        made: list[_RawConnection] = []
 
-        def make(*arguments: Any, **options: Any) -> _Direct:
-            made.append(_Direct(*arguments, **options))
+        def make(*arguments: Any, **options: Any) -> _RawConnection:
+            made.append(_RawConnection(*arguments, **options))
             return made[0]
 
         options: dict[str, Any] = {"isolation_level": None, "check_same_thread": False, "factory": make}
@@ -98,39 +116,43 @@ class Connection:
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
         try:
-            if self._is_worth_a_try(sql) and (rows := await self._try(sql, parameters)) is not None:
-                return rows
+            if self._is_worth_a_try(sql):
+                rows = await self._try_on_loop(sql, parameters)
+                if rows is not None:
+                    return rows
             self._thread_may_be_busy = True
             rows = cast("list[Row]", await self._threaded.execute_fetchall(sql, parameters))
-            self._thread_may_be_busy, self._turn = False, 0.0
+            self._thread_may_be_busy = False
+            self._seconds_on_loop = 0.0
             return rows
         except sqlite3.Error as error:
             raise _failure(error) from error
 
     async def execute(self, sql: str, *parameters: object) -> None:
-        self._direct.put_off.append((sql, [parameters]))
+        self._raw.deferred.append((sql, [parameters]))
 
     async def execute_many(self, sql: str, rows: Sequence[Row]) -> None:
         if rows:
-            self._direct.put_off.append((sql, rows))
+            self._raw.deferred.append((sql, rows))
 
     async def insert(self, sql: str, *parameters: object) -> int:
         await self.execute(sql, *parameters)
-        return int((await self.fetch("SELECT last_insert_rowid()"))[0][0])
+        ((row_id,),) = await self.fetch("SELECT last_insert_rowid()")
+        return int(row_id)
 
     @property
     def has_unfinished_work(self) -> bool:
-        return self._thread_may_be_busy or bool(self._direct.put_off) or self._direct.in_transaction
+        return self._thread_may_be_busy or bool(self._raw.deferred) or self._raw.in_transaction
 
     async def commit(self) -> None:
         await self.fetch("COMMIT")
 
     async def roll_back(self) -> None:
         if self._thread_may_be_busy:
-            # A call that was cancelled may still be going through what was put off.
+            # A call that was cancelled may still be going through the deferred statements.
             with suppress(sqlite3.Error):
                 await self._threaded.rollback()
-        self._direct.put_off.clear()
+        self._raw.deferred.clear()
         self._thread_may_be_busy = True
         await self._threaded.rollback()
         self._thread_may_be_busy = False
@@ -142,21 +164,21 @@ class Connection:
         # After a call that was cancelled, the thread may still be using the connection.
         if not self.is_local or self._thread_may_be_busy or not sql.startswith("SELECT"):
             return False
-        return len(self._direct.put_off) < 3 and all(_is_slight(*statement) for statement in self._direct.put_off)
+        return len(self._raw.deferred) < 3 and all(_is_quick(*statement) for statement in self._raw.deferred)
 
-    async def _try(self, sql: str, parameters: Sequence[object]) -> list[Row] | None:
+    async def _try_on_loop(self, sql: str, parameters: Sequence[object]) -> list[Row] | None:
         start = time.monotonic()
-        rows = self._direct.execute_at_once(sql, parameters)
-        self._turn += time.monotonic() - start
-        if self._turn > _TURN_SECONDS:
+        rows = self._raw.execute_if_quick(sql, parameters)
+        self._seconds_on_loop += time.monotonic() - start
+        if self._seconds_on_loop > _MOST_SECONDS_ON_LOOP:
             # A long run of quick queries must not keep other calls waiting either.
-            self._turn = 0.0
+            self._seconds_on_loop = 0.0
             await asyncio.sleep(0)
         return rows
 
 
-def _is_slight(sql: str, rows: Sequence[Row]) -> bool:
-    """Whether a statement that was put off is sure to be quick, as it cannot be given up half way."""
+def _is_quick(sql: str, rows: Sequence[Row]) -> bool:
+    """Whether a deferred statement is sure to be quick, as it cannot be given up half way."""
     small = len(rows) == 1 and all(len(value) < _SMALL_BYTES for value in rows[0] if isinstance(value, bytes))
     return small and sql.startswith(("BEGIN", "INSERT")) and "SELECT" not in sql
 

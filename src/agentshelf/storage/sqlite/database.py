@@ -21,11 +21,14 @@ _SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", "-index", "-index-journal", 
 
 
 class SqliteDatabase:
-    """Tasks that share a connection share its transaction, so the writer has one and readers borrow others."""
+    """The `Database` of a store in SQLite.
+
+    Tasks that share a connection share its transaction. So the writer has the first one, and readers borrow others.
+    """
 
     def __init__(self, file: Path | None) -> None:
         self.file = file
-        self._lock = lock.WriteLock(file and Path(f"{file}-lock"))
+        self._lock = lock.WriteLock(Path(f"{file}-lock") if file else None)
         self._connections: list[Connection] = []
         self._idle: list[Connection] = []
         self._readers = asyncio.Semaphore(_READERS)
@@ -37,7 +40,7 @@ class SqliteDatabase:
     async def open(cls, file: Path | None) -> Self:
         """Open `file`, or memory if it is None. A file that is missing is made, and one that is not ours refused."""
         try:
-            return await cls._open(file and file.resolve())
+            return await cls._open(file.resolve() if file else None)
         except OSError as error:
             message = f"The store cannot be opened ({disk.explain(error)}). Name a file in a folder that you may write."
             raise ShelfError("storage", message) from error
@@ -52,7 +55,8 @@ class SqliteDatabase:
                 if file and not file.exists():
                     file.touch(0o600)
                 database._identity = file.stat() if file else None
-                await format.prepare(writer := await database._connect(), file)
+                writer = await database._connect()
+                await format.prepare(writer, file)
                 ((journal,),) = await writer.fetch("PRAGMA journal_mode")
                 writer.is_local = journal in ("wal", "memory")
         except BaseException:
@@ -75,7 +79,7 @@ class SqliteDatabase:
         return [Path(f"{self.file}{suffix}") for suffix in ("", *_SIDE_FILES)] if self.file else []
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
-        async with self._borrow() as connection:
+        async with self._borrow_reader() as connection:
             try:
                 return await connection.fetch(sql, *parameters)
             except ShelfError as error:
@@ -85,7 +89,7 @@ class SqliteDatabase:
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[Reader]:
-        async with self._borrow() as connection:
+        async with self._borrow_reader() as connection:
             try:
                 await connection.fetch("BEGIN")
                 yield connection
@@ -95,7 +99,7 @@ class SqliteDatabase:
     @asynccontextmanager
     async def transaction(self, trees: Sequence[str] | None) -> AsyncIterator[Connection]:
         self._check_open()
-        async with self.shield.transaction(self._turn(), Connection.commit) as writer:
+        async with self.shield.transaction(self._borrow_writer(), Connection.commit) as writer:
             self._check_in_place()
             await writer.execute("BEGIN IMMEDIATE")
             await format.check_not_upgraded(writer)
@@ -108,7 +112,8 @@ class SqliteDatabase:
         async with self._lock.held():
             writer = self._connections[0]
             await writer.fetch("VACUUM")
-            if (await writer.fetch("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]:
+            ((was_blocked, _, _),) = await writer.fetch("PRAGMA wal_checkpoint(TRUNCATE)")
+            if was_blocked:
                 raise long_read()
 
     async def close(self) -> None:
@@ -127,7 +132,7 @@ class SqliteDatabase:
                 await self._connections.pop().close()
 
     @asynccontextmanager
-    async def _turn(self) -> AsyncIterator[Connection]:
+    async def _borrow_writer(self) -> AsyncIterator[Connection]:
         # A commit must not overlap another connection's checkpoint: SQLite before 3.51.3 can lose it.
         # Checkpoints happen in commits and on closing, and the lock is held for both.
         async with self._lock.held():
@@ -144,14 +149,14 @@ class SqliteDatabase:
             raise closed()
 
     def _check_in_place(self) -> None:
-        """SQLite goes on writing to a file that was deleted or replaced, where no one will find the writes."""
+        """Raise if the file was deleted or replaced. SQLite would go on writing where no one will find the writes."""
         with suppress(OSError):
             if not (self.file and self._identity) or os.path.samestat(self.file.stat(), self._identity):
                 return
         raise ShelfError("storage", "The store's file was moved, deleted or replaced while in use. Restart agentshelf.")
 
     @asynccontextmanager
-    async def _borrow(self) -> AsyncIterator[Connection]:
+    async def _borrow_reader(self) -> AsyncIterator[Connection]:
         self._check_open()
         if self.file is None:
             async with self._lock.held():
@@ -166,6 +171,7 @@ class SqliteDatabase:
 
     async def _connect(self) -> Connection:
         self._check_in_place()
-        self._connections.append(await Connection.open(self.file))
-        self._connections[-1].is_local = self._connections[0].is_local
-        return self._connections[-1]
+        connection = await Connection.open(self.file)
+        self._connections.append(connection)
+        connection.is_local = self._connections[0].is_local
+        return connection

@@ -14,7 +14,7 @@ _WINDOWS_REMOTE_DRIVE = 4
 
 
 def is_shared(folder: Path) -> bool:
-    """`folder` is a real path. Where the system will not say, it counts as local."""
+    """Whether a folder, given by its real path, is on a shared file system. If the system will not say, it is not."""
     if sys.platform == "win32":
         import ctypes
 
@@ -40,6 +40,7 @@ def bsd_mounts(table: str) -> list[tuple[str, str]]:
 
 
 def is_shared_among(folder: Path, mounts: Iterable[tuple[str, str]]) -> bool:
+    """Whether the innermost of the `mounts` that holds `folder` is of a shared kind."""
     kinds = {Path(point): kind for point, kind in mounts}
     kind = next((kinds[place] for place in (folder, *folder.parents) if place in kinds), "")
     return _SHARED_KINDS.fullmatch(kind) is not None

@@ -15,6 +15,7 @@ APPLICATION_ID = int.from_bytes(b"Shlf")
 
 
 def make_room(file: Path) -> None:
+    """Make the folder for a store's file, and refuse a path at which there is something other than a file."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if file.exists() and not file.is_file():
         raise ShelfError("storage", f"The store must be a file. Name one, such as {file.name}/shelf.db.")
@@ -49,7 +50,7 @@ async def fill(writer: Transaction, file: Path, source: Reader) -> None:
     """Make an empty file a copy of another store."""
     await writer.fetch("BEGIN")
     await _migrate(writer, 0)
-    async for table, rows in tables.pages(source):
+    async for table, rows in tables.all_rows(source):
         insert = f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({placeholders(table.columns)})"
         await writer.execute_many(insert, rows)
         # The rows would otherwise all wait in memory for the commit.
@@ -84,7 +85,7 @@ async def _migrate(writer: Transaction, found: int) -> None:
 
 
 def _statements(script: str) -> Iterator[str]:
-    """One at a time, as `executescript` would commit the transaction."""
+    """The statements of a script. They are run one at a time, as `executescript` would commit the transaction."""
     statement = ""
     for line in script.splitlines(keepends=True):
         statement += line

@@ -10,6 +10,7 @@ from agentshelf.storage.database import TREE, Reader, Row, in_chunks, placeholde
 from agentshelf.storage.names import Location, Names
 from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep
 
+_FEW_ROWS = 32
 _MOST_ROWS = 2000
 _BATCH_FILES = 900
 _FIRST_BATCH_BYTES = 512 * 1024
@@ -21,7 +22,10 @@ _FILES = f"SELECT path, data, version FROM {_WITH_CONTENTS}"
 
 @dataclass(frozen=True, slots=True)
 class StoredTree:
-    """`among`, if it is set, holds the key and size of the only files that a walk need visit."""
+    """A tree in the store's database, read as a `Tree`.
+
+    `among`, if it is set, holds the key and size of the only files that a walk need visit.
+    """
 
     reader: Reader
     name: str
@@ -45,7 +49,8 @@ class StoredTree:
 
     async def last_names(self, folder: str) -> AsyncIterator[str]:
         prefix = paths.fold(f"{folder}/")
-        query, bound = f"SELECT key {_RANGE} ORDER BY key DESC LIMIT 32", paths.end_of(prefix)
+        query = f"SELECT key {_RANGE} ORDER BY key DESC LIMIT {_FEW_ROWS}"
+        bound = paths.end_of(prefix)
         while rows := await self.reader.fetch(query, self.name, prefix, bound):
             for (key,) in rows:
                 if key < bound:
@@ -55,32 +60,48 @@ class StoredTree:
 
     async def paths_under(self, folder: str) -> list[str]:
         prefix = paths.fold(f"{folder}/")
-        return [row[1] for row in await self._in_order(prefix, prefix, history.LATEST)]
+        return [path for _, path, *_ in await self._in_order(prefix, prefix, history.LATEST)]
 
     async def children(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
         found: list[Entry] = []
-        depth, start, count = prefix.count("/"), prefix, 32
+        depth = prefix.count("/")
+        start = prefix
+        count = _FEW_ROWS
         while len(found) < limit:
             rows = await self._in_order(start, prefix, count)
             for row in rows:
-                if row[0] < start or not keep(row[0]):
+                key, path = row[0], row[1]
+                if key < start or not keep(key):
                     continue
-                if row[0].count("/") == depth:
+                if key.count("/") == depth:
                     found.append(_entry(row))
                 else:
-                    found.append(Entry(paths.parents(row[1])[depth] + "/"))
-                    start = paths.end_of(paths.parents(row[0])[depth] + "/")
+                    found.append(Entry(paths.parents(path)[depth] + "/"))
+                    start = paths.end_of(paths.parents(key)[depth] + "/")
             if len(rows) < count:
                 break
-            # After a jump over the rest of a subfolder, most of a long page would be thrown away again.
-            start, count = (start, 32) if start > rows[-1][0] else (_after(rows[-1][0]), min(4 * count, _MOST_ROWS))
+            last_key = rows[-1][0]
+            if start > last_key:
+                # After a jump over the rest of a subfolder, most of a long page would be thrown away again.
+                count = _FEW_ROWS
+            else:
+                start = _after(last_key)
+                count = min(4 * count, _MOST_ROWS)
         return found[:limit]
 
     async def newest(self, prefix: str, keep: Keep, limit: int, needle: str) -> list[Entry]:
         found: list[Entry] = []
-        tests = {"key >= ?": prefix, "key < ?": prefix and paths.end_of(prefix), "instr(key, ?) > 0": needle}
-        within, bounds = "".join(f" AND {test}" for test in tests if tests[test]), list(filter(None, tests.values()))
-        change, key, count = history.LATEST, "", min(limit, _MOST_ROWS)
+        within = ""
+        bounds = []
+        if prefix:
+            within += " AND key >= ? AND key < ?"
+            bounds += [prefix, paths.end_of(prefix)]
+        if needle:
+            within += " AND instr(key, ?) > 0"
+            bounds.append(needle)
+        # Each page starts after this change and key.
+        change, key = history.LATEST, ""
+        count = min(limit, _MOST_ROWS)
         while len(found) < limit:
             # The inner query needs only the index. As one, it would look up the row of each name that it rules out.
             rows = await self.reader.fetch(
@@ -92,34 +113,44 @@ class StoredTree:
             found += [_entry(row) for row in rows if keep(row[0])][: limit - len(found)]
             if len(rows) < count:
                 break
-            change, key, count = rows[-1][5], rows[-1][0], _MOST_ROWS
+            key, *_, change = rows[-1]
+            count = _MOST_ROWS
         return found
 
     async def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[Content]]:
         async for keys, adjacent in self._batches(prefix, keep):
             # A range is a fifth faster than a list. A file may have come into it, which `keep` has not seen.
-            test, values = (
-                ("BETWEEN ? AND ?", [keys[0], keys[-1]]) if adjacent else (f"IN ({placeholders(keys)})", keys)
-            )
+            if adjacent:
+                test, values = "BETWEEN ? AND ?", [keys[0], keys[-1]]
+            else:
+                test, values = f"IN ({placeholders(keys)})", keys
             query = f"SELECT key, path, data FROM {_WITH_CONTENTS} AND key {test} ORDER BY key"
-            wanted, rows = set(keys), await self.reader.fetch(query, self.name, *values)
-            if files := [Content(path, data) for key, path, data in rows if key in wanted]:
+            rows = await self.reader.fetch(query, self.name, *values)
+            wanted = set(keys)
+            files = [Content(path, data) for key, path, data in rows if key in wanted]
+            if files:
                 yield files
 
     async def _batches(self, prefix: str, keep: Keep) -> AsyncIterator[tuple[list[str], bool]]:
         """Keys, and whether none was left out between them. The first are few, as they often fill a search's page."""
         keys: list[str] = []
-        total, most, adjacent = 0, _FIRST_BATCH_BYTES, self.among is None
+        total = 0
+        most = _FIRST_BATCH_BYTES
+        adjacent = self.among is None
         async for sizes in self._sizes(prefix):
             for key, size in sizes:
                 if not keep(key):
-                    adjacent = adjacent and not keys
+                    if keys:
+                        adjacent = False
                     continue
                 keys.append(key)
                 total += size
                 if total >= most or len(keys) >= _BATCH_FILES:
                     yield keys, adjacent
-                    keys, total, most, adjacent = [], 0, BATCH_BYTES, self.among is None
+                    keys = []
+                    total = 0
+                    most = BATCH_BYTES
+                    adjacent = self.among is None
         if keys:
             yield keys, adjacent
 
@@ -143,7 +174,8 @@ class StoredTree:
 
 
 def _entry(row: Row) -> Entry:
-    return Entry(row[1], row[2], to_time(row[3]), row[4])
+    _key, path, size, time, author, _change = row
+    return Entry(path, size, to_time(time), author)
 
 
 def _after(key: str) -> str:

@@ -14,6 +14,8 @@ Keep = Callable[[str], object]
 
 
 class File(NamedTuple):
+    """A file's path, as its tree spells it, with its bytes and their version."""
+
     path: str
     data: bytes
     version: str
@@ -42,9 +44,10 @@ class Resolved:
 
 
 class Tree(Protocol):
-    """Each call sees every change that was acknowledged before it. A walk may also see later ones.
+    """The current files of one tree, for reading.
 
-    A `prefix` is folded. A folder exists while it holds a file.
+    Each call sees every change that was acknowledged before it. A walk may also see later ones. A `prefix` is folded.
+    A folder exists while it holds a file.
     """
 
     async def resolve(self, path: str) -> Resolved | None:

@@ -25,6 +25,7 @@ from agentshelf.storage.trees.folder import FolderTree
 from agentshelf.storage.trees.folder.root import Root
 from agentshelf.storage.trees.folder.writer import FolderWriter
 from agentshelf.storage.trees.stored import StoredTree
+from agentshelf.storage.trees.tree import File
 
 T = TypeVar("T")
 
@@ -37,7 +38,10 @@ _ATTEMPTS = 5
 async def change_folders(
     store: Store, trees: Sequence[str], roots: Mapping[str, Root], stamp: Stamp, plan: Plan[T]
 ) -> tuple[int | None, T]:
-    """Returns the change's number, if there were any steps. `roots` are those of the `trees` that are folders."""
+    """Make a change that may touch real folders. Returns its number, if it had steps, and the plan's result.
+
+    `roots` are those of the `trees` that are folders.
+    """
     for _ in range(_ATTEMPTS - 1):
         with suppress(OutdatedError):
             return await _FolderChange(store, trees, roots, stamp).make(plan)
@@ -48,22 +52,29 @@ async def record_outside_changes(store: Store, tree: str, folder: FolderTree, wa
     """Record what other programs have done at these paths of a folder."""
     known = await history.as_of(store.database, tree, [paths.fold(path) for path in wanted], history.LATEST)
 
-    async def news() -> dict[str, bytes | None]:
-        seen = {}
+    async def differences() -> dict[str, bytes | None]:
+        """The bytes at each path that differs from what history last saw there. None is a file that has gone."""
+        seen: dict[str, bytes | None] = {}
         for path in wanted:
+            last = known.get(paths.fold(path))
+            last_version = last.version if last else None
             with suppress(ShelfError):
-                (file,), last = await folder.read([path]), known.get(paths.fold(path))
-                is_link = file and (await folder.resolve(path)).target != file.path
-                if (file and file.version) != (last and last.version) and not is_link:
-                    seen[file.path if file else path] = file.data if file else None
+                (file,) = await folder.read([path])
+                if file is None:
+                    if last_version is not None:
+                        seen[path] = None
+                elif file.version != last_version:
+                    is_link = (await folder.resolve(path)).target != file.path
+                    if not is_link:
+                        seen[file.path] = file.data
         return seen
 
     async def plan(transaction: Transaction) -> tuple[list[Step], None]:
-        await _record_outside(store, transaction, tree, await news())
+        await _record_outside(store, transaction, tree, await differences())
         return [], None
 
-    # The first look takes no lock, as there is seldom any news. It may have caught another writer half way.
-    if await news():
+    # The first look takes no lock, as there is seldom any difference. It may have caught another writer half way.
+    if await differences():
         await change_folders(store, [tree], {tree: folder.root}, Stamp(OUTSIDE), plan)
 
 
@@ -80,7 +91,10 @@ class _FolderChange:
     """One attempt at a change. It raises `OutdatedError` if another program saves one of its files meanwhile."""
 
     def __init__(self, store: Store, trees: Sequence[str], roots: Mapping[str, Root], stamp: Stamp) -> None:
-        self._store, self._trees, self._roots, self._stamp = store, trees, roots, stamp
+        self._store = store
+        self._trees = trees
+        self._roots = roots
+        self._stamp = stamp
         self._token = secrets.token_hex(6)
         self._writers = {tree: FolderWriter(root, self._token) for tree, root in roots.items()}
         self._in_store: list[Step] = []
@@ -98,22 +112,25 @@ class _FolderChange:
                 await self._prepare(transaction, steps)
             if not steps:
                 return None, result
-            return await store.database.shield.run(self._finish(locks.pop_all())), result
+            change = await store.database.shield.run(self._finish(locks.pop_all()))
+            return change, result
 
     async def _prepare(self, transaction: Transaction, steps: list[Step]) -> None:
+        """Record the bytes that are about to be replaced, and the change as pending."""
         self._in_store = [step for step in steps if step.tree not in self._roots]
         for tree, writer in self._writers.items():
-            its = await asyncio.to_thread(writer.spell, [step for step in steps if step.tree == tree])
-            if its:
-                self._on_disk[tree] = its
-                await _record_outside(self._store, transaction, tree, _bytes_before(its))
-                intents = [_intent(self._store, step) for step in its]
+            tree_steps = await asyncio.to_thread(writer.spell, [step for step in steps if step.tree == tree])
+            if tree_steps:
+                self._on_disk[tree] = tree_steps
+                await _record_outside(self._store, transaction, tree, _bytes_before(tree_steps))
+                intents = [_intent(self._store, step) for step in tree_steps]
                 await pending.begin(
                     transaction, tree, pending.Pending(self._stamp, self._token, bool(self._in_store), intents)
                 )
         await _inherit_modes(transaction, self._on_disk)
 
     async def _finish(self, locks: AsyncExitStack) -> int:
+        """Commit, or put the disk back as it was if that fails. Then let go of the locks."""
         async with locks:
             try:
                 return await self._commit()
@@ -127,10 +144,10 @@ class _FolderChange:
 
     async def _commit(self) -> int:
         on_disk = self._on_disk
-        steps = self._in_store + [step for its in on_disk.values() for step in its]
+        steps = self._in_store + [step for tree_steps in on_disk.values() for step in tree_steps]
         async with self._store.database.transaction(self._trees) as transaction:
             change = await commit(self._store, transaction, self._stamp, steps)
-            # Asking for something runs all that was put off, so that the store refuses before the disk is touched.
+            # Asking for something runs all that was deferred, so that the store refuses before the disk is touched.
             await transaction.fetch("SELECT 1")
             # The folder that a file leaves comes last.
             for tree in sorted(on_disk, key=lambda tree: any(step.data is None for step in on_disk[tree])):
@@ -140,13 +157,14 @@ class _FolderChange:
 
 
 async def _record_outside(store: Store, transaction: Transaction, tree: str, seen: Mapping[str, bytes | None]) -> None:
+    """Commit, as another program's change, whatever in `seen` differs from what history last saw."""
     by_key = {paths.fold(path): path for path in seen}
     known = await history.as_of(transaction, tree, list(by_key), history.LATEST)
     steps = []
     for key, path in by_key.items():
         data, last = seen[path], known.get(key)
         expected = last.version if last else None
-        if expected != (None if data is None else store.version_of(data)):
+        if expected != _version_of(store, data):
             steps.append(Step(tree, path, _outside_action(last, data), data, expected))
     if steps:
         await commit(store, transaction, Stamp(OUTSIDE), steps)
@@ -161,26 +179,32 @@ def _outside_action(last: history.Revision | None, data: bytes | None) -> Action
 
 
 async def _inherit_modes(transaction: Transaction, on_disk: dict[str, list[Step]]) -> None:
-    """A private file stays private when it moves to another folder, or comes back from a deletion."""
+    """Give new files their old permissions. A private file stays private when it moves or is brought back."""
     moved = {step.before: step.mode for steps in on_disk.values() for step in steps if step.data is None}
     for tree, steps in on_disk.items():
         returning = [step.key for step in steps if step.action == "undo" and step.expected is None]
         last = await history.as_of(transaction, tree, returning, history.LATEST)
         for index, step in enumerate(steps):
             if step.data is not None and step.expected is None:
-                steps[index] = replace(
-                    step, mode=moved.get(step.data, last[step.key].mode if step.key in last else None)
-                )
+                last_mode = last[step.key].mode if step.key in last else None
+                steps[index] = replace(step, mode=moved.get(step.data, last_mode))
 
 
 def _bytes_before(steps: Sequence[Step]) -> dict[str, bytes | None]:
-    """A change of spelling has two steps on one file, of which the removal knows its bytes."""
+    """The bytes at each path before the steps.
+
+    A change of spelling has two steps on one file, of which the removal knows its bytes.
+    """
     removed = {step.key for step in steps if step.data is None}
     return {step.path: step.before for step in steps if step.data is None or step.key not in removed}
 
 
+def _version_of(store: Store, data: bytes | None) -> str | None:
+    return None if data is None else store.version_of(data)
+
+
 def _intent(store: Store, step: Step) -> pending.Intent:
-    version = None if step.data is None else store.version_of(step.data)
+    version = _version_of(store, step.data)
     return pending.Intent(step.path, step.action, step.expected, version, step.other, step.lineage)
 
 
@@ -189,40 +213,43 @@ async def _recover(store: Store, tree: str, root: Root, *, trust_disk: bool = Tr
 
     Without `trust_disk` it is known that none was made, so what looks like one is another program's doing.
     """
-    plan = await pending.find(store.database, tree)
-    if plan is None:
+    unfinished = await pending.find(store.database, tree)
+    if unfinished is None:
         return
-    writer = FolderWriter(root, plan.token)
+    writer = FolderWriter(root, unfinished.token)
 
-    def look(intent: pending.Intent, old: bytes | None) -> Step | None:
+    def step_if_made(intent: pending.Intent, old: File | None) -> Step | None:
         writer.clear_up(intent.path)
         with suppress(ShelfError, OSError):
             found = root.resolve(intent.path)
             there = found.location.kind == "file" and found.location.path == intent.path
             data = root.read(found.target) if there else None
-            if trust_disk and (None if data is None else store.version_of(data)) == intent.version:
-                if data is None and old is not None and plan.feeds_store and not intent.other:
-                    # The stored half of the change was never committed, so this file is nowhere now.
-                    writer.put(intent.path, None, old)
-                else:
-                    return Step(
-                        tree, intent.path, intent.action, data, intent.expected, intent.other, lineage=intent.lineage
-                    )
+            if not trust_disk or _version_of(store, data) != intent.version:
+                return None
+            if data is None and old is not None and unfinished.feeds_store and not intent.other:
+                # The stored half of the change was never committed, so this file is nowhere now.
+                writer.put(intent.path, None, old.data)
+                return None
+            return Step(tree, intent.path, intent.action, data, intent.expected, intent.other, lineage=intent.lineage)
         return None
 
+    def steps_made(olds: list[File | None]) -> list[Step]:
+        steps = [step_if_made(intent, old) for intent, old in zip(unfinished.intents, olds, strict=True)]
+        return [step for step in steps if step]
+
     async with store.database.transaction([tree]) as transaction:
-        olds = await StoredTree(transaction, tree).read([intent.path for intent in plan.intents])
-        pairs = [(intent, old and old.data) for intent, old in zip(plan.intents, olds, strict=True)]
-        made = await asyncio.to_thread(lambda: [step for pair in pairs if (step := look(*pair))])
+        olds = await StoredTree(transaction, tree).read([intent.path for intent in unfinished.intents])
+        made = await asyncio.to_thread(steps_made, olds)
         # After `forget`, history may no longer hold what a step was built on.
         known = {paths.fold(old.path): old.version for old in olds if old}
         made = [step for step in made if step.expected in (None, known.get(step.key))]
         keys = {step.key for step in made}
         made = [step if paths.fold(step.other or step.path) in keys else _half_of_move(step) for step in made]
         if made:
-            await commit(store, transaction, plan.stamp, made)
+            await commit(store, transaction, unfinished.stamp, made)
         await pending.end(transaction, tree)
 
 
 def _half_of_move(step: Step) -> Step:
+    """A step of a move whose other step was not made, as a plain deletion or creation."""
     return Step(step.tree, step.path, "delete" if step.data is None else "create", step.data, step.expected)

@@ -35,7 +35,9 @@ class Root:
     """
 
     def __init__(self, folder: Path, prefix: str, file_bytes: int, guarded: Iterable[Path]) -> None:
-        self.top, self.prefix, self.file_bytes = str(folder), prefix, file_bytes
+        self.top = str(folder)
+        self.prefix = prefix
+        self.file_bytes = file_bytes
         self._guarded = tuple(guarded)
         self._knows_guarded = False
         self._guarded_names: set[str] = set()

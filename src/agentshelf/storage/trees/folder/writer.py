@@ -24,14 +24,16 @@ class FolderWriter:
     """
 
     def __init__(self, root: Root, token: str) -> None:
-        self._root, self._token = root, token
+        self._root = root
+        self._token = token
         self._reversals: list[Callable[[], object]] = []
         self.has_written = False
 
     def spell(self, steps: Sequence[Step]) -> list[Step]:
         """Check that the disk can take the steps, and spell each new file as the folders that exist are spelt."""
         self._root.open()
-        names, spelt = Names(), []
+        names = Names()
+        spelt = []
         for step in steps:
             found = self._root.resolve(step.path)
             if found.target != found.location.path and found.location.kind != "under a file":
@@ -105,7 +107,8 @@ class FolderWriter:
         def before_rename(temporary: Path) -> None:
             # The disk's own clock is coarse, and listings sort these times among the store's.
             with suppress(OSError):
-                os.utime(temporary, ns=(time.time_ns(),) * 2)
+                now = time.time_ns()
+                os.utime(temporary, ns=(now, now))
             if mode is not None:
                 temporary.chmod(mode)
             self._expect(path, before)
