@@ -7,8 +7,8 @@ import secrets
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,23 +57,34 @@ def write_atomically(
     An existing file keeps its mode and, where we may give it, its owner. A new one gets `mode` less the umask.
     `before_rename` is given the finished temporary file before each try, and may raise to call it all off.
     """
-    temporary = temporary_beside(file, token)
     try:
         old = file.stat()
     except FileNotFoundError:
         old = None
     first_mode = 0o600 if old else mode
+    with (
+        replacing(file, token=token, before_rename=before_rename) as temporary,
+        open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as stream,
+    ):
+        stream.write(data)
+        stream.flush()
+        if old:
+            if sys.platform != "win32":
+                with suppress(OSError):
+                    os.chown(temporary, old.st_uid, old.st_gid)
+            temporary.chmod(stat.S_IMODE(old.st_mode))
+        if sync:
+            sync_file(stream.fileno())
+
+
+@contextmanager
+def replacing(
+    file: Path, *, token: str | None = None, before_rename: Callable[[Path], None] | None = None
+) -> Iterator[Path]:
+    """Yield a temporary path to write. It is renamed to `file` when the block ends, or deleted if anything fails."""
+    temporary = temporary_beside(file, token)
     try:
-        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as stream:
-            stream.write(data)
-            stream.flush()
-            if old:
-                if sys.platform != "win32":
-                    with suppress(OSError):
-                        os.chown(temporary, old.st_uid, old.st_gid)
-                temporary.chmod(stat.S_IMODE(old.st_mode))
-            if sync:
-                sync_file(stream.fileno())
+        yield temporary
         replace(temporary, file, before_rename)
     except BaseException:
         with suppress(OSError):

@@ -28,20 +28,16 @@ async def backup(store: Store, address: str) -> None:
 async def _to_file(source: Reader, destination: Path) -> None:
     """Copy a store to a file, which gets its name only once it is whole and on disk."""
     _check_free(destination)
-    partial = disk.temporary_beside(destination)
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
-        partial.touch(0o600, exist_ok=False)
-        await create_from(str(partial), source)
-        with partial.open("r+b") as stream:
-            disk.sync_file(stream.fileno())
-        disk.replace(partial, destination, before_each_try=lambda _: _check_free(destination))
+        with disk.replacing(destination, before_rename=lambda _: _check_free(destination)) as partial:
+            partial.touch(0o600, exist_ok=False)
+            await create_from(str(partial), source)
+            with partial.open("r+b") as stream:
+                disk.sync_file(stream.fileno())
         disk.sync_folder(destination.parent)
     except OSError as error:
         raise ShelfError(disk.code_for(error), f"It cannot be written ({disk.explain(error)}).") from None
-    finally:
-        if os.path.lexists(partial):
-            disk.discard(partial)
 
 
 def _check_free(destination: Path) -> None:
