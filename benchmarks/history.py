@@ -19,7 +19,7 @@ from statistics import median
 from agentshelf import open_shelf, open_workspace
 from agentshelf.config import load_config
 from agentshelf.operations import history
-from agentshelf.storage.commit import Stamp, Step, commit
+from agentshelf.storage.commit import CommitStep, Stamp, commit
 from agentshelf.storage.store import open_store
 
 CONFIG = load_config(None, {})
@@ -55,7 +55,7 @@ async def fill(store, count):
             tree, path = AGENTS[author].own.tree, f"notes/{number % FILES}.md"
             data = f"# {path}\n{'Some words that stay the same. ' * 30}\nLast changed at step {number}.\n".encode()
             old = versions.get((tree, path))
-            step = Step(tree, path, "write" if old else "create", data, old)
+            step = CommitStep(tree, path, "write" if old else "create", data, old)
             await commit(store, transaction, Stamp(author, "benchmark", f"step {number}"), [step])
             versions[tree, path] = store.version_of(data)
 

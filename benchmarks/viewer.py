@@ -22,7 +22,7 @@ import httpx2
 from agentshelf.config import load_config
 from agentshelf.search.index.interface import PARTS
 from agentshelf.search.index.opening import open_indexer
-from agentshelf.storage.commit import Stamp, Step, commit
+from agentshelf.storage.commit import CommitStep, Stamp, commit
 from agentshelf.storage.store import open_store
 
 CONFIG = load_config(None, {})
@@ -87,7 +87,7 @@ async def fill(file, files, count):
         async with store.database.transaction(trees) as transaction:
             versions = {}
             for number, (author, tree, batch) in enumerate(changes(files, count)):
-                steps = [Step(tree, path, "write", data, versions.get((tree, path))) for path, data in batch]
+                steps = [CommitStep(tree, path, "write", data, versions.get((tree, path))) for path, data in batch]
                 when = now - timedelta(days=DAYS * (1 - number / count))
                 await commit(store, transaction, Stamp(author, "benchmark", f"step {number}", when), steps)
                 versions |= {(tree, path): store.version_of(data) for path, data in batch}

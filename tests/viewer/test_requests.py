@@ -11,7 +11,7 @@ import pytest
 
 from agentshelf.access.rights import Access
 from agentshelf.operations import activity
-from agentshelf.storage.commit import Stamp, Step, commit
+from agentshelf.storage.commit import CommitStep, Stamp, commit
 from agentshelf.storage.history import Selection
 from tests.rig import COMMAND, http_client
 from tests.viewer.conftest import Running
@@ -194,7 +194,7 @@ async def test_the_tally_keeps_up_with_changes_that_are_settled_late_or_erased(s
     # The last is imported from long ago, and midnight falls between the first two.
     for number, time in enumerate(["02T18:14", "02T18:15", "03T09:00", "03T10:00", "01T09:00"], 1):
         stamp = Stamp("ann", time=datetime.fromisoformat(f"2026-03-{time}Z"))
-        step = Step("agents/ann", f"{number}.md", "create", b"x", None)
+        step = CommitStep("agents/ann", f"{number}.md", "create", b"x", None)
         async with view.store.database.transaction([step.tree]) as transaction:
             await commit(view.store, transaction, stamp, [step])
         assert (await tallier.now()).total == number

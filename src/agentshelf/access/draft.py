@@ -9,9 +9,9 @@ from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
-from agentshelf.storage.commit import NO_LINEAGE, Action, Lineage, Stamp, Step, commit
+from agentshelf.storage.commit import NO_LINEAGE, Action, CommitStep, Lineage, Stamp, commit
 from agentshelf.storage.database import Transaction
-from agentshelf.storage.names import Location
+from agentshelf.storage.names import PathStatus
 from agentshelf.storage.trees.folder.changes import change_folders
 from agentshelf.storage.trees.tree import File
 from agentshelf.text.display import size
@@ -43,7 +43,7 @@ async def make_change(
     stamp = stamp or Stamp(view.access.author, view.access.client, reason or None)
     trees = [mount.tree for mount in mounts]
 
-    async def fill_draft(transaction: Transaction) -> tuple[list[Step], T]:
+    async def fill_draft(transaction: Transaction) -> tuple[list[CommitStep], T]:
         draft = Draft(view.reading_from(transaction))
         result = await operation(draft)
         return draft.steps, result
@@ -66,11 +66,11 @@ class Draft:
 
     def __init__(self, view: View) -> None:
         self.view = view
-        self._puts: dict[_Slot, Step] = {}
-        self._removals: dict[_Slot, Step] = {}
+        self._puts: dict[_Slot, CommitStep] = {}
+        self._removals: dict[_Slot, CommitStep] = {}
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[CommitStep]:
         """What is to be committed. However often a file was written, it has one step, or two if it moves."""
         return [*self._removals.values(), *self._puts.values()]
 
@@ -81,12 +81,12 @@ class Draft:
         stored = await self.view.read_unchecked(places)
         return [self._as_drafted(place, file) for place, file in zip(places, stored, strict=True)]
 
-    async def locate(self, places: Sequence[Place]) -> list[Location]:
+    async def locate(self, places: Sequence[Place]) -> list[PathStatus]:
         """What is at each place."""
         stored = await self.view.locate(places)
         if not self._puts and not self._removals:
             return stored
-        return [await self._located(place, location) for place, location in zip(places, stored, strict=True)]
+        return [await self._located(place, status) for place, status in zip(places, stored, strict=True)]
 
     async def files_at(self, place: Place) -> tuple[str, list[Place]]:
         """The kind of thing at a place, and each file that it is or holds."""
@@ -98,8 +98,8 @@ class Draft:
         for slot, step in self._puts.items():
             if slot[0] == tree and f"{slot[1]}/".startswith(f"{key}/"):
                 files[slot] = Place(place.mount, step.path)
-        (location,) = await self.locate([place])
-        return location.kind, sorted(files.values(), key=lambda each: each.key)
+        (status,) = await self.locate([place])
+        return status.kind, sorted(files.values(), key=lambda each: each.key)
 
     def put(self, place: Place, old: File | None, data: bytes, action: Action, lineage: Lineage = NO_LINEAGE) -> None:
         """Leave `data` in place of `old`, which is what this draft read there."""
@@ -112,7 +112,7 @@ class Draft:
             step = _carried_on(self._take_back_removal(place), data, "write")
         else:
             version, before = (old.version, old.data) if old else (None, None)
-            step = Step(place.mount.tree, place.real, action, data, version, before=before, lineage=lineage)
+            step = CommitStep(place.mount.tree, place.real, action, data, version, before=before, lineage=lineage)
         # The same bytes are no change, unless another file is to hold them.
         if step.data != step.before or step.lineage.file is not None:
             self._puts[slot] = step
@@ -134,7 +134,9 @@ class Draft:
         target = (to.mount.tree, paths.fold(to.entry))
         if target in self._removals and target != origin:
             raise _path_used_twice(to)
-        arrival = Step(to.mount.tree, to.entry, "create" if action == "move" else action, data, None, lineage=lineage)
+        arrival = CommitStep(
+            to.mount.tree, to.entry, "create" if action == "move" else action, data, None, lineage=lineage
+        )
         if origin is None:
             self._puts[target] = arrival
             return
@@ -159,18 +161,20 @@ class Draft:
         slot = (place.mount.tree, paths.fold(place.entry))
         put = self._puts.pop(slot, None)
         if put is None:
-            self._removals[slot] = Step(place.mount.tree, place.entry, "delete", None, old.version, before=old.data)
+            self._removals[slot] = CommitStep(
+                place.mount.tree, place.entry, "delete", None, old.version, before=old.data
+            )
             return slot, False
         if put.other:
             slot = (put.tree, paths.fold(put.other))
             self._removals[slot] = replace(self._removals[slot], action="delete", other=None)
         elif put.expected:
-            self._removals[slot] = Step(put.tree, put.path, "delete", None, put.expected, before=put.before)
+            self._removals[slot] = CommitStep(put.tree, put.path, "delete", None, put.expected, before=put.before)
         else:
             return None, True
         return slot, True
 
-    def _take_back_removal(self, place: Place) -> Step:
+    def _take_back_removal(self, place: Place) -> CommitStep:
         if self._removals[_slot(place)].other:
             raise _path_used_twice(place)
         return self._removals.pop(_slot(place))
@@ -184,19 +188,19 @@ class Draft:
         path = stored.path if stored and not step.other else place.mount.prefix + step.path
         return File(path, step.data, self.view.store.version_of(step.data))
 
-    async def _located(self, place: Place, stored: Location) -> Location:
+    async def _located(self, place: Place, stored: PathStatus) -> PathStatus:
         tree, key = _slot(place)
         for above in (key, *paths.parents(key)):
             if (tree, above) in self._puts:
                 path = place.mount.prefix + self._puts[tree, above].path
-                return Location("file" if above == key else "under a file", path)
+                return PathStatus("file" if above == key else "under a file", path)
         if any(slot[0] == tree and slot[1].startswith(f"{key}/") for slot in self._puts):
-            return Location("folder", place.path)
+            return PathStatus("folder", place.path)
         if stored.kind == "free":
             return stored
         _, in_the_way = await self.view.files_at(place.spelt(stored.path) if stored.kind == "under a file" else place)
         if in_the_way and all(_slot(each) in self._removals for each in in_the_way):
-            return Location("free", place.path)
+            return PathStatus("free", place.path)
         return stored
 
 
@@ -209,7 +213,7 @@ def _slot(place: Place) -> _Slot:
     return place.mount.tree, paths.fold(place.real)
 
 
-def _carried_on(earlier: Step, data: bytes, action: Action) -> Step:
+def _carried_on(earlier: CommitStep, data: bytes, action: Action) -> CommitStep:
     """One step for two writes to a file. A new or moved file stays that, and unlike writes are a plain write."""
     if earlier.expected is not None and earlier.action != action:
         earlier = replace(earlier, action="write")

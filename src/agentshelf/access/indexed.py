@@ -15,7 +15,7 @@ from agentshelf.search.index import folders
 from agentshelf.search.index.interface import NoIndexError, RankedPassage, Scope
 from agentshelf.search.query import Query
 from agentshelf.search.ranking import rank
-from agentshelf.storage.history import Moment
+from agentshelf.storage.history import ChangeOrTime
 from agentshelf.storage.trees.tree import File
 
 INDEXING_SECONDS = 20.0
@@ -31,7 +31,7 @@ class Recalled(NamedTuple):
 
 
 async def best_passages(
-    view: View, glob: Glob, since: Moment, query: Query, limit: int, passed_over: PassedOver
+    view: View, glob: Glob, since: ChangeOrTime, query: Query, limit: int, passed_over: PassedOver
 ) -> tuple[list[Recalled], bool]:
     """The best passages, best first, and whether every file had been indexed in time."""
     index, deadline = view.indexer.index, time.monotonic() + INDEXING_SECONDS
@@ -62,7 +62,7 @@ async def best_passages(
 
 
 async def _index_mounts(
-    view: View, glob: Glob, since: Moment, deadline: float, passed_over: PassedOver
+    view: View, glob: Glob, since: ChangeOrTime, deadline: float, passed_over: PassedOver
 ) -> tuple[dict[Scope, Mount], bool]:
     indexer, mounts, complete = view.indexer, {}, True
     indexer.note_use()
@@ -73,7 +73,7 @@ async def _index_mounts(
                     indexer.index, mount.tree, view.folder(mount, passed_over), prefix, keep, deadline
                 )
             else:
-                scope = Scope(mount.tree, prefix, keep, glob is EVERYTHING and not view.access.policy.limits("read"))
+                scope = Scope(mount.tree, prefix, keep, glob is EVERYTHING and not view.access.policy.restricts("read"))
                 done = await indexer.index_changes("words", mount.tree, deadline)
             if done or await indexer.index.mark("words", mount.tree):
                 if since:

@@ -12,7 +12,7 @@ from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.storage import contents, history, lives
-from agentshelf.storage.history import ALL_CHANGES, Moment, Revision, Selection
+from agentshelf.storage.history import ALL_CHANGES, ChangeOrTime, Revision, Selection
 from agentshelf.storage.lives import Undo
 
 if TYPE_CHECKING:
@@ -219,7 +219,7 @@ class Past:
         keys = [revision.key, paths.fold(revision.other or "")]
         return _effect(revision, await self.as_of(self._mounts[revision.tree], keys, revision.change - 1))
 
-    async def change_at(self, mount: Mount, moment: Moment) -> int:
+    async def change_at(self, mount: Mount, moment: ChangeOrTime) -> int:
         """The change just after which a mount was as at that moment, if that is still known."""
         if isinstance(moment, int) and moment:
             await self.check_exists(moment)
@@ -249,7 +249,7 @@ class Past:
 
     async def _last_hidden(self, last: Revision) -> int:
         """The last change up to a revision that left its file at a path which may not be read, or 0."""
-        if not self._view.access.policy.limits("read"):
+        if not self._view.access.policy.restricts("read"):
             return 0
         names = await lives.names_of(self._view.reader, last.file, last.change)
         return max((change for path, change in names.items() if not self._may_see(last.tree, path)), default=0)

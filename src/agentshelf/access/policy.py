@@ -52,22 +52,22 @@ class Policy:
         allowed = self._allowed[right]
         return key not in self._denied[right] and (allowed is None or key in allowed)
 
-    def reaches(self, right: Right, prefix: str, others: Iterable[str] = ()) -> bool:
+    def may_allow_under(self, right: Right, prefix: str, others: Iterable[str] = ()) -> bool:
         """Whether the right may hold anywhere under a folded prefix, outside the folders `others`. It errs to yes."""
         # No rule can spell these names, so a rule that matches both matches any name.
         if all(prefix + name in self._denied[right] for name in ("\x01", "\x02\x02")):
             return False
-        granted = self.granted(right)
-        return granted is None or any(touches(pattern, prefix, others) for pattern in granted)
+        granted = self.allowed_globs(right)
+        return granted is None or any(may_match_under(pattern, prefix, others) for pattern in granted)
 
     def is_append_only(self, key: str) -> bool:
         return key in self._append_only
 
-    def limits(self, right: Right) -> bool:
+    def restricts(self, right: Right) -> bool:
         """Whether there is any path on which the right is withheld."""
         return self._allowed[right] is not None or bool(self._denied[right].patterns)
 
-    def granted(self, right: Right) -> tuple[str, ...] | None:
+    def allowed_globs(self, right: Right) -> tuple[str, ...] | None:
         """The globs to which the right is confined, or None if it is not confined to any."""
         if "**" in self._denied[right].patterns:
             return ()
@@ -77,7 +77,7 @@ class Policy:
         return allowed.patterns
 
 
-def touches(pattern: str, prefix: str, others: Iterable[str] = ()) -> bool:
+def may_match_under(pattern: str, prefix: str, others: Iterable[str] = ()) -> bool:
     """Whether a rule's glob may match under a folded prefix, outside the folders `others`. It errs to yes."""
     plain_names = takewhile(lambda name: not has_magic(name), paths.fold(pattern).split("/"))
     fixed_start = "".join(f"{name}/" for name in plain_names)
@@ -86,4 +86,4 @@ def touches(pattern: str, prefix: str, others: Iterable[str] = ()) -> bool:
     return fixed_start.startswith(prefix) and not fixed_start.startswith(tuple(others))
 
 
-UNBOUND = Policy(Rules())
+NO_RULES = Policy(Rules())

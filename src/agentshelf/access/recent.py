@@ -7,10 +7,10 @@ from agentshelf.records import OUTSIDE
 from agentshelf.search.index.interface import Scope
 from agentshelf.storage import latest
 from agentshelf.storage.database import from_time
-from agentshelf.storage.history import Moment, Selection
+from agentshelf.storage.history import ChangeOrTime, Selection
 
 
-async def narrow(view: View, mount: Mount, scope: Scope, since: Moment) -> Scope:
+async def narrow(view: View, mount: Mount, scope: Scope, since: ChangeOrTime) -> Scope:
     """The part of a mount's scope that changed after `since`."""
     if mount.folder:
         names = await _changed_in_folder(view, mount, since)
@@ -19,7 +19,7 @@ async def narrow(view: View, mount: Mount, scope: Scope, since: Moment) -> Scope
     return Scope(scope.tree, scope.prefix, lambda name: name in names and scope.keep(name))
 
 
-async def _changed_in_folder(view: View, mount: Mount, since: Moment) -> set[str]:
+async def _changed_in_folder(view: View, mount: Mount, since: ChangeOrTime) -> set[str]:
     """History says when our own writes were made. For another program's save, the file's date does."""
     time = await latest.time_at(view.reader, since) if isinstance(since, int) else from_time(since)
     ours = await latest.written_by(view.reader, mount.tree, Selection(besides=OUTSIDE))

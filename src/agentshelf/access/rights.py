@@ -8,7 +8,7 @@ from typing import Literal, Self
 from agentshelf import paths
 from agentshelf.access.homes import Home, homes_of
 from agentshelf.access.place import Place
-from agentshelf.access.policy import UNBOUND, Policy, touches
+from agentshelf.access.policy import NO_RULES, Policy, may_match_under
 from agentshelf.config.mounts import every_tree
 from agentshelf.config.settings import Agent, Config, Mount, Right
 from agentshelf.errors import ShelfError
@@ -58,7 +58,7 @@ class Access:
     def of_owner(cls, agent: Agent) -> Self:
         """The person who owns the store, in an agent's workspace. Only a read-only folder binds them."""
         own, *shared = (replace(mount, writable=mount.writable or not mount.folder) for mount in agent.mounts)
-        return cls(replace(agent, own=own, shared=tuple(shared), tools=frozenset()), UNBOUND, OWNER, is_owner=True)
+        return cls(replace(agent, own=own, shared=tuple(shared), tools=frozenset()), NO_RULES, OWNER, is_owner=True)
 
     @classmethod
     def of_whole_store(cls, config: Config, trees: Sequence[str]) -> Self:
@@ -67,7 +67,7 @@ class Access:
         labelled = tuple(replace(m, name=m.tree, label=f"{m.folder}/" if m.folder else f"{m.tree}:") for m in mounts)
         nowhere = Mount("", "", writable=False)
         agent = Agent(own=nowhere, shared=labelled, tools=frozenset(), config_file=config.common.config_file)
-        return cls(agent, UNBOUND, OWNER, is_owner=True, config=config)
+        return cls(agent, NO_RULES, OWNER, is_owner=True, config=config)
 
     def home_of(self, place: Place) -> Home:
         """A path by which the caller can name a file, and the workspace in which that path holds."""
@@ -133,7 +133,7 @@ class Access:
         return mount.writable and (self._reaches("write", mount) or self._reaches("delete", mount))
 
     def _reaches(self, right: Right, mount: Mount) -> bool:
-        return self.policy.reaches(right, *_extent(mount))
+        return self.policy.may_allow_under(right, *_extent(mount))
 
     def may(self, place: Place, operation: Operation) -> bool:
         return self.refusal(place, operation) is None
@@ -160,12 +160,14 @@ class Access:
 
     def _where(self) -> str:
         mounts = [mount for mount in self.agent.mounts if mount.writable and self._reaches("write", mount)]
-        granted = self.policy.granted("write")
+        granted = self.policy.allowed_globs("write")
         if granted is not None:
-            places = [pattern for pattern in granted if any(touches(pattern, *_extent(mount)) for mount in mounts)]
+            places = [
+                pattern for pattern in granted if any(may_match_under(pattern, *_extent(mount)) for mount in mounts)
+            ]
         else:
             places = [mount.prefix or "your own tree" for mount in mounts if mount in self.visible_mounts()]
-            if places and self.policy.limits("write"):
+            if places and self.policy.restricts("write"):
                 return f"You may write elsewhere in {series(places)}."
         return f"You may write to {series(places)}." if places else "You may not write anywhere."
 

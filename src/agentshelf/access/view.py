@@ -22,7 +22,7 @@ from agentshelf.records import OUTSIDE, Entry
 from agentshelf.search.index.indexer import Indexer
 from agentshelf.search.literals import RequiredLiterals
 from agentshelf.storage.database import Reader
-from agentshelf.storage.names import Location
+from agentshelf.storage.names import PathStatus
 from agentshelf.storage.store import Store
 from agentshelf.storage.trees.folder.changes import record_outside_changes
 from agentshelf.storage.trees.folder.root import Root
@@ -72,11 +72,11 @@ class View:
         """The place that a caller names, if they may do this to it."""
         place = self.access.place(path, operation)
         found = await self._tree(place.mount).resolve(place.inner)
-        if found is None or found.location.kind == "under a file":
+        if found is None or found.status.kind == "under a file":
             return place
         if not found.target:
             raise ShelfError("bad_path", f"{place.path} is a folder. List it, or name a file in it.")
-        spelt = found.location.path if self.access.may(place, "read") else place.inner
+        spelt = found.status.path if self.access.may(place, "read") else place.inner
         place = Place(place.mount, spelt, place.inner, found.entry, found.target)
         # A link may have led to a path that the policy treats otherwise.
         if operation:
@@ -95,10 +95,10 @@ class View:
             for place, file in zip(places, files, strict=True)
         ]
 
-    async def locate(self, places: Sequence[Place]) -> list[Location]:
+    async def locate(self, places: Sequence[Place]) -> list[PathStatus]:
         """What is at each place. Of one that may not be read, this is only for deciding, never for showing."""
         found = await self._ask(places, lambda tree, inner: tree.locate(inner))
-        return [Location(at.kind, place.mount.prefix + at.path) for place, at in zip(places, found, strict=True)]
+        return [PathStatus(at.kind, place.mount.prefix + at.path) for place, at in zip(places, found, strict=True)]
 
     async def files_at(self, place: Place) -> tuple[str, list[Place]]:
         """The kind of thing at a place, and each file that it is or holds, readable or not. Only for deciding."""
@@ -282,7 +282,7 @@ class View:
             # Another agent can mount this tree and put a `shared` in it, which the mounts then cover.
             return matches(key) and not key.startswith(SHARED_PREFIX) and key != paths.SHARED
 
-        if policy.limits("read"):
+        if policy.restricts("read"):
             return lambda key: wanted(key) and policy.allows("read", top + key)
         return wanted
 

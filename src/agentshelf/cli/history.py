@@ -6,7 +6,7 @@ import typer
 
 from agentshelf.cli.app import AsJson, FilePath, Reason, command
 from agentshelf.cli.output import say, show, show_json
-from agentshelf.cli.pager import Pages, paged
+from agentshelf.cli.pager import Printer, paged
 from agentshelf.cli.setup import Setup
 from agentshelf.errors import UsageError
 from agentshelf.records import Change, ChangedFile, Reversal
@@ -40,9 +40,9 @@ async def show_log(
             of_whole_store = not (path or agent)
             show_json([_record(change, file, of_whole_store) async for change in changes for file in change.files])
             return
-        with paged() as pages:
+        with paged() as printer:
             async for change in changes:
-                _show_change(pages, change)
+                _show_change(printer, change)
 
 
 @command("diff")
@@ -54,9 +54,9 @@ async def show_diff(
     """Show how files differ from what they were."""
     async with setup.open_shelf() as shelf:
         result = await shelf.diff(path, since=since, agent=setup.named_agent)
-    with paged() as pages:
+    with paged() as printer:
         for file in result.files:
-            pages.diff(file.diff())
+            printer.diff(file.diff())
     say(*result.notes)
 
 
@@ -68,10 +68,10 @@ async def show_blame(setup: Setup, path: FilePath, as_json: AsJson = False) -> N
     if as_json:
         show_json(rows)
         return
-    with paged() as pages:
+    with paged() as printer:
         for row in rows:
             about = (row.line, row.change, moment(row.time), one_line(row.author), clip(one_line(row.reason or ""), 60))
-            pages.line("\t".join([*map(str, about), row.text]))
+            printer.line("\t".join([*map(str, about), row.text]))
 
 
 @command("undo")
@@ -123,25 +123,25 @@ async def restore_files(
         _report(await shelf.restore(path, at=at, agent=setup.named_agent, dry_run=dry_run, reason=reason))
 
 
-def _show_change(pages: Pages, change: Change) -> None:
+def _show_change(printer: Printer, change: Change) -> None:
     through = f" (through {change.client})" if change.client else ""
-    pages.line(f"change {change.number}", colour="yellow")
-    pages.line(one_line(f"Author: {change.author}{through}"))
-    pages.line(f"Date:   {moment(change.time)}")
-    pages.line()
+    printer.line(f"change {change.number}", colour="yellow")
+    printer.line(one_line(f"Author: {change.author}{through}"))
+    printer.line(f"Date:   {moment(change.time)}")
+    printer.line()
     if change.reason:
         for line in (*change.reason.splitlines(), ""):
-            pages.line(f"    {one_line(line)}".rstrip())
+            printer.line(f"    {one_line(line)}".rstrip())
     for file in change.files:
         names = " -> ".join(filter(None, (file.moved_from, file.path, file.moved_to)))
         undone = f" (undone by change {file.undone_by})" if file.undone_by else ""
-        pages.line(f"{file.action:6} {names}{undone}")
-    pages.line()
+        printer.line(f"{file.action:6} {names}{undone}")
+    printer.line()
     diffs = [file.diff for file in change.files if file.diff is not None]
     for diff in diffs:
-        pages.diff(diff)
+        printer.diff(diff)
     if diffs:
-        pages.line()
+        printer.line()
 
 
 def _record(change: Change, file: ChangedFile, of_whole_store: bool) -> dict[str, object]:

@@ -15,7 +15,7 @@ from agentshelf.text.display import printable
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
-class Pages:
+class Printer:
     """Prints lines and diffs, to a pager or to standard output."""
 
     def __init__(self, stream: IO[str], *, on_terminal: bool) -> None:
@@ -45,11 +45,11 @@ class Pages:
 
 
 @contextmanager
-def paged() -> Iterator[Pages]:
+def paged() -> Iterator[Printer]:
     """Start the user's pager if the output is a terminal, and yield what prints to it."""
     command = os.environ.get("PAGER", "less" if shutil.which("less") else "")
     if not sys.stdout.isatty() or command in ("", "cat"):
-        yield Pages(sys.stdout, on_terminal=sys.stdout.isatty())
+        yield Printer(sys.stdout, on_terminal=sys.stdout.isatty())
         return
     # FRX: leave if it fits one screen, pass colours, and do not clear the screen.
     env = {"LESS": "FRX", **os.environ}
@@ -57,4 +57,4 @@ def paged() -> Iterator[Pages]:
     assert pager.stdin is not None
     # The pipe breaks when the reader has seen enough.
     with suppress(BrokenPipeError), pager:
-        yield Pages(pager.stdin, on_terminal=True)
+        yield Printer(pager.stdin, on_terminal=True)

@@ -19,8 +19,9 @@ from agentshelf.text.display import choices, clip, one_line
 Readiness = Literal["ready", "blocked", "not workable"]
 """Whether a task can be started. `blocked` needs other tasks first. `not workable` is closed, or waits for more."""
 
+READY: Readiness = "ready"
 FOLDER = "tasks/"
-_FILTERS = ("ready", "blocked", "all")
+_FILTERS = (READY, "blocked", "all")
 _TASK = re.compile(r"(shared/[^/]+/)?tasks/(?!readme\.md\Z)[^/]+\.md\Z")
 _IN_BLOCK = 30
 
@@ -49,7 +50,7 @@ class Board:
         if readiness == "blocked":
             ids = ", ".join(task_id for task_id, _ in self.blockers(task))
             return clip(f"blocked by {ids}", 300)
-        return "ready" if readiness == "ready" else "-"
+        return "ready" if readiness == READY else "-"
 
 
 def is_task(key: str) -> bool:
@@ -130,7 +131,7 @@ def _is_wanted(state: str | None, task: TaskFile, readiness: Readiness) -> bool:
 
 def _most_pressing_first(row: tuple[TaskFile, Readiness]) -> tuple[bool, bool, tuple[int, float, str]]:
     task, readiness = row
-    return task.state != "active", readiness != "ready", task.order
+    return task.state != "active", readiness != READY, task.order
 
 
 def _unmet(task: TaskFile, folder: dict[str, TaskFile]) -> list[str]:
@@ -143,7 +144,7 @@ def _readiness(task: TaskFile, folder: dict[str, TaskFile]) -> Readiness:
         return "not workable"
     if task.requires and _unmet(task, folder):
         return "blocked"
-    return "ready"
+    return READY
 
 
 def _cycles(folder: dict[str, TaskFile]) -> Iterator[tuple[list[str], str]]:

@@ -4,7 +4,7 @@ from agentshelf.access.draft import Draft
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.storage.names import Location
+from agentshelf.storage.names import PathStatus
 from agentshelf.text import encoding
 
 
@@ -32,7 +32,7 @@ async def free_name(draft: Draft, place: Place) -> str:
     return check_free(draft.view, place, found)
 
 
-def check_free(view: View, place: Place, found: Location) -> str:
+def check_free(view: View, place: Place, found: PathStatus) -> str:
     """Like `free_name`, for a place that has been looked up already."""
     path = found.path if view.access.may(place, "read") else place.path
     if found.kind == "folder":

@@ -88,7 +88,7 @@ async def revisions(view: View, path: str | None, selection: Selection = ALL_CHA
         async for revision in _in_every_tree(view, clean, selection):
             yield revision
         return
-    chosen = await choose(view, path)
+    chosen = await place_or_glob(view, path)
     if isinstance(chosen, Place):
         async for revision in past.of_file(chosen, selection):
             yield revision
@@ -153,7 +153,7 @@ async def by_change(
         yield change
 
 
-async def choose(view: View, path: str | None) -> Place | Glob:
+async def place_or_glob(view: View, path: str | None) -> Place | Glob:
     """What a caller means by a path that may name a file, a folder or a glob, of now or of the past."""
     clean = clean_pattern(view, path or "**")
     if clean in ("", "**"):
@@ -221,7 +221,7 @@ async def effects(view: View, change: int, path: str | None) -> list[Effect]:
     found = await view.past.effects(change)
     if not path:
         return found
-    chosen = await choose(view, path)
+    chosen = await place_or_glob(view, path)
     if isinstance(chosen, Place):
         its_own = view.past.of_file(chosen, ALL_CHANGES.between(change, change))
         keys = {(revision.tree, revision.key) async for revision in its_own}

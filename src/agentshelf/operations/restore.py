@@ -12,18 +12,18 @@ from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.operations import obstacles, rewrite
 from agentshelf.operations.checks import check_text
-from agentshelf.operations.history import choose
+from agentshelf.operations.history import place_or_glob
 from agentshelf.operations.obstacles import Obstacle
 from agentshelf.operations.rewrite import Rewrite
 from agentshelf.records import OUTSIDE, DiffResult, FileChange, Reversal
 from agentshelf.storage.commit import Lineage
-from agentshelf.storage.history import Moment, Revision, Selection
+from agentshelf.storage.history import ChangeOrTime, Revision, Selection
 from agentshelf.storage.trees.tree import File
 from agentshelf.text.display import moment as show_time
 
 
 async def restore(
-    view: View, path: str | None, moment: Moment, reason: str | None, *, dry_run: bool, version: str | None = None
+    view: View, path: str | None, moment: ChangeOrTime, reason: str | None, *, dry_run: bool, version: str | None = None
 ) -> Reversal:
     """Make the files at a path, or those of the own tree, as they were. What this replaces stays in history.
 
@@ -32,7 +32,7 @@ async def restore(
     """
     check_text(reason=reason)
     own_tree = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
-    chosen = await choose(view, path) if path else own_tree
+    chosen = await place_or_glob(view, path) if path else own_tree
     mounts = _mounts(view, chosen) if path else [view.access.agent.own]
     await _record_outside_changes(view, chosen, mounts)
 
@@ -99,9 +99,9 @@ def _twins(view: View, then: dict[Place, Revision | None], files: dict[Place, Fi
     return found
 
 
-async def changed_since(view: View, path: str | None, moment: Moment) -> DiffResult:
+async def changed_since(view: View, path: str | None, moment: ChangeOrTime) -> DiffResult:
     """How each file now differs from what it was."""
-    chosen = await choose(view, path)
+    chosen = await place_or_glob(view, path)
     mounts = _mounts(view, chosen)
     await _record_outside_changes(view, chosen, mounts)
     then = await _as_they_were(view, chosen, mounts, moment)
@@ -132,7 +132,7 @@ async def _record_outside_changes(view: View, chosen: Place | Glob, mounts: list
 
 
 async def _as_they_were(
-    view: View, chosen: Place | Glob, mounts: list[Mount], moment: Moment
+    view: View, chosen: Place | Glob, mounts: list[Mount], moment: ChangeOrTime
 ) -> dict[Place, Revision | None]:
     """Each chosen place that may have changed since a moment, with the revision that stood there then."""
     past = view.past
@@ -151,7 +151,7 @@ async def _as_they_were(
     return {place: r for place, r in then.items() if not await _was_saved_before(view, place, moment)}
 
 
-async def _was_saved_before(view: View, place: Place, moment: Moment) -> bool:
+async def _was_saved_before(view: View, place: Place, moment: ChangeOrTime) -> bool:
     """History dates another program's save by when it was noticed. The file's own times may show it to be older."""
     last = await view.past.latest(place) if place.mount.folder else None
     if last is None or last.author != OUTSIDE:

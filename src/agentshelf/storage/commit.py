@@ -45,7 +45,7 @@ NO_LINEAGE = Lineage()
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class CommitStep:
     """What a change does at one path.
 
     Attributes:
@@ -122,7 +122,7 @@ class _RetiredBlob(NamedTuple):
     base_data: bytes | None = None
 
 
-async def commit(store: Store, transaction: Transaction, stamp: Stamp, steps: Sequence[Step]) -> int:
+async def commit(store: Store, transaction: Transaction, stamp: Stamp, steps: Sequence[CommitStep]) -> int:
     """Make the steps as one change, and return its number. Removals are made first, so their names are free."""
     now = from_time(datetime.now(UTC))
     time = from_time(stamp.time) if stamp.time else now
@@ -170,7 +170,7 @@ class _TreeWriter:
         self._revisions: dict[str, _RevisionRow] = {}
         self._retired: dict[int, _RetiredBlob] = {}
 
-    async def apply(self, steps: list[Step], time: int, author: str) -> int:
+    async def apply(self, steps: list[CommitStep], time: int, author: str) -> int:
         """Make the steps, and return how many bytes the tree grew by."""
         current = await self._current_files([step.key for step in steps])
         growth = sum(len(step.data or b"") for step in steps) - sum(len(old.data) for old in current.values())
@@ -227,7 +227,7 @@ class _TreeWriter:
             current |= {key: _CurrentFile(*rest) for key, *rest in rows}
         return current
 
-    def _remove(self, step: Step, old: _CurrentFile | None) -> _CurrentFile:
+    def _remove(self, step: CommitStep, old: _CurrentFile | None) -> _CurrentFile:
         _check_expected(step, old)
         assert old is not None
         self._revisions[step.key] = _RevisionRow(old.path, step.action, other=step.other, mode=step.mode, file=old.file)
@@ -241,10 +241,10 @@ class _TreeWriter:
         names = await Names.around(self._transaction, self._name, new_paths)
         spelt: dict[str, str] = {}
         for path in new_paths:
-            location = names.locate(path)
-            if location.kind != "free":
+            status = names.locate(path)
+            if status.kind != "free":
                 raise ShelfError("bad_path", "That would give a file and a folder the same name. Move one of them.")
-            names.add(spelt.setdefault(path, location.path))
+            names.add(spelt.setdefault(path, status.path))
         return spelt
 
     async def _store_bytes(self, data: bytes, old: _CurrentFile | None) -> tuple[int, str]:
@@ -272,7 +272,7 @@ class _TreeWriter:
         await self._transaction.execute_many("DELETE FROM contents WHERE id = ?", [(blob,) for blob in self._retired])
 
 
-def _check_expected(step: Step, old: _CurrentFile | None) -> None:
+def _check_expected(step: CommitStep, old: _CurrentFile | None) -> None:
     version = old.version if old else None
     if version != step.expected:
         raise OutdatedError

@@ -15,7 +15,7 @@ _MOST_ROWS = 2000
 _CLOCKS_APART = timedelta(seconds=5)
 _QUARTER_HOUR = 15 * 60 * 10**6
 
-Moment = int | datetime
+ChangeOrTime = int | datetime
 """A point in history: just after the change with this number, or a time."""
 
 
@@ -82,7 +82,7 @@ class Selection:
 
     author: str | None = None
     client: str | None = None
-    since: Moment = 0
+    since: ChangeOrTime = 0
     before: int | None = None
     besides: str | None = None
     after: int | None = None
@@ -93,7 +93,7 @@ class Selection:
         """The highest number that a change among them can have."""
         return self.before - 1 if self.before else LATEST
 
-    def up_to(self, moment: Moment) -> Self:
+    def up_to(self, moment: ChangeOrTime) -> Self:
         """Those of these changes that had been made at a moment."""
         return self.between(1, moment) if isinstance(moment, int) else replace(self, until=moment)
 
@@ -232,7 +232,7 @@ async def last_move_to(reader: Reader, tree: str, key: str) -> int:
     return int(change)
 
 
-async def change_at(reader: Reader, tree: str, moment: Moment) -> int:
+async def change_at(reader: Reader, tree: str, moment: ChangeOrTime) -> int:
     """The number of a change just after which the tree was as at that moment."""
     if isinstance(moment, int):
         return moment

@@ -9,7 +9,7 @@ from agentshelf.storage.database import TREE, Reader, in_chunks, placeholders
 
 
 @dataclass(frozen=True, slots=True)
-class Location:
+class PathStatus:
     """What is at a path, and its real spelling. For `under a file`, the path is that file's."""
 
     kind: Literal["file", "folder", "under a file", "free"]
@@ -20,7 +20,7 @@ class Names:
     """Those files and folders of a tree that bear on some paths."""
 
     def __init__(self) -> None:
-        self._known: dict[str, Location] = {}
+        self._known: dict[str, PathStatus] = {}
 
     @classmethod
     async def around(cls, reader: Reader, tree: str, wanted: Iterable[str]) -> Self:
@@ -43,11 +43,11 @@ class Names:
 
     def add(self, path: str) -> None:
         """Take note of a file, and so of the folders that it is in."""
-        self._known[paths.fold(path)] = Location("file", path)
+        self._known[paths.fold(path)] = PathStatus("file", path)
         for folder in paths.parents(path):
-            self._known.setdefault(paths.fold(folder), Location("folder", folder))
+            self._known.setdefault(paths.fold(folder), PathStatus("folder", folder))
 
-    def locate(self, path: str) -> Location:
+    def locate(self, path: str) -> PathStatus:
         """What is at a path. A free one takes the spelling of the folders that exist."""
         found = self._known.get(paths.fold(path))
         if found:
@@ -57,6 +57,6 @@ class Names:
             if found is None:
                 continue
             if found.kind == "file":
-                return Location("under a file", found.path)
-            return Location("free", found.path + path[len(folder) :])
-        return Location("free", path)
+                return PathStatus("under a file", found.path)
+            return PathStatus("free", found.path + path[len(folder) :])
+        return PathStatus("free", path)

@@ -48,7 +48,7 @@ def success(result: Result | str) -> Answer:
     return Answer(text, image=result.image if isinstance(result, ReadResult) else None)
 
 
-def briefed(briefing: Briefing) -> Answer:
+def for_briefing(briefing: Briefing) -> Answer:
     """The answer to a hook that asks a server for its briefing."""
     return Answer(_join({"ok": True, "told": briefing.told}, briefing.text))
 

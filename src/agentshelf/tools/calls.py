@@ -34,4 +34,4 @@ async def call(workspace: Workspace, name: str, given: Mapping[str, object]) -> 
 
 
 async def _brief(workspace: Workspace, start: bool, topic: str = "", told: str = "", cap: int | None = None) -> Answer:
-    return answers.briefed(await context.brief(workspace, topic, None if start else told.split(), cap))
+    return answers.for_briefing(await context.brief(workspace, topic, None if start else told.split(), cap))

@@ -18,12 +18,12 @@ OWN_TREE = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
 
 async def export_folder(view: View, folder: Path, *, progress: Progress) -> ExportReport:
     """Write the own tree as it is at one moment. If anything in `folder` is in the way, nothing is written."""
-    root = real_folder(folder)
+    root = export_root(folder)
     report = ExportReport()
     passed_over = PassedOver()
     async with view.frozen() as snapshot:
         async for file in own_files(snapshot, passed_over):
-            obstacle = unfit_name(file.path) or _obstacle(view, root, file)
+            obstacle = name_obstacle(file.path) or _obstacle(view, root, file)
             if obstacle:
                 report.clashed.append((file.path, obstacle))
         note_left_out(view, report, passed_over)
@@ -47,7 +47,7 @@ async def export_folder(view: View, folder: Path, *, progress: Progress) -> Expo
     return report
 
 
-def real_folder(destination: Path) -> Path:
+def export_root(destination: Path) -> Path:
     """The folder to export to, with links followed. It need not exist yet."""
     root = Path(os.path.realpath(destination))
     if root.exists() and not root.is_dir():
@@ -55,7 +55,7 @@ def real_folder(destination: Path) -> Path:
     return root
 
 
-def unfit_name(path: str) -> str | None:
+def name_obstacle(path: str) -> str | None:
     """Why this system's disks cannot hold a path and what to do, or None if they can."""
     problem = disk.name_problem(path)
     return f"{problem} Rename it in the workspace, with `agentshelf mv`." if problem else None

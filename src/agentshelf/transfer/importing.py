@@ -30,7 +30,7 @@ async def import_folder(view: View, source: Path, to: str, *, overwrite: bool, p
     if not source.is_dir():
         raise ShelfError("not_found", f"{source} is not a folder. Name the folder to import.")
     report = ImportReport()
-    batches = _SourceFolder(view, source.resolve(), top_of(view, to), report).batches()
+    batches = _SourceFolder(view, source.resolve(), destination_folder(view, to), report).batches()
     reason = f"import of {source.resolve().name}".encode(errors="replace").decode()
     try:
         while True:
@@ -44,7 +44,7 @@ async def import_folder(view: View, source: Path, to: str, *, overwrite: bool, p
     return report
 
 
-def top_of(view: View, to: str) -> Place:
+def destination_folder(view: View, to: str) -> Place:
     """The folder to import into."""
     path = paths.parse_pattern(to)
     top = view.access.mount_of(paths.parse(path) if path else "")
@@ -60,7 +60,7 @@ def place_under(view: View, top: Place, name: str) -> Place:
     return view.access.place(f"{top.path}/{name}" if top.path else name, "change")
 
 
-def over_limit(limit: int) -> str:
+def too_large_reason(limit: int) -> str:
     return f"It is over {size(limit)}, the most for a file (limits.file_bytes)."
 
 
@@ -98,8 +98,8 @@ async def _commit(
         clashed = []
         places = [place for place, _ in batch]
         olds = await draft.read_many(places)
-        locations = await draft.view.locate(places)
-        for (place, data), old, location in zip(batch, olds, locations, strict=True):
+        statuses = await draft.view.locate(places)
+        for (place, data), old, status in zip(batch, olds, statuses, strict=True):
             if old and old.data == data:
                 unchanged += 1
             elif old and not overwrite:
@@ -107,7 +107,7 @@ async def _commit(
             else:
                 try:
                     if old is None:
-                        check_free(view, place, location)
+                        check_free(view, place, status)
                     draft.put(place, old, data, "write" if old else "create")
                 except ShelfError as error:
                     if error.code != "bad_path":
@@ -206,9 +206,9 @@ class _SourceFolder:
             raise ShelfError("bad_path", "It is part of the store itself.")
         limit = self._view.store.limits.file_bytes
         if found.st_size > limit:
-            raise ShelfError("too_large", over_limit(limit))
+            raise ShelfError("too_large", too_large_reason(limit))
         data = disk.retry_while_in_use(lambda: _read_bytes(file))
         # It may have grown since its size was looked at.
         if len(data) > limit:
-            raise ShelfError("too_large", over_limit(limit))
+            raise ShelfError("too_large", too_large_reason(limit))
         return data

@@ -11,7 +11,7 @@ from agentshelf.config.settings import Agent
 from agentshelf.errors import ShelfError
 from agentshelf.operations.activity import Tally
 from agentshelf.records import OUTSIDE, OWNER
-from agentshelf.storage.history import Moment
+from agentshelf.storage.history import ChangeOrTime
 from agentshelf.text.moments import parse_moment
 from agentshelf.viewer import html
 from agentshelf.viewer.workspaces import Workspaces
@@ -37,7 +37,7 @@ class Visit:
             raise ShelfError("bad_argument", f"{name} must be a whole number.")
         return int(text or 0) or default
 
-    def moment(self, name: str) -> Moment:
+    def moment(self, name: str) -> ChangeOrTime:
         """A field that holds a time or a change's number. 0 if it is empty."""
         text = self.get(name).strip()
         if not text:

@@ -7,7 +7,7 @@ from agentshelf import paths
 from agentshelf.records import Entry
 from agentshelf.storage import history
 from agentshelf.storage.database import TREE, Reader, Row, in_chunks, placeholders, to_time
-from agentshelf.storage.names import Location, Names
+from agentshelf.storage.names import Names, PathStatus
 from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep
 
 _FEW_ROWS = 32
@@ -39,7 +39,7 @@ class StoredTree:
         found = {paths.fold(file.path): file for chunk in in_chunks(keys) for file in await self._files(chunk)}
         return [found.get(key) for key in keys]
 
-    async def locate(self, wanted: Sequence[str]) -> list[Location]:
+    async def locate(self, wanted: Sequence[str]) -> list[PathStatus]:
         names = await Names.around(self.reader, self.name, wanted)
         return [names.locate(path) for path in wanted]
 

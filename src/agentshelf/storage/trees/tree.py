@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from agentshelf.records import Entry
-from agentshelf.storage.names import Location
+from agentshelf.storage.names import PathStatus
 
 BATCH_BYTES = 2 * 2**20
 
@@ -33,12 +33,12 @@ class Resolved:
     """Where a path leads in a real folder.
 
     Attributes:
-        location: What is there, and the path as the disk spells it.
+        status: What is there, and the path as the disk spells it.
         entry: The path with the links among its folders followed.
         target: The same, with its last name followed too if that is a link.
     """
 
-    location: Location
+    status: PathStatus
     entry: str
     target: str
 
@@ -56,7 +56,7 @@ class Tree(Protocol):
     async def read(self, wanted: Sequence[str]) -> list[File | None]:
         """The file at each path."""
 
-    async def locate(self, wanted: Sequence[str]) -> list[Location]:
+    async def locate(self, wanted: Sequence[str]) -> list[PathStatus]:
         """What is at each path."""
 
     async def versions(self, prefix: str, keep: Keep) -> list[tuple[str, str, str]] | None:

@@ -16,7 +16,7 @@ from agentshelf.storage.history import Revision, Selection
 from agentshelf.storage.trees.folder import ignore
 from agentshelf.storage.trees.folder.root import Root
 from agentshelf.transfer import Progress
-from agentshelf.transfer.exporting import OWN_TREE, note_left_out, own_files, real_folder, unfit_name
+from agentshelf.transfer.exporting import OWN_TREE, export_root, name_obstacle, note_left_out, own_files
 from agentshelf.transfer.git import commits, fsck
 from agentshelf.transfer.git.destination import Destination, open_destination
 from agentshelf.transfer.git.objects import Listing, NestedTree, blob_id
@@ -28,7 +28,7 @@ _MATCH_MESSAGE = "Match the tree as it stands\n\nIts history does not account fo
 async def export_repository(view: View, folder: Path, *, progress: Progress) -> ExportReport:
     """Add a commit for each change since the last export to `folder`, and check the last one out."""
     try:
-        with open_destination(view, real_folder(folder)) as destination:
+        with open_destination(view, export_root(folder)) as destination:
             async with view.frozen() as snapshot:
                 branch = _Branch(snapshot, destination)
                 await branch.add_changes(progress)
@@ -123,7 +123,7 @@ class _Branch:
         if self._root and ignore.is_ignored(self._root, path):
             reason = "The folder's .gitignore names it."
         else:
-            reason = unfit_name(path) or fsck.rejection_reason(path, data)
+            reason = name_obstacle(path) or fsck.rejection_reason(path, data)
         if reason:
             self.skipped[path] = reason
         return not reason

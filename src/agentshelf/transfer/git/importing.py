@@ -20,7 +20,7 @@ from agentshelf.globs import Glob
 from agentshelf.operations.checks import check_free
 from agentshelf.reports import ImportReport
 from agentshelf.storage.commit import Stamp
-from agentshelf.storage.names import Location
+from agentshelf.storage.names import PathStatus
 from agentshelf.storage.trees.tree import File
 from agentshelf.text.display import counted, series
 from agentshelf.transfer import Progress
@@ -28,7 +28,7 @@ from agentshelf.transfer.git import commits
 from agentshelf.transfer.git.edits import Edit, EditFinder, group_edits
 from agentshelf.transfer.git.objects import blob_id
 from agentshelf.transfer.git.repository import blob_bytes, first_parents, not_imported, reading
-from agentshelf.transfer.importing import BATCH_BYTES, BATCH_FILES, OTHER_BYTES, over_limit, top_of
+from agentshelf.transfer.importing import BATCH_BYTES, BATCH_FILES, OTHER_BYTES, destination_folder, too_large_reason
 
 _LFS_POINTER = b"version https://git-lfs."
 
@@ -38,7 +38,7 @@ _Batch = list[tuple[tuple[Edit, ...], bytes]]
 
 async def import_repository(view: View, source: Path, to: str, *, overwrite: bool, progress: Progress) -> ImportReport:
     """Import the commits that no earlier run has, into the folder `to`."""
-    top = top_of(view, to)
+    top = destination_folder(view, to)
     with reading(source):
         repo = Repo(source)
     with repo:
@@ -155,7 +155,7 @@ class _Replay:
     def _problem_with(self, data: bytes) -> str | None:
         limit = self._view.store.limits.file_bytes
         if len(data) > limit:
-            return over_limit(limit)
+            return too_large_reason(limit)
         if data.startswith(_LFS_POINTER):
             return "Its bytes are in Git LFS, not in the commit."
         return None
@@ -166,12 +166,12 @@ class _Replay:
 
         async def work(draft: Draft) -> list[Edit]:
             olds = dict(zip(edits, await draft.read_many(places), strict=True))
-            locations = dict(zip(edits, await draft.view.locate(places), strict=True))
+            statuses = dict(zip(edits, await draft.view.locate(places), strict=True))
             allowed = [edit for edit in edits if self._may_replace(edit, olds[edit])]
             freed = {edit.place.key for edit in allowed if edit.blob is None}
             made = []
             for edit in allowed:
-                if olds[edit] or (edit.blob and await self._has_room(draft, edit, locations[edit], freed)):
+                if olds[edit] or (edit.blob and await self._has_room(draft, edit, statuses[edit], freed)):
                     made.append(edit)
             for group, data in batch:
                 _add_to_draft(draft, [(edit, olds[edit]) for edit in group if edit in made], data)
@@ -202,7 +202,7 @@ class _Replay:
         self._left_alone.add(key)
         return False
 
-    async def _has_room(self, draft: Draft, edit: Edit, found: Location, freed: set[str]) -> bool:
+    async def _has_room(self, draft: Draft, edit: Edit, found: PathStatus, freed: set[str]) -> bool:
         """Whether a new file can be made, once the files at `freed` have gone."""
         if found.kind == "under a file" and paths.fold(found.path) in freed:
             return True

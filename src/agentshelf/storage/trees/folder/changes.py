@@ -18,7 +18,7 @@ from agentshelf.config.settings import folder_of_tree
 from agentshelf.errors import ShelfError
 from agentshelf.records import OUTSIDE
 from agentshelf.storage import history, pending
-from agentshelf.storage.commit import Action, OutdatedError, Stamp, Step, commit
+from agentshelf.storage.commit import Action, CommitStep, OutdatedError, Stamp, commit
 from agentshelf.storage.database import Transaction
 from agentshelf.storage.store import Store
 from agentshelf.storage.trees.folder import FolderTree
@@ -29,7 +29,7 @@ from agentshelf.storage.trees.tree import File
 
 T = TypeVar("T")
 
-Plan = Callable[[Transaction], Awaitable[tuple[list[Step], T]]]
+Plan = Callable[[Transaction], Awaitable[tuple[list[CommitStep], T]]]
 """Reads what it needs and decides on the steps. It is run again if another program saves a file meanwhile."""
 
 _ATTEMPTS = 5
@@ -69,7 +69,7 @@ async def record_outside_changes(store: Store, tree: str, folder: FolderTree, wa
                         seen[file.path] = file.data
         return seen
 
-    async def plan(transaction: Transaction) -> tuple[list[Step], None]:
+    async def plan(transaction: Transaction) -> tuple[list[CommitStep], None]:
         await _record_outside(store, transaction, tree, await differences())
         return [], None
 
@@ -97,8 +97,8 @@ class _FolderChange:
         self._stamp = stamp
         self._token = secrets.token_hex(6)
         self._writers = {tree: FolderWriter(root, self._token) for tree, root in roots.items()}
-        self._in_store: list[Step] = []
-        self._on_disk: dict[str, list[Step]] = {}
+        self._in_store: list[CommitStep] = []
+        self._on_disk: dict[str, list[CommitStep]] = {}
 
     async def make(self, plan: Plan[T]) -> tuple[int | None, T]:
         """Cancelling this calls the change off while it waits or is planned. Once it is pending, it is finished."""
@@ -115,7 +115,7 @@ class _FolderChange:
             change = await store.database.shield.run(self._finish(locks.pop_all()))
             return change, result
 
-    async def _prepare(self, transaction: Transaction, steps: list[Step]) -> None:
+    async def _prepare(self, transaction: Transaction, steps: list[CommitStep]) -> None:
         """Record the bytes that are about to be replaced, and the change as pending."""
         self._in_store = [step for step in steps if step.tree not in self._roots]
         for tree, writer in self._writers.items():
@@ -165,7 +165,7 @@ async def _record_outside(store: Store, transaction: Transaction, tree: str, see
         data, last = seen[path], known.get(key)
         expected = last.version if last else None
         if expected != _version_of(store, data):
-            steps.append(Step(tree, path, _outside_action(last, data), data, expected))
+            steps.append(CommitStep(tree, path, _outside_action(last, data), data, expected))
     if steps:
         await commit(store, transaction, Stamp(OUTSIDE), steps)
 
@@ -178,7 +178,7 @@ def _outside_action(last: history.Revision | None, data: bytes | None) -> Action
     return "create" if last.version is None else "write"
 
 
-async def _inherit_modes(transaction: Transaction, on_disk: dict[str, list[Step]]) -> None:
+async def _inherit_modes(transaction: Transaction, on_disk: dict[str, list[CommitStep]]) -> None:
     """Give new files their old permissions. A private file stays private when it moves or is brought back."""
     moved = {step.before: step.mode for steps in on_disk.values() for step in steps if step.data is None}
     for tree, steps in on_disk.items():
@@ -190,7 +190,7 @@ async def _inherit_modes(transaction: Transaction, on_disk: dict[str, list[Step]
                 steps[index] = replace(step, mode=moved.get(step.data, last_mode))
 
 
-def _bytes_before(steps: Sequence[Step]) -> dict[str, bytes | None]:
+def _bytes_before(steps: Sequence[CommitStep]) -> dict[str, bytes | None]:
     """The bytes at each path before the steps.
 
     A change of spelling has two steps on one file, of which the removal knows its bytes.
@@ -203,7 +203,7 @@ def _version_of(store: Store, data: bytes | None) -> str | None:
     return None if data is None else store.version_of(data)
 
 
-def _intent(store: Store, step: Step) -> pending.Intent:
+def _intent(store: Store, step: CommitStep) -> pending.Intent:
     version = _version_of(store, step.data)
     return pending.Intent(step.path, step.action, step.expected, version, step.other, step.lineage)
 
@@ -218,11 +218,11 @@ async def _recover(store: Store, tree: str, root: Root, *, trust_disk: bool = Tr
         return
     writer = FolderWriter(root, unfinished.token)
 
-    def step_if_made(intent: pending.Intent, old: File | None) -> Step | None:
+    def step_if_made(intent: pending.Intent, old: File | None) -> CommitStep | None:
         writer.clear_up(intent.path)
         with suppress(ShelfError, OSError):
             found = root.resolve(intent.path)
-            there = found.location.kind == "file" and found.location.path == intent.path
+            there = found.status.kind == "file" and found.status.path == intent.path
             data = root.read(found.target) if there else None
             if not trust_disk or _version_of(store, data) != intent.version:
                 return None
@@ -230,10 +230,12 @@ async def _recover(store: Store, tree: str, root: Root, *, trust_disk: bool = Tr
                 # The stored half of the change was never committed, so this file is nowhere now.
                 writer.put(intent.path, None, old.data)
                 return None
-            return Step(tree, intent.path, intent.action, data, intent.expected, intent.other, lineage=intent.lineage)
+            return CommitStep(
+                tree, intent.path, intent.action, data, intent.expected, intent.other, lineage=intent.lineage
+            )
         return None
 
-    def steps_made(olds: list[File | None]) -> list[Step]:
+    def steps_made(olds: list[File | None]) -> list[CommitStep]:
         steps = [step_if_made(intent, old) for intent, old in zip(unfinished.intents, olds, strict=True)]
         return [step for step in steps if step]
 
@@ -250,6 +252,6 @@ async def _recover(store: Store, tree: str, root: Root, *, trust_disk: bool = Tr
         await pending.end(transaction, tree)
 
 
-def _half_of_move(step: Step) -> Step:
+def _half_of_move(step: CommitStep) -> CommitStep:
     """A step of a move whose other step was not made, as a plain deletion or creation."""
-    return Step(step.tree, step.path, "delete" if step.data is None else "create", step.data, step.expected)
+    return CommitStep(step.tree, step.path, "delete" if step.data is None else "create", step.data, step.expected)

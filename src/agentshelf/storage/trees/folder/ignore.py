@@ -31,7 +31,7 @@ def rules_in(root: Root, real: str, prefix: str) -> tuple[IgnoreRule, ...]:
     """The rules of the folder that is at `real`, and was reached as `prefix`. A file that cannot be read has none."""
     with suppress(ShelfError):
         found = root.resolve(f"{real}.gitignore")
-        if found.location.kind == "file":
+        if found.status.kind == "file":
             decoded = encoding.decode(root.read(found.target) or b"")
             if decoded:
                 return _parse(decoded.text, prefix)

@@ -11,7 +11,7 @@ from typing import Literal
 
 from agentshelf import disk, paths
 from agentshelf.errors import Code, ShelfError
-from agentshelf.storage.names import Location
+from agentshelf.storage.names import PathStatus
 from agentshelf.storage.trees.tree import Resolved
 from agentshelf.text.display import series, size
 
@@ -94,7 +94,7 @@ class Root:
         try:
             for index, name in enumerate(names):
                 if kind == "file":
-                    return Resolved(Location("under a file", "/".join(names[:index])), path, path)
+                    return Resolved(PathStatus("under a file", "/".join(names[:index])), path, path)
                 on_disk = self._name_on_disk(target, name, path) if kind == "folder" else None
                 names[index] = on_disk or name
                 entry = target = posixpath.join(target, names[index])
@@ -106,7 +106,7 @@ class Root:
             raise self.failure(path, "reached", error) from None
         spelling = "/".join(names)
         self._check_reachable(spelling, entry, target, found if kind == "file" else None)
-        return Resolved(Location(kind, spelling), entry, target)
+        return Resolved(PathStatus(kind, spelling), entry, target)
 
     def follow(self, link: str, asked: str) -> str:
         """Where a link leads, which must be inside the folder."""

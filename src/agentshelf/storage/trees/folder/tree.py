@@ -15,7 +15,7 @@ from agentshelf import disk, paths
 from agentshelf.errors import ShelfError
 from agentshelf.records import OUTSIDE, Entry
 from agentshelf.storage.database import from_time, to_time
-from agentshelf.storage.names import Location
+from agentshelf.storage.names import PathStatus
 from agentshelf.storage.trees.folder.root import Root
 from agentshelf.storage.trees.folder.scan import Found, Scan
 from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep, Resolved
@@ -62,15 +62,15 @@ class FolderTree:
     async def read(self, wanted: Sequence[str]) -> list[File | None]:
         def read_one(path: str) -> File | None:
             found = self.root.resolve(path)
-            if found.location.kind != "file":
+            if found.status.kind != "file":
                 return None
-            data = self.root.read(found.target, found.location.path)
-            return None if data is None else File(found.location.path, data, self.version_of(data))
+            data = self.root.read(found.target, found.status.path)
+            return None if data is None else File(found.status.path, data, self.version_of(data))
 
         return await self._in_thread(lambda: [read_one(path) for path in wanted])
 
-    async def locate(self, wanted: Sequence[str]) -> list[Location]:
-        return await self._in_thread(lambda: [self.root.resolve(path).location for path in wanted])
+    async def locate(self, wanted: Sequence[str]) -> list[PathStatus]:
+        return await self._in_thread(lambda: [self.root.resolve(path).status for path in wanted])
 
     async def versions(self, prefix: str, keep: Keep) -> None:
         return None
@@ -102,7 +102,7 @@ class FolderTree:
             found = self.root.resolve(folder)
             if found.entry != found.target:
                 raise self._immovable(folder, "is a link")
-            files = sorted(self._all_files(found.location.path), key=paths.fold)
+            files = sorted(self._all_files(found.status.path), key=paths.fold)
             if len(set(map(paths.fold, files))) < len(files):
                 raise self._immovable(folder, "holds names that differ only in case or form")
             return files

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from agentshelf import disk, paths
 from agentshelf.errors import ShelfError
-from agentshelf.storage.commit import OutdatedError, Step
+from agentshelf.storage.commit import CommitStep, OutdatedError
 from agentshelf.storage.names import Names
 from agentshelf.storage.trees.folder.root import Root
 
@@ -29,14 +29,14 @@ class FolderWriter:
         self._reversals: list[Callable[[], object]] = []
         self.has_written = False
 
-    def spell(self, steps: Sequence[Step]) -> list[Step]:
+    def spell(self, steps: Sequence[CommitStep]) -> list[CommitStep]:
         """Check that the disk can take the steps, and spell each new file as the folders that exist are spelt."""
         self._root.open()
         names = Names()
         spelt = []
         for step in steps:
             found = self._root.resolve(step.path)
-            if found.target != found.location.path and found.location.kind != "under a file":
+            if found.target != found.status.path and found.status.kind != "under a file":
                 # History holds bytes and no links, so it could not bring one back.
                 message = "is a link, or lies behind one. Links cannot be moved or deleted: name the file itself."
                 raise ShelfError("bad_path", f"{self._root.prefix}{step.path} {message}")
@@ -50,13 +50,13 @@ class FolderWriter:
             is_new = step.data is not None and step.expected is None
             only_respells = paths.fold(step.other or "") == step.key
             if is_new and not only_respells:
-                path = found.location.path if found.location.kind == "free" else step.path
+                path = found.status.path if found.status.kind == "free" else step.path
                 step = replace(step, path=names.locate(path).path)
                 names.add(step.path)
             spelt.append(step)
         return spelt
 
-    def apply(self, steps: Sequence[Step]) -> None:
+    def apply(self, steps: Sequence[CommitStep]) -> None:
         """Make the steps. What is new is on the disk before anything is removed, unless it needs that one's name."""
         self._root.open()
         move_sources = {step.key: step for step in steps if step.data is None and step.other}
@@ -66,7 +66,7 @@ class FolderWriter:
             if step.data is None:
                 continue
             source = move_sources.get(paths.fold(step.other or ""))
-            if self._root.resolve(step.path).location.kind in ("folder", "under a file"):
+            if self._root.resolve(step.path).status.kind in ("folder", "under a file"):
                 after_removals.append((step, step.data))
             elif source and source.before == step.data:
                 with self._explaining(source.path, "moved"):
@@ -126,7 +126,7 @@ class FolderWriter:
         else:
             self._reversals.append(lambda: self.put(path, data, before))
 
-    def _rename(self, source: Step, step: Step) -> None:
+    def _rename(self, source: CommitStep, step: CommitStep) -> None:
         old, new = self._root.host_path(source.path), self._root.host_path(step.path)
 
         def try_once() -> None:
@@ -185,7 +185,7 @@ class FolderWriter:
     def _expect(self, path: str, data: bytes | None) -> None:
         """Raise unless the file holds `data`. None stands for no file."""
         found = self._root.resolve(path)
-        now = self._root.read(found.target) if found.location.kind == "file" else None
+        now = self._root.read(found.target) if found.status.kind == "file" else None
         if now != data:
             raise OutdatedError
 
