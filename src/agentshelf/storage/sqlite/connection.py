@@ -8,7 +8,11 @@ A trip costs ten times as much as a look-up by key, so there are two shortcuts:
 All else, and every commit, runs in the thread. benchmarks/sqlite_shortcuts.py measures each shortcut by turning it
 off. These are milliseconds for one call, as processor time / wall time, on two cores shared with other work:
 
-FIGURES
+    shortcuts used     read_file     write_file
+    both               0.24 / 1.6    3.3 / 31
+    only the first     0.61 / 7.0    5.0 / 54
+    only the second    0.19 / 1.8    5.0 / 39
+    neither            0.57 / 5.1    6.3 / 65
 """
 
 import asyncio
