@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from agentshelf import open_workspace
 from agentshelf.config import load_config
 from agentshelf.config.mounts import with_folders
 from agentshelf.context import command
@@ -49,7 +50,8 @@ async def test_neither_a_write_nor_a_watcher_runs_the_command(shelf):
     shelf.configure(running("open('ran', 'w').close()"))
     ann = await shelf.agent()
     assert "over its share" in (await ann.write("MEMORY.md", "long\n" * 9000)).notes
-    await resources.state_of(await shelf.view(), resources.CONTEXT)
+    async with open_workspace(store=shelf.store, config=shelf.config) as workspace:
+        await resources.state_of(workspace, resources.CONTEXT)
     assert not (shelf.root / "ran").exists()
     await ann.context()
     assert (shelf.root / "ran").exists()

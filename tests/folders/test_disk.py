@@ -295,9 +295,9 @@ async def test_an_export_leaves_out_what_git_ignores_though_history_holds_it(she
     shelf.configure("workspace: {folder: top}\nlimits: {file_bytes: 1000}")
     await (await shelf.agent()).read(".env")
     assert shelf.run("export", shelf.root / "out", "--git").err == snapshot("""\
-Skipped: big: over the limit on size
-The own tree is a real folder, so what git ignores there is left out.
 Skipped: .env: The folder's .gitignore names it.
+Skipped: big: over the limit on size
 The last commit makes up for what history no longer holds, or never did.
+The own tree is a real folder, so what git ignores there is left out.
 """)
     assert sorted(os.listdir(shelf.root / "out")) == [".git", ".gitignore", "a.md"]

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import threading
+from contextlib import suppress
 
 import anyio
 import pytest
@@ -61,3 +62,24 @@ async def test_a_cancel_scope_leaves_no_lock_held_and_no_half_of_a_move(shelf):
             # This waits for a move that is still being committed.
             await ws.delete_file("none.md")
         assert (await ws.list_files()).count == 3
+
+
+@pytest.mark.both_stores
+async def test_closing_ends_though_other_tasks_keep_writing(shelf):
+    written = []
+
+    async def keep_writing(ws, path):
+        with suppress(ShelfError):
+            while True:
+                await ws.write_file(path, "line", append=True)
+                written.append(path)
+
+    async with asyncio.timeout(60):
+        async with open_workspace(store=shelf.url or shelf.store) as ws:
+            writers = [asyncio.create_task(keep_writing(ws, path)) for path in ("a.md", "b.md")]
+            while len(set(written)) < 2:
+                await asyncio.sleep(0.01)
+        await asyncio.gather(*writers)
+    async with open_workspace(store=shelf.url or shelf.store) as ws:
+        for path in ("a.md", "b.md"):
+            assert (await ws.read_text(path)).text.count("line") == written.count(path)

@@ -48,8 +48,9 @@ class Shield:
             ended.set_result(None)
 
     async def wait(self) -> None:
-        while self._unfinished:
-            await asyncio.wait(self._unfinished)
+        """Wait for the work that has begun by now. Later work is not waited for, or a busy writer could hold us."""
+        if self._unfinished:
+            await asyncio.wait(set(self._unfinished))
 
     def _track(self, future: asyncio.Future[Any]) -> None:
         self._unfinished.add(future)

@@ -109,6 +109,7 @@ class PostgresDatabase:
     async def close(self) -> None:
         try:
             await self.shield.wait()
+            await self.shield.wait()  # For a commit that began during the first wait.
         finally:
             await self.pool.close()
 

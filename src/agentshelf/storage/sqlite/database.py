@@ -122,6 +122,7 @@ class SqliteDatabase:
     async def _close(self) -> None:
         await self.shield.wait()
         self._closed = True
+        await self.shield.wait()  # For what began during the first wait.
         async with AsyncExitStack() as stack:
             stack.callback(self._lock.close)
             if self._connections:
