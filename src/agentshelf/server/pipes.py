@@ -7,6 +7,7 @@ cannot be stopped while it waits. So the event loop watches the pipes itself. On
 import asyncio
 import os
 import stat
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,7 +21,12 @@ class Output:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._writing = asyncio.Lock()
-        self.is_watched = _can_be_watched(descriptor)
+        self._is_watched = _can_be_watched(descriptor)
+
+    def set_blocking(self, blocking: bool) -> None:
+        """Choose whether a write to a full pipe waits. What a thread writes always does."""
+        if sys.platform != "win32" and self._is_watched:
+            os.set_blocking(self._descriptor, blocking)
 
     async def write(self, data: bytes) -> None:
         rest = memoryview(data)
@@ -30,7 +36,7 @@ class Output:
                 rest = rest[written:]
 
     async def _write_some(self, data: memoryview) -> int:
-        if not self.is_watched:
+        if not self._is_watched:
             return await asyncio.to_thread(os.write, self._descriptor, data)
         try:
             return os.write(self._descriptor, data)
@@ -54,13 +60,11 @@ def output() -> Iterator[Output]:
     descriptor = os.dup(1)
     os.dup2(2, 1)
     stream = Output(descriptor)
-    if stream.is_watched:
-        os.set_blocking(descriptor, False)
+    stream.set_blocking(False)
     try:
         yield stream
     finally:
-        if stream.is_watched:
-            os.set_blocking(descriptor, True)
+        stream.set_blocking(True)
         os.dup2(descriptor, 1)
         os.close(descriptor)
 
