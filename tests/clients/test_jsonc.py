@@ -107,6 +107,8 @@ def test_without_comments_and_trailing_commas_it_accepts_only_json(text):
         ('{"a": /* was */ 1}', {"a": True}, '{"a": /* was */ true}'),
         ('{"a": 1, "a": 2}', {"a": 3}, '{"a": 1, "a": 3}'),
         ('{"a": 1,"a": 2}', {}, "{}"),
+        ('[\n {"a": 1},\n // mine\n {"b": 2.0 /* two */}\n]', [{"b": 2.0}], '[\n // mine\n {"b": 2.0 /* two */}\n]'),
+        ("[\n 1,\n 2, // two\n 3,\n 4 // four\n]", [2, 4], "[\n 2, // two\n 4 // four\n]"),
     ],
 )
 def test_layout(before, wanted, after):

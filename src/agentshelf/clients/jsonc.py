@@ -113,6 +113,23 @@ def _mistake(text: str, at: int, expected: str) -> ValueError:
     return ValueError(f"line {line} should have {expected}")
 
 
+def _by_old_index(old: list[Any], new: list[Any]) -> dict[int, Any]:
+    """The items of `new`, each under the index of the item of `old` whose text it takes.
+
+    Items that were removed are passed over, so that those after them keep their own text and comments.
+    """
+    to_remove = len(old) - len(new)
+    items = {}
+    index = 0
+    for item in new:
+        while to_remove > 0 and old[index] != item:
+            to_remove -= 1
+            index += 1
+        items[index] = item
+        index += 1
+    return items
+
+
 class _Editor:
     """Works out the splices that give a text another value, in the layout that the text has."""
 
@@ -125,8 +142,10 @@ class _Editor:
 
     def splices(self, node: _Node, wanted: Any) -> Iterator[_Splice]:
         same_kind = type(wanted) is type(node.value)
-        if same_kind and isinstance(wanted, dict | list):
-            yield from self._members(node, wanted if isinstance(wanted, dict) else dict(enumerate(wanted)))
+        if same_kind and isinstance(wanted, dict):
+            yield from self._members(node, wanted)
+        elif same_kind and isinstance(wanted, list):
+            yield from self._members(node, _by_old_index(node.value, wanted))
         elif not same_kind or wanted != node.value:
             yield node.start, node.end, self._spell(wanted, None if self._one_line else self._indent(node.start))
 
