@@ -223,6 +223,15 @@ def test_disconnect_puts_the_files_back_as_they_were(scratch, client, files):
         assert (scratch.home / path).read_bytes().decode().rstrip() == text.rstrip()
 
 
+@pytest.mark.parametrize(
+    ("path", "flags", "advice"),
+    [(".mcp.json", [], "Add --project."), (".claude.json", ["--project"], "Leave out --project.")],
+)
+def test_disconnect_says_when_the_entry_is_in_the_other_file(scratch, path, flags, advice):
+    scratch.folder("home", {path: '{"mcpServers": {"agentshelf": {"command": "x"}}}'})
+    assert scratch.run("disconnect", "claude-code", *flags).err == f"It is in <root>/home/{path}. {advice}\n"
+
+
 def test_disconnect_leaves_another_program_and_makes_no_file(scratch):
     text = '{"mcpServers": {"memory": {"command": "npx", "args": ["/home/ann/agentshelf"]}}}'
     file = scratch.folder("home", {".cursor/mcp.json": text}) / ".cursor/mcp.json"

@@ -75,10 +75,44 @@ def test_a_forwarded_variable_replaces_its_value():
     assert entry("codex", launch, old) == {"command": "/py", "args": [], "env": {}, "env_vars": ["KEY"]}
 
 
-def test_another_program_keeps_its_name():
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        {"command": "npx"},
+        {"command": "npx", "args": ["server-filesystem", "/home/ann/agentshelf"]},
+        {"command": "/home/ann/agentshelf/.venv/bin/python", "args": ["-m", "other", "serve"]},
+        {"command": "/home/ann/other/scripts/run"},
+        {"url": "https://other.test/mcp"},
+    ],
+)
+def test_another_server_is_neither_replaced_nor_removed(theirs):
+    config = {"mcpServers": {"memory": theirs}}
     with pytest.raises(ShelfError, match="another server called memory"):
-        with_entry({"mcpServers": {"memory": {"command": "npx"}}}, CLIENTS["cursor"], "memory", LAUNCH)
-    assert with_entry({"mcpServers": {"memory": STARTED}}, CLIENTS["cursor"], "memory", Remote(URL))
+        with_entry(config, CLIENTS["cursor"], "memory", LAUNCH)
+    with pytest.raises(ShelfError, match="so it stays"):
+        without_entry(config, CLIENTS["cursor"], "memory")
+
+
+@pytest.mark.parametrize(
+    "ours",
+    [
+        {"command": "/py", "args": ["-P", "-m", "agentshelf", "serve"]},
+        {"command": "C:\\bin\\agentshelf.exe", "args": ["serve"]},
+        {"command": "/home/ann/agentshelf/scripts/run"},
+        {"command": "py", "args": ["C:\\agentshelf-main\\scripts\\run", "--agent", "ann"]},
+        {"command": "sh", "args": ["-c", "cd /srv && agentshelf serve --agent ann"]},
+        {"command": "docker", "args": ["run", "-i", "agentshelf:latest", "serve"]},
+    ],
+)
+def test_each_way_to_start_agentshelf_can_be_replaced_and_removed(ours):
+    config = {"mcpServers": {"memory": ours}}
+    assert with_entry(config, CLIENTS["cursor"], "memory", Remote(URL))["mcpServers"]["memory"]["url"] == URL
+    assert without_entry(config, CLIENTS["cursor"], "memory") == {}
+
+
+@pytest.mark.parametrize("client", ["claude-code", "cursor", "codex", "gemini"])
+def test_an_entry_that_was_given_no_token_can_be_removed(client):
+    assert without_entry(with_entry({}, CLIENTS[client], "far", Remote(URL)), CLIENTS[client], "far") == {}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +24,12 @@ DESKTOP = CLIENTS["claude-desktop"]
 def test_a_path_in_a_folder_that_macos_protects_is_named(tmp_path, path, platform, warned):
     warnings = protected_folder_warnings(DESKTOP, [tmp_path / path], tmp_path, platform)
     assert [str(tmp_path / path) in warning for warning in warnings] == ([True] if warned else [])
+
+
+def test_a_path_on_an_external_drive_is_named(tmp_path):
+    notes = Path("/Volumes/Stick/notes")
+    (warning,) = protected_folder_warnings(DESKTOP, [notes], tmp_path, "darwin")
+    assert str(notes) in warning
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")

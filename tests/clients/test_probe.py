@@ -24,6 +24,17 @@ async def test_a_failure_is_explained(code, ending):
     assert (await message_for(code)).endswith(ending)
 
 
+async def test_the_servers_own_error_is_passed_on():
+    reply = '{"id": "initialize", "error": {"code": -32603, "message": "The disk is full."}}'
+    message = await message_for(f"import sys; print({reply!r}, flush=True); sys.stdin.read()")
+    assert message.endswith("It refused initialize: The disk is full.")
+
+
+async def test_a_missing_working_directory_is_not_blamed_on_the_program(tmp_path):
+    result = await probe.probe(CLIENTS["codex"], Launch(sys.executable, [], {}), str(tmp_path / "gone"))
+    assert f"cwd, {tmp_path / 'gone'}, is not a folder" in result.message
+
+
 async def test_a_silent_server_is_stopped_although_its_child_keeps_the_pipes(monkeypatch, tmp_path):
     monkeypatch.setattr(probe, "START_SECONDS", 1)
     monkeypatch.setattr(probe, "_EXIT_SECONDS", 0.2)

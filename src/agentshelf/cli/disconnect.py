@@ -6,7 +6,8 @@ from agentshelf.cli.app import command
 from agentshelf.cli.connect import ClientArgument, NameOption, ProjectOption, show_backup
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
-from agentshelf.clients import CLIENTS, entries, files, hooks
+from agentshelf.clients import CLIENTS, Client, entries, files, hooks
+from agentshelf.errors import ShelfError
 from agentshelf.text.display import series
 
 
@@ -15,8 +16,6 @@ async def disconnect(
     setup: Setup, which: ClientArgument, name: NameOption = entries.DEFAULT_NAME, project: ProjectOption = False
 ) -> None:
     """Remove this server and its hooks from an MCP client. The files stay."""
-    from agentshelf.clients.connections import find_connections
-
     client = CLIENTS[which]
     servers_file = files.servers_file(client, project=project)
     # Both files are read before either is changed, so that a broken one does not leave the work half done.
@@ -41,6 +40,19 @@ async def disconnect(
         show(f"Restart {client.title}. The agent's files are still in the store.")
         return
     show(f"{name} is not in {servers_file.path}.")
-    others = [connection.name for connection in find_connections(client, project=project) if connection.is_ours]
+    others = _our_names(client, project=project)
     if others:
         say(f"That file has {series(others)}. Choose with --name.")
+    if client.project_file and name in _our_names(client, project=not project):
+        fix = "Leave out --project." if project else "Add --project."
+        say(f"It is in {files.servers_file(client, project=not project).path}. {fix}")
+
+
+def _our_names(client: Client, *, project: bool) -> list[str]:
+    """The names of our entries in the user's file or the project's. A broken file has none."""
+    from agentshelf.clients.connections import find_connections
+
+    try:
+        return [connection.name for connection in find_connections(client, project=project) if connection.is_ours]
+    except ShelfError:
+        return []

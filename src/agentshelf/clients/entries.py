@@ -45,7 +45,7 @@ def with_entry(config: Table, client: Client, name: str, server: Server) -> Tabl
     """A copy of `config` in which `name` leads to `server`. What the user added to that entry stays."""
     config = deepcopy(config)
     entry = ensure_table(ensure_table(config, client.key), name)
-    if _starts_another_program(entry, name) or _calls_another_host(entry, name, server):
+    if _starts_another_program(entry, client, name) or _calls_another_host(entry, name, server):
         message = f"{client.title} has another server called {name}. Choose a different --name, or delete that entry."
         raise ShelfError("exists", message)
     if client.names_transport or "type" in entry:
@@ -71,9 +71,13 @@ def without_entry(config: Table, client: Client, name: str) -> Table:
     entries = all_entries(config, client)
     if name not in entries:
         return config
-    server = server_of(entries.pop(name), client)
-    if name != DEFAULT_NAME and isinstance(server, Launch) and not server.runs_agentshelf:
-        raise ShelfError("exists", f"{client.title}'s server {name} is not agentshelf, so it stays. Check --name.")
+    entry = entries.pop(name)
+    if isinstance(entry, dict):
+        if _starts_another_program(entry, client, name):
+            raise ShelfError("exists", f"{client.title}'s server {name} is not agentshelf, so it stays. Check --name.")
+        if _calls_without_token(entry, client, name):
+            fix = "Check --name, or delete it by hand."
+            raise ShelfError("exists", f"`connect` did not write {client.title}'s server {name}, so it stays. {fix}")
     if not entries:
         del config[client.key]
     prompts = config.get("inputs")
@@ -99,10 +103,18 @@ def _remote_of(entry: Table, client: Client) -> Remote | None:
         return None
 
 
-def _starts_another_program(entry: Table, name: str) -> bool:
+def _starts_another_program(entry: Table, client: Client, name: str) -> bool:
     if name == DEFAULT_NAME or "command" not in entry:
         return False
-    return "agentshelf" not in f"{entry['command']} {entry.get('args')}"
+    server = server_of(entry, client)
+    return not (isinstance(server, Launch) and server.runs_agentshelf)
+
+
+def _calls_without_token(entry: Table, client: Client, name: str) -> bool:
+    """Whether the entry has a URL and no place for a token. `connect` gives one to every entry with a URL."""
+    if name == DEFAULT_NAME or not (entry.get("httpUrl") or entry.get("url")):
+        return False
+    return not _authorization(entry, client) and not refers_to_token(entry, client)
 
 
 def _calls_another_host(entry: Table, name: str, server: Server) -> bool:

@@ -9,7 +9,9 @@ from agentshelf.clients.catalog import Client
 from agentshelf.clients.servers import Launch, Server
 from agentshelf.clients.variables import looks_like_variable
 
-_PROTECTED_ON_MACOS = ("Desktop", "Documents", "Downloads", "Library/CloudStorage", "Library/Mobile Documents")
+_PROTECTED_IN_HOME = ("Desktop", "Documents", "Downloads", "Library/CloudStorage", "Library/Mobile Documents")
+# External and network drives, which macOS protects in the same way.
+_VOLUMES = Path("/Volumes")
 
 
 def protected_folder_warnings(
@@ -23,11 +25,12 @@ def protected_folder_warnings(
         return []
     needed = list(needed)
     warnings = []
-    for name in _PROTECTED_ON_MACOS:
-        inside = [path for path in needed if _is_inside(path, home / name)]
+    protected = [home / name for name in _PROTECTED_IN_HOME]
+    for folder in (*protected, _VOLUMES):
+        inside = [path for path in needed if _is_inside(path, folder)]
         if inside:
             warnings.append(
-                f"macOS may keep {client.title} out of {home / name}, and the server needs {inside[0]}. "
+                f"macOS may keep {client.title} out of {folder}, and the server needs {inside[0]}. "
                 "If it does not start, move that elsewhere and connect again, "
                 "or allow the app under Privacy & Security in System Settings."
             )

@@ -76,6 +76,8 @@ def _environment(client: Client, launch: Launch) -> dict[str, str]:
 
 
 async def _count_local_tools(client: Client, launch: Launch, cwd: str) -> int:
+    if not os.path.isdir(cwd):
+        raise ShelfError("unavailable", f"The entry's cwd, {one_line(cwd)}, is not a folder. Correct or delete it.")
     env = _environment(client, launch)
     program, *args = (expand(word, client, os.environ, keep_unset=True) for word in (launch.command, *launch.args))
     try:
@@ -123,8 +125,12 @@ async def _ask_for_tools(process: Process) -> int:
         await send(id=method, method=method, params=params)
         while True:
             reply = json.loads(await replies.receive_until(b"\n", _MOST_LINE_BYTES))
-            if "id" in reply and reply["id"] == method:
-                return reply["result"]
+            if "id" not in reply or reply["id"] != method:
+                continue
+            if "error" in reply:
+                why = clip(one_line(str(reply["error"]["message"])), 600)
+                raise ShelfError("unavailable", f"It refused {method}: {why}")
+            return reply["result"]
 
     about = {"name": "agentshelf-probe", "version": "1"}
     await call("initialize", {"protocolVersion": remote.PROTOCOL_VERSION, "capabilities": {}, "clientInfo": about})

@@ -10,7 +10,9 @@ from urllib.parse import urlsplit
 from agentshelf.errors import UsageError
 
 TOKEN = "AGENTSHELF_TOKEN"
-_OUR_PROGRAM = re.compile(r"(^|[/\\])agentshelf(\.exe)?$", re.IGNORECASE)
+# The program, the module, or a container's image with its tag.
+_OUR_COMMAND = re.compile(r"(^|[ /\\])agentshelf(\.exe|:[\w.-]+)? serve( |$)", re.IGNORECASE)
+_OUR_SCRIPT = re.compile(r"agentshelf[\w.-]*[/\\]scripts[/\\]run( |$)", re.IGNORECASE)
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 
 
@@ -44,11 +46,10 @@ class Launch:
 
     @property
     def runs_agentshelf(self) -> bool:
-        """Whether the command holds `agentshelf serve`, as in `python -m agentshelf serve`."""
-        for program, following in pairwise([self.command, *self.args]):
-            if following == "serve" and _OUR_PROGRAM.search(program):
-                return True
-        return False
+        """Whether the command holds `agentshelf serve`, as in `python -m agentshelf serve`, or a clone's script."""
+        # One argument may hold a whole command line, for a shell.
+        line = " ".join([self.command, *self.args])
+        return bool(_OUR_COMMAND.search(line) or _OUR_SCRIPT.search(line))
 
 
 @dataclass(frozen=True, slots=True)
