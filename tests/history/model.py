@@ -28,10 +28,14 @@ NO_FILE = Snapshot(0, None, {})
 
 @dataclass(eq=False)
 class File:
-    """One file in one tree. If it `has_travelled`, some of its text was written while it was in another."""
+    """One file in one tree. If it `has_travelled`, some of its text was written while it was in another.
+
+    If it `has_two_pasts`, it was restored to a text that it had held twice. Either time's writers may be blamed.
+    """
 
     life: list[Snapshot] = field(default_factory=list)
     has_travelled: bool = False
+    has_two_pasts: bool = False
 
     @property
     def now(self):

@@ -251,13 +251,20 @@ class Run:
             there = self.model.present().get(path)
             if there not in (None, file) and self.text_of(there.now.records) == self.text_of(records):
                 raise NotModelledError
+            for later in file.life:
+                if (
+                    later.change > change
+                    and later.records != records
+                    and states_of(later.records) == states_of(records)
+                ):
+                    file.has_two_pasts = True
         self.shelf.run("restore", f"shared/{tree}", "--at", change, "--agent", "ann")
         if then:
             self.note(f"restores {tree} to {change}", Change("user", "restore", restores=change), then)
 
     async def blame(self):
         file = self.some_file()
-        if file.has_travelled:
+        if file.has_travelled or file.has_two_pasts:
             raise NotModelledError
         rows = iter(json.loads(self.shelf.run("blame", file.now.path, "--json", "--agent", "ann").out))
         for name, record in file.now.records.items():
