@@ -109,7 +109,7 @@ async def test_git_status_leaves_the_index_alone(shelf):
     [
         ("a.db", None, {"PGPASSWORD": "hush", "PGSSLPASSWORD": "key", "AGENTSHELF_TOKEN": "t", "COPY": "ann:hush"}),
         ("a.db", None, {"AGENTSHELF_STORE": "postgresql://ann:h%40sh@db/x", "PLAIN": "h@sh"}),
-        ("a.db", None, {"DATABASE_URL": "postgresql+asyncpg://ann:hush@db/x", "DSN": "host=db password = 'hush'"}),
+        ("postgresql://ann:hush@db/x", None, {"URL": "postgresql+asyncpg://ann:hush@db/x", "DSN": "password = 'hush'"}),
         ("${URL}", None, {"URL": "postgres://db/x?sslmode=require&password=hush"}),
         ("postgresql://${PGUSER}:${A}-${B}@db/x", None, {"A": "hu", "B": "sh"}),
         ("postgresql://${LOGIN}@db/x", "b.db", {"LOGIN": "ann:hush"}),
@@ -119,6 +119,7 @@ async def test_git_status_leaves_the_index_alone(shelf):
 )
 def test_no_variable_that_holds_the_databases_password_is_passed_on(store, named_store, secrets):
     harmless = {"PATH": "/opt/postgres/bin", "PGUSER": "ann", "REPLICA": "postgresql://ann@db:5432/x"}
+    harmless["APP_DB"] = "postgresql://app:its-own@elsewhere/app"
     config = load_config({"store": store, "context": {"command": ["x"]}}, harmless | secrets, store=named_store)
     assert config.agent("ann").context.command.env == harmless
     assert config.agent("bob", {"context": {"command": ["y"]}}).context.command.env == harmless
@@ -126,5 +127,5 @@ def test_no_variable_that_holds_the_databases_password_is_passed_on(store, named
 
 def test_the_running_command_sees_no_password(scratch):
     scratch.configure(running("import os; print(os.environ['KEPT'], [v for v in os.environ.values() if 'hush' in v])"))
-    scratch.env |= {"KEPT": "kept", "PGPASSWORD": "hush-1", "OTHER": "postgresql://ann:hush-2@db/x"}
+    scratch.env |= {"KEPT": "kept", "PGPASSWORD": "hush-1", "OTHER": "postgresql://ann:hush-1@db/x"}
     assert "kept []" in scratch.run("context").out

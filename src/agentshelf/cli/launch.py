@@ -60,7 +60,7 @@ def for_project(launch: Launch) -> Launch:
 
 def secret_variables(launch: Launch, setup: Setup) -> list[str]:
     """The names of the launch's variables that hold a password."""
-    return [name for name in launch.env if name == _STORE or name in setup.config.secret_variables]
+    return [name for name, value in launch.env.items() if has_password(value) or name in setup.config.secret_variables]
 
 
 def paths_needed(setup: Setup) -> Iterator[Path]:

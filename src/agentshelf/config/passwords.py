@@ -1,4 +1,4 @@
-"""Finding the variables of an environment that hold a database's password."""
+"""Finding the variables of an environment that hold the password of the store's database."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,29 +7,29 @@ from urllib.parse import quote, unquote
 from agentshelf.config.address import passwords_in
 
 _PASSWORD_VARIABLES = ("PGPASSWORD", "PGSSLPASSWORD")
-# Any database's URL, and the `key=value` form that libpq and JDBC also take.
-_CONNECTION_WITH_PASSWORD = re.compile(r"postgres[\w+]*://[^:/@\s]*:[^@\s]+@|\b(ssl)?password\s*=\s*\S", re.IGNORECASE)
 
 
 def password_variables(env: Mapping[str, str], stores: Iterable[str | None], expanded: Iterable[str] = ()) -> set[str]:
-    """The names in `env` whose values give away a database's password.
+    """The names in `env` whose values give away the store's password.
+
+    The password of another database is left alone, since a command may need it.
 
     Args:
         env: The variables to look through.
         stores: The addresses of the stores that are named anywhere.
         expanded: The variables that the config used. One of those may hold only a part of a password.
     """
-    written = [password for store in stores if store for password in passwords_in(store)]
+    addresses = [*stores, env.get("AGENTSHELF_STORE", "").strip()]
+    written = [password for address in addresses if address for password in passwords_in(address)]
     passwords = {unquote(password) for password in written}
     for name, value in env.items():
         if name.upper() in _PASSWORD_VARIABLES:
             passwords.add(value)
-        passwords.update(unquote(password) for password in passwords_in(value.strip()))
     spellings = {*written, *passwords, *(quote(password, safe="", errors="replace") for password in passwords)} - {""}
 
     names = set()
     for name, value in env.items():
-        if _CONNECTION_WITH_PASSWORD.search(value) or any(_holds_word(value, word) for word in spellings):
+        if any(_holds_word(value, word) for word in spellings):
             names.add(name)
     for name in expanded:
         if name in env and any(env[name] in password for password in written):
