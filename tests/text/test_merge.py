@@ -60,6 +60,19 @@ def test_a_merge_never_lands_on_another_record(twist):
     assert 100 * refused <= records.MOST_REFUSED[twist] * len(cases)
 
 
+def test_a_record_that_moved_up_is_not_taken_for_one_that_was_renamed():
+    def plist(**states):
+        record = (
+            "<dict>\n\t<key>name</key>\n\t<string>{}</string>\n\t<key>state</key>\n\t<string>{}</string>\n</dict>\n"
+        )
+        return "".join(record.format(name, state) for name, state in states.items())
+
+    base = plist(shed="closed", drain="open", well="closed")
+    theirs = plist(drain="open", gate="open", well="closed")
+    with pytest.raises(OverlapError):
+        merge(base, theirs, plist(shed="closed", drain="started", well="closed"))
+
+
 def test_bytes_merge_in_any_encoding_and_binary_does_not():
     assert merge_bytes(b"a\nb\n", "A\nb\n".encode("utf-16"), b"a\nB\n") == "A\nB\n".encode("utf-16")
     assert merge_bytes(b"\xe9\na\nb\n", b"\xe9\nA\nb\n", b"\xe9\na\nB\n") == b"\xe9\nA\nB\n"

@@ -5,16 +5,16 @@ record. If that line and all from it to the edit now stand elsewhere, the record
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 _FURTHEST = 50
 
 
 class Landmarks:
-    """Those of an `old` text, and where they are in a `new` one."""
+    """Those of an `old` text, and where they are in a `new` one. A diff has called some old lines `removed`."""
 
-    def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
-        self._old, self._new = old, new
+    def __init__(self, old: Sequence[str], new: Sequence[str], removed: Container[int]) -> None:
+        self._old, self._new, self._removed = old, new, removed
         self._counts, self._new_counts = Counter(old), Counter(new)
         self._new_places = {line: index for index, line in enumerate(new)}
 
@@ -25,7 +25,7 @@ class Landmarks:
         below = self._nearest(range(end, min(end + _FURTHEST, len(self._old))))
         by_above = None if above is None else self._shift_of(above, range(above, end))
         by_below = None if below is None else self._shift_of(below, range(start, below + 1))
-        if by_above is not None and by_above > shift:
+        if by_above is not None and (by_above > shift or above in self._removed):
             return True
         if by_below is not None and by_below < shift:
             return True

@@ -95,7 +95,8 @@ def _edits(was: list[str], now: list[str], new: list[str]) -> list[_Edit]:
 
 def _doubtful_places(was: list[str], now: list[str], edits: list[_Edit]) -> list[range]:
     """The numbers of the current lines on which an incoming edit would land, and which may be another record's."""
-    landmarks = Landmarks(was, now)
+    removed = {index for edit in edits if edit.is_current for index in range(edit.hunk.start, edit.hunk.end)}
+    landmarks = Landmarks(was, now, removed)
     places = []
     shift = 0
     for edit in edits:
