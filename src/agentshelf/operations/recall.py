@@ -25,7 +25,7 @@ async def recall(
 ) -> tuple[list[Passage], list[str]]:
     """The best passages, best first, and notes on them. `since` keeps to files that changed after that moment."""
     # Not at the top, where the stemmer would slow every start.
-    from agentshelf.search import words
+    from agentshelf.search import lines, words
 
     check_range("limit", limit, 1, MOST_PASSAGES)
     moment = read_moment(since or 0, view.access.agent.timezone)
@@ -41,6 +41,8 @@ async def recall(
     if not is_complete:
         notes.append(_UNFINISHED)
     found = await offload(sum(len(each.file.data) for each in recalled), _quote, recalled, language)
+    if recalled:
+        notes += lines.notes_on_guesses([each.text for each in found], recalled[0].hit.weights, parsed, language)
     if not found and is_complete:
         notes.append(_nothing_found(is_narrowed=bool(glob or moment)))
     return found, notes + passed_over.notes()

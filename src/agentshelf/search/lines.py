@@ -1,8 +1,12 @@
 """What the words of a query say about a passage that was found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from agentshelf.search import words
+from agentshelf.search.query import Query
+from agentshelf.search.splitting import words_in
+from agentshelf.search.stemming import stems
+from agentshelf.text.display import clip, series
 
 
 def best_line(passage: str, weights: Mapping[str, float], language: str) -> int:
@@ -12,3 +16,17 @@ def best_line(passage: str, weights: Mapping[str, float], language: str) -> int:
         terms = set(words.terms_of_text(line, language))
         scores.append(sum(weight for term, weight in weights.items() if term in terms))
     return scores.index(max(scores))
+
+
+def notes_on_guesses(passages: Sequence[str], weights: Mapping[str, float], query: Query, language: str) -> list[str]:
+    """A note if terms were looked for that the query does not have. It names them as the passages write them."""
+    guessed = weights.keys() - query.terms.keys()
+    if not guessed:
+        return []
+    stretches = dict.fromkeys(stretch for passage in passages for stretch in passage.split())
+    found = dict.fromkeys(word.text for stretch in stretches for word in words_in(stretch))
+    used = [clip(word, 60) for word in found if guessed.intersection(stems(word, language))]
+    note = "No file that was searched has some of these words, so words like them were tried"
+    if used:
+        note += f": {series(used, most=5)}"
+    return [f"{note}."]

@@ -1,101 +1,82 @@
-"""From text to the terms that recall compares. The index holds them, so a change here needs a new format."""
+"""From text to the terms that recall compares. The index holds them, so a change to them needs a new `_RULES`."""
 
-import re
-import threading
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain, islice
 
-from agentshelf.search import english, passages
+from agentshelf.search import english, passages, stemming
 from agentshelf.search.query import Query
+from agentshelf.search.splitting import words_in
 
-MOST_QUERY_TERMS = 64
-_TERM_LENGTH = 40
-_REMEMBERED_WORDS = 50_000
+MOST_QUERY_TERMS = 400
+"""Enough for a long sentence in a script without spaces, where each character gives two terms."""
 
-_ASCII_WORDS = bytes(ord(each.lower() if each.isascii() and each.isalnum() else " ") for each in map(chr, range(256)))
-# The accents of Latin, Greek and Cyrillic, the vowel points of Hebrew and Arabic, and the soft hyphen.
-_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u064b-\u065f\u00ad]")
-_STROKED = {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe"}
-# Thai, Lao, Burmese, Khmer, kana and Han, which have no spaces, and Hangul, whose words take endings.
-_UNSPACED = re.compile(
-    "[\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-    "\U00020000-\U000323af]+"
-)
-# To `\w`, the vowel signs of Indian scripts are not parts of words.
-_WORD = re.compile("[\\w\u0900-\u0963\u0966-\u0dff]+")
+_RULES = 2
+_SHARE_OF_A_PART = 0.5
+_REMEMBERED_STRETCHES = 50_000
+_LONGEST_REMEMBERED = 40
 
 
-def _load_stemmer() -> Callable[[str], str]:
-    """Snowball's English stemmer: in C where that is installed, else in Python. The two give the same stems."""
-    stem_word: Callable[[str], str]
-    try:
-        from Stemmer import Stemmer
+class _Terms(dict[str, tuple[str, ...]]):
+    """The terms of each stretch of text between spaces, worked out when first asked for. A look-up is far cheaper."""
 
-        stem_word = Stemmer("english", maxCacheSize=0).stemWord
-    except ImportError:
-        from snowballstemmer.english_stemmer import EnglishStemmer
+    def __init__(self, language: str) -> None:
+        self._language = language
 
-        stem_word = EnglishStemmer().stemWord
-    return stem_word
-
-
-class _Stems(dict[str, str]):
-    """The stem of each word, worked out when it is first asked for. A look-up is far cheaper than stemming."""
-
-    def __init__(self) -> None:
-        self._stem_word = _load_stemmer()
-        # A stemmer keeps the word that it is working on, so threads must take turns.
-        self._lock = threading.Lock()
-
-    def __missing__(self, word: str) -> str:
-        with self._lock:
-            if len(self) >= _REMEMBERED_WORDS:
-                self.clear()
-            stem = self._stem_word(english.BASE_FORMS.get(word, word[:_TERM_LENGTH]))
-            if len(word) <= _TERM_LENGTH:
-                self[word] = stem
-        return stem
+    def __missing__(self, stretch: str) -> tuple[str, ...]:
+        terms: list[str] = []
+        for word in words_in(stretch):
+            terms += stemming.stems(word.text, self._language)
+        if len(self) >= _REMEMBERED_STRETCHES:
+            self.clear()
+        if len(stretch) <= _LONGEST_REMEMBERED:
+            self[stretch] = tuple(terms)
+        return tuple(terms)
 
 
-_STEMS = _Stems()
+@cache
+def _terms_in(language: str) -> _Terms:
+    return _Terms(language)
 
 
-def terms_of_file(path: str, text: bytes) -> list[Counter[str]]:
-    """How often each passage has each term. The path counts as a part of the first."""
-    counts = [Counter(_terms(text[start:end].decode())) for start, end in passages.spans(text)]
-    counts[0].update(_terms(path))
-    return counts
-
-
-def terms_of_query(query: str) -> list[str]:
-    """The distinct terms of a query. Stop words, such as `what` and `the`, are dropped unless it has no others."""
-    words = _words(query)
-    keywords = [word for word in words if word not in english.STOP_WORDS]
-    return list(dict.fromkeys(_STEMS[word] for word in keywords or words))
-
-
-def parse_query(text: str, language: str) -> Query:
-    terms = terms_of_query(text)
-    return Query({term: term for term in terms[:MOST_QUERY_TERMS]}, len(terms) > MOST_QUERY_TERMS)
+def edition(language: str) -> str:
+    """A name for all that decides a text's terms. Terms of different editions must never be compared."""
+    return f"{_RULES} {language} {stemming.stemmer_release()}"
 
 
 def terms_of_text(text: str, language: str) -> Iterator[str]:
-    return _terms(text)
+    return chain.from_iterable(map(_terms_in(language).__getitem__, text.split()))
 
 
-def _terms(text: str) -> Iterator[str]:
-    return map(_STEMS.__getitem__, _words(text))
+def terms_of_file(path: str, text: bytes, language: str) -> list[Counter[str]]:
+    """How often each passage has each term. The path counts as a part of the first."""
+    counts = [Counter(terms_of_text(text[start:end].decode(), language)) for start, end in passages.spans(text)]
+    # The extension is no part of the name.
+    name, _, extension = path.rpartition(".")
+    if extension.isalpha():
+        path = f"{name} {extension}"
+    counts[0].update(terms_of_text(path, language))
+    return counts
 
 
-def _words(text: str) -> list[str]:
-    if text.isascii():
-        return text.encode().translate(_ASCII_WORDS).decode().split()
-    text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
-    for letter, plain in _STROKED.items():
-        text = text.replace(letter, plain)
-    words = _WORD.findall(_UNSPACED.sub(" ", text).replace("_", " "))
-    # With no dictionary to find the words, each character stands for one, and so does each pair.
-    for run in _UNSPACED.findall(text):
-        words += [*map(str.__add__, run, run[1:]), *run]
-    return words
+def parse_query(text: str, language: str) -> Query:
+    """What to look for. English stop words, such as `what` and `the`, are dropped unless there are no others."""
+    words = [word for stretch in text.split() for word in words_in(stretch)]
+    if stemming.language_of("the", language) == "english":
+        words = [word for word in words if word.text not in english.STOP_WORDS] or words
+    shares: dict[str, float] = {}
+    plain_words = {}
+    for word in words:
+        terms = stemming.stems(word.text, language)
+        for term in terms:
+            share = _SHARE_OF_A_PART if word.kind == "part" else 1
+            shares[term] = max(shares.get(term, 0), share / len(terms))
+        if terms and word.kind == "plain" and len(shares) <= MOST_QUERY_TERMS:
+            plain_words[word.text] = terms
+    used = dict(islice(shares.items(), MOST_QUERY_TERMS))
+    return Query(used, plain_words, is_cut=len(used) < len(shares))
+
+
+def terms_of_query(text: str, language: str) -> list[str]:
+    return list(parse_query(text, language).terms)

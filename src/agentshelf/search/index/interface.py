@@ -112,7 +112,10 @@ class Index(Protocol):
         """
 
     async def best_passages(self, scopes: Sequence[Scope], query: Query, rank: Ranking) -> list[RankedPassage]:
-        """Count the terms within the scopes, and give the passages that `rank` picks from those counts."""
+        """Count the terms within the scopes, and give the passages that `rank` picks from those counts.
+
+        A word that no file of the scopes has is guessed at, among the words that they do have.
+        """
 
     async def damage(self) -> list[str]:
         """What the index's own check finds wrong. Needs the lock."""

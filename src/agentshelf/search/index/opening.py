@@ -13,19 +13,19 @@ from agentshelf.storage.store import Store
 
 @asynccontextmanager
 async def open_indexer(store: Store, settings: RecallSettings) -> AsyncIterator[Indexer]:
-    indexer = Indexer(store.database, await _index_of(store), store.version_of, settings)
+    indexer = Indexer(store.database, await _index_of(store, settings.language), store.version_of, settings)
     async with indexer.running():
         yield indexer
 
 
-async def _index_of(store: Store) -> Index:
+async def _index_of(store: Store, language: str) -> Index:
     if isinstance(store.database, SqliteDatabase):
-        return SqliteIndex(store.database.file)
+        return SqliteIndex(store.database.file, language)
     # Not at the top, as they need an extra.
     from agentshelf.search.index.postgres import PostgresIndex
     from agentshelf.storage.postgres import PostgresDatabase
 
     assert isinstance(store.database, PostgresDatabase)
-    index = PostgresIndex(store.database)
+    index = PostgresIndex(store.database, language)
     await index.prepare()
     return index

@@ -4,14 +4,14 @@ import asyncio
 import re
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.search.index import counting
-from agentshelf.search.index.counting import COUNT_COLUMNS, FileCounts, Totals
+from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_SHIFT, LENGTH_BITS, FileCounts, Totals
 from agentshelf.search.index.interface import (
     FILE_COLUMNS,
     FileToIndex,
@@ -23,9 +23,9 @@ from agentshelf.search.index.interface import (
     Ranking,
     Scope,
 )
+from agentshelf.search.index.tally import SHORTLIST_COLUMNS, Sieve, Tally, all_but, only
 from agentshelf.search.literals import AllOf, RequiredLiterals
 from agentshelf.search.query import Query
-from agentshelf.search.ranking import Counts
 from agentshelf.storage.database import Reader, Row
 from agentshelf.storage.postgres import PostgresDatabase
 from agentshelf.storage.postgres.connection import Connection
@@ -54,7 +54,8 @@ class _Extract(NamedTuple):
 class PostgresIndex:
     """An `Index` in the store's own database. Call `prepare` before using it."""
 
-    def __init__(self, database: PostgresDatabase) -> None:
+    def __init__(self, database: PostgresDatabase, language: str) -> None:
+        self._language = language
         self._database = database
         self._queue = asyncio.Lock()
         self._writer: Connection | None = None
@@ -97,26 +98,26 @@ class PostgresIndex:
                 self._writer = None
 
     async def mark(self, part: IndexPart, tree: str) -> Mark | None:
-        rows = await self._database.fetch(f"SELECT change, key, seal, newest {_SOURCE}", part, tree)
+        rows = await self._database.fetch(f"SELECT change, key, seal, newest {_SOURCE}", self._name(part), tree)
         return Mark(*rows[0]) if rows else None
 
     async def files(self, part: IndexPart, tree: str) -> list[IndexedFile]:
         query = f"SELECT {FILE_COLUMNS} FROM index_documents WHERE source = (SELECT id {_SOURCE})"
-        return list(map(IndexedFile._make, await self._database.fetch(query, part, tree)))
+        return list(map(IndexedFile._make, await self._database.fetch(query, self._name(part), tree)))
 
     async def update(
         self, part: IndexPart, tree: str, files: Sequence[FileToIndex], gone: Sequence[str], mark: Mark
     ) -> None:
         writer = self._writer
         assert writer
-        extracts = await asyncio.to_thread(lambda: [_extract(part, each) for each in files])
+        extracts = await asyncio.to_thread(lambda: [_extract(part, each, self._language) for each in files])
         # What a crash loses of the index is simply indexed again.
         await writer.run("BEGIN", "SET LOCAL synchronous_commit = off")
         source = await writer.insert(
             "INSERT INTO index_sources (part, tree, change, key, seal, newest) VALUES (?, ?, ?, ?, ?, ?)"
             " ON CONFLICT (part, tree) DO UPDATE SET (change, key, seal, newest)"
             " = (excluded.change, excluded.key, excluded.seal, excluded.newest)",
-            *(part, tree, *mark),
+            *(self._name(part), tree, *mark),
         )
         dropped = await writer.fetch(
             f"DELETE FROM index_documents WHERE source = ? AND name = ANY (?) RETURNING {COUNT_COLUMNS}",
@@ -154,22 +155,28 @@ class PostgresIndex:
         return mark, found
 
     async def best_passages(self, scopes: Sequence[Scope], query: Query, rank: Ranking) -> list[RankedPassage]:
-        counts = Counts()
-        scope_of_source = {}
+        tally = Tally(query, self._language)
+        scope_of_source, sieves = {}, {}
         async with self._database.snapshot() as reader:
             for scope in scopes:
-                rows = await reader.fetch(f"SELECT id, files, passages, terms {_SOURCE}", "words", scope.tree)
+                select = f"SELECT id, files, passages, terms {_SOURCE}"
+                rows = await reader.fetch(select, self._name("words"), scope.tree)
                 if not rows:
                     raise NoIndexError("it was discarded meanwhile")
-                source, *totals = rows[0]
+                source, *of_tree = rows[0]
                 scope_of_source[source] = scope
-                await _count(reader, source, Totals(*totals), scope, list(query.terms), counts)
-            ranked = await asyncio.to_thread(rank, counts)
-            select = f"SELECT id, source, {FILE_COLUMNS} FROM index_documents WHERE id = ANY (?)"
-            rows = await reader.fetch(select, [file for _, file, _ in ranked])
-        files = {file: (scope_of_source[source], IndexedFile(*fields)) for file, source, *fields in rows}
-        weights = counts.passage_weights()
-        return [RankedPassage(*files[file], passage, score, weights) for score, file, passage in ranked]
+                totals, sieves[source] = await _measure(reader, source, Totals(*of_tree), scope)
+                tally.add_totals(totals)
+            await _add_postings(reader, tally, sieves, query.terms)
+            if tally.unknown_words():
+                select = "SELECT string_agg(term, ' ') FROM index_vocabulary WHERE source = ANY (?)"
+                ((terms,),) = await reader.fetch(select, list(sieves))
+                guessed = await asyncio.to_thread(tally.guess, set((terms or "").split()))
+                await _add_postings(reader, tally, sieves, guessed)
+                tally.choose_guesses()
+            shortlist = await asyncio.to_thread(tally.shortlist)
+            rows = await reader.fetch(f"SELECT {SHORTLIST_COLUMNS} FROM index_documents WHERE id = ANY (?)", shortlist)
+        return await asyncio.to_thread(tally.ranked, rows, scope_of_source, rank)
 
     async def damage(self) -> list[str]:
         wrong = await self._database.fetch(
@@ -181,13 +188,16 @@ class PostgresIndex:
     async def discard(self) -> None:
         assert self._writer
         # In the order in which readers come to them, so that neither waits for the other.
-        await self._writer.run("TRUNCATE index_sources, index_documents, index_passages")
+        await self._writer.run("TRUNCATE index_sources, index_documents, index_passages, index_vocabulary")
 
     def move_to_memory(self) -> None:
         """Nothing to do: the index has no disk of its own that could fail."""
 
     def close(self) -> None:
         """Nothing to do: the store closes the connections."""
+
+    def _name(self, part: IndexPart) -> str:
+        return counting.stored_name(part, self._language)
 
 
 async def _add_trigram_index(writer: Connection) -> None:
@@ -201,9 +211,9 @@ async def _add_trigram_index(writer: Connection) -> None:
     )
 
 
-def _extract(part: IndexPart, each: FileToIndex) -> _Extract:
+def _extract(part: IndexPart, each: FileToIndex, language: str) -> _Extract:
     if part == "words":
-        return _Extract(each.file, None, counting.terms_by_passage(each))
+        return _Extract(each.file, None, counting.terms_by_passage(each, language))
     runs = set(_RUN.findall(counting.trigram_text(each)))
     return _Extract(each.file, " ".join(runs), [])
 
@@ -225,20 +235,30 @@ async def _add(writer: Connection, source: int, extracts: Sequence[_Extract]) ->
     await writer.copy("index_documents", ("id", "passages", "terms", "source", "runs", *IndexedFile._fields), file_rows)
     if passage_rows:
         await writer.copy("index_passages", ("document", "number", "length", "terms", "times"), passage_rows)
+        vocabulary = counting.vocabulary_of(terms for extract in extracts for terms in extract.passages)
+        insert = "INSERT INTO index_vocabulary SELECT ?, unnest(?::text[]) ON CONFLICT DO NOTHING"
+        await writer.execute(insert, source, vocabulary)
     return added
 
 
-async def _count(reader: Reader, source: int, tree: Totals, scope: Scope, terms: Sequence[str], counts: Counts) -> None:
-    """Fetch what `count_scope` needs to add a scope to `counts`."""
-    holding = "SELECT document, number, length, times[array_position(terms, ?)] FROM index_passages WHERE terms @> ?"
-    postings = {term: await reader.fetch(holding, f"{source}_{term}", [f"{source}_{term}"]) for term in terms}
-    select = f"SELECT {COUNT_COLUMNS} FROM index_documents WHERE"
+async def _measure(reader: Reader, source: int, tree: Totals, scope: Scope) -> tuple[Totals, Sieve]:
+    """The size of a scope, and a sieve for its passages."""
     if scope.whole:
-        files = await reader.fetch(f"{select} id = ANY (?)", counting.files_in(postings))
-    else:
-        under_prefix = f"{select} source = ? AND name >= ? AND name < ? AND passages > 0"
-        files = await reader.fetch(under_prefix, source, scope.prefix, paths.end_of(scope.prefix))
-    counting.count_scope(counts, scope, tree, files, postings)
+        return tree, all_but(set())
+    select = f"SELECT {COUNT_COLUMNS} FROM index_documents WHERE source = ? AND name >= ? AND name < ? AND passages > 0"
+    files = await reader.fetch(select, source, scope.prefix, paths.end_of(scope.prefix))
+    kept = [file for file in files if scope.keep(file[1])]
+    return counting.totals_of(kept), only({file[0] for file in kept})
+
+
+async def _add_postings(reader: Reader, tally: Tally, sieves: Mapping[int, Sieve], terms: Iterable[str]) -> None:
+    key = f"(document << {FILE_SHIFT}) | (number << {LENGTH_BITS}) | length"
+    select = f"SELECT times[array_position(terms, ?)], array_agg({key}) FROM index_passages WHERE terms @> ? GROUP BY 1"
+    for term in terms:
+        for source, sieve in sieves.items():
+            token = f"{source}_{term}"
+            for times, keys in await reader.fetch(select, token, [token]):
+                tally.add_postings(term, times, sieve(keys))
 
 
 def _condition(required: RequiredLiterals, patterns: list[str]) -> str | None:

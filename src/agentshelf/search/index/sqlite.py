@@ -4,15 +4,16 @@ Deleting from such a table needs the old text. So each indexed revision gets a n
 replaced or deleted ("dead") one are ignored. The index is made anew once dead text outweighs live text.
 """
 
+import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import NamedTuple
 
 from agentshelf import paths
 from agentshelf.search.index import counting
-from agentshelf.search.index.counting import COUNT_COLUMNS, LONGEST_PASSAGE, FileCounts, Totals
+from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_SHIFT, LENGTH_BITS, Totals
 from agentshelf.search.index.file import IndexFile
 from agentshelf.search.index.interface import (
     FILE_COLUMNS,
@@ -25,12 +26,12 @@ from agentshelf.search.index.interface import (
     Ranking,
     Scope,
 )
+from agentshelf.search.index.tally import SHORTLIST_COLUMNS, Sieve, Tally, all_but, only
 from agentshelf.search.literals import AllOf, RequiredLiterals
 from agentshelf.search.query import Query
-from agentshelf.search.ranking import Counts, Posting
-from agentshelf.storage.database import in_chunks, placeholders
+from agentshelf.storage.database import Row, in_chunks, placeholders
 
-FORMAT = 2
+FORMAT = 3
 DEAD_BYTES_IGNORED = 32 * 2**20
 
 _TABLES = (
@@ -39,23 +40,23 @@ _TABLES = (
     " files DEFAULT 0, passages DEFAULT 0, terms DEFAULT 0, live DEFAULT 0, dead DEFAULT 0, UNIQUE (part, tree))",
     "TABLE documents (id INTEGER PRIMARY KEY AUTOINCREMENT, source, name, version, size, time, stamp, passages, terms)",
     "UNIQUE INDEX documents_by_name ON documents (source, name)",
+    "TABLE dead_documents (source, id, PRIMARY KEY (source, id)) WITHOUT ROWID",
     "TRIGGER added AFTER INSERT ON documents BEGIN UPDATE sources SET files = files + (new.passages > 0),"
     " passages = passages + new.passages, terms = terms + new.terms, live = live + new.size WHERE id = new.source; END",
     "TRIGGER dropped AFTER DELETE ON documents BEGIN UPDATE sources SET files = files - (old.passages > 0),"
     " passages = passages - old.passages, terms = terms - old.terms, live = live - old.size,"
-    " dead = dead + old.size WHERE id = old.source; END",
+    " dead = dead + old.size WHERE id = old.source; INSERT INTO dead_documents VALUES (old.source, old.id); END",
     # A row for each document.
     "VIRTUAL TABLE trigrams USING fts5 (text, content='', detail=none, columnsize=0,"
     " tokenize='trigram case_sensitive 1')",
-    # A row for each passage. Its tokens are `source_term_times`, and its number is made of the document's, the
-    # passage's and the passage's length. So one range of tokens tells all that BM25 asks, and of one tree alone.
-    "VIRTUAL TABLE words USING fts5 (text, content='', detail=none, columnsize=0, tokenize=\"ascii tokenchars '_'\")",
+    # A row for each passage, whose number is the passage's key. Its tokens are `source_term_times`. So one range of
+    # tokens tells all that BM25 asks, and of one tree alone.
+    "VIRTUAL TABLE words USING fts5 (text, content='', detail=none, columnsize=0,"
+    " tokenize=\"ascii tokenchars '_-./:+#'\")",
     "VIRTUAL TABLE postings USING fts5vocab (words, instance)",
+    # The terms that a misspelt word is compared with, also those of dead documents.
+    "TABLE vocabulary (source, term, PRIMARY KEY (source, term)) WITHOUT ROWID",
 )
-_PASSAGE_BITS = 20
-_LENGTH_BITS = LONGEST_PASSAGE.bit_length()
-_FILE_SHIFT = _PASSAGE_BITS + _LENGTH_BITS
-_LAST_PASSAGE = 2**_PASSAGE_BITS - 1
 _MOST_TRIGRAMS = 12
 
 
@@ -71,32 +72,34 @@ class SqliteIndex:
 
     shortcoming: str | None = None
 
-    def __init__(self, store: Path | None) -> None:
+    def __init__(self, store: Path | None, language: str) -> None:
+        self._language = language
         self._file = IndexFile(store, FORMAT, _prepare)
 
     def writing(self, patience: float) -> AbstractAsyncContextManager[bool]:
         return self._file.writing(patience)
 
     async def mark(self, part: IndexPart, tree: str) -> Mark | None:
-        source = await self._file.read(lambda connection: _source(connection, part, tree))
+        source = await self._file.read(lambda connection: _source(connection, self._name(part), tree))
         return source.mark if source else None
 
     async def files(self, part: IndexPart, tree: str) -> list[IndexedFile]:
         source = "SELECT id FROM sources WHERE (part, tree) = (?, ?)"
         query = f"SELECT {FILE_COLUMNS} FROM documents WHERE source = ({source})"
-        rows = await self._file.read(lambda connection: connection.execute(query, (part, tree)).fetchall())
+        rows = await self._file.read(lambda connection: connection.execute(query, (self._name(part), tree)).fetchall())
         return list(map(IndexedFile._make, rows or ()))
 
     async def update(
         self, part: IndexPart, tree: str, files: Sequence[FileToIndex], gone: Sequence[str], mark: Mark
     ) -> None:
         def work(connection: sqlite3.Connection) -> bool:
-            connection.execute("INSERT OR IGNORE INTO sources (part, tree) VALUES (?, ?)", (part, tree))
-            ((source,),) = connection.execute("SELECT id FROM sources WHERE part = ? AND tree = ?", (part, tree))
+            which = (self._name(part), tree)
+            connection.execute("INSERT OR IGNORE INTO sources (part, tree) VALUES (?, ?)", which)
+            ((source,),) = connection.execute("SELECT id FROM sources WHERE part = ? AND tree = ?", which)
             names = [(source, name) for name in (*gone, *(each.file.name for each in files))]
             connection.executemany("DELETE FROM documents WHERE source = ? AND name = ?", names)
             if part == "words":
-                _add_words(connection, source, files)
+                _add_words(connection, source, files, self._language)
             else:
                 _add_trigrams(connection, source, files)
             move = "UPDATE sources SET change = ?, key = ?, seal = ?, newest = ? WHERE id = ?"
@@ -126,21 +129,20 @@ class SqliteIndex:
 
     async def best_passages(self, scopes: Sequence[Scope], query: Query, rank: Ranking) -> list[RankedPassage]:
         def work(connection: sqlite3.Connection) -> list[RankedPassage] | None:
-            counts = Counts()
             scope_of_source = {}
             for scope in scopes:
-                source = _source(connection, "words", scope.tree)
+                source = _source(connection, self._name("words"), scope.tree)
                 if source is None:
                     return None
                 scope_of_source[source.id] = scope
-                _count(connection, source.id, scope, list(query.terms), counts)
-            passages = []
-            weights = counts.passage_weights()
-            select = f"SELECT source, {FILE_COLUMNS} FROM documents WHERE id = ?"
-            for score, file, number in rank(counts):
-                ((source_id, *fields),) = connection.execute(select, (file,))
-                passages.append(RankedPassage(scope_of_source[source_id], IndexedFile(*fields), number, score, weights))
-            return passages
+            tally = Tally(query, self._language)
+            _fill(connection, tally, scope_of_source, query)
+            rows: list[Row] = []
+            for numbers in in_chunks(tally.shortlist()):
+                rows += connection.execute(
+                    f"SELECT {SHORTLIST_COLUMNS} FROM documents WHERE id IN ({placeholders(numbers)})", numbers
+                )
+            return tally.ranked(rows, scope_of_source, rank)
 
         passages = await self._file.read(work)
         if passages is None:
@@ -166,13 +168,16 @@ class SqliteIndex:
     def close(self) -> None:
         self._file.close()
 
+    def _name(self, part: IndexPart) -> str:
+        return counting.stored_name(part, self._language)
+
 
 def _prepare(connection: sqlite3.Connection) -> None:
     for table in _TABLES:
         connection.execute(f"CREATE {table}")
 
 
-def _source(connection: sqlite3.Connection, part: IndexPart, tree: str) -> _Source | None:
+def _source(connection: sqlite3.Connection, part: str, tree: str) -> _Source | None:
     query = "SELECT id, change, key, seal, newest FROM sources WHERE part = ? AND tree = ?"
     row = connection.execute(query, (part, tree)).fetchone()
     return _Source(row[0], Mark(*row[1:])) if row else None
@@ -189,45 +194,61 @@ def _add_trigrams(connection: sqlite3.Connection, source: int, files: Sequence[F
     connection.executemany("INSERT INTO trigrams (rowid, text) VALUES (?, ?)", rows)
 
 
-def _add_words(connection: sqlite3.Connection, source: int, files: Sequence[FileToIndex]) -> None:
+def _add_words(connection: sqlite3.Connection, source: int, files: Sequence[FileToIndex], language: str) -> None:
     rows = []
+    all_passages = []
     for each in files:
-        passages = counting.terms_by_passage(each)[:_LAST_PASSAGE]
+        passages = counting.terms_by_passage(each, language)
+        all_passages += passages
         file = _add(connection, source, each.file, len(passages), sum(terms.total() for terms in passages))
         for number, terms in enumerate(passages):
-            rowid = (file << _PASSAGE_BITS | number) << _LENGTH_BITS | counting.passage_length(terms)
+            key = file << FILE_SHIFT | number << LENGTH_BITS | counting.passage_length(terms)
             tokens = " ".join([f"{source}_{term}_{times}" for term, times in terms.items()])
-            rows.append((rowid, tokens))
+            rows.append((key, tokens))
     connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
+    vocabulary = [(source, term) for term in counting.vocabulary_of(all_passages)]
+    connection.executemany("INSERT OR IGNORE INTO vocabulary VALUES (?, ?)", vocabulary)
 
 
-def _count(connection: sqlite3.Connection, source: int, scope: Scope, terms: Sequence[str], counts: Counts) -> None:
-    """Fetch what `count_scope` needs to add a scope to `counts`."""
-    (totals,) = connection.execute("SELECT files, passages, terms FROM sources WHERE id = ?", (source,))
-    postings = {term: _postings(connection, f"{source}_{term}_") for term in terms}
-    select = f"SELECT {COUNT_COLUMNS} FROM documents WHERE"
-    files: list[FileCounts] = []
+def _fill(connection: sqlite3.Connection, tally: Tally, scope_of_source: Mapping[int, Scope], query: Query) -> None:
+    """Add to a tally all that it asks for."""
+    sieves = {}
+    for source, scope in scope_of_source.items():
+        totals, sieves[source] = _measure(connection, source, scope)
+        tally.add_totals(totals)
+    _add_postings(connection, tally, sieves, query.terms)
+    if tally.unknown_words():
+        vocabulary: set[str] = set()
+        select = "SELECT group_concat(term, ' ') FROM vocabulary WHERE source = ?"
+        for source in sieves:
+            ((terms,),) = connection.execute(select, (source,))
+            vocabulary.update((terms or "").split())
+        _add_postings(connection, tally, sieves, tally.guess(vocabulary))
+        tally.choose_guesses()
+
+
+def _measure(connection: sqlite3.Connection, source: int, scope: Scope) -> tuple[Totals, Sieve]:
+    """The size of a scope, and a sieve for its passages."""
     if scope.whole:
-        for numbers in in_chunks(counting.files_in(postings)):
-            files += connection.execute(f"{select} id IN ({placeholders(numbers)})", numbers)
-    else:
-        under_prefix = f"{select} source = ? AND name >= ? AND name < ?"
-        files += connection.execute(under_prefix, (source, scope.prefix, paths.end_of(scope.prefix)))
-    counting.count_scope(counts, scope, Totals(*totals), files, postings)
+        (totals,) = connection.execute("SELECT files, passages, terms FROM sources WHERE id = ?", (source,))
+        ((dead,),) = connection.execute("SELECT group_concat(id) FROM dead_documents WHERE source = ?", (source,))
+        return Totals(*totals), all_but(set(json.loads(f"[{dead or ''}]")))
+    select = f"SELECT {COUNT_COLUMNS} FROM documents WHERE source = ? AND name >= ? AND name < ?"
+    files = connection.execute(select, (source, scope.prefix, paths.end_of(scope.prefix)))
+    kept = [file for file in files if scope.keep(file[1])]
+    return counting.totals_of(kept), only({file[0] for file in kept})
 
 
-def _postings(connection: sqlite3.Connection, start: str) -> list[Posting]:
-    """The passages that have a token which begins with `start`."""
+def _add_postings(
+    connection: sqlite3.Connection, tally: Tally, sieves: Mapping[int, Sieve], terms: Iterable[str]
+) -> None:
     # A row for each token takes half the time of a row for each passage.
-    query = "SELECT term, group_concat(doc) FROM postings WHERE term >= ? AND term <= ? GROUP BY term"
-    postings = []
-    for token, rowids in connection.execute(query, (start, f"{start}:")):
-        times = int(token.removeprefix(start))
-        postings += [
-            (rowid >> _FILE_SHIFT, rowid >> _LENGTH_BITS & _LAST_PASSAGE, rowid & LONGEST_PASSAGE, times)
-            for rowid in map(int, rowids.split(","))
-        ]
-    return postings
+    select = "SELECT term, group_concat(doc) FROM postings WHERE term >= ? AND term <= ? GROUP BY term"
+    for term in terms:
+        for source, sieve in sieves.items():
+            start = f"{source}_{term}_"
+            for token, keys in connection.execute(select, (start, f"{start}:")):
+                tally.add_postings(term, int(token.removeprefix(start)), sieve(json.loads(f"[{keys}]")))
 
 
 def _expression(required: RequiredLiterals) -> str:

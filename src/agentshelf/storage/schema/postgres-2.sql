@@ -15,6 +15,17 @@ CREATE TABLE undos (
     PRIMARY KEY (file, change, undo)
 );
 
+-- For recall: the terms that a misspelt word is compared with. On SQLite they are in the index's own file.
+CREATE TABLE index_vocabulary (
+    source BIGINT NOT NULL,
+    term   TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (source, term)
+);
+ALTER TABLE index_vocabulary ALTER term SET STATISTICS 0;
+
+-- Format 1 made its terms by other rules. The index is built again.
+TRUNCATE index_sources, index_documents, index_passages;
+
 -- A server of format 1 answers with this error's code, and points to the database's log.
 CREATE FUNCTION refuse_format_1() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN

@@ -48,10 +48,11 @@ async def _exact(visit: Visit, pattern: str, glob: str | None) -> dict[str, obje
 async def _ranked(visit: Visit, query: str, glob: str | None) -> dict[str, object]:
     count = recall.MOST_PASSAGES if visit.get("all") else PASSAGES
     passages, notes = await recall.recall(visit.view, query, glob, count)
-    terms = set(words.terms_of_query(query[: recall.QUERY_LENGTH]))
+    language = visit.view.indexer.settings.language
+    terms = set(words.terms_of_query(query[: recall.QUERY_LENGTH], language))
 
     def mark(text: str) -> marks.Pieces:
-        telling = {word for word in set(_WORD.findall(text)) if terms.intersection(words.terms_of_query(word))}
+        telling = {word for word in set(_WORD.findall(text)) if terms.intersection(words.terms_of_text(word, language))}
         return marks.marked(text, (found.span() for found in _WORD.finditer(text) if found[0] in telling))
 
     return {

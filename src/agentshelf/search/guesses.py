@@ -1,0 +1,86 @@
+"""What a word that no file has may stand for: another spelling, two words, or a part of a compound."""
+
+from collections.abc import Iterator, Set
+from itertools import groupby
+from string import ascii_lowercase
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from agentshelf.search.folding import plain_letters
+from agentshelf.search.stemming import stems
+
+Guess = tuple[str, ...]
+"""Terms that may stand for a word, if one passage has them all."""
+
+# The shorter a word is, the more other words are near it by chance. So each kind of guess needs some length.
+_FOR_ONE_SLIP = 5
+_FOR_A_WRONG_FIRST_LETTER = 7
+_FOR_TWO_SLIPS = 8
+_FOR_THE_MIDDLE_OF_A_COMPOUND = 5
+_SHORTEST_PART = 3
+
+
+def guesses_at(word: str, vocabulary: Set[str], language: str) -> list[Guess]:
+    """The guesses that the vocabulary has the terms for, likeliest first. Each is made without regard to the others."""
+    word = plain_letters(word)
+    guesses: list[Guess] = [(term,) for term in _respellings(word, vocabulary, language)]
+    guesses += _splits(word, vocabulary, language)
+    guesses += [(term,) for term in _compounds(word, vocabulary, language)]
+    return list(dict.fromkeys(guesses))
+
+
+def _respellings(word: str, vocabulary: Set[str], language: str) -> list[str]:
+    # A slip in an ending keeps the stemmer from cutting it off, so the word is mended before it is stemmed.
+    mended = [stems(spelling, language)[0] for spelling in _one_slip_away(word)]
+    found = [term for term in mended if term in vocabulary]
+    stem = stems(word, language)[0]
+    if len(stem) >= _FOR_ONE_SLIP:
+        near = process.extract_iter(stem, vocabulary, scorer=OSA.distance, score_cutoff=2)
+        for slips, term in sorted((slips, term) for term, slips, _ in near if term[0] == stem[0]):
+            if slips == 1 or len(stem) >= _FOR_TWO_SLIPS or _without_doubles(term) == _without_doubles(stem):
+                found.append(term)
+    return found
+
+
+def _without_doubles(word: str) -> str:
+    return "".join(letter for letter, _ in groupby(word))
+
+
+def _one_slip_away(word: str) -> Iterator[str]:
+    """The word with two letters swapped, or with one left out, added or replaced."""
+    for at in range(len(word) - 1):
+        yield word[:at] + word[at + 1] + word[at] + word[at + 2 :]
+    letters = ascii_lowercase if word.isascii() else sorted(set(word))
+    first = 0 if len(word) >= _FOR_A_WRONG_FIRST_LETTER else 1
+    if len(word) >= _FOR_ONE_SLIP:
+        for at in range(first, len(word) + 1):
+            yield word[:at] + word[at + 1 :]
+            for letter in letters:
+                yield word[:at] + letter + word[at:]
+                yield word[:at] + letter + word[at + 1 :]
+
+
+def _splits(word: str, vocabulary: Set[str], language: str) -> Iterator[Guess]:
+    """The ways to read a word as two, such as `watertank`."""
+    for at in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1):
+        pair = (stems(word[:at], language)[0], stems(word[at:], language)[0])
+        if pair[0] in vocabulary and pair[1] in vocabulary:
+            yield pair
+
+
+def _compounds(word: str, vocabulary: Set[str], language: str) -> list[str]:
+    """The longer terms that a word is a part of, shortest first."""
+    stem = stems(word, language)[0]
+    part = stem if len(stem) >= _FOR_THE_MIDDLE_OF_A_COMPOUND else word
+    start = word[:_SHORTEST_PART]
+    found = []
+    for term in [term for term in vocabulary if start in term]:
+        is_first = term.startswith(part) and len(term) >= len(part) + _SHORTEST_PART
+        is_inside = len(part) >= _FOR_THE_MIDDLE_OF_A_COMPOUND and part in term[_SHORTEST_PART:]
+        # A compound may lose more of its end than the word alone does: `rainwater` has the stem `rainwat`.
+        at = term.rfind(start)
+        is_last = at >= _SHORTEST_PART and term in (term[:at] + stem, stems(term[:at] + word, language)[0])
+        if is_first or is_inside or is_last:
+            found.append(term)
+    return sorted(found, key=lambda term: (len(term), term))

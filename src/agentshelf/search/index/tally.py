@@ -1,0 +1,156 @@
+"""Gathering what an index has on a query's terms, and making of it the `Counts` that passages are ranked by."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence, Set
+from itertools import islice
+
+from agentshelf.search.index.counting import FILE_SHIFT, LAST_PASSAGE, LENGTH_BITS, LONGEST_PASSAGE, Totals, is_wordlike
+from agentshelf.search.index.interface import FILE_COLUMNS, IndexedFile, RankedPassage, Ranking, Scope
+from agentshelf.search.query import Query
+from agentshelf.search.ranking import LENGTH_WEIGHT, SATURATION, Counts, Holders
+from agentshelf.storage.database import Row
+
+MOST_FILES_RANKED = 1000
+"""If more files than this have a term, only those with the best passages are ranked in full."""
+
+SHORTLIST_COLUMNS = f"id, source, terms, {FILE_COLUMNS}"
+
+_SHORTEST_GUESSED = 4
+_LONGEST_GUESSED = 40
+_MOST_WORDS_GUESSED = 8
+_GUESSES_FOR_A_WORD = 5
+_SHARE_OF_A_GUESS = 0.5
+
+Sieve = Callable[[list[int]], list[int]]
+"""Keeps those passage keys whose files are in a scope."""
+
+
+def only(files: Set[int]) -> Sieve:
+    return lambda keys: [key for key in keys if key >> FILE_SHIFT in files]
+
+
+def all_but(files: Set[int]) -> Sieve:
+    if not files:
+        return lambda keys: keys
+    return lambda keys: [key for key in keys if key >> FILE_SHIFT not in files]
+
+
+class Tally:
+    """One recall's counts. Nothing outside its scopes gets in, so no hidden file sways a score or a guess.
+
+    An index adds each scope's totals and the postings of `query.terms`. If there are `unknown_words`, it adds the
+    postings of what `guess` gives, and calls `choose_guesses`. Last, it looks up the `shortlist` for `ranked`.
+    """
+
+    def __init__(self, query: Query, language: str) -> None:
+        self._query = query
+        self._language = language
+        self._counts = Counts(shares=dict(query.terms))
+        # For each term: how often a passage has it, with the keys of such passages.
+        self._postings: defaultdict[str, list[tuple[int, list[int]]]] = defaultdict(list)
+        self._guesses: list[list[tuple[str, ...]]] = []
+
+    def add_totals(self, totals: Totals) -> None:
+        self._counts.files += totals.files
+        self._counts.passages += totals.passages
+        self._counts.terms += totals.terms
+
+    def add_postings(self, term: str, times: int, keys: list[int]) -> None:
+        """Add the keys of passages that have a term so many times. They must have passed their scope's sieve."""
+        if keys:
+            self._postings[term].append((times, keys))
+
+    def unknown_words(self) -> list[str]:
+        """The words of the query that no file has, and that are worth a guess."""
+        unknown = [
+            word
+            for word, terms in self._query.plain_words.items()
+            if _SHORTEST_GUESSED <= len(word) <= _LONGEST_GUESSED
+            and is_wordlike(word)
+            and not any(self._postings[term] for term in terms)
+        ]
+        return unknown[:_MOST_WORDS_GUESSED]
+
+    def guess(self, vocabulary: Set[str]) -> set[str]:
+        """More terms to add the postings of. The vocabulary may also have terms of hidden and deleted files."""
+        # Imported late, as most commands guess nothing.
+        from agentshelf.search.guesses import guesses_at
+
+        self._guesses = [guesses_at(word, vocabulary, self._language) for word in self.unknown_words()]
+        terms = {term for guesses in self._guesses for guess in guesses for term in guess}
+        return terms - self._query.terms.keys()
+
+    def choose_guesses(self) -> None:
+        """Count the likeliest guesses among those that the scopes have."""
+        for guesses in self._guesses:
+            for guess in islice(filter(self._is_in_a_passage, guesses), _GUESSES_FOR_A_WORD):
+                for term in guess:
+                    self._counts.shares.setdefault(term, _SHARE_OF_A_GUESS)
+
+    def shortlist(self) -> list[int]:
+        """The numbers of the files to rank."""
+        files: set[int] = set()
+        for term in self._counts.shares:
+            groups = self._postings[term]
+            holding = {key >> FILE_SHIFT for _, keys in groups for key in keys}
+            self._counts.holders[term] = Holders(sum(len(keys) for _, keys in groups), len(holding))
+            if len(files) <= MOST_FILES_RANKED:
+                files |= holding
+        if len(files) <= MOST_FILES_RANKED:
+            return sorted(files)
+        return _files_of_the_best(self._passage_scores())
+
+    def ranked(self, rows: Sequence[Row], scope_of_source: Mapping[int, Scope], rank: Ranking) -> list[RankedPassage]:
+        """The passages that `rank` picks. `rows` has the `SHORTLIST_COLUMNS` of each file of the shortlist."""
+        files, lengths = {}, {}
+        for number, source, terms, *fields in rows:
+            scope, file = scope_of_source[source], IndexedFile(*fields)
+            # Even in a whole tree, a mount may cover a file.
+            if scope.keep(file.name):
+                files[number] = (scope, file)
+                lengths[number] = terms
+        counts = self._counts_for(lengths)
+        weights = counts.passage_weights()
+        return [RankedPassage(*files[file], passage, score, weights) for score, file, passage in rank(counts)]
+
+    def _counts_for(self, lengths: Mapping[int, int]) -> Counts:
+        """The counts for some files, given the number of terms in each."""
+        self._counts.lengths = dict(lengths)
+        for term in self._counts.shares:
+            self._counts.postings[term] = [
+                (key >> FILE_SHIFT, key >> LENGTH_BITS & LAST_PASSAGE, key & LONGEST_PASSAGE, times)
+                for times, keys in self._postings[term]
+                for key in keys
+                if key >> FILE_SHIFT in lengths
+            ]
+        return self._counts
+
+    def _is_in_a_passage(self, terms: Sequence[str]) -> bool:
+        holders = [{key for _, keys in self._postings[term] for key in keys} for term in terms]
+        return bool(set.intersection(*holders))
+
+    def _passage_scores(self) -> dict[int, float]:
+        """The BM25 of each passage, by its key. Unlike that of its file, it needs no look-up."""
+        scores: dict[int, float] = {}
+        score_of = scores.get
+        per_term = SATURATION * LENGTH_WEIGHT * self._counts.passages / self._counts.terms
+        for term, weight in self._counts.passage_weights().items():
+            for times, keys in self._postings[term]:
+                above, below = weight * times, times + SATURATION * (1 - LENGTH_WEIGHT)
+                for key in keys:
+                    scores[key] = score_of(key, 0.0) + above / (below + per_term * (key & LONGEST_PASSAGE))
+        return scores
+
+
+def _files_of_the_best(scores: Mapping[int, float]) -> list[int]:
+    """The `MOST_FILES_RANKED` files that have the best passages. Among equals, those that were indexed later."""
+    passages = 2 * MOST_FILES_RANKED
+    while True:
+        least = heapq.nlargest(passages, scores.values())[-1]
+        best = sorted([(score, key) for key, score in scores.items() if score >= least], reverse=True)
+        files = list(dict.fromkeys(key >> FILE_SHIFT for _, key in best))
+        if len(files) >= MOST_FILES_RANKED or len(best) == len(scores):
+            return files[:MOST_FILES_RANKED]
+        # A few long files have most of these passages.
+        passages *= 4
