@@ -22,14 +22,14 @@ class _Revision(NamedTuple):
 
 
 async def fill_in(transaction: Transaction) -> None:
+    """Fill in the columns and the table that format 2 adds, from the history that format 1 kept."""
     for (tree,) in await transaction.fetch("SELECT id FROM trees"):
-        files = _Files()
+        files = _FileTracker()
         async for changes in _changes_of(transaction, tree):
-            rows = [
-                (file, displaced, revision.change, tree, revision.key)
-                for change in changes
-                for revision, file, displaced in files.follow(change)
-            ]
+            rows = []
+            for change in changes:
+                for revision, file, displaced in files.follow(change):
+                    rows.append((file, displaced, revision.change, tree, revision.key))
             update = "UPDATE revisions SET file = ?, displaced = ? WHERE change = ? AND tree = ? AND key = ?"
             await transaction.execute_many(update, rows)
     await transaction.execute(
@@ -59,7 +59,10 @@ async def _changes_of(transaction: Transaction, tree: int) -> AsyncIterator[list
 
 
 async def _record_undos(transaction: Transaction) -> None:
-    """Format 1 tells what an undo took back only by its reason, and only if it was given no other."""
+    """Fill in the table `undos`.
+
+    Format 1 tells what an undo took back only by its reason, and only if it was given no other.
+    """
     rows = []
     for undo, reason in await transaction.fetch("SELECT id, reason FROM changes WHERE reason LIKE 'undo of change %'"):
         found = _USUAL_REASON.fullmatch(reason)
@@ -73,31 +76,33 @@ async def _record_undos(transaction: Transaction) -> None:
     )
 
 
-class _Files:
-    """The files of one tree, as its changes go by."""
+class _FileTracker:
+    """Follows which file is at each key of one tree, through its changes from the oldest on."""
 
     def __init__(self) -> None:
-        self._at: dict[str, int] = {}
+        self._file_at: dict[str, int] = {}
         self._present: set[int] = set()
-        self._last_at: dict[str, int] = {}
+        self._last_file_at: dict[str, int] = {}
         # The files that have held each version, with the key that they then had.
         self._holders: dict[str | None, dict[tuple[int, str], None]] = {}
 
     def follow(self, change: list[_Revision]) -> list[tuple[_Revision, int, int | None]]:
         """Each revision of the next change, with its file and the file that it displaced."""
         touched = [revision.key for revision in change]
-        before = {key: self._at.pop(key) for key in touched if key in self._at}
+        before = {key: self._file_at.pop(key) for key in touched if key in self._file_at}
         self._present.difference_update(before.values())
-        self._last_at.update(before)
+        self._last_file_at.update(before)
 
         files: dict[str, int] = {}
         puts = [revision for revision in change if revision.blob is not None]
         # Those that are sure come first, so that no guess takes their file.
         for find in (self._moved_or_changed, self._brought_back, self._carried_on):
             for revision in puts:
-                file = None if revision.key in files else find(revision, before)
+                if revision.key in files:
+                    continue
+                file = find(revision, before)
                 if file is not None:
-                    files[revision.key] = self._at[revision.key] = file
+                    files[revision.key] = self._file_at[revision.key] = file
                     self._present.add(file)
                     self._holders.setdefault(revision.version, {})[file, revision.key] = None
 
@@ -106,10 +111,12 @@ class _Files:
             # A removal whose file was erased belongs to none.
             was = before.get(revision.key, 0)
             file = files.get(revision.key, was)
-            found.append((revision, file, was if was not in (0, file) else None))
+            displaced = None if was in (0, file) else was
+            found.append((revision, file, displaced))
         return found
 
     def _moved_or_changed(self, revision: _Revision, before: dict[str, int]) -> int | None:
+        """The file that a revision moved here, or changed in place."""
         if revision.other:
             return before.get(paths.fold(revision.other))
         file = before.get(revision.key)
@@ -124,8 +131,11 @@ class _Files:
         return next((file for file, key in holders if key == revision.key and file not in self._present), None)
 
     def _carried_on(self, revision: _Revision, before: dict[str, int]) -> int | None:
-        """An undo that brings new bytes changed the file that was last at its path. All else is a new file."""
-        last = self._last_at.get(revision.key)
+        """The file of any other revision. That is a new one, numbered like its first blob.
+
+        But an undo that brings new bytes changed the file that was last at its path.
+        """
+        last = self._last_file_at.get(revision.key)
         if revision.action == "undo" and last is not None and last not in self._present:
             return last
         return revision.blob
