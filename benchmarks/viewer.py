@@ -139,7 +139,8 @@ def main(source, scratch):
             rounds = [[timed(client, pages(count)[name]) for count, client in clients.items()] for _ in range(ROUNDS)]
             few, many = map(median, zip(*rounds, strict=True))
             print(f"{name:42}{few:10.1f}{many:10.1f}{many / few:8.2f}", flush=True)
-            missed += [name] * (many > MOST_GROWTH * few)
+            if many > MOST_GROWTH * few:
+                missed.append(name)
     return f"Missed: {'; '.join(missed)}" if missed else None
 
 

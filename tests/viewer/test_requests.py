@@ -185,25 +185,54 @@ async def test_a_name_means_one_file_though_it_is_a_folder_now_or_looks_like_a_g
     assert sorted(await ann.paths()) == ["a1.md", "a[1].md", "notes/a.md"]
 
 
+@pytest.mark.parametrize("name", ["user", "outside"])
+async def test_an_agent_that_is_named_like_the_owner_or_other_programs_is_told_apart(shelf, team, name):
+    agent = await shelf.agent(name)
+    await agent.write("shared/team/a.md")
+    client = await let_in(shelf)
+
+    async def agents_on_offer():
+        return re.findall(r'agent=[^"]*"><span class="who (\w+)">(.*?)<', (await client.get("/files")).text)
+
+    assert await agents_on_offer() == [("c0", name)]
+    await agent.write("own.md")
+    await team[0].write("b.md")
+    await client.post("/undo", data={"number": 2})
+    assert await agents_on_offer() == [("c1", "ann"), ("c0", name)]
+    text = (await client.get("/")).text
+    authors = re.findall(r'class="author"><span class="who (\w+)">(.*?)<', text)
+    assert authors == [("you", "user"), ("c1", "ann"), ("c0", f"agent:{name}"), ("c0", f"agent:{name}")]
+    # Only the owner's change is to a file of someone else.
+    assert re.findall(r">of (.*?)<", text) == [name]
+
+
+async def test_a_search_marks_what_it_matched_as_an_expression_or_else_as_text(shelf, ann):
+    await ann.write("a.md", "Caf\xe9 na\xefve f(x) a+b\n")
+    client = await let_in(shelf)
+    for query, marked in {"NA.VE": ["na\xefve"], "a+b": ["a+b"], "f(": ["f("], "^c|b$": ["C", "b"]}.items():
+        text = (await client.get("/search", params={"how": "regex", "q": query})).text
+        assert re.findall("<mark>(.*?)</mark>", text) == marked
+
+
 @pytest.mark.both_stores
-async def test_the_tally_keeps_up_with_changes_that_are_settled_late_or_erased(shelf, monkeypatch):
+async def test_the_counts_keep_up_with_changes_that_are_settled_late_or_erased(shelf, monkeypatch):
     monkeypatch.setattr(activity, "_UNSETTLED", 2)
     view = await shelf.view("ann", Access.of_owner)
     zone = timezone(timedelta(hours=5, minutes=45))
-    tallier = activity.Tallier(view.store, zone)
+    counter = activity.ChangeCounter(view.store, zone)
     # The last is imported from long ago, and midnight falls between the first two.
     for number, time in enumerate(["02T18:14", "02T18:15", "03T09:00", "03T10:00", "01T09:00"], 1):
         stamp = Stamp("ann", time=datetime.fromisoformat(f"2026-03-{time}Z"))
         step = CommitStep("agents/ann", f"{number}.md", "create", b"x", None)
         async with view.store.database.transaction([step.tree]) as transaction:
             await commit(view.store, transaction, stamp, [step])
-        assert (await tallier.now()).total == number
-    counted = await tallier.now()
-    assert {day.day: count for (day, _), count in counted.counts.items()} == {1: 1, 2: 1, 3: 3}
-    narrowed = counted.narrowed(Selection(since=datetime(2026, 3, 3, tzinfo=zone)))
+        assert (await counter.count()).total == number
+    counted = await counter.count()
+    assert {day.day: count for (day, _), count in counted.by_day_and_author.items()} == {1: 1, 2: 1, 3: 3}
+    narrowed = activity.with_number_bounds(Selection(since=datetime(2026, 3, 3, tzinfo=zone)), counted)
     assert (narrowed.after, narrowed.before) == (1, 5)
     shelf.run("forget", "1.md", "--agent", "ann", "--yes")
-    assert (await tallier.now()).total == 4
+    assert (await counter.count()).total == 4
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a terminal")

@@ -14,27 +14,31 @@ from agentshelf.operations.missing import absence
 from agentshelf.operations.read import whole_file
 from agentshelf.records import WriteResult
 from agentshelf.storage.trees.tree import File
-from agentshelf.text import diff, encoding, textbox
+from agentshelf.text import encoding, textbox
 from agentshelf.text.display import series
 from agentshelf.text.merge import OverlapError, merge_bytes, merge_keeping_both
 
 
 @dataclass(frozen=True, slots=True)
 class Clash:
-    """Nothing was saved. `text` is the person's. If there is a `line`, it also has all the others', and clashes there.
+    """A save that was refused, because of what others did to the file meanwhile.
 
-    `theirs` is the diff of what others did, where the text that the person began with is still known.
+    Attributes:
+        text: What to put back in the text box. It is the person's text, with the others' changes if `line` is set.
+        current: The file as it is now, or None if it has gone.
+        base: The bytes that the person began with, or None if they are not known or the file has gone.
+        line: The first line of `text` that both sides changed.
     """
 
     message: str
     text: str
     current: File | None
-    theirs: list[str]
+    base: bytes | None = None
     line: int | None = None
 
 
 async def begin(view: View, path: str) -> tuple[File, str]:
-    """A file that may be edited, and the text for the box."""
+    """A file that may be edited, and its text as a text box is to show it."""
     place = await view.place(path, "change")
     file = await whole_file(view, path)
     text = exact_text(file.path, file.data).text
@@ -43,29 +47,39 @@ async def begin(view: View, path: str) -> tuple[File, str]:
 
 
 async def save(
-    view: View, path: str, version: str, typed: str, reason: str | None, *, anew: bool
+    view: View, path: str, version: str, typed: str, reason: str | None, *, recreate: bool
 ) -> WriteResult | Clash:
-    """Store text that was made out of the file at `version`. `anew` brings back one that has gone since."""
+    """Store text that was made out of the file at `version`. `recreate` brings back a file that has gone since."""
     place = await view.place(path, "change")
     await view.record_outside_changes([place])
-    current, base = await view.read(place), await base_of(view, place, version)
-    began = current.data if current and current.version == version else base.data
-    if began is None and (current or not anew):
-        return Clash(f"The text of {place.path} that you began with is no longer in its history.", typed, current, [])
-    decoded = encoding.decode(began or b"")
-    if decoded and decoded.exact:
-        data = decoded.encode(await asyncio.to_thread(textbox.taken_back, decoded.text, typed))
+    current = await view.read(place)
+    if current and current.version == version:
+        base: bytes | None = current.data
     else:
-        data = textbox.taken_back("", typed).encode()
+        base = (await base_of(view, place, version)).data
+    if recreate and current is None:
+        start = None
+    elif base is not None:
+        start = File(place.path, base, version)
+    else:
+        return Clash(f"The text of {place.path} that you began with is no longer in its history.", typed, current)
+    data = await _encode_like(base or b"", typed)
     if current and current.data == data:
         return WriteResult(path=current.path, notes=(UNCHANGED,))
     try:
-        start = None if began is None or (anew and not current) else File(place.path, began, version)
         return await write_edited(view, place, start, data, reason)
     except ShelfError as error:
         if error.code != "conflict":
             raise
-        return await _clash(view, place, version, began or b"", typed.replace("\r\n", "\n"), error.message)
+        return await _clash(view, place, version, base or b"", typed.replace("\r\n", "\n"), error.message)
+
+
+async def _encode_like(base: bytes, typed: str) -> bytes:
+    """The text from a text box, with the encoding and the line ends of the bytes that it was made out of."""
+    decoded = encoding.decode(base)
+    if decoded and decoded.exact:
+        return decoded.encode(await asyncio.to_thread(textbox.taken_back, decoded.text, typed))
+    return textbox.taken_back("", typed).encode()
 
 
 async def write_edited(view: View, place: Place, base: File | None, data: bytes, reason: str | None) -> WriteResult:
@@ -91,15 +105,16 @@ async def write_edited(view: View, place: Place, base: File | None, data: bytes,
     return WriteResult(path=place.path, change=change, merged=merged != data, notes=() if change else (UNCHANGED,))
 
 
-async def _clash(view: View, place: Place, version: str, began: bytes, typed: str, message: str) -> Clash:
+async def _clash(view: View, place: Place, version: str, base: bytes, typed: str, message: str) -> Clash:
+    """What to offer after a conflict. `message` is used if the file has gone."""
     await view.record_outside_changes([place])
-    if (current := await view.read(place)) is None:
-        return Clash(message, typed, None, [])
+    current = await view.read(place)
+    if current is None:
+        return Clash(message, typed, None)
     who = series((await base_of(view, place, version)).authors[::-1]) or "someone"
     message = f"While you were editing {current.path}, {who} changed the same lines."
-    theirs = await asyncio.to_thread(diff.of_files, current.path, began, current.path, current.data)
-    was, now = encoding.decode(began), encoding.decode(current.data)
+    was, now = encoding.decode(base), encoding.decode(current.data)
     if not (was and now and now.exact):
-        return Clash(message, typed, current, theirs)
+        return Clash(message, typed, current, base)
     text, line = await asyncio.to_thread(merge_keeping_both, textbox.shown(was.text), textbox.shown(now.text), typed)
-    return Clash(message, text, current, theirs, line)
+    return Clash(message, text, current, base, line)

@@ -13,18 +13,29 @@ _CANDIDATES = 50
 
 
 async def wiki_target(view: View, source: str, name: str) -> str:
-    """The file beside `source`, else from the top of its mount or of the workspace, else the nearest of that name."""
-    top, names = view.access.place(source, None).mount.prefix, (f"{name}.md", name)
-    for folder in (posixpath.dirname(source), top, ""):
-        for each in names:
+    """The path of the file that `[[name]]` means in the file `source`.
+
+    It is looked for beside `source`, then at the top of its mount and of the workspace, and then in every folder.
+    """
+    file_names = (f"{name}.md", name)
+    top_of_mount = view.access.place(source, None).mount.prefix
+    for folder in (posixpath.dirname(source), top_of_mount, ""):
+        for file_name in file_names:
             with suppress(ShelfError):
-                (found,) = await view.locate([await view.place(posixpath.normpath(f"./{folder}/{each}"), "read")])
+                place = await view.place(posixpath.normpath(f"./{folder}/{file_name}"), "read")
+                (found,) = await view.locate([place])
                 if found.kind == "file":
                     return found.path
-    for each in names:
-        if matches := [entry.path for entry in await view.newest(_ending_in(each), limit=_CANDIDATES)]:
-            return min(matches, key=lambda path: (-len(posixpath.commonpath([source, path])), path.count("/"), path))
+    for file_name in file_names:
+        entries = await view.newest(_ending_in(file_name), limit=_CANDIDATES)
+        if entries:
+            return _nearest(source, [entry.path for entry in entries])
     raise ShelfError("not_found", f"No file is called {clip(name)} or {clip(name)}.md yet.")
+
+
+def _nearest(source: str, candidates: list[str]) -> str:
+    """The path that shares the most folders with `source`. Among equals, it is the least deep."""
+    return min(candidates, key=lambda path: (-len(posixpath.commonpath([source, path])), path.count("/"), path))
 
 
 def _ending_in(name: str) -> Glob:

@@ -253,7 +253,7 @@ async def last_change(reader: Reader) -> int:
     return int(change)
 
 
-class Spell(NamedTuple):
+class TimeBucket(NamedTuple):
     """One author's changes in one quarter of an hour: how many there were, and the first and last of them."""
 
     start: datetime
@@ -263,14 +263,14 @@ class Spell(NamedTuple):
     last: int
 
 
-async def spells(reader: Reader, after: int, until: int) -> list[Spell]:
-    """A count of the changes with numbers in a range. In every time zone, each spell lies within one day."""
+async def time_buckets(reader: Reader, after: int, until: int) -> list[TimeBucket]:
+    """A count of the changes with numbers in a range. In every time zone, each bucket lies within one day."""
     rows = await reader.fetch(
         f"SELECT time / {_QUARTER_HOUR}, author, count(*), min(id), max(id) FROM changes"
         " WHERE id > ? AND id <= ? AND author <> '' GROUP BY 1, 2",
         *(after, until),
     )
-    return [Spell(to_time(quarter * _QUARTER_HOUR), *rest) for quarter, *rest in rows]
+    return [TimeBucket(to_time(quarter * _QUARTER_HOUR), *rest) for quarter, *rest in rows]
 
 
 async def state_since(reader: Reader, after: int) -> tuple[int, int, int]:

@@ -12,22 +12,23 @@ from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from agentshelf.operations.activity import Tallier
+from agentshelf.internal.activity import change_counter
+from agentshelf.internal.agents import known_agents
+from agentshelf.internal.store import config_of
 from agentshelf.shelf import Shelf
 from agentshelf.viewer.auth import Auth
 from agentshelf.viewer.middleware import AuthMiddleware, ErrorPageMiddleware, SecurityHeadersMiddleware, error_page
 from agentshelf.viewer.pages import activity, changes, context, editing, files, search, tasks
 from agentshelf.viewer.visit import Visit
-from agentshelf.viewer.workspaces import Workspaces
 
 _Page = Callable[[Visit], Awaitable[Response]]
 
 _PAGES: list[tuple[str, str, _Page]] = [
     ("GET", "/", activity.show),
-    ("GET", "/mark", activity.mark),
+    ("GET", "/mark", activity.fingerprint),
     ("GET", "/change", changes.show),
     ("POST", "/undo", changes.undo_one),
-    ("GET", "/undo-all", changes.preview),
+    ("GET", "/undo-all", changes.preview_undo_all),
     ("POST", "/undo-all", changes.undo_all),
     ("GET", "/files", files.show),
     ("GET", "/history", files.show_history),
@@ -35,7 +36,7 @@ _PAGES: list[tuple[str, str, _Page]] = [
     ("GET", "/wiki", files.follow_wiki_link),
     ("GET", "/edit", editing.show),
     ("POST", "/edit", editing.save),
-    ("POST", "/restore", editing.restore_file),
+    ("POST", "/restore", editing.restore),
     ("GET", "/search", search.show),
     ("GET", "/tasks", tasks.show),
     ("GET", "/context", context.show),
@@ -48,23 +49,22 @@ _STATIC_TYPES = {
 
 
 def create_app(shelf: Shelf, agent: str | None, auth: Auth) -> Starlette:
-    """`agent` is whose workspace to show until the owner chooses another."""
-    store, config = shelf._store, shelf._config
-    tallier = Tallier(store, config.common.timezone)
+    """The viewer of one store. `agent` is whose workspace to show until the owner chooses another."""
+    counter = change_counter(shelf)
 
     async def show(page: _Page, request: Request) -> Response:
         fields = request.state.form if request.method == "POST" else dict(request.query_params)
-        tally = await tallier.now()
-        workspaces = await Workspaces.of(shelf, tally, agent)
+        counts = await counter.count()
+        agents = await known_agents(shelf, counts, agent)
         # Kept on the request, so that an error page can have the usual menu.
-        request.state.visit = Visit(request.scope["path"], fields, workspaces, tally)
+        request.state.visit = Visit(request.scope["path"], fields, shelf, agents, counts)
         return await page(request.state.visit)
 
     static_files = _TypedStaticFiles(packages=[("agentshelf.viewer", "static")])
     routes = [Route(path, partial(show, page), methods=[method]) for method, path, page in _PAGES]
     routes += [Route(path, static_files) for path in _STATIC_TYPES]
     # A form spells a line end in six bytes. Text half as long again as the limit is still read, to be handed back.
-    form_bytes = 9 * store.limits.file_bytes + 2**20
+    form_bytes = 9 * config_of(shelf).limits.file_bytes + 2**20
     app = Starlette(
         routes=routes,
         middleware=[

@@ -1,23 +1,36 @@
-"""The chart of changes per day, as numbers for an SVG whose bars may be 100 high."""
+"""The chart of changes per day, as the numbers for an SVG."""
 
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import NamedTuple
 
-from agentshelf.operations.activity import Tally
+from agentshelf.internal.activity import ChangeCounts
 
-DAYS = 30
-_AUTHORS = 6
-OTHERS = ""
+_DAYS = 30
+_MOST_AUTHORS = 6
+_OTHERS = ""
+_FULL_HEIGHT = 100.0
+# A day with one change must not look like a day with none.
+_LEAST_HEIGHT = 3
+
+
+class Segment(NamedTuple):
+    """One author's part of a bar."""
+
+    author: str
+    changes: int
+    top: float
+    height: float
 
 
 @dataclass(frozen=True, slots=True)
 class Bar:
-    """`parts` are each author's count, with the top and the height of that part."""
+    """One day's changes. Its segments are stacked from the bottom up."""
 
     day: date
     total: int
-    parts: list[tuple[str, int, float, float]]
+    segments: list[Segment]
 
     @property
     def next_day(self) -> date:
@@ -26,32 +39,45 @@ class Bar:
 
 @dataclass(frozen=True, slots=True)
 class Chart:
-    """`authors` has the totals of the busiest, and of all the rest as `OTHERS`."""
+    """A bar for each of the last days, oldest first.
+
+    Attributes:
+        authors: The totals of the busiest authors. All the rest count as one, whose name is empty.
+        peak: The total of the busiest day.
+    """
 
     bars: list[Bar]
     authors: dict[str, int]
     peak: int
 
 
-def chart(tally: Tally, today: date, only: str | None) -> Chart:
-    days = [today - timedelta(days=ago) for ago in reversed(range(DAYS))]
-    counts = {key: n for key, n in tally.counts.items() if days[0] <= key[0] <= today and only in (None, key[1])}
+def chart(counts: ChangeCounts, today: date, only_author: str | None) -> Chart:
+    by_day = {today - timedelta(days=ago): Counter[str]() for ago in reversed(range(_DAYS))}
+    shown = [
+        (day, author, count)
+        for (day, author), count in counts.by_day_and_author.items()
+        if day in by_day and only_author in (None, author)
+    ]
     totals = Counter[str]()
-    for (_, author), count in counts.items():
+    for _, author, count in shown:
         totals[author] += count
-    authors = dict(totals.most_common(_AUTHORS))
-    if rest := totals.total() - sum(authors.values()):
-        authors[OTHERS] = rest
-    by_day = {day: Counter[str]() for day in days}
-    for (day, author), count in counts.items():
-        by_day[day][author if author in authors else OTHERS] += count
-    peak = max(each.total() for each in by_day.values())
-    bars = []
-    for day, each in by_day.items():
-        parts, top = [], 100.0
-        for author in filter(each.get, authors):
-            # A day with one change must not look like a day with none.
-            height = each[author] / each.total() * max(100 * each.total() / peak, 3)
-            parts.append((author, each[author], round(top := top - height, 2), round(height, 2)))
-        bars.append(Bar(day, each.total(), parts))
-    return Chart(bars, authors, peak)
+    authors = dict(totals.most_common(_MOST_AUTHORS))
+    rest = totals.total() - sum(authors.values())
+    if rest:
+        authors[_OTHERS] = rest
+    for day, author, count in shown:
+        by_day[day][author if author in authors else _OTHERS] += count
+    peak = max(of_day.total() for of_day in by_day.values())
+    return Chart([_bar(day, of_day, list(authors), peak) for day, of_day in by_day.items()], authors, peak)
+
+
+def _bar(day: date, counts: Counter[str], authors: list[str], peak: int) -> Bar:
+    total = counts.total()
+    segments = []
+    top = _FULL_HEIGHT
+    for author in authors:
+        if counts[author]:
+            height = counts[author] / total * max(_FULL_HEIGHT * total / peak, _LEAST_HEIGHT)
+            top -= height
+            segments.append(Segment(author, counts[author], round(top, 2), round(height, 2)))
+    return Bar(day, total, segments)

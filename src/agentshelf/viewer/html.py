@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 import jinja2
 from starlette.responses import HTMLResponse
 
+from agentshelf.records import author_of
 from agentshelf.text.display import clip, counted, one_line, printable
 
 _TITLES = {
@@ -21,6 +22,7 @@ _TITLES = {
 
 
 def address(route: str, fields: Mapping[str, object]) -> str:
+    """A route with a query string. Empty fields are left out."""
     query = urlencode({name: value for name, value in fields.items() if value}, safe="/", errors="replace")
     return f"{route}?{query}" if query else route
 
@@ -30,6 +32,7 @@ def page(template: str, status: int, /, **values: object) -> HTMLResponse:
 
 
 def problem(status: int, message: str, *, visit: object = None, typed: str | None = None) -> HTMLResponse:
+    """The page for an error. `typed` is text from a form, which is handed back."""
     title = _TITLES.get(status, "That cannot be done")
     return page("problem", status, visit=visit, title=title, message=message, typed=typed)
 
@@ -37,7 +40,9 @@ def problem(status: int, message: str, *, visit: object = None, typed: str | Non
 def _rough_size(number: int) -> str:
     if number < 1024:
         return f"{number} B"
-    return f"{number / 2**10:.1f} KiB" if number < 2**20 else f"{number / 2**20:.1f} MiB"
+    if number < 2**20:
+        return f"{number / 2**10:.1f} KiB"
+    return f"{number / 2**20:.1f} MiB"
 
 
 _templates = jinja2.Environment(
@@ -49,6 +54,7 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.filters |= {
+    "author_of": author_of,
     "clip": clip,
     "counted": counted,
     "line": one_line,

@@ -3,8 +3,10 @@
 import posixpath
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from urllib.parse import quote, unquote
 
 from markdown_it import MarkdownIt
@@ -18,28 +20,38 @@ _WIKI = re.compile(r"(!?)\[\[([^\[\]\n|]{1,300})(?:\|([^\[\]\n]{1,300}))?\]\]")
 _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
 _FOLLOWABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-_BOXES = {"[ ] ": "\u2610 ", "[x] ": "\u2611 ", "[X] ": "\u2611 "}
+_CHECKBOXES = {"[ ] ": "\u2610 ", "[x] ": "\u2611 ", "[X] ": "\u2611 "}
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """The file that the text is in, the prefix of its mount, and what makes an address of a route and its fields."""
+    """Where some Markdown comes from, which decides where its links lead.
+
+    Attributes:
+        path: The file that holds it.
+        mount_prefix: What the paths in that file's mount start with.
+        link: Makes an address of a route and its fields.
+    """
 
     path: str
-    top: str
+    mount_prefix: str
     link: Callable[..., str]
 
     def resolve(self, target: str) -> str:
-        start = self.top if target.startswith("/") else posixpath.dirname(self.path)
+        """The path in the workspace that a link's target means."""
+        start = self.mount_prefix if target.startswith("/") else posixpath.dirname(self.path)
         return posixpath.normpath(f"/{start}/{target}").lstrip("/")
 
 
 class _TooMuchError(Exception):
-    pass
+    """Rendering would take too much time or memory."""
 
 
 def render(text: str, source: Source) -> Markup | None:
-    """None for text that takes too long, as a run of brackets does, or swells, as a long link used many times does."""
+    """The HTML for some Markdown.
+
+    It is None for text that takes too long, as a run of brackets does, or swells, as a long link used many times does.
+    """
     try:
         return _render(text, source)
     except _TooMuchError:
@@ -48,38 +60,60 @@ def render(text: str, source: Source) -> Markup | None:
 
 def _render(text: str, source: Source) -> Markup:
     tokens = _parser.parse(text, {"source": source, "deadline": time.thread_time() + _MOST_SECONDS})
-    children = (child for token in tokens for child in token.children or ())
-    cost = sum(len(str(value)) + len(source.path) for child in children for value in child.attrs.values())
-    if cost > _MOST_LINK_CHARACTERS:
+    if _link_characters(tokens, source) > _MOST_LINK_CHARACTERS:
         raise _TooMuchError
-    anchors: dict[str, int] = {}
+    _name_headings(tokens)
     for index, token in enumerate(tokens):
-        if token.type == "heading_open":
-            anchor = _anchor("".join(child.content for child in tokens[index + 1].children or ()))
-            anchors[anchor] = anchors.get(anchor, -1) + 1
-            token.attrs["id"] = f"{anchor}-{anchors[anchor]}" if anchors[anchor] else anchor
         # The Content-Security-Policy allows no style attribute.
-        if style := token.attrs.pop("style", None):
-            token.attrs["class"] = str(style).removeprefix("text-align:")
+        if "style" in token.attrs:
+            token.attrs["class"] = str(token.attrs.pop("style")).removeprefix("text-align:")
         if token.children:
-            first = token.children[0]
-            if first.type == "text" and tokens[index - 2].type == "list_item_open" and first.content[:4] in _BOXES:
-                first.content = _BOXES[first.content[:4]] + first.content[4:]
+            # A list item opens, then its paragraph, and then comes the text.
+            if tokens[index - 2].type == "list_item_open":
+                _draw_checkbox(token.children[0])
             token.children = list(_all_made_safe(token.children, source))
     return Markup(_parser.renderer.render(tokens, _parser.options, {}))
+
+
+def _link_characters(tokens: list[Token], source: Source) -> int:
+    """About how long the addresses of all the links and images will be."""
+    children = [child for token in tokens for child in token.children or ()]
+    return sum(len(str(value)) + len(source.path) for child in children for value in child.attrs.values())
+
+
+def _name_headings(tokens: list[Token]) -> None:
+    """Give each heading an id to link to. One that repeats an earlier heading gets a number too."""
+    seen = Counter[str]()
+    for token, following in pairwise(tokens):
+        if token.type == "heading_open":
+            anchor = _anchor("".join(child.content for child in following.children or ()))
+            token.attrs["id"] = f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
+            seen[anchor] += 1
+
+
+def _draw_checkbox(token: Token) -> None:
+    start, rest = token.content[:4], token.content[4:]
+    if token.type == "text" and start in _CHECKBOXES:
+        token.content = _CHECKBOXES[start] + rest
 
 
 def _all_made_safe(tokens: list[Token], source: Source) -> Iterator[Token]:
     depth = 0
     for token in tokens:
-        depth += {"link_open": 1, "link_close": -1}.get(token.type, 0)
+        if token.type == "link_open":
+            depth += 1
+        elif token.type == "link_close":
+            depth -= 1
         yield from _made_safe(token, source, in_link=depth > 0)
 
 
 def _made_safe(token: Token, source: Source, *, in_link: bool) -> list[Token]:
-    if token.type == "link_open" and not token.meta:
+    """What to show for a token. Links lead into the workspace or to the web, and only our own images are loaded."""
+    if token.meta.get("is_wiki_link"):
+        return [token]
+    if token.type == "link_open":
         token.attrs = _link_to(str(token.attrs["href"]), source)
-    if token.type != "image" or token.meta:
+    if token.type != "image":
         return [token]
     target = str(token.attrs["src"])
     path = unquote(re.split("[?#]", target)[0])
@@ -92,43 +126,49 @@ def _made_safe(token: Token, source: Source, *, in_link: bool) -> list[Token]:
 
 
 def _link_to(target: str, source: Source) -> dict[str, str | int | float]:
+    """The attributes of a link. There are none for an address that a browser should not follow."""
+    if _FOLLOWABLE.match(target):
+        return {"href": target, "rel": "noopener noreferrer", "title": target}
     if _ELSEWHERE.match(target):
-        return {"href": target, "rel": "noopener noreferrer", "title": target} if _FOLLOWABLE.match(target) else {}
+        return {}
     path, _, heading = target.partition("#")
     path = unquote(path.partition("?")[0])
-    return {"href": (source.link("/files", path=source.resolve(path)) if path else "") + _fragment(unquote(heading))}
+    page = source.link("/files", path=source.resolve(path)) if path else ""
+    return {"href": page + _fragment(unquote(heading))}
 
 
-def _watch_the_clock(state: StateInline, silent: bool) -> bool:
+def _check_deadline(state: StateInline, silent: bool) -> bool:
+    """A parser rule that matches nothing. It is there to be called often."""
     if time.thread_time() > state.env["deadline"]:
         raise _TooMuchError
     return False
 
 
 def _wiki_link(state: StateInline, silent: bool) -> bool:
+    """The parser rule for `[[name#heading|label]]`, and for `![[image]]`."""
     found = _WIKI.match(state.src, state.pos, state.posMax)
     if not found:
         return False
     if not silent:
         source: Source = state.env["source"]
-        name, _, heading = (part.strip() for part in found[2].partition("#"))
-        label = (found[3] or found[2]).strip()
-        if found[1] and name.lower().endswith(_IMAGES):
+        is_embedded, target, label = found.groups()
+        name, _, heading = (part.strip() for part in target.partition("#"))
+        if is_embedded and name.lower().endswith(_IMAGES):
             token = state.push("image", "img", 0)
             token.attrs = {"src": source.link("/wiki", path=source.path, name=name, raw=1), "alt": ""}
-            token.children, token.meta = [Token("text", "", 0, content=name)], {"ours": True}
+            token.children, token.meta = [Token("text", "", 0, content=name)], {"is_wiki_link": True}
         else:
             token = state.push("link_open", "a", 1)
             page = source.link("/wiki", path=source.path, name=name) if name else ""
-            token.attrs, token.meta = {"href": page + _fragment(heading)}, {"ours": True}
-            state.push("text", "", 0).content = label
+            token.attrs, token.meta = {"href": page + _fragment(heading)}, {"is_wiki_link": True}
+            state.push("text", "", 0).content = (label or target).strip()
             state.push("link_close", "a", -1)
     state.pos = found.end()
     return True
 
 
 def _anchor(heading: str) -> str:
-    """With a prefix, so that a file cannot take the id of a part of the page."""
+    """A heading's id. It has a prefix, so that a file cannot take the id of a part of the page."""
     return "h-" + re.sub(r"[^\w-]", "", heading.strip().lower().replace(" ", "-"))
 
 
@@ -138,5 +178,5 @@ def _fragment(heading: str) -> str:
 
 # This preset shows HTML as text.
 _parser = MarkdownIt("js-default")
-_parser.inline.ruler.before("newline", "clock", _watch_the_clock)
+_parser.inline.ruler.before("newline", "deadline", _check_deadline)
 _parser.inline.ruler.before("link", "wiki", _wiki_link)

@@ -1,56 +1,77 @@
 """The tree beside the files: every mount, opened along the way to one path."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agentshelf import paths
-from agentshelf.access.rights import SHARED_PREFIX, Access
-from agentshelf.access.view import View
-from agentshelf.config.settings import Agent
 from agentshelf.errors import ShelfError
+from agentshelf.internal import browsing
+from agentshelf.viewer.visit import Visit
+from agentshelf.workspace import Workspace
 
-_NAMES = 15
+_MOST_NAMES = 15
 
 
 @dataclass(frozen=True, slots=True)
 class Branch:
-    """A folder's path ends in `/`. `more` is whether it holds more than is `inside`. Only a mount has a `mode`."""
+    """A mount, folder or file of the tree.
+
+    Attributes:
+        path: It ends in `/` unless this is a file. The own tree's is empty.
+        children: What is in it, if it is open.
+        has_more: Whether it holds more than those.
+        mode: What the agent may do in a mount, or `missing`. It is empty for anything else.
+    """
 
     path: str
-    inside: tuple["Branch", ...] = ()
-    more: bool = False
+    children: tuple["Branch", ...] = ()
+    has_more: bool = False
     mode: str = ""
 
 
-async def tree(view: View, agent: Agent, path: str) -> list[Branch]:
-    """The modes are those of the agent, who is bound by more than the owner is."""
-    theirs, place = Access.of_agent(agent), view.access.mount_of(path)
+async def tree(visit: Visit, shown_path: str) -> list[Branch]:
+    """A branch for each mount. The names are all that the owner sees, but the modes are the agent's."""
+    shown_mount = browsing.mount_holding(visit.as_agent, shown_path)
     branches = []
-    for mount in agent.mounts:
-        mode = "hidden" if mount not in theirs.visible_mounts() else "write" if theirs.may_write_in(mount) else "read"
-        is_open = not mount.name or (place and place.mount.name == mount.name)
+    for mount, mode in browsing.mount_modes(visit.as_agent):
+        if mount.name and mount != shown_mount:
+            branches.append(Branch(mount.prefix, mode=mode))
+            continue
         try:
-            inside, more = await _level(view, mount.prefix, path) if is_open else ((), False)
+            branches.append(replace(await _open_folder(visit.as_owner, mount.prefix, shown_path), mode=mode))
         except ShelfError as error:
             if error.code != "unavailable":
                 raise
-            inside, more, mode = (), False, "missing"
-        branches.append(Branch(mount.prefix, inside, more, mode))
+            branches.append(Branch(mount.prefix, mode="missing"))
     return branches
 
 
-async def _level(view: View, folder: str, goal: str) -> tuple[tuple[Branch, ...], bool]:
-    found = await view.children(paths.fold(folder), limit=_NAMES + 2)
-    names = [entry.path for entry in found if entry.path != SHARED_PREFIX]
-    names, more, way = names[:_NAMES], len(names) > _NAMES, paths.fold(f"{goal}/")
-    if more and way.startswith(paths.fold(folder)):
-        step = "/".join(goal.split("/")[: folder.count("/") + 1])
-        listed = {paths.fold(name).rstrip("/") for name in names} | {paths.SHARED, paths.fold(folder).rstrip("/")}
-        if paths.fold(step) not in listed:
-            names.append(step + "/" * await view.is_folder(step))
-    branches = [
-        Branch(name, *await _level(view, name, goal))
-        if name[-1] == "/" and way.startswith(paths.fold(name))
-        else Branch(name)
-        for name in names
-    ]
-    return tuple(branches), more
+async def _open_folder(workspace: Workspace, folder: str, shown_path: str) -> Branch:
+    # One more shows whether there are more, and another may be `shared/`, whose mounts have their own branches.
+    found = await browsing.first_names(workspace, folder, _MOST_NAMES + 2)
+    names = [name for name in found if name != f"{paths.SHARED}/"]
+    has_more = len(names) > _MOST_NAMES
+    del names[_MOST_NAMES:]
+    if has_more and _leads_to(folder, shown_path):
+        names += await _missing_step(workspace, folder, names, shown_path)
+    children = []
+    for name in names:
+        if name.endswith("/") and _leads_to(name, shown_path):
+            children.append(await _open_folder(workspace, name, shown_path))
+        else:
+            children.append(Branch(name))
+    return Branch(folder, tuple(children), has_more)
+
+
+async def _missing_step(workspace: Workspace, folder: str, names: list[str], shown_path: str) -> list[str]:
+    """The name in a folder that leads on to the shown path, unless it is among `names` already."""
+    step = "/".join(shown_path.split("/")[: folder.count("/") + 1])
+    listed = {paths.fold(name).rstrip("/") for name in (*names, folder, paths.SHARED)}
+    if paths.fold(step) in listed:
+        return []
+    if await browsing.is_folder(workspace, step):
+        return [f"{step}/"]
+    return [step]
+
+
+def _leads_to(folder: str, path: str) -> bool:
+    return paths.fold(f"{path}/").startswith(paths.fold(folder))

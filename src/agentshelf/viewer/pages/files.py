@@ -7,16 +7,11 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from agentshelf import paths
-from agentshelf.access.place import Place
-from agentshelf.access.rights import Access
-from agentshelf.access.view import PassedOver
-from agentshelf.errors import ShelfError
-from agentshelf.operations import history, links, read
-from agentshelf.operations.missing import absence
-from agentshelf.storage.history import Selection
-from agentshelf.storage.trees.tree import File
+from agentshelf.internal import browsing
+from agentshelf.internal.files import look_at
 from agentshelf.text import encoding, frontmatter, lines
-from agentshelf.viewer import markdown, marks
+from agentshelf.viewer import markdown
+from agentshelf.viewer.diffs import LINE_BYTES
 from agentshelf.viewer.tree import tree
 from agentshelf.viewer.visit import Visit
 
@@ -25,137 +20,107 @@ PAGE_LINES = 1000
 PAGE_REVISIONS = 40
 MOST_RENDERED = 256 * 1024
 
+# The owner sees and edits more than the agent does, and should know where.
+_LIMITS_ON_AGENT = {"hidden": "hidden from", "read": "read-only for", "append": "append-only for"}
+
 
 async def show(visit: Visit) -> Response:
-    view, change = visit.view, visit.number("change") or None
+    change = visit.number("change") or None
     path = paths.parse_pattern(visit.get("path"))
-    if change is None and await view.is_folder(path):
+    if change is None and await browsing.is_folder(visit.as_owner, path):
         return await _show_folder(visit, path)
-    place = await view.past.place_of(path)
-    file = await (read.whole_file(view, path, change) if change else view.read(place))
-    if file is None:
-        last = await view.past.latest(place)
-        return await _page(visit, "missing", path, 404, message=await absence(view, place), last=last)
-    revision = await view.past.at(place, change) if change else await view.past.latest(place)
-    return await _page(
+    details = await browsing.file_details(visit.as_owner, path, change)
+    if isinstance(details, browsing.MissingFile):
+        return await _page_with_tree(visit, "missing", path, 404, missing=details)
+    return await _page_with_tree(
         visit,
         "file",
-        path if change else file.path,
+        path if change else details.file.path,
         200,
-        file=file,
+        details=details,
+        file=details.file,
         change=change,
-        revision=revision if revision and revision.version == file.version else None,
-        now=await version_now(visit, path) if change else file.version,
-        writable=view.access.may(place, "change"),
-        limit=_limit_on_agent(visit, place),
-        **await asyncio.to_thread(_content, visit, file, place),
+        limit=_LIMITS_ON_AGENT.get(browsing.file_mode(visit.as_agent, details.path)),
+        **await asyncio.to_thread(_content, visit, details),
     )
 
 
 async def show_history(visit: Visit) -> Response:
-    view, selection = visit.view, Selection(before=visit.number("before") or None)
-    place = await view.past.place_of(visit.get("path"))
-    found = [change[0] async for change in history.by_change(view, place.path, selection, PAGE_REVISIONS + 1)]
-    # While the file had another name, this one may have been a stranger's, which is what restoring would bring.
-    renamed = [revision for revision in found if revision.key != paths.fold(place.real)]
-    taken = [revision.change for revision in renamed if await view.past.at(place, revision.change) != revision]
-    return await _page(
-        visit,
-        "history",
-        place.path,
-        revisions=found[:PAGE_REVISIONS],
-        taken=taken,
-        older=len(found) > PAGE_REVISIONS and visit.again(before=found[-2].change),
-        now=await version_now(visit, place.path),
-        writable=view.access.may(place, "change"),
-    )
+    before = visit.number("before") or None
+    history = await browsing.revision_page(visit.as_owner, visit.get("path"), before, PAGE_REVISIONS)
+    older = visit.link_here(before=history.revisions[-1].change.number) if history.has_more else None
+    return await _page_with_tree(visit, "history", history.path, history=history, older=older)
 
 
 async def raw(visit: Visit) -> Response:
     """A file's exact bytes. A browser is allowed to show them only if they are an image that can hold no script."""
-    file = await read.whole_file(visit.view, visit.get("path"), visit.number("change") or None)
+    file = await look_at(visit.as_owner, visit.get("path"), visit.number("change") or None)
     image = encoding.image_type(file.data)
     disposition = f"{'inline' if image else 'attachment'}; filename*=UTF-8''{quote(posixpath.basename(file.path))}"
     return Response(file.data, 200, {"Content-Disposition": disposition}, image or "application/octet-stream")
 
 
 async def follow_wiki_link(visit: Visit) -> Response:
-    path = await links.wiki_target(visit.view, visit.get("path"), visit.get("name"))
-    return visit.go("/raw" if visit.get("raw") else "/files", path=path)
-
-
-async def version_now(visit: Visit, path: str) -> str:
-    """Empty if there is no file to be had."""
-    try:
-        file = await visit.view.read(await visit.view.place(path, "read"))
-    except ShelfError as error:
-        if error.code in ("storage", "busy"):
-            raise
-        return ""
-    return file.version if file else ""
+    path = await browsing.wiki_target(visit.as_owner, visit.get("path"), visit.get("name"))
+    return visit.redirect("/raw" if visit.get("raw") else "/files", path=path)
 
 
 async def _show_folder(visit: Visit, path: str) -> Response:
-    view, start = visit.view, visit.number("start")
-    passed_over = PassedOver()
-    found = await view.children(
-        paths.fold(f"{path}/") if path else "", limit=start + PAGE_ENTRIES + 1, passed_over=passed_over
-    )
-    place = Access.of_agent(visit.agent).mount_of(path)
-    return await _page(
+    folder = await browsing.folder_page(visit.as_owner, path, visit.number("start"), PAGE_ENTRIES)
+    return await _page_with_tree(
         visit,
         "folder",
         path,
-        entries=await view.with_authors(found[start : start + PAGE_ENTRIES]),
-        earlier=start and visit.again(start=max(0, start - PAGE_ENTRIES)),
-        later=len(found) > start + PAGE_ENTRIES and visit.again(start=start + PAGE_ENTRIES),
-        mount=place.mount if place and not place.inner else None,
-        notes=passed_over.notes(),
+        200,
+        entries=folder.entries,
+        notes=folder.notes,
+        mount=browsing.mount_at(visit.as_agent, path),
+        **visit.page_links(PAGE_ENTRIES, has_more=folder.has_more),
     )
 
 
-async def _page(visit: Visit, template: str, path: str, status: int = 200, /, **values: object) -> Response:
-    branches = await tree(visit.view, visit.agent, path)
+async def _page_with_tree(visit: Visit, template: str, path: str, status: int = 200, /, **values: object) -> Response:
+    branches = await tree(visit, path)
     return visit.page(template, status, path=path, folders=paths.parents(path), tree=branches, **values)
 
 
-def _limit_on_agent(visit: Visit, place: Place) -> str | None:
-    """The owner sees and edits more than the agent does, and should know where."""
-    access = Access.of_agent(visit.agent)
-    theirs = access.mount_of(place.path)
-    if theirs is None or not access.may(theirs, "read"):
-        return "hidden from"
-    return None if access.may(theirs, "change") else "append-only for" if access.may(theirs, "add") else "read-only for"
+def _content(visit: Visit, details: browsing.FileDetails) -> dict[str, object]:
+    """The template's values for a file's bytes.
 
-
-def _content(visit: Visit, file: File, place: Place) -> dict[str, object]:
+    `form` is how they are shown, `exact` whether they are text that can be edited, and `renderable` whether they can
+    be shown as Markdown.
+    """
+    file = details.file
     decoded = encoding.decode(file.data)
     if decoded is None:
         return {"form": "image" if encoding.image_type(file.data) else "binary", "exact": False, "renderable": False}
     renderable = file.path.lower().endswith((".md", ".markdown")) and len(file.data) <= MOST_RENDERED
     if renderable and not visit.get("line"):
         page = frontmatter.read(decoded.text)
-        html = markdown.render(page.body, markdown.Source(file.path, place.mount.prefix, visit.link))
+        html = markdown.render(page.body, markdown.Source(file.path, details.mount.prefix, visit.link))
         if html is not None:
-            return {"form": "markdown", "exact": decoded.exact, "renderable": True, "html": html} | _front(
-                decoded.text, page
-            )
+            front = _frontmatter(decoded.text, page)
+            return {"form": "markdown", "exact": decoded.exact, "renderable": True, "html": html, **front}
         renderable = False
-    every = lines.split(decoded.text)
-    start = max(min(visit.number("line", 1), len(every)) - 1, 0) // PAGE_LINES * PAGE_LINES
+    return {"form": "lines", "exact": decoded.exact, "renderable": renderable, **_page_of_lines(visit, decoded.text)}
+
+
+def _page_of_lines(visit: Visit, text: str) -> dict[str, object]:
+    """The page that holds the line which the field `line` names, or else the last page."""
+    all_lines = lines.split(text)
+    wanted = max(min(visit.number("line", 1), len(all_lines)), 1)
+    start = (wanted - 1) // PAGE_LINES * PAGE_LINES
+    end = start + PAGE_LINES
     return {
-        "form": "lines",
-        "exact": decoded.exact,
-        "renderable": renderable,
-        "lines": list(enumerate(map(lines.bare, every[start : start + PAGE_LINES]), start + 1)),
-        "line_bytes": marks.LINE_BYTES,
-        "earlier": start and visit.again(line=start - PAGE_LINES + 1),
-        "later": start + PAGE_LINES < len(every) and visit.again(line=start + PAGE_LINES + 1),
+        "lines": list(enumerate(map(lines.bare, all_lines[start:end]), start + 1)),
+        "line_bytes": LINE_BYTES,
+        "earlier": visit.link_here(line=start - PAGE_LINES + 1) if start else None,
+        "later": visit.link_here(line=end + 1) if end < len(all_lines) else None,
     }
 
 
-def _front(text: str, page: frontmatter.MarkdownFile) -> dict[str, object]:
-    """Frontmatter as fields or, if lists of words cannot tell it, as it was written."""
+def _frontmatter(text: str, page: frontmatter.MarkdownFile) -> dict[str, object]:
+    """Frontmatter as `fields` with lists of words. If it is faulty or nested, it is `front`, as it was written."""
     if page.problem or any(map(frontmatter.nests, page.fields.values())):
         text = text.replace("\r\n", "\n")
         return {"fields": {}, "front": text[: len(text) - len(page.body)].strip()}

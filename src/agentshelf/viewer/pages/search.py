@@ -1,78 +1,62 @@
 """Searching a workspace, for exact text or for the passages that best match some words."""
 
-import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
-import re2
 from starlette.responses import Response
 
 from agentshelf.errors import ShelfError
-from agentshelf.operations import recall, search
-from agentshelf.paging.lists import search_page
-from agentshelf.search import words
-from agentshelf.viewer import marks
+from agentshelf.internal import highlights
+from agentshelf.internal.files import Query, all_passages
+from agentshelf.records import Passage
+from agentshelf.viewer.marks import Pieces, mark_spans
 from agentshelf.viewer.visit import Visit
 
-PASSAGES = 20
-_WORD = re.compile(r"[^\W_]+")
+FIRST_PASSAGES = 20
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Results:
+    """What was found: `files` with their numbered lines, or `passages`. `later` is the address of more."""
+
+    files: Sequence[tuple[str, list[tuple[int, Pieces]]]] = ()
+    passages: Sequence[tuple[Passage, Pieces]] = ()
+    notes: Sequence[str] = ()
+    later: str | None = None
 
 
 async def show(visit: Visit) -> Response:
-    query, glob, found = visit.get("q"), visit.get("glob").strip() or None, {}
+    query, glob = visit.get("q"), visit.get("glob").strip() or None
     try:
-        if query.strip():
-            found = await (_exact if visit.get("how") in ("exact", "regex") else _ranked)(visit, query, glob)
+        if not query.strip():
+            results = _Results()
+        elif visit.get("how") in ("exact", "regex"):
+            results = await _matching_lines(visit, query, glob)
+        else:
+            results = await _best_passages(visit, query, glob)
     except ShelfError as error:
-        found = {"problem": error.message}
-    empty: dict[str, object] = {"problem": None, "files": [], "passages": [], "notes": (), "later": None}
-    return visit.page("search", 200, **empty | found)
+        return visit.page("search", results=_Results(), problem=error.message)
+    return visit.page("search", results=results, problem=None)
 
 
-async def _exact(visit: Visit, pattern: str, glob: str | None) -> dict[str, object]:
-    query = search.Query(pattern, glob, literal=visit.get("how") == "exact", ignore_case=not visit.get("case"))
-    result = await search_page(visit.view, query, visit.number("offset", 1))
-    mark = _marker(query)
-    files = [
-        (path, [(line.line, mark(line.text)) for line in lines])
-        for path, lines in groupby(result.lines, lambda line: line.path)
-    ]
-    return {
-        "files": files,
-        "notes": result.notes,
-        "later": result.next_offset and visit.again(offset=result.next_offset),
-    }
+async def _matching_lines(visit: Visit, pattern: str, glob: str | None) -> _Results:
+    literal, ignore_case = visit.get("how") == "exact", not visit.get("case")
+    found = await visit.as_owner.search_files(
+        pattern, glob=glob, literal=literal, ignore_case=ignore_case, offset=visit.number("offset", 1)
+    )
+    find_matches = highlights.match_finder(Query(pattern, literal=literal, ignore_case=ignore_case))
+    files = []
+    for path, lines in groupby(found.lines, lambda line: line.path):
+        files.append((path, [(line.line, mark_spans(line.text, find_matches(line.text))) for line in lines]))
+    later = visit.link_here(offset=found.next_offset) if found.next_offset else None
+    return _Results(files=files, notes=found.notes, later=later)
 
 
-async def _ranked(visit: Visit, query: str, glob: str | None) -> dict[str, object]:
-    count = recall.MOST_PASSAGES if visit.get("all") else PASSAGES
-    passages, notes = await recall.recall(visit.view, query, glob, count)
-    language = visit.view.indexer.settings.language
-    terms = set(words.terms_of_query(query[: recall.QUERY_LENGTH], language))
-
-    def mark(text: str) -> marks.Pieces:
-        telling = {word for word in set(_WORD.findall(text)) if terms.intersection(words.terms_of_text(word, language))}
-        return marks.marked(text, (found.span() for found in _WORD.finditer(text) if found[0] in telling))
-
-    return {
-        "passages": [(passage, mark(passage.text)) for passage in passages],
-        "notes": notes,
-        "later": len(passages) == count == PASSAGES and visit.again(all=1),
-    }
-
-
-def _marker(query: search.Query) -> Callable[[str], marks.Pieces]:
-    """As in the search itself, an expression that finds nothing is taken as plain text."""
-    patterns = []
-    for literal in query.readings:
-        options = re2.Options()
-        options.log_errors, options.literal, options.case_sensitive = False, literal, not query.ignore_case
-        with suppress(re2.error):
-            patterns.append(re2.compile(query.pattern, options))
-
-    def mark(text: str) -> marks.Pieces:
-        spans = ([found.span() for found in pattern.finditer(text)] for pattern in patterns)
-        return marks.marked(text, next(filter(None, spans), []))
-
-    return mark
+async def _best_passages(visit: Visit, query: str, glob: str | None) -> _Results:
+    limit = highlights.MOST_PASSAGES if visit.get("all") else FIRST_PASSAGES
+    found, notes = await all_passages(visit.as_owner, query, glob, limit, since=None)
+    find_words = highlights.word_finder(visit.as_owner, query)
+    passages = [(passage, mark_spans(passage.text, find_words(passage.text))) for passage in found]
+    may_have_more = limit == FIRST_PASSAGES and len(found) == limit
+    return _Results(passages=passages, notes=notes, later=visit.link_here(all=1) if may_have_more else None)
