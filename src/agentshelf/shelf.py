@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from agentshelf.access.rights import Access
@@ -11,7 +12,7 @@ from agentshelf.access.view import View
 from agentshelf.config import load_config
 from agentshelf.config.address import MEMORY, default_store, store_address
 from agentshelf.config.settings import DEFAULT_AGENT, Config
-from agentshelf.errors import UsageError
+from agentshelf.errors import ShelfError, UsageError
 from agentshelf.operations import blame, forget, history, restore
 from agentshelf.operations.undo import changes as undo
 from agentshelf.records import BlameLine, Change, DiffResult, ForgetResult, Reversal, Token
@@ -30,12 +31,13 @@ Moment = str | int | datetime
 """A change's number, a time, or text as the commands take it: a number, a date, or an age such as `2h`."""
 
 Location = str | os.PathLike[str]
+"""A file or folder on the local disk. A path in a workspace is always a `str`."""
+
+Confirm = Callable[[str], bool | None]
+"""Is given a question that names what will be erased. It says no by returning False, or by raising."""
+
 Progress = Callable[[int], object]
 """Is told now and then how many files, commits or revisions are done."""
-
-
-def _no_progress(done: int) -> None:
-    pass
 
 
 class Shelf:
@@ -47,7 +49,9 @@ class Shelf:
     """
 
     def __init__(self, config: Config, store: Store, indexer: Indexer) -> None:
-        self._config, self._store, self._indexer = config, store, indexer
+        self._config = config
+        self._store = store
+        self._indexer = indexer
 
     def workspace(self, agent: str = DEFAULT_AGENT, **settings: object) -> Workspace:
         """An agent's workspace. It holds nothing open, so make one whenever you need it.
@@ -58,7 +62,7 @@ class Shelf:
         return Workspace(self._view(Access.of_agent(self._config.agent(agent, settings or None))))
 
     def as_owner(self, agent: str = DEFAULT_AGENT, **settings: object) -> Workspace:
-        """The same files, as the owner sees and changes them."""
+        """An agent's workspace as the owner uses it: no policy holds, and changes have the author `user`."""
         return Workspace(self._view(Access.of_owner(self._config.agent(agent, settings or None))))
 
     @checks_types
@@ -136,20 +140,18 @@ class Shelf:
         return await restore.restore(self._owner_view(agent), path, self._moment(at), reason, dry_run=dry_run)
 
     @checks_types
-    async def forget(
-        self, path: str, *, agent: str | None = None, confirm: Callable[[str], object] | None = None
-    ) -> ForgetResult:
+    async def forget(self, path: str, *, agent: str | None = None, confirm: Confirm | None = None) -> ForgetResult:
         """Erase a file or folder with its history, for good.
 
         Args:
-            confirm: Is first given a question that names what will go. If it raises, nothing is erased.
+            confirm: Is first given a question that names what will go. If it returns False or raises, nothing does.
         """
-        return await forget.forget_path(self._owner_view(agent), path, confirm)
+        return await forget.forget_path(self._owner_view(agent), path, partial(_ask, confirm))
 
     @checks_types
-    async def forget_text(self, text: str, *, confirm: Callable[[str], object] | None = None) -> ForgetResult:
+    async def forget_text(self, text: str, *, confirm: Confirm | None = None) -> ForgetResult:
         """Erase a text from every file, revision, name and reason in the store, for good."""
-        return await forget.forget_text(await self._view_of(None), text, confirm)
+        return await forget.forget_text(await self._view_of(None), text, partial(_ask, confirm))
 
     @checks_types
     async def prune(self, older_than: str | datetime, *, agent: str | None = None) -> int:
@@ -168,7 +170,7 @@ class Shelf:
         to: str = "",
         overwrite: bool = False,
         git: bool = False,
-        progress: Progress = _no_progress,
+        progress: Progress | None = None,
     ) -> ImportReport:
         """Bring a folder's files into the workspace's folder `to`, byte for byte. With `git`, bring its commits."""
         # The modules that move files in and out are slow to import, and most programs never need them.
@@ -176,18 +178,19 @@ class Shelf:
             from agentshelf.transfer.git.importing import import_repository as bring
         else:
             from agentshelf.transfer.importing import import_folder as bring
-        return await bring(self._owner_view(agent), Path(folder), to, overwrite=overwrite, progress=progress)
+        view = self._owner_view(agent)
+        return await bring(view, _local_path("folder", folder), to, overwrite=overwrite, progress=progress or _ignore)
 
     @checks_types
     async def export_files(
-        self, folder: Location, *, agent: str | None = None, git: bool = False, progress: Progress = _no_progress
+        self, folder: Location, *, agent: str | None = None, git: bool = False, progress: Progress | None = None
     ) -> ExportReport:
         """Write the agent's own tree to a folder, byte for byte. With `git`, write its history as a repository."""
         if git:
             from agentshelf.transfer.git.exporting import export_repository as write
         else:
             from agentshelf.transfer.exporting import export_folder as write
-        return await write(self._owner_view(agent), Path(folder), progress=progress)
+        return await write(self._owner_view(agent), _local_path("folder", folder), progress=progress or _ignore)
 
     @checks_types
     async def backup(self, to: Location) -> None:
@@ -200,11 +203,11 @@ class Shelf:
         await backup(self._store, destination)
 
     @checks_types
-    async def check(self, *, progress: Progress = _no_progress) -> CheckReport:
+    async def check(self, *, progress: Progress | None = None) -> CheckReport:
         """Check every stored hash, and that the tables and the search index agree with each other."""
         from agentshelf.operations.check import check
 
-        return await check(self._view(Access.of_whole_store(self._config, [])), progress)
+        return await check(self._view(Access.of_whole_store(self._config, [])), progress or _ignore)
 
     @checks_types
     async def create_token(self, agent: str) -> tuple[Token, str]:
@@ -249,7 +252,7 @@ def open_shelf(
         config: A config file, or a mapping with the same keys. None is read unless it is named here.
         env: The values of `${NAME}` in the config. Pass `os.environ` to use the process's own.
     """
-    settings = load_config(config, env or {}, store=store)
+    settings = load_config(config, _variables(env), store=store)
     return open_configured(settings, settings.store or default_store(), index_when_idle=True)
 
 
@@ -262,7 +265,7 @@ async def open_workspace(
     env: Mapping[str, str] | None = None,
 ) -> AsyncIterator[Workspace]:
     """Open a store as `open_shelf` does, and give the workspace of one `agent` in it."""
-    settings = load_config(config, env or {}, store=store)
+    settings = load_config(config, _variables(env), store=store)
     # Before the store is made, in case the name is wrong.
     settings.agent(agent)
     async with open_configured(settings, settings.store or default_store(), index_when_idle=True) as shelf:
@@ -277,3 +280,38 @@ async def open_configured(config: Config, address: str, *, index_when_idle: bool
         if index_when_idle:
             indexer.work_when_idle()
         yield Shelf(config, store, indexer)
+
+
+def _variables(env: Mapping[str, object] | None) -> Mapping[str, str]:
+    """`env` as text. A number or a path is written out, and None, which dotenv gives for a bare name, is left out."""
+    if not env:
+        return {}
+    if not isinstance(env, Mapping):
+        raise UsageError(f"env must be a mapping, not {type(env).__name__}.")
+    if env is os.environ:
+        # On Windows it ignores the case of names, and a copy would not.
+        return os.environ
+    return {str(name): str(value) for name, value in env.items() if value is not None}
+
+
+def _local_path(argument: str, location: Location) -> Path:
+    """The path that a caller means. Empty text, such as an unset variable gives, is not the working directory."""
+    text = os.fspath(location)
+    if not text or "\0" in text:
+        raise ShelfError("bad_path", f"{argument} is empty or holds a NUL. For the working directory, give `.`.")
+    if isinstance(location, str):
+        return Path(os.path.expanduser(text))
+    return Path(text)
+
+
+def _ask(confirm: Confirm | None, question: str) -> None:
+    """Raise unless erasing may go on. It cannot be undone, so an unclear answer, such as the text "n", is a no."""
+    if confirm is None:
+        return
+    answer = confirm(question)
+    if answer is not None and answer is not True:
+        raise ShelfError("denied", "Nothing was erased, as confirm returned neither True nor None.")
+
+
+def _ignore(done: int) -> None:
+    """The `progress` of a caller who gave none."""

@@ -1,4 +1,4 @@
-"""Refusing an argument of the wrong type at the library's door, with the error that its callers already handle."""
+"""Checking the types of the arguments of the library's methods. A wrong one raises `ShelfError`, as `bad_argument`."""
 
 import functools
 import inspect
@@ -20,16 +20,18 @@ def checks_types(function: Function) -> Function:
     """Make a function check its arguments against their annotations. What a collection holds is not looked at."""
 
     @functools.cache
-    def accepted() -> dict[str, tuple[type, ...]]:
+    def parameters() -> dict[str, _Parameter]:
         hints = typing.get_type_hints(function)
-        return {name: _classes(hints.get(name, object)) for name in inspect.signature(function).parameters}
+        return {name: _Parameter(name, hints.get(name, object)) for name in inspect.signature(function).parameters}
 
     def check(arguments: tuple[object, ...], named: dict[str, object]) -> None:
-        classes = accepted()
-        for name, value in (*zip(classes, arguments, strict=False), *named.items()):
-            if name in classes and not isinstance(value, classes[name]):
-                wanted = classes[name][0].__name__
-                raise ShelfError("bad_argument", f"{name} must be {wanted}, not {type(value).__name__}.")
+        known = parameters()
+        for parameter, value in zip(known.values(), arguments, strict=False):
+            parameter.check(value)
+        for name, value in named.items():
+            # For an unknown name, Python raises its usual TypeError.
+            if name in known:
+                known[name].check(value)
 
     async def checked_coroutine(*arguments: object, **named: object) -> object:
         check(arguments, named)
@@ -43,7 +45,27 @@ def checks_types(function: Function) -> Function:
     return cast("Function", functools.wraps(function)(wrapper))
 
 
-def _classes(annotation: Any) -> tuple[type, ...]:
-    if typing.get_origin(annotation) in (typing.Union, types.UnionType):
-        return tuple(each for part in typing.get_args(annotation) for each in _classes(part))
-    return typing.get_origin(annotation) or annotation, *_ALSO_ACCEPTED.get(annotation, ())
+class _Parameter:
+    """One parameter of a function, and the classes that its annotation names."""
+
+    def __init__(self, name: str, annotation: Any) -> None:
+        self._name = name
+        self._named = _classes(annotation)
+        also = [other for named in self._named for other in _ALSO_ACCEPTED.get(named, ())]
+        self._accepted = (*self._named, *also)
+
+    def check(self, value: object) -> None:
+        if not isinstance(value, self._accepted):
+            wanted = " or ".join(named.__name__ for named in self._named if named is not types.NoneType)
+            raise ShelfError("bad_argument", f"{self._name} must be {wanted}, not {type(value).__name__}.")
+        # No callback is awaited, so an async one would never run.
+        if callable(value) and inspect.iscoroutinefunction(value):
+            raise ShelfError("bad_argument", f"{self._name} must be a plain function, not an async one.")
+
+
+def _classes(annotation: Any) -> list[type]:
+    """The classes in an annotation: `list[str] | None` has `list` and `NoneType`."""
+    origin = typing.get_origin(annotation)
+    if origin in (typing.Union, types.UnionType):
+        return [each for part in typing.get_args(annotation) for each in _classes(part)]
+    return [origin or annotation]

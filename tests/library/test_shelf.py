@@ -94,6 +94,38 @@ async def test_erasing_asks_first_if_it_is_told_to(library, wrecked):
     assert (erased.paths, erased.count) == ((PLAN,), 1)
 
 
+async def refuse_later(question):
+    raise RuntimeError(question)
+
+
+@pytest.mark.parametrize(
+    ("confirm", "code"),
+    [(lambda question: False, "denied"), (lambda question: "n", "denied"), (refuse_later, "bad_argument")],
+)
+async def test_nothing_is_erased_without_a_clear_yes(library, wrecked, confirm, code):
+    for erase, what in ((library.forget, PLAN), (library.forget_text, "junk")):
+        with pytest.raises(ShelfError) as caught:
+            await erase(what, confirm=confirm)
+        assert caught.value.code == code
+    assert (await wrecked.read_text(PLAN)).text == "junk\ntue\nwed\n"
+    assert (await library.forget(PLAN, confirm=lambda question: True)).paths == (PLAN,)
+
+
+async def test_a_local_folder_is_named_as_a_store_is(shelf, library, monkeypatch):
+    home, here = shelf.folder("someone", {"in/a.md": "one\n"}), shelf.folder("here", {"b.md": "two\n"})
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    monkeypatch.chdir(here)
+    assert (await library.import_files("~/in", progress=None)).written == 1
+    await library.export_files("~/out", progress=None)
+    assert (home / "out/a.md").read_bytes() == b"one\n"
+    for move in (library.import_files, library.export_files):
+        for wrong in ("", "a\0b"):
+            with pytest.raises(ShelfError, match="folder is empty or holds a NUL"):
+                await move(wrong)
+    assert [path.name for path in here.iterdir()] == ["b.md"]
+
+
 async def test_files_go_in_and_out_and_the_store_is_copied(shelf, library):
     source = shelf.folder("in", {"a.md": "one\n", "d/b.bin": b"\0\xff"})
     assert (await library.import_files(source, agent="ann", to="notes")).written == 2

@@ -10,7 +10,7 @@ import agentshelf
 from agentshelf import ShelfError, Workspace, open_workspace
 from agentshelf.config.settings import MOST_CONTEXT_BYTES
 from agentshelf.paging.pager import BODY_BYTES
-from agentshelf.tools.catalog import TOOLS
+from agentshelf.tools.catalog import TOOLS, offered
 
 ROOT = Path(__file__).parents[2]
 
@@ -53,6 +53,20 @@ async def test_it_reads_only_the_config_and_environment_that_it_is_given(scratch
     async with open_workspace(config=scratch.config, env={"TEAM": "acme"}) as ws:
         assert "shared/team/" in await ws.get_context()
     assert capfd.readouterr() == ("", "")
+
+
+async def test_the_environment_may_hold_numbers_and_unset_names():
+    config = {"workspace": {"shared": {"team": "team-${TEAM}"}}}
+    async with agentshelf.open_shelf(store="memory", config=config, env={"TEAM": 7, "UNSET": None}) as shelf:
+        await shelf.workspace().write_file("shared/team/a.md", "x")
+        assert [change.files[0].tree async for change in shelf.log()] == ["team-7"]
+    with pytest.raises(ShelfError, match="env must be a mapping, not list"):
+        await open_workspace(store="memory", env=["TEAM"]).__aenter__()
+
+
+async def test_an_agent_that_may_change_nothing_is_offered_just_the_tools_that_only_read():
+    async with open_workspace(store="memory", config={"policy": {"deny": "write_file(**)"}}) as ws:
+        assert set(offered(ws)) == {tool.name for tool in TOOLS if tool.read_only}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
@@ -105,11 +119,12 @@ async def test_bytes_follow_the_rules_of_text():
     ("method", "arguments", "named", "message"),
     [
         ("write_file", ["a.md", b"x"], {}, "content must be str, not bytes."),
-        ("write_bytes", ["a.md", "x"], {}, "data must be bytes, not str."),
+        ("write_bytes", ["a.md", "x"], {}, "data must be bytes or bytearray or memoryview, not str."),
         ("read_text", [Path("a.md")], {}, f"path must be str, not {type(Path()).__name__}."),
         ("read_file", ["a.md"], {"offset": "2"}, "offset must be int, not str."),
         ("write_file", ["a.md", "x"], {"append": "no"}, "append must be bool, not str."),
         ("edit_file", ["a.md", "x", None], {}, "new must be str, not NoneType."),
+        ("file_history", [], {"since": 1.5}, "since must be str or int or datetime, not float."),
         ("undo_change", ["1"], {}, "change must be int, not str."),
     ],
 )
