@@ -107,9 +107,9 @@ class Draft:
         self.check_size(place, old, len(data))
         slot = _slot(place)
         if slot in self._puts:
-            step = _carried_on(self._puts.pop(slot), data, action)
+            step = _combined(self._puts.pop(slot), data, action)
         elif slot in self._removals:
-            step = _carried_on(self._take_back_removal(place), data, "write")
+            step = _combined(self._take_back_removal(place), data, "write")
         else:
             version, before = (old.version, old.data) if old else (None, None)
             step = CommitStep(place.mount.tree, place.real, action, data, version, before=before, lineage=lineage)
@@ -118,6 +118,7 @@ class Draft:
             self._puts[slot] = step
 
     def remove(self, place: Place, old: File, action: Action = "delete", lineage: Lineage = NO_LINEAGE) -> None:
+        """Delete `old`, which is what this draft read there."""
         self.view.access.check(place, "delete")
         slot, _ = self._take_away(place, old)
         if slot:
@@ -151,7 +152,7 @@ class Draft:
             self._puts[target] = arrival
 
     def check_size(self, place: Place, old: File | None, length: int) -> None:
-        """A file that is over a limit that was lowered may still shrink."""
+        """Refuse a file that would be too large. One that is over a limit that was lowered may still shrink."""
         limit = self.view.store.limits.file_bytes
         if length > max(limit, len(old.data) if old else 0):
             raise too_large(place.path, limit)
@@ -213,8 +214,12 @@ def _slot(place: Place) -> _Slot:
     return place.mount.tree, paths.fold(place.real)
 
 
-def _carried_on(earlier: CommitStep, data: bytes, action: Action) -> CommitStep:
-    """One step for two writes to a file. A new or moved file stays that, and unlike writes are a plain write."""
+def _combined(earlier: CommitStep, data: bytes, action: Action) -> CommitStep:
+    """One step for two writes to a file.
+
+    A creation or move keeps its action. Two different actions on a file that was there, such as an edit and an append,
+    become a `write`.
+    """
     if earlier.expected is not None and earlier.action != action:
         earlier = replace(earlier, action="write")
     return replace(earlier, data=data, lineage=replace(earlier.lineage, touched=None))

@@ -51,7 +51,7 @@ class Past:
         return Place(self._mounts[revision.tree], path or revision.path)
 
     async def place_of(self, path: str) -> Place:
-        """The place whose history a caller means. That outlasts a real folder which is not there."""
+        """The place whose history a caller means. Unlike `View.place`, it works when a real folder is missing."""
         try:
             return await self._view.place(path, "read")
         except ShelfError as error:

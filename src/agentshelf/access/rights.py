@@ -63,10 +63,12 @@ class Access:
     @classmethod
     def of_whole_store(cls, config: Config, trees: Sequence[str]) -> Self:
         """The owner, over every tree at once. Paths are shown as `tree:path`, and none can be named."""
-        mounts = every_tree(config, trees)
-        labelled = tuple(replace(m, name=m.tree, label=f"{m.folder}/" if m.folder else f"{m.tree}:") for m in mounts)
+        labelled = []
+        for mount in every_tree(config, trees):
+            label = f"{mount.folder}/" if mount.folder else f"{mount.tree}:"
+            labelled.append(replace(mount, name=mount.tree, label=label))
         nowhere = Mount("", "", writable=False)
-        agent = Agent(own=nowhere, shared=labelled, tools=frozenset(), config_file=config.common.config_file)
+        agent = Agent(own=nowhere, shared=tuple(labelled), tools=frozenset(), config_file=config.common.config_file)
         return cls(agent, NO_RULES, OWNER, is_owner=True, config=config)
 
     def home_of(self, place: Place) -> Home:
@@ -88,7 +90,7 @@ class Access:
         return (self.agent.tools if may_change else self.agent.tools - _CHANGING_TOOLS) | {"get_context"}
 
     def tool(self, name: str) -> str:
-        """What this agent knows a tool as."""
+        """A tool's name with this agent's prefix, for use in messages."""
         return self.agent.tool_prefix + name
 
     def mount_of(self, path: str) -> Place | None:
@@ -112,7 +114,9 @@ class Access:
         return place
 
     def check(self, place: Place, operation: Operation) -> None:
-        if refusal := self.refusal(place, operation):
+        """Raise the refusal, if there is one."""
+        refusal = self.refusal(place, operation)
+        if refusal:
             raise refusal
 
     def shows(self, place: Place) -> bool:
@@ -127,12 +131,12 @@ class Access:
 
     def visible_mounts(self) -> list[Mount]:
         """The own tree, and the mounts that the policy does not close."""
-        return [m for m in self.agent.mounts if not m.name or self._reaches("read", m)]
+        return [m for m in self.agent.mounts if not m.name or self._may_somewhere_in("read", m)]
 
     def may_write_in(self, mount: Mount) -> bool:
-        return mount.writable and (self._reaches("write", mount) or self._reaches("delete", mount))
+        return mount.writable and (self._may_somewhere_in("write", mount) or self._may_somewhere_in("delete", mount))
 
-    def _reaches(self, right: Right, mount: Mount) -> bool:
+    def _may_somewhere_in(self, right: Right, mount: Mount) -> bool:
         return self.policy.may_allow_under(right, *_extent(mount))
 
     def may(self, place: Place, operation: Operation) -> bool:
@@ -144,11 +148,13 @@ class Access:
             return None
         keys = {paths.fold(place.mount.prefix + inner) for inner in {place.inner, place.entry, place.real}}
         if operation != "read" and not place.mount.writable:
-            return ShelfError("read_only", f"{place.mount.prefix or 'Your own tree'} is read-only. {self._where()}")
+            return ShelfError(
+                "read_only", f"{place.mount.prefix or 'Your own tree'} is read-only. {self._where_to_write()}"
+            )
         for right in _RIGHTS[operation]:
             if not all(self.policy.allows(right, key) for key in keys):
                 if right != "read":
-                    fix = self._where()
+                    fix = self._where_to_write()
                 elif operation != "read" and all(self.policy.allows("write", key) for key in keys):
                     fix = "You may only create it or append to it, with no version."
                 else:
@@ -158,8 +164,9 @@ class Access:
             return ShelfError("denied", f"{place.path} is append-only. Add to its end, with append set.")
         return None
 
-    def _where(self) -> str:
-        mounts = [mount for mount in self.agent.mounts if mount.writable and self._reaches("write", mount)]
+    def _where_to_write(self) -> str:
+        """A sentence for a refusal, on where the caller may write instead."""
+        mounts = [mount for mount in self.agent.mounts if mount.writable and self._may_somewhere_in("write", mount)]
         granted = self.policy.allowed_globs("write")
         if granted is not None:
             places = [

@@ -2,6 +2,9 @@
 
 Every name and byte, past or present, is read through a `View`, so that no feature can forget the policy.
 Paths and keys here start at the top of the workspace.
+
+A method that is "only for deciding" also finds files that the caller may not read. An operation may act on its answer,
+as when it refuses to create a file that exists, but must never show that answer.
 """
 
 import heapq
@@ -9,7 +12,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from agentshelf import paths
 from agentshelf.access.past import Past
@@ -42,6 +45,14 @@ class PassedOver(dict[str, str]):
         return [f"Passed over: {series(things, most=3)}."] if things else []
 
 
+class MountPart(NamedTuple):
+    """The files of a mount whose keys start with `prefix` and pass the test `keep`. Both take the tree's own keys."""
+
+    mount: Mount
+    prefix: str
+    keep: Keep
+
+
 @dataclass(frozen=True, slots=True)
 class View:
     """Leads each path to its mount's tree, and holds back what `access` does not allow.
@@ -56,6 +67,7 @@ class View:
     reader: Reader
 
     def reading_from(self, reader: Reader) -> Self:
+        """The same view, which reads through a transaction or a snapshot."""
         return type(self)(self.store, self.indexer, self.access, reader)
 
     @asynccontextmanager
@@ -117,7 +129,7 @@ class View:
         return not path or any(at_or_above_mount) or bool(await self.children(prefix, limit=1))
 
     async def glob(self, pattern: str, *, covering: bool = False) -> Glob:
-        """Compile a clean pattern, taking those of its leading names that exist as they are written."""
+        """Compile a clean pattern. A name such as `[id]` is no wildcard if a file or folder is really called that."""
         literal, segments = 0, pattern.split("/")
         for count, segment in enumerate(segments, 1):
             if has_magic(segment):
@@ -170,17 +182,17 @@ class View:
         self, glob: Glob, required: RequiredLiterals | None = None, passed_over: PassedOver | None = None
     ) -> AsyncIterator[list[Content]]:
         """The files that match, in key order and in batches. Those that lack the `required` text may be left out."""
-        reach = sorted(self.reach(glob), key=lambda part: paths.fold(part[0].prefix))
-        if len(reach) > 1 and not reach[0][0].name:
+        parts = sorted(self.reach(glob), key=lambda part: paths.fold(part.mount.prefix))
+        trees = {part.mount: await self._tree_to_walk(part.mount, required, passed_over) for part in parts}
+        if len(parts) > 1 and not parts[0].mount.name:
             # The mounts sort into the middle of the own tree.
-            (own, top, wanted), *mounts = reach
-            reach = [
-                (own, top, lambda key: key < SHARED_PREFIX and wanted(key)),
-                *mounts,
-                (own, top, lambda key: key > SHARED_PREFIX and wanted(key)),
+            own, *shared = parts
+            parts = [
+                own._replace(keep=lambda key: key < SHARED_PREFIX and own.keep(key)),
+                *shared,
+                own._replace(keep=lambda key: key > SHARED_PREFIX and own.keep(key)),
             ]
-        trees = {mount: await self._tree_to_walk(mount, required, passed_over) for mount in {part[0] for part in reach}}
-        for mount, inner, keep in reach:
+        for mount, inner, keep in parts:
             with self.unless_missing(mount, glob.prefix, passed_over):
                 async for files in trees[mount].walk(inner, keep):
                     yield [Content(mount.prefix + path, data) for path, data in files] if mount.name else files
@@ -212,7 +224,7 @@ class View:
 
         guarded = filter(None, (*self.store.own_files, self.access.agent.config_file))
         root = Root(folder_of_tree(mount.tree), mount.prefix, self.store.limits.file_bytes, guarded)
-        may_read = self._keeper(paths.fold(mount.prefix), EVERYTHING)
+        may_read = self._key_test(paths.fold(mount.prefix), EVERYTHING)
         return FolderTree(root, self.store.version_of, may_read, pass_over)
 
     @contextmanager
@@ -221,20 +233,22 @@ class View:
         try:
             yield
         except ShelfError as error:
-            alone = prefix.startswith(paths.fold(mount.prefix)) and (prefix or not self.access.agent.shared)
-            if error.code != "unavailable" or not mount.folder or alone:
+            if error.code != "unavailable" or not mount.folder:
+                raise
+            covers_other_mounts = not prefix and self.access.agent.shared
+            if prefix.startswith(paths.fold(mount.prefix)) and not covers_other_mounts:
                 raise
             if passed_over is not None:
                 passed_over[mount.prefix or "your own tree"] = "its folder is not there just now"
 
-    def reach(self, glob: Glob) -> Iterator[tuple[Mount, str, Keep]]:
-        """Each mount that may hold a match, the prefix to look under, and a test of its own keys."""
+    def reach(self, glob: Glob) -> Iterator[MountPart]:
+        """Where to look for a glob's matches, in each mount that may hold one."""
         for mount in self.access.visible_mounts():
             top = paths.fold(mount.prefix)
             if not mount.name and glob.prefix.startswith(SHARED_PREFIX):
                 continue
             if glob.prefix.startswith(top) or top.startswith(glob.prefix):
-                yield mount, glob.prefix[len(top) :], self._keeper(top, glob)
+                yield MountPart(mount, glob.prefix[len(top) :], self._key_test(top, glob))
 
     def _tree(self, mount: Mount, passed_over: PassedOver | None = None) -> Tree:
         self.indexer.note_use()
@@ -272,7 +286,7 @@ class View:
                     return replace(entry, author=last.author)
         return entry
 
-    def _keeper(self, top: str, glob: Glob) -> Keep:
+    def _key_test(self, top: str, glob: Glob) -> Keep:
         """A test of the keys in the mount with the folded prefix `top`: whether they match, and may be read."""
         matches, policy = glob.matches, self.access.policy
 

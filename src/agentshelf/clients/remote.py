@@ -24,7 +24,7 @@ _MOST_BYTES = 2**20
 
 
 def call(remote: Remote, name: str, arguments: Mapping[str, object]) -> tuple[dict[str, Any], str]:
-    """Call a tool, and return the answer's line of JSON and its body."""
+    """Call a tool, and return its answer's parsed line of JSON and its body. Any failure raises `ShelfError`."""
     result = _request(remote, "tools/call", {"name": name, "arguments": arguments})
     try:
         line, _, body = result["content"][0]["text"].partition("\n")

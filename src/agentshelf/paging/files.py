@@ -16,6 +16,7 @@ IMAGE_BYTES = 2**20
 async def read_page(
     view: View, path: str, offset: int, limit: int | None, column: int, change: int | None
 ) -> ReadResult:
+    """What `read_file` answers: up to `limit` lines, from line `offset` and character `column`."""
     if limit is None:
         limit = page.PAGE_LINES
     check_range("offset", offset)
@@ -37,8 +38,8 @@ def _page_of(file: File, version: str | None, offset: int, limit: int, column: i
     room = room_beside(file.path)
     shown = page.cut(every, room, offset, column, limit)
     # A version lets its holder replace the whole file, so one who asked for only a part is given none.
-    is_first_page = offset == column == 1 and (not shown.next_offset or shown == page.cut(every, room))
-    if not is_first_page:
+    starts_at_top = offset == 1 and column == 1
+    if not starts_at_top or (shown.next_offset and shown != page.cut(every, room)):
         version = None
     notes = []
     if not decoded.exact:

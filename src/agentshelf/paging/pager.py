@@ -25,10 +25,13 @@ class Pager(Generic[T]):
     Args:
         render: Gives the text of an item, which may have several lines.
         most: The most items on a page.
+        room: The most bytes on a page.
     """
 
     def __init__(self, render: Callable[[T], str], most: int, room: int = BODY_BYTES) -> None:
-        self._render, self._most, self._room = render, most, room
+        self._render = render
+        self._most = most
+        self._room = room
         self.items: list[T] = []
         self.rows: list[str] = []
         self.has_more = False
@@ -45,6 +48,7 @@ class Pager(Generic[T]):
         return not self.has_more
 
     def fill(self, items: Iterable[T]) -> None:
+        """Add items up to the first that does not fit."""
         for item in items:
             if not self.add(item):
                 return

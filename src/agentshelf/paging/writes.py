@@ -12,6 +12,7 @@ from agentshelf.text.display import whole_lines
 
 
 def fit_result(result: WriteResult) -> WriteResult:
+    """The result of a write, with as much of its diff as fits in an answer."""
     diff = _fit(result.diff, room_beside(result.path))
     if diff == result.diff:
         return result
@@ -21,6 +22,7 @@ def fit_result(result: WriteResult) -> WriteResult:
 
 @contextmanager
 def errors_fitted() -> Iterator[None]:
+    """Cut the body of any `ShelfError` that the block raises, so that it fits in an answer."""
     try:
         yield
     except ChangedSinceError as error:
