@@ -1,6 +1,6 @@
 """Taking some steps out of a weave, and keeping all the others."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ from functools import cached_property
 from agentshelf.text import diff, lines, outline
 from agentshelf.text.align import Run
 from agentshelf.text.diff import Hunk
-from agentshelf.text.weave import Edit, Event, Line, Weave
+from agentshelf.text.weave import Edit, Event, Line, Step, Weave
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,8 +147,10 @@ class _Reversal:
         if self._has_no_known_order(edit):
             return True
         if removed:
-            return self._overwrites(edit, removed, added)
-        return bool(added) and not edit.removed and self._intrudes(edit)
+            return self._overwrites(edit, removed, added) or self._removes_what_moved(edit, removed)
+        if not added or edit.removed or _carries_appends(edit, added):
+            return False
+        return self._intrudes(edit)
 
     def _overwrites(self, edit: Edit, removed: list[Line], added: list[Line]) -> bool:
         """Whether an edit changed lines that are to go, or the place or the record of lines that are to come back."""
@@ -158,6 +160,33 @@ class _Reversal:
             return True
         following = [line.text for line in edit.following if line in self._to_restore]
         return outline.changes_owner(_texts(removed), _texts(added), following)
+
+    def _removes_what_moved(self, edit: Edit, removed: list[Line]) -> bool:
+        """Whether lines that are to go live on at another place, or are to come back at one though they were deleted.
+
+        The weave has a move as a removal and an addition, so only their text shows these to be the same lines.
+        """
+        taken = [line for line in removed if self._was_written_by_what_goes(line, edit)]
+        if not taken:
+            return False
+        writers = {line.events[0].edit.step for line in taken}
+        elsewhere = {line.text for line in self._to_restore if line.events[-1].edit.step in writers}
+        for other in self._edits_by_step[edit.step]:
+            elsewhere.update(line.text for line in other.added if self._lives_on([line]))
+        moved = [line.text for line in taken if line.text in elsewhere]
+        # A line such as `status: todo` turns up elsewhere by chance.
+        return len(moved) == len(taken) or any(self._is_distinctive(text) for text in moved)
+
+    def _is_distinctive(self, text: str) -> bool:
+        """Whether a text has stood nowhere but at the two ends of one move."""
+        return any(map(str.isalnum, text)) and self._counts[text] == 2
+
+    @cached_property
+    def _edits_by_step(self) -> dict[Step, list[Edit]]:
+        found = defaultdict(list)
+        for edit in self._weave.edits:
+            found[edit.step].append(edit)
+        return found
 
     def _has_no_known_order(self, edit: Edit) -> bool:
         """Whether a reversal brought lines from before the weave to a place where others are to come back."""
@@ -225,6 +254,14 @@ def _texts(some: Sequence[Line]) -> list[str]:
 
 def _has_text(line: Line) -> bool:
     return bool(line.text.strip())
+
+
+def _carries_appends(edit: Edit, new: list[Line]) -> bool:
+    """Whether an undo brought a whole file back, with `new` lines at its end that were added while it was away."""
+    if edit.above or edit.below:
+        return False
+    earlier = [event.edit for event in edit.added[0].events if event.change < edit.step.change]
+    return bool(earlier) and edit.added == [*earlier[-1].removed, *new]
 
 
 def _types_again(edit: Edit, lost: Sequence[Line]) -> bool:

@@ -224,4 +224,10 @@ def _bury_around(edit: Edit, order: list[Line]) -> list[Line]:
     edit.added[0].gap = order[: touched[0]]
     edit.added[0].replaced = order[touched[0] : returned[0]]
     edit.added[-1].replaced_below = order[returned[-1] + 1 : touched[-1] + 1]
-    return order[touched[-1] + 1 :]
+    rest = order[touched[-1] + 1 :]
+    appended = edit.added[edit.added.index(order[returned[-1]]) + 1 :]
+    if appended and edit.below is None and not removed:
+        # The undo kept appends, and what was cut from the end belongs before those.
+        appended[0].gap = rest
+        return []
+    return rest

@@ -133,8 +133,8 @@ class _Planner:
         view = draft.view
         undos = await view.past.undos({file for file, _ in self._wanted})
         chosen = [trail for trail in await trails.find(view, self._not_yet_undone(undos)) if self._is_chosen(trail)]
-        if self._options.path and not chosen and not self.undos:
-            raise ShelfError("not_found", f"None of those changes touched {clip(self._options.path)}. Look at the log.")
+        if self._options.path and not chosen:
+            await self._check_path(view, self._options.path)
         undos += await view.past.undos([file for trail in chosen for file in trail.absorbs])
         undos_by_file = defaultdict(list)
         for undo in undos:
@@ -142,7 +142,7 @@ class _Planner:
 
         present = [trail for trail in chosen if trail.last.blob is not None and view.past.may_see(trail.last)]
         files = dict(zip(present, await draft.read_many([view.past.place(t.last) for t in present]), strict=True))
-        rewrites, in_the_way = [], []
+        rewrites, in_the_way, gone = [], [], []
         for trail in chosen:
             now = files.get(trail)
             state = (frozenset(trail.reverses), trail.last.change, trail.last.version, now and now.version)
@@ -152,8 +152,13 @@ class _Planner:
             outcome = self._known[state]
             if isinstance(outcome, Rewrite):
                 rewrites.append(outcome)
+            elif trail.only_moves_go and all(obstacle.kind == "deleted" for obstacle in outcome):
+                gone += outcome
             else:
                 in_the_way += outcome
+        if not rewrites:
+            # A folder can go back without a file that was deleted since. With nothing else to move, say why.
+            in_the_way += gone
 
         rewrites, clashes = await rewrite.without_clashes(draft, rewrites)
         in_the_way = sorted(in_the_way + clashes, key=lambda obstacle: obstacle.place.key)
@@ -163,6 +168,11 @@ class _Planner:
         changed = rewrite.draft_all(draft, rewrites)
         undone = {change for step in draft.steps for _, change in step.lineage.reverses}
         return _Plan(changed, in_the_way, sorted(undone))
+
+    async def _check_path(self, view: View, path: str) -> None:
+        """A path that chooses nothing is a mistake, unless its changes stand undone."""
+        if not any(self._is_chosen(trail) for trail in await trails.find(view, self._wanted)):
+            raise ShelfError("not_found", f"None of those changes touched {clip(path)}. Look at the log.")
 
     def _not_yet_undone(self, undos: list[lives.Undo]) -> set[FileAndChange]:
         """A change and its own undo, if both are chosen, are both taken back. That leaves neither."""

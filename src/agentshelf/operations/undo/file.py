@@ -19,6 +19,9 @@ from agentshelf.storage.trees.tree import File
 from agentshelf.text import encoding, lines, reverse
 from agentshelf.text.diff import Hunk
 
+_Write = tuple[Revision | None, Revision]
+"""A revision, after the one before it."""
+
 
 class _InTheWayError(Exception):
     def __init__(self, obstacles: list[Obstacle]) -> None:
@@ -91,7 +94,7 @@ class FileReversal:
             )
             self.trail = replace(self.trail, revisions=[*self.trail.revisions, replace(unrecorded, blob=blob)])
 
-    def _steps(self) -> list[tuple[Revision | None, Revision]]:
+    def _steps(self) -> list[_Write]:
         """Each revision from the first that goes, after the one before it."""
         trail = self.trail
         return list(zip([trail.before, *trail.revisions[trail.start :]], trail.revisions[trail.start :], strict=False))
@@ -124,8 +127,35 @@ class FileReversal:
         return home
 
     async def _content(self) -> _Content:
-        now = self.now.data if self.now else None
         writes = [(before, after) for before, after in self._steps() if (before and before.version) != after.version]
+        try:
+            return await self._content_after(writes)
+        except _InTheWayError:
+            direct = self._without_detours(writes)
+            if len(direct) == len(writes):
+                raise
+            return await self._content_after(direct)
+
+    def _without_detours(self, writes: list[_Write]) -> list[_Write]:
+        """Leave out later writes that ended at the very bytes that they began with, as after a `git stash pop`."""
+        # An undo or a restore may refer to any write before it.
+        last_undo = max((after.change for _, after in writes if after.action == "undo"), default=0)
+        direct: list[_Write] = []
+        starts: dict[str | None, int] = {}
+        for before, after in writes:
+            if before is None or after.change in self.trail.going or after.change <= last_undo:
+                direct.append((before, after))
+                starts = {}
+            elif after.version in starts:
+                del direct[starts[after.version] :]
+                starts = {version: index for version, index in starts.items() if index < len(direct)}
+            else:
+                starts[before.version] = len(direct)
+                direct.append((before, after))
+        return direct
+
+    async def _content_after(self, writes: list[_Write]) -> _Content:
+        now = self.now.data if self.now else None
         going = [index for index, (_, after) in enumerate(writes) if after.change in self.trail.going]
         if not going:
             return _Content(now)

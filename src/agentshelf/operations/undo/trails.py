@@ -39,6 +39,10 @@ class Trail:
     def last(self) -> Revision:
         return self.revisions[-1]
 
+    @property
+    def only_moves_go(self) -> bool:
+        return all(each.moved_in or each.moved_out for each in self.revisions if each.change in self.going)
+
 
 async def find(view: View, going: Collection[FileAndChange]) -> list[Trail]:
     if not going:
