@@ -1,6 +1,8 @@
 """Erasing, which only the store's owner does, and which cannot be undone."""
 
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -20,6 +22,10 @@ from agentshelf.storage.store import Store
 from agentshelf.text.display import counted, series
 
 _OUT_OF_REACH = "Backups and exports keep what they hold."
+_WHICH_FILE = (
+    "This path has had several files, and the one that is there now will go."
+    " To erase an earlier one, move this one away first."
+)
 _FINISH = "Later, `agentshelf prune --older-than 200y` clears them, and drops nothing more."
 
 
@@ -46,17 +52,48 @@ async def forget_path(view: View, path: str, confirm: Callable[[str], object] | 
     names = [place.path for place in forgotten.places]
     if confirm:
         disk_too = " and from the disk" if _is_on_disk(forgotten.places[0]) else ""
-        confirm(f"Erase {series(names, most=3)} from all history{disk_too}?")
+        question = f"Erase {series(names, most=3)} from all history{disk_too}?"
+        if forgotten.namesakes and await view.past.present(list(forgotten.files)) and not forgotten.moved_to:
+            question = f"{_WHICH_FILE} {question}"
+        confirm(question)
+    in_other_trees = await _other_ends_of_moves(view, forgotten.files)
     count = await forget_files(view, forgotten)
     notes = []
     if forgotten.moved_to:
         notes.append(f"What was moved to {series(forgotten.moved_to, most=3)} is still there.")
+    if in_other_trees:
+        names_there = series(in_other_trees, most=3)
+        notes.append(f"A move between mounts left the same text in the history of {names_there}. Forget that too.")
     if forgotten.namesakes:
         others = counted(forgotten.namesakes, "other file")
         notes.append(
             f"The past of {others} that had this path is kept. Look at its log, and run this again for the next one."
         )
     return ForgetResult(paths=tuple(names), count=count, notes=(*notes, _OUT_OF_REACH))
+
+
+async def _other_ends_of_moves(view: View, files: Collection[int]) -> list[str]:
+    """The last paths of the files in other trees that these came from or became. Each tree keeps its own past."""
+    if len(view.access.agent.mounts) == 1:
+        return []
+    versions: dict[int, set[str | None]] = defaultdict(set)
+    trees = set()
+    for life in (await view.past.lives(files, 0)).values():
+        trees.add(life[0].tree)
+        for before, after in zip([None, *life], life, strict=False):
+            if before is None or before.blob is None:
+                versions[after.change].add(after.version)
+            elif after.blob is None:
+                versions[after.change].add(before.version)
+    others: set[int] = set()
+    for change, moved in versions.items():
+        # A change that was pruned has no other end left to tell of.
+        with suppress(ShelfError):
+            revisions, _ = await view.past.of_change(change)
+            if any(revision.tree not in trees for revision in revisions):
+                sides = [side for effect in await view.past.effects(change) for side in effect.sides]
+                others |= {side.file for side in sides if side.tree not in trees and side.version in moved}
+    return sorted({view.past.place(life[-1]).path for life in (await view.past.lives(others, LATEST)).values()})
 
 
 async def files_to_forget(view: View, path: str) -> Forgotten:
