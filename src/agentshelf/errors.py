@@ -41,6 +41,14 @@ class ShelfError(Exception):
         return self.message
 
 
+class MissingFolderError(ShelfError):
+    """A real folder is not there just now, as when its disk is unplugged."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__("unavailable", f"{name} is a folder that is not there just now. Try again once it is back.")
+        self.args = (name,)
+
+
 class UsageError(ShelfError):
     """A setting is wrong, in the config or on the command line, so that nothing can start."""
 

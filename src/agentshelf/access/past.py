@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from agentshelf import paths
 from agentshelf.access.place import Place
 from agentshelf.config.settings import Mount
-from agentshelf.errors import ShelfError
+from agentshelf.errors import MissingFolderError, ShelfError
 from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.storage import contents, history, lives
 from agentshelf.storage.history import ALL_CHANGES, ChangeOrTime, Revision, Selection
@@ -54,9 +54,7 @@ class Past:
         """The place whose history a caller means. Unlike `View.place`, it works when a real folder is missing."""
         try:
             return await self._view.place(path, "read")
-        except ShelfError as error:
-            if error.code != "unavailable":
-                raise
+        except MissingFolderError:
             return self._view.access.place(path, "read")
 
     async def bytes_of(self, revision: Revision | None) -> bytes | None:

@@ -19,7 +19,7 @@ from agentshelf.access.past import Past
 from agentshelf.access.place import Place
 from agentshelf.access.rights import SHARED_PREFIX, Access, Operation
 from agentshelf.config.settings import Mount, folder_of_tree
-from agentshelf.errors import ShelfError
+from agentshelf.errors import MissingFolderError, ShelfError
 from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
 from agentshelf.records import OUTSIDE, Entry
 from agentshelf.search.index.indexer import Indexer
@@ -232,9 +232,7 @@ class View:
         """A real folder that is not there fails a call that is about it alone. A wider call passes over it."""
         try:
             yield
-        except ShelfError as error:
-            if error.code != "unavailable" or not mount.folder:
-                raise
+        except MissingFolderError:
             covers_other_mounts = not prefix and self.access.agent.shared
             if prefix.startswith(paths.fold(mount.prefix)) and not covers_other_mounts:
                 raise

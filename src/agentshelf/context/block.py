@@ -15,7 +15,7 @@ from agentshelf.config.settings import MOST_CONTEXT_BYTES, Mount
 from agentshelf.context import budget, changes, command, files, gptme, journal, lessons, tasks
 from agentshelf.context.budget import Part
 from agentshelf.context.parts import Rows, Sentence
-from agentshelf.errors import ShelfError
+from agentshelf.errors import MissingFolderError, ShelfError
 from agentshelf.text.display import byte_length, clip, one_line, series
 
 T = TypeVar("T")
@@ -162,9 +162,7 @@ async def _names(view: View, found: files.ContextFiles) -> list[Part]:
             most, shown = _TOP_NAMES, {SHARED_PREFIX, *found.parts}
         try:
             inside = await view.children(paths.fold(mount.prefix), limit=most + len(shown) + 1)
-        except ShelfError as error:
-            if error.code != "unavailable" or not mount.folder:
-                raise
+        except MissingFolderError:
             parts.append(Rows(_mount_heading(view.access, mount, "not there just now"), []))
             continue
         rows = [entry.path.removeprefix(mount.prefix) for entry in inside if paths.fold(entry.path) not in shown]

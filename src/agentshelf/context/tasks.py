@@ -11,7 +11,7 @@ from agentshelf.context import task_file
 from agentshelf.context.parse_cache import ParseCache
 from agentshelf.context.parts import Rows, notes_part
 from agentshelf.context.task_file import CLOSED, STATES, WORKABLE, TaskFile
-from agentshelf.errors import ShelfError
+from agentshelf.errors import MissingFolderError, ShelfError
 from agentshelf.globs import Glob
 from agentshelf.records import Task
 from agentshelf.text.display import choices, clip, one_line
@@ -111,8 +111,8 @@ async def _folder(view: View, top: str, passed_over: PassedOver) -> dict[str, Ta
     """The tasks of one mount. A folder that is not there has none, and the block says elsewhere that it is missing."""
     try:
         found = await _cache.load(view, Glob(paths.fold(top) + FOLDER, _TASK.match), passed_over)
-    except ShelfError as error:
-        if error.code != "unavailable" or not (top or view.access.agent.shared):
+    except MissingFolderError:
+        if not (top or view.access.agent.shared):
             raise
         passed_over[top or "your own tree"] = "its folder is not there just now"
         return {}

@@ -18,19 +18,12 @@ Spans = list[tuple[int, int]]
 _WORD = re.compile(r"[^\W_]+")
 
 
-class _SpanPattern(Pattern):
-    """The search's own pattern, which can also tell where each match in a line is."""
-
-    def spans(self, line: str) -> Spans:
-        return [match.span() for match in self._regex.finditer(line)]
-
-
 def match_finder(query: Query) -> Callable[[str], Spans]:
     """A function that finds the matches of `search_files` in one of the lines that it gave."""
     patterns = []
     for literal in query.readings:
         with suppress(PatternError):
-            patterns.append(_SpanPattern(query.pattern, literal=literal, ignore_case=query.ignore_case))
+            patterns.append(Pattern(query.pattern, literal=literal, ignore_case=query.ignore_case))
 
     def find(line: str) -> Spans:
         for pattern in patterns:

@@ -48,6 +48,10 @@ class Pattern:
         self._by_line = not literal and _NEEDS_SINGLE_LINES.search(expression) is not None
         self.required_literals = literals.required_literals(expression, literal=literal, ignore_case=ignore_case)
 
+    def spans(self, line: str) -> list[tuple[int, int]]:
+        """Where each match in one line starts and ends."""
+        return [match.span() for match in self._regex.finditer(line)]
+
     def candidates(self, texts: Sequence[bytes]) -> Iterator[int]:
         """The positions in `texts` of those that may have a matching line. Each text comes from `searchable`."""
         if self._by_line:

@@ -97,7 +97,7 @@ class Outline:
         return self.counts[0][line] > 1 or self.counts[1][line] > 1
 
     def is_field(self, line: str) -> bool:
-        """Whether a line has a label such as `status:`, whose values do not tell one record from another."""
+        """Whether a line's label is one such as `status:`, whose values repeat and so do not identify a record."""
         return label(line) in self._field_labels
 
     @cached_property

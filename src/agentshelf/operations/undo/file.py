@@ -85,7 +85,7 @@ class FileReversal:
             raise _InTheWayError([Obstacle("twin", place, other=place.spelt(self.now.path))])
 
     def _add_outside_change(self) -> None:
-        """In a real folder, another program may have done something that history does not have yet."""
+        """Add a made-up last revision to the trail if the disk differs from history, as after an editor's save."""
         last, version = self.trail.last, self.now.version if self.now else None
         if last.version != version:
             blob = last.blob if self.now else None

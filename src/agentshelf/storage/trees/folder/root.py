@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from agentshelf import disk, paths
-from agentshelf.errors import Code, ShelfError
+from agentshelf.errors import Code, MissingFolderError, ShelfError
 from agentshelf.storage.names import PathStatus
 from agentshelf.storage.trees.tree import Resolved
 from agentshelf.text.display import series, size
@@ -47,10 +47,7 @@ class Root:
     def open(self) -> None:
         """Check that the folder is there, and learn which files are not to be touched. This comes before the rest."""
         if not os.path.isdir(self.top):
-            name = self.prefix or "Your own tree"
-            raise ShelfError(
-                "unavailable", f"{name} is a folder that is not there just now. Try again once it is back."
-            )
+            raise MissingFolderError(self.prefix or "Your own tree")
         if not self._knows_guarded:
             try:
                 self._learn_guarded()
