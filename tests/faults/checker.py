@@ -1,8 +1,9 @@
 """Holding the clients' records against the store's history. It shares no code with the product."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 
+from tests.faults import tasks
 from tests.faults.records import ACKNOWLEDGED, REFUSED, TROUBLE, Finding
 
 # What other writers can rightly cause. They can never make an append fail.
@@ -93,11 +94,9 @@ def _reverses(undo, change):
 
 
 def _carries_over(change, old, new):
-    """Whether a file gained and lost just the lines that lead from `old` to `new`, and kept the others in order."""
-    ((before,), (after,)) = (map(_lines, side.values()) for side in (change.before, change.after))
-    gained, lost = Counter(_lines(new)) - Counter(_lines(old)), Counter(_lines(old)) - Counter(_lines(new))
-    kept_before, kept_after = ([line for line in side if line not in gained + lost] for side in (before, after))
-    return Counter(before) + gained == Counter(after) + lost and kept_before == kept_after
+    """Whether a change to one file did to its tasks just what leads from the text `old` to `new`."""
+    (before,), (after,) = change.before.values(), change.after.values()
+    return tasks.is_carried_over(old, new, before, after)
 
 
 def _reads(calls, changes):
@@ -119,7 +118,3 @@ def _reads(calls, changes):
 
 def _existing(files):
     return {path: text for path, text in files.items() if text is not None}
-
-
-def _lines(text):
-    return (text or "").splitlines(keepends=True)

@@ -10,7 +10,7 @@ TROUBLE = {"unavailable", "storage", "busy"}
 
 @dataclass(slots=True)
 class Call:
-    """Its `tag` is the reason that it gives and the start of the line that it adds, so it can be found again.
+    """Its `tag` is the reason that it gives and in the title of the task that it adds, so it can be found again.
 
     `text` is what a read returned or, in a call that sends a version, the text that came with that version.
     """

@@ -84,11 +84,8 @@ def test_only_text_that_was_seen_may_be_taken_away(story, action, content, seen,
     [
         ("append", {"content": "4\n"}, {"a": "1\n2\n3\n4\n"}, {"a": "1\n2\n4\n"}),
         ("edit", {"old": "1\n", "new": "4\n"}, {"a": "4\n2\n3\n"}, {"a": "4\n2\n"}),
-        ("merge", {"text": "1\n2\n", "content": "4\n1\n2\n"}, {"a": "4\n1\n2\n3\n"}, {"a": "4\n1\n2\n"}),
-        ("merge", {"text": "1\n2\n", "content": "4\n1\n2\n"}, {"a": "4\n1\n2\n3\n"}, {"a": "4\n1\n3\n2\n"}),
         ("move", {"to": "b"}, {"a": None, "b": "1\n2\n3\n"}, {"a": None, "b": "1\n2\n"}),
         ("move", {"to": "b"}, {"a": None, "b": "1\n2\n3\n"}, {"a": None}),
-        ("undo", {"change": 1}, {"a": "3\n"}, {"a": None}),
     ],
 )
 def test_a_change_must_keep_the_line_that_was_added_meanwhile(action, arguments, right, wrong):
@@ -97,6 +94,44 @@ def test_a_change_must_keep_the_line_that_was_added_meanwhile(action, arguments,
         story.append()
         story.write(action, after, path="a", **arguments)
         assert story.findings() == found
+
+
+def tasks(*short):
+    """`A:done` is the task A with that status, and `A` alone is still to do."""
+    parts = [each.partition(":") for each in short]
+    return "".join(f"## {title}\nstatus: {status or 'todo'}\nsize: small\n\n" for title, _, status in parts)
+
+
+@pytest.mark.parametrize("action", ["merge", "undo"])
+@pytest.mark.parametrize(
+    ("new", "after", "is_right"),
+    [
+        (tasks("A", "B:blocked"), tasks("A:done", "B:blocked", "C"), True),
+        (tasks("A", "B:blocked"), tasks("A:done", "B", "C:blocked"), False),
+        (tasks("A", "B:blocked"), tasks("A", "B:blocked", "C"), False),
+        (tasks("A", "B:blocked"), tasks("A:done", "B:blocked"), False),
+        (tasks("A", "B:blocked"), tasks("A:done", "C", "B:blocked"), False),
+        (tasks("A", "B:blocked"), tasks("A:done", "B:blocked", "C") + "\n", False),
+        (tasks("A", "D", "B"), tasks("A:done", "D", "B", "C"), True),
+        (tasks("A", "D", "B"), tasks("D", "A:done", "B", "C"), False),
+        (tasks("A", "D", "B"), tasks("A:done", "D", "D", "B", "C"), False),
+        (tasks("A:done"), tasks("A:done", "C"), True),
+        (tasks("A:done"), None, False),
+        # These overlap the other writer's change, so no result is right.
+        (tasks("A:blocked", "B"), tasks("A:blocked", "B", "C"), False),
+        (tasks("A:blocked", "B"), tasks("A:done", "B", "C"), False),
+        (tasks("B"), tasks("B", "C"), False),
+    ],
+)
+def test_a_merge_or_undo_must_change_the_task_that_was_meant_and_no_other(story, action, new, after, is_right):
+    old = tasks("A", "B")
+    story.write("create", {"b": new}, path="b", content=new)
+    story.write("replace", {"b": old}, text=new, path="b", content=old)
+    meanwhile = tasks("A:done", "B", "C")
+    story.write("replace", {"b": meanwhile}, text=old, path="b", content=meanwhile)
+    arguments = {"merge": {"text": old, "path": "b", "content": new}, "undo": {"change": 3}}
+    story.write(action, {"b": after}, **arguments[action])
+    assert story.findings() == ([] if is_right else ["wrong effect"])
 
 
 @pytest.mark.parametrize(("back", "found"), [("1\n2\n3\n", []), ("1\n2\n", ["wrong effect"])])

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from tests.faults import tasks
+
 TREES = ("red", "blue")
 FOLDERS = [f"shared/{tree}/{folder}" for tree in TREES for folder in ("new", "old")]
 PATHS = [f"{folder}/{name}" for folder in FOLDERS for name in ("a.md", "b.md")]
@@ -18,7 +20,7 @@ TOOLS = {
     "delete": "delete_file",
     "undo": "undo_change",
 }
-_LINES_KEPT = 12
+_TASKS_KEPT = 6
 
 
 class Copy(NamedTuple):
@@ -35,13 +37,13 @@ class Workload:
         weights = {
             self._list: 3,
             self._create: 1,
-            self._replace: 20,
-            self._merge: 10,
+            self._replace: 14,
+            self._merge: 20,
             self._append: 22,
             self._edit: 16,
-            self._move: 9,
-            self._delete: 8,
-            self._undo: 10,
+            self._move: 7,
+            self._delete: 4,
+            self._undo: 14,
         }
         (act,) = self._random.choices(list(weights), list(weights.values()))
         await act(self._random.choice(self._present or PATHS))
@@ -61,29 +63,28 @@ class Workload:
             self._present = sorted(answer.column(0))
 
     async def _create(self, _):
-        await self._client.call("create", path=self._free_path(), content=self._new_line())
+        await self._client.call("create", path=self._free_path(), content=tasks.text_of(self._new_task()))
 
     async def _replace(self, path):
         if copy := await self._copy_of(path):
-            text = "".join(copy.text.splitlines(keepends=True)[-_LINES_KEPT:]) + self._new_line()
+            text = tasks.text_of(self._rewritten(copy.text, most=_TASKS_KEPT))
             _, answer = await self._client.call("replace", copy.text, path=path, content=text, version=copy.version)
             if answer:
                 self._copies[path] = Copy(answer["version"], text)
 
     async def _merge(self, path):
         if copy := await self._copy_of(path):
-            lines = copy.text.splitlines(keepends=True)
-            lines.insert(self._random.randint(0, len(lines)), self._new_line())
-            text = "".join(lines)
+            text = tasks.text_of(self._rewritten(copy.text))
             await self._client.call("merge", copy.text, path=path, content=text, version=copy.version, merge=True)
 
     async def _append(self, path):
-        await self._client.call("append", path=path, content=self._new_line(), append=True)
+        await self._client.call("append", path=path, content=tasks.text_of(self._new_task()), append=True)
 
     async def _edit(self, path):
-        if (copy := await self._copy_of(path)) and copy.text:
-            old = self._random.choice(copy.text.splitlines(keepends=True))
-            await self._client.call("edit", path=path, old=old, new=self._new_line())
+        if (copy := await self._copy_of(path)) and tasks.parse(copy.text):
+            title, task = self._random.choice(list(tasks.parse(copy.text).items()))
+            new = self._random.choice([{title: self._changed(task)}, self._new_task()])
+            await self._client.call("edit", path=path, old=tasks.text_of({title: task}), new=tasks.text_of(new))
 
     async def _move(self, path):
         await self._list(path)
@@ -110,6 +111,23 @@ class Workload:
     def _free_path(self):
         return self._random.choice([path for path in PATHS if path not in self._present] or PATHS)
 
-    def _new_line(self):
-        """A line for the next call, like no other in the run."""
-        return f"{self._client.next_tag} {self._random.randbytes(self._random.randint(1, 60)).hex()}\n"
+    def _rewritten(self, text, most=None):
+        """The tasks of a text, or its last few, with a new one among them. Another is changed or gone."""
+        found = list(tasks.parse(text).items())
+        if most:
+            found = found[-most:]
+        if found:
+            index = self._random.randrange(len(found))
+            title, task = found[index]
+            found[index : index + 1] = self._random.choice([[], [(title, self._changed(task))]])
+        index = self._random.randint(0, len(found))
+        return dict(found[:index]) | self._new_task() | dict(found[index:])
+
+    def _changed(self, task):
+        field = self._random.choice(list(task))
+        return task | {field: self._random.choice([value for value in tasks.FIELDS[field] if value != task[field]])}
+
+    def _new_task(self):
+        """A task for the next call. Its title is like no other in the run."""
+        title = f"{self._client.next_tag} {self._random.randbytes(self._random.randint(1, 30)).hex()}"
+        return {title: {"status": "todo", "size": self._random.choice(tasks.FIELDS["size"])}}

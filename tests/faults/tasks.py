@@ -1,0 +1,51 @@
+"""What the files hold: tasks, each a heading of its own above lines that all the other tasks have too.
+
+A merge that goes by lines can take one task's `status: todo` for another's. The checker goes by headings, so it cannot.
+"""
+
+import re
+
+FIELDS = {"status": ("todo", "done", "blocked"), "size": ("small", "large")}
+_TASK = re.compile(r"## (.+)\nstatus: (\w+)\nsize: (\w+)\n\n")
+
+
+def parse(text):
+    """The fields of each whole task by its title, in order. No file has no tasks."""
+    return {title: dict(zip(FIELDS, values, strict=True)) for title, *values in _TASK.findall(text or "")}
+
+
+def text_of(tasks):
+    return "".join(f"## {title}\nstatus: {task['status']}\nsize: {task['size']}\n\n" for title, task in tasks.items())
+
+
+def is_carried_over(old, new, before, after):
+    """Whether the text `after` is `before` with just the changes that lead from `old` to `new`."""
+    if text_of(parse(after)) != (after or ""):
+        # A task is torn or doubled, or a line belongs to none.
+        return False
+    old, new, before, after = map(parse, (old, new, before, after))
+    try:
+        wanted = {title: _merged(old.get(title), new.get(title), before.get(title)) for title in new | before}
+    except _ClashError:
+        return False
+    wanted = {title: task for title, task in wanted.items() if task}
+    return after == wanted and _in_same_order(after, before) and _in_same_order(after, new)
+
+
+class _ClashError(Exception):
+    """Both sides changed one thing in different ways, so the call had to be refused."""
+
+
+def _merged(old, new, now):
+    """A task, or one of its values, with both sides' changes. None stands for a task that is not there."""
+    if new in (old, now):
+        return now
+    if now == old:
+        return new
+    if all(isinstance(task, dict) for task in (old, new, now)):
+        return {field: _merged(old[field], new[field], now[field]) for field in FIELDS}
+    raise _ClashError
+
+
+def _in_same_order(one, other):
+    return [title for title in one if title in other] == [title for title in other if title in one]
