@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from agentshelf.config.settings import Limits
-from agentshelf.storage import history, tokens
+from agentshelf.storage import contents, history, tokens
 from agentshelf.storage.store import open_store
 from tests.cluster import Cluster
 from tests.faults.proxy import Proxy
@@ -88,7 +88,7 @@ async def read_changes(address):
         for change in changes:
             for revision in await history.of_change(store.database, change.number):
                 path = f"shared/{revision.tree}/{revision.path}"
-                data = await history.bytes_of(store, store.database, revision)
+                data = await contents.bytes_of(store, store.database, revision)
                 change.before[path] = files.get(path)
                 change.after[path] = files[path] = None if data is None else data.decode()
         return changes
