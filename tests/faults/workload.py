@@ -63,7 +63,7 @@ class Workload:
             self._present = sorted(answer.column(0))
 
     async def _create(self, _):
-        await self._client.call("create", path=self._free_path(), content=tasks.text_of(self._new_task()))
+        await self._client.call("create", path=self._free_path(), content=self._two_new_tasks())
 
     async def _replace(self, path):
         if copy := await self._copy_of(path):
@@ -78,10 +78,10 @@ class Workload:
             await self._client.call("merge", copy.text, path=path, content=text, version=copy.version, merge=True)
 
     async def _append(self, path):
-        await self._client.call("append", path=path, content=tasks.text_of(self._new_task()), append=True)
+        await self._client.call("append", path=path, content=self._two_new_tasks(), append=True)
 
     async def _edit(self, path):
-        if (copy := await self._copy_of(path)) and tasks.parse(copy.text):
+        if (copy := await self._copy_of(path)) and len(tasks.parse(copy.text)) > 1:
             title, task = self._random.choice(list(tasks.parse(copy.text).items()))
             new = self._random.choice([{title: self._changed(task)}, self._new_task()])
             await self._client.call("edit", path=path, old=tasks.text_of({title: task}), new=tasks.text_of(new))
@@ -116,7 +116,7 @@ class Workload:
         found = list(tasks.parse(text).items())
         if most:
             found = found[-most:]
-        if found:
+        if len(found) > 1:
             index = self._random.randrange(len(found))
             title, task = found[index]
             found[index : index + 1] = self._random.choice([[], [(title, self._changed(task))]])
@@ -127,7 +127,11 @@ class Workload:
         field = self._random.choice(list(task))
         return task | {field: self._random.choice([value for value in tasks.FIELDS[field] if value != task[field]])}
 
+    def _two_new_tasks(self):
+        """With only one task in a file, no text could tell a new task in its place from a new title for it."""
+        return tasks.text_of(self._new_task() | self._new_task())
+
     def _new_task(self):
         """A task for the next call. Its title is like no other in the run."""
-        title = f"{self._client.next_tag} {self._random.randbytes(self._random.randint(1, 30)).hex()}"
+        title = f"{self._client.next_tag} {self._random.randbytes(self._random.randint(4, 30)).hex()}"
         return {title: {"status": "todo", "size": self._random.choice(tasks.FIELDS["size"])}}
