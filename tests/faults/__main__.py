@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import logging
+import math
 import shutil
 import signal
 import sys
@@ -21,6 +22,7 @@ def read_plan():
     parser.add_argument("store", choices=faults.KINDS)
     parser.add_argument("--operations", type=int, default=5000, metavar="N", help="the least number of calls (5000)")
     parser.add_argument("--faults", type=int, default=20, metavar="N", help="how many faults should hit a write (20)")
+    parser.add_argument("--minutes", type=float, default=math.inf, metavar="N", help="stop early, after this long")
     parser.add_argument("--seed", type=int, default=1, metavar="N", help="decides each choice, but not the timing (1)")
     parser.add_argument("--sabotage", choices=SABOTAGES, help="take a safeguard out, to see the run fail")
     given = parser.parse_args()
@@ -31,7 +33,7 @@ def read_plan():
     if given.store == "postgres" and not find_programs():
         parser.error("PostgreSQL's server programs are not installed. On Debian and Ubuntu, install postgresql.")
     schedule = faults.schedule(given.store, given.faults, Random(given.seed))
-    return Plan(given.store, given.operations, schedule, given.seed, given.sabotage)
+    return Plan(given.store, given.operations, schedule, given.seed, given.sabotage, given.minutes)
 
 
 async def watch(run):

@@ -1,6 +1,7 @@
 """One run: start the servers and clients, make the faults one after another, and gather the findings."""
 
 import asyncio
+import math
 import sys
 import time
 from contextlib import AsyncExitStack
@@ -24,13 +25,17 @@ _TRIES = 5
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """A run goes on until it has made both its `operations` and its `faults`. A fault that misses is made again."""
+    """A run ends when it has made its `operations` and its `faults`, or after its `minutes`.
+
+    A fault that misses is made again.
+    """
 
     store: str
     operations: int
     faults: list
     seed: int = 1
     sabotage: str | None = None
+    minutes: float = math.inf
     replicas: int = 2
     over_stdio: int = 2
 
@@ -62,6 +67,7 @@ class Run:
         async with AsyncExitStack() as stack:
             await self._set_up(stack)
             start = time.monotonic()
+            self._deadline = start + 60 * self.plan.minutes
             try:
                 await self._work()
             except* _StuckError as stuck:
@@ -119,6 +125,8 @@ class Run:
             await self._in_time("The start", self._all_write_again())
             for n, fault in enumerate(self.plan.faults):
                 await self._reach(self.plan.operations * n // len(self.plan.faults))
+                if time.monotonic() > self._deadline:
+                    break
                 for _ in range(_TRIES):
                     self.strikes.append(await self._in_time(fault.__name__, self._strike(fault)))
                     if self.strikes[-1].writes:
@@ -138,7 +146,7 @@ class Run:
         await self.until(lambda: all(client.last_change_started > now for client in self.clients))
 
     async def _reach(self, operations):
-        while (made := self.operations) < operations:
+        while (made := self.operations) < operations and time.monotonic() < self._deadline:
             await self._in_time("The work between faults", self.until(lambda: self.operations > made))
 
     async def _in_time(self, what, step):
