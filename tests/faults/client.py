@@ -47,7 +47,8 @@ class Client:
                     for path in PATHS:
                         await self._workload.read(path)
                     return
-            except* (_ServerGoneError, MCPError, httpx2.TransportError):
+            # The SDK raises the last of these if a cancelled call's answer comes while its session closes.
+            except* (_ServerGoneError, MCPError, httpx2.TransportError, anyio.BrokenResourceError):
                 await asyncio.sleep(_PAUSE_SECONDS)
 
     async def call(self, action, text=None, /, **arguments):
