@@ -20,6 +20,8 @@ from agentshelf.text.outline import INNERMOST, Outline, Rank
 _WORK_LIMIT = 50_000**2
 _LEAST_MARGIN = 8
 _DEEPEST = 50
+# Finding the records in this many lines with no anchor among them takes about two seconds.
+_LONGEST_GAP = 100_000
 _OUTERMOST = Rank(0)
 
 
@@ -127,7 +129,7 @@ class _Aligner:
         if self._old[part.start : part.stop] == self._new[new_part.start : new_part.stop]:
             self.runs.append(Run(part.start, new_part.start, len(part)))
             return
-        if self._depth == _DEEPEST:
+        if self._depth == _DEEPEST or max(len(part), len(new_part)) > _LONGEST_GAP:
             self._guess(part, new_part)
             return
         self._depth += 1

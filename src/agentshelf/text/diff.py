@@ -1,6 +1,8 @@
 """Differences between two texts, by lines."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 
 from agentshelf.text import encoding, lines, outline
@@ -34,6 +36,10 @@ def hunks(
         sure: Whether the hunks are to be acted on. Then lines that may be another record's count as changed.
         touched: The only places that may have changed, if they are known.
     """
+    if not sure and touched is None:
+        in_place = _changed_in_place(old, new)
+        if in_place:
+            return in_place
     runs = align(old, new, touched)
     if not sure:
         return between(runs, len(old), len(new))
@@ -41,6 +47,18 @@ def hunks(
     for hunk in between([run for run in runs if run.sure], len(old), len(new)):
         found.append(_with_its_divider(hunk, old, new, earliest=found[-1].end + 1 if found else 0))
     return found
+
+
+def _changed_in_place(old: Sequence[str], new: Sequence[str]) -> list[Hunk] | None:
+    """The hunks, if lines were only changed and none has moved. That is common, and needs no slow alignment."""
+    if len(old) != len(new):
+        return None
+    changed = list(compress(count(), map(ne, old, new)))
+    if not {old[index] for index in changed}.isdisjoint(new[index] for index in changed):
+        return None
+    starts = [0, *(index + 1 for index in changed)]
+    runs = [Run(start, start, end - start) for start, end in zip(starts, [*changed, len(old)], strict=True)]
+    return between(runs, len(old), len(new))
 
 
 def _with_its_divider(hunk: Hunk, old: Sequence[str], new: Sequence[str], earliest: int) -> Hunk:

@@ -48,6 +48,7 @@ class Outline:
     def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
         self._old, self._new = old, new
         self._first_of_kind: dict[str, int] = {}
+        self._owners: dict[tuple[bool, int], int | None] = {}
         self._lines_seen = _front_matter_length(old)
 
     def rank(self, lines: Sequence[str], index: int) -> Rank:
@@ -83,8 +84,11 @@ class Outline:
         line = self._old[index]
         if not label(line) and len(_WORD.findall(line)) > _MOST_WORDS_IN_VALUE:
             return False
-        owner, new_owner = self._owner(self._old, index), self._owner(self._new, new_index)
-        if owner is None or new_owner is None or self._old[owner] == self._new[new_owner]:
+        owner = self._owner(self._old, index)
+        if owner is None:
+            return False
+        new_owner = self._owner(self._new, new_index)
+        if new_owner is None or self._old[owner] == self._new[new_owner]:
             return False
         if self._old[owner] in self.counts[1]:
             return _has_its_like(self._new, self._old[owner], index - owner, line)
@@ -130,9 +134,18 @@ class Outline:
 
     def _owner(self, lines: Sequence[str], index: int) -> int | None:
         """The nearest line above a line that stands further out than it does, and that is not repeated."""
+        owner = self._owners[lines is self._old, index] = self._find_owner(lines, index)
+        return owner
+
+    def _find_owner(self, lines: Sequence[str], index: int) -> int | None:
         rank = self.rank(lines, index)
-        for above in range(index - 1, max(index - _MOST_LINES_LOOKED_AT, -1), -1):
+        in_sight = range(index - 1, max(index - _MOST_LINES_LOOKED_AT, -1), -1)
+        for above in in_sight:
             outer = self.rank(lines, above)
+            if outer == rank and (lines is self._old, above) in self._owners:
+                # Lines of one rank in a row have one owner. Else each line of a long list would look through it all.
+                owner = self._owners[lines is self._old, above]
+                return owner if owner is not None and owner in in_sight else None
             if outer < rank:
                 if not self.is_repeated(lines[above]) and not self.is_field(lines[above]):
                     return above
