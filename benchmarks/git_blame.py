@@ -72,7 +72,7 @@ async def main(repository, store, *, show):
     async with open_shelf(store=store) as shelf:
         await shelf.import_files(repository, git=True)
         # The client of an imported change is "git COMMIT".
-        commits = {change.change: change.client.split()[1][:_SHORT] async for change in shelf.log()}
+        commits = {change.number: change.client.split()[1][:_SHORT] async for change in shelf.log()}
         for path in git(repository, "ls-files", "-z").decode().split("\0")[:-1]:
             try:
                 rows = await shelf.blame(path)
