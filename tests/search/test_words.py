@@ -7,8 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentshelf import open_workspace
+from agentshelf.access.rights import Access
+from agentshelf.operations import forget
 from agentshelf.search import words
 from agentshelf.search.index import tally
+from tests.search.conftest import in_index
 from tests.search.test_recall import files
 
 FORMS = [
@@ -203,3 +206,18 @@ def test_any_text_gives_terms_that_an_index_can_hold_and_a_query_can_ask_for(tex
         assert {each for each in term if each.isascii() or each.isspace()} <= set(
             "abcdefghijklmnopqrstuvwxyz0123456789-./:+#"
         )
+
+
+@pytest.mark.both_stores
+async def test_forgetting_a_text_erases_it_from_the_vocabulary(shelf, ann):
+    def vocabulary():
+        if shelf.url:
+            return str(shelf.cluster.sql("SELECT term FROM index_vocabulary", shelf.url))
+        return str(in_index(shelf, "SELECT term FROM vocabulary"))
+
+    await shelf.put({"a.md": "walrus\n", "b.md": "badger\n"})
+    assert await files(ann, "walrsu") == ["a.md"]
+    assert "walrus" in vocabulary()
+    await forget.forget_text(await shelf.view(access=Access.of_owner), "walrus", None)
+    assert await files(ann, "walrsu") == []
+    assert ("walrus" in vocabulary(), "badger" in vocabulary()) == (False, True)

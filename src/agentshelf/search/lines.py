@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from agentshelf.search import words
 from agentshelf.search.query import Query
-from agentshelf.search.splitting import words_in
+from agentshelf.search.splitting import stretches_of, words_in
 from agentshelf.search.stemming import stems
 from agentshelf.text.display import clip, series
 
@@ -23,7 +23,7 @@ def notes_on_guesses(passages: Sequence[str], weights: Mapping[str, float], quer
     guessed = weights.keys() - query.terms.keys()
     if not guessed:
         return []
-    stretches = dict.fromkeys(stretch for passage in passages for stretch in passage.split())
+    stretches = dict.fromkeys(stretch for passage in passages for stretch in stretches_of(passage))
     found = dict.fromkeys(word.text for stretch in stretches for word in words_in(stretch))
     used = [clip(word, 60) for word in found if guessed.intersection(stems(word, language))]
     note = "No file that was searched has some of these words, so words like them were tried"

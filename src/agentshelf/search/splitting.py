@@ -1,7 +1,8 @@
-"""Finding the words in a stretch of text that has no spaces, such as `refillWaterTank(C++)`."""
+"""Finding the words in a stretch of text that has no spaces, such as `refillWaterTank` or `C/C++`."""
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,8 @@ _UNSPACED = re.compile(
     "([\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
     "\U00020000-\U000323af]+)"
 )
+_SEPARATORS = b"!\"$%'()*,;<=>?@[\\]^`{|}~"
+_AS_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _LETTER = "[0-9A-Za-z\x80-\U0010ffff]"
 _WORD = re.compile(f"{_LETTER}+")
 _JOINED_WORDS = re.compile(f"{_LETTER}+(?:[-_.&]{_LETTER}+)*")
@@ -31,6 +34,11 @@ class Word(NamedTuple):
 
     text: str
     kind: Literal["plain", "whole", "part"]
+
+
+def stretches_of(text: str) -> list[str]:
+    """The text cut at its spaces, and at those ASCII signs that never join words."""
+    return text.encode(errors="replace").translate(_AS_SPACES).decode().split()
 
 
 def words_in(stretch: str) -> Iterator[Word]:
@@ -54,10 +62,13 @@ def _characters_and_pairs(run: str) -> Iterator[Word]:
 
 
 def _spaced_words(text: str) -> Iterator[Word]:
-    bare = text.strip("\"'()*,:;?[]`").rstrip(".")
+    bare = text.rstrip(".:")
     if bare.isalpha() and (bare.islower() or bare.isupper() or bare[1:].islower()):
         # Most words are as simple as this.
         yield Word(bare.casefold(), "plain")
+        return
+    if bare.isalnum():
+        yield from _word_and_parts(bare, is_part=False)
         return
     with_signs = [*_NAME_WITH_SIGNS.findall(text), *_dates_and_versions(text)]
     for whole in dict.fromkeys(with_signs):
@@ -68,12 +79,14 @@ def _spaced_words(text: str) -> Iterator[Word]:
         if len(words) > 1 and not _NUMBERS.search(joined):
             yield Word("".join(words).casefold(), "whole")
         for word in words:
-            parts = _parts_of(word)
-            if len(parts) > 1:
-                yield Word(word.casefold(), "whole")
-            is_part = len(parts) > 1 or len(words) > 1 or with_signs
-            for part in parts:
-                yield Word(part.casefold(), "part" if is_part else "plain")
+            yield from _word_and_parts(word, is_part=len(words) > 1 or bool(with_signs))
+
+
+def _word_and_parts(word: str, *, is_part: bool) -> list[Word]:
+    parts = _parts_of(word)
+    if len(parts) > 1:
+        return [Word(word.casefold(), "whole"), *(Word(part.casefold(), "part") for part in parts)]
+    return [Word(word.casefold(), "part" if is_part else "plain")]
 
 
 def _dates_and_versions(text: str) -> Iterator[str]:
@@ -89,7 +102,7 @@ def _dates_and_versions(text: str) -> Iterator[str]:
 
 def _parts_of(word: str) -> list[str]:
     """A word cut at the humps of camelCase or, as in `python3` and `10kg`, between a word and a number."""
-    if word.isdigit() or (word.isalpha() and word[1:].islower()):
+    if word.isdigit() or (word.isalpha() and (word[1:].islower() or word.isupper())):
         return [word]
     shape = "".join(map(_shape_of, word))
     cuts = [hump.start() for hump in _HUMP.finditer(shape)]
@@ -99,6 +112,7 @@ def _parts_of(word: str) -> list[str]:
     return [word[start:end] for start, end in pairwise(sorted({0, *cuts, len(word)}))]
 
 
+@lru_cache(maxsize=1000)
 def _shape_of(character: str) -> str:
     if character.isdigit():
         return "0"

@@ -4,12 +4,13 @@ import importlib
 import threading
 import unicodedata
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 from agentshelf.search import english
 from agentshelf.search.folding import plain_letters
 
-TERM_LENGTH = 40
+_TERM_LENGTH = 40
+_REMEMBERED_WORDS = 30_000
 
 # A script is named by the first word of its letters' names in Unicode.
 _USUAL_LANGUAGES = {
@@ -38,7 +39,12 @@ def stems(word: str, language: str) -> tuple[str, ...]:
 
     The first is the stem of its plain letters, so it is the same however the word was typed.
     """
-    plain = plain_letters(word)[:TERM_LENGTH]
+    return _remembered_stems(word[:_TERM_LENGTH], language)
+
+
+@lru_cache(maxsize=_REMEMBERED_WORDS)
+def _remembered_stems(word: str, language: str) -> tuple[str, ...]:
+    plain = plain_letters(word)
     if not plain:
         return ()
     language_of_word = language_of(plain, language)
@@ -46,8 +52,7 @@ def stems(word: str, language: str) -> tuple[str, ...]:
         return (plain,)
     if language_of_word == "english":
         return (_stem(english.BASE_FORMS.get(plain, plain), "english"),)
-    spellings = [plain, word[:TERM_LENGTH]]
-    return tuple(dict.fromkeys(_stem(spelling, language_of_word) or plain for spelling in spellings))
+    return tuple(dict.fromkeys(_stem(spelling, language_of_word) or plain for spelling in (plain, word)))
 
 
 def language_of(word: str, language: str) -> str | None:

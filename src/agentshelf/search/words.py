@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from agentshelf.search import english, passages, stemming
 from agentshelf.search.query import Query
-from agentshelf.search.splitting import words_in
+from agentshelf.search.splitting import stretches_of, words_in
 
 MOST_QUERY_TERMS = 400
 """Enough for a long sentence in a script without spaces, where each character gives two terms."""
@@ -19,7 +19,7 @@ _LONGEST_REMEMBERED = 40
 
 
 class _Terms(dict[str, tuple[str, ...]]):
-    """The terms of each stretch of text between spaces, worked out when first asked for. A look-up is far cheaper."""
+    """The terms of each stretch of text, worked out when first asked for. A look-up is far cheaper."""
 
     def __init__(self, language: str) -> None:
         self._language = language
@@ -46,7 +46,7 @@ def edition(language: str) -> str:
 
 
 def terms_of_text(text: str, language: str) -> Iterator[str]:
-    return chain.from_iterable(map(_terms_in(language).__getitem__, text.split()))
+    return chain.from_iterable(map(_terms_in(language).__getitem__, stretches_of(text)))
 
 
 def terms_of_file(path: str, text: bytes, language: str) -> list[Counter[str]]:
@@ -62,7 +62,7 @@ def terms_of_file(path: str, text: bytes, language: str) -> list[Counter[str]]:
 
 def parse_query(text: str, language: str) -> Query:
     """What to look for. English stop words, such as `what` and `the`, are dropped unless there are no others."""
-    words = [word for stretch in text.split() for word in words_in(stretch)]
+    words = [word for stretch in stretches_of(text) for word in words_in(stretch)]
     if stemming.language_of("the", language) == "english":
         words = [word for word in words if word.text not in english.STOP_WORDS] or words
     shares: dict[str, float] = {}
