@@ -15,6 +15,14 @@ async def test_an_added_line_that_was_moved_since_is_not_said_to_be_gone(ann, la
     assert "a.md was changed by ann in change 3" in (await ann.undo(added)).error["message"]
 
 
+async def test_an_added_line_that_was_moved_twice_is_not_said_to_be_gone(ann):
+    await ann.write("a.md", "a\nb\nc\nd\n")
+    added = await ann.edit("a.md", "a\n", "wrong\na\n")
+    await replace(ann, "a.md", "a\nb\nwrong\nc\nd\n")
+    await replace(ann, "a.md", "a\nb\nc\nd\nwrong\n")
+    assert "a.md was changed by ann in change 3" in (await ann.undo(added)).error["message"]
+
+
 async def test_undoing_a_reordering_does_not_bring_back_a_line_that_was_deleted_since(ann):
     await ann.write("a.md", "- a\n- b\n- c\n")
     reordering = await replace(ann, "a.md", "- b\n- c\n- a\n")

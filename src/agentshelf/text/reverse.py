@@ -172,7 +172,7 @@ class _Reversal:
         writers = {line.events[0].edit.step for line in taken}
         elsewhere = {line.text for line in self._to_restore if line.events[-1].edit.step in writers}
         for other in self._edits_by_step[edit.step]:
-            elsewhere.update(line.text for line in other.added if self._lives_on([line]))
+            elsewhere.update(line.text for line in other.added if line.text in self._kept_texts)
         moved = [line.text for line in taken if line.text in elsewhere]
         # A line such as `status: todo` turns up elsewhere by chance.
         return len(moved) == len(taken) or any(self._is_distinctive(text) for text in moved)
@@ -180,6 +180,10 @@ class _Reversal:
     def _is_distinctive(self, text: str) -> bool:
         """Whether a text has stood nowhere but at the two ends of one move."""
         return any(map(str.isalnum, text)) and self._counts[text] == 2
+
+    @cached_property
+    def _kept_texts(self) -> set[str]:
+        return {line.text for line in self._order if self._is_kept(line)}
 
     @cached_property
     def _edits_by_step(self) -> dict[Step, list[Edit]]:
