@@ -34,7 +34,10 @@ def prepare(*, dev):
         installed = stamp.read_text() if stamp.exists() and PYTHON.exists() else ""
         if installed not in (f"{wanted} dev", f"{wanted} {'dev' if dev else 'run'}"):
             # Few of the tools' modules are ever imported, while a client waits only so long for a server's.
-            _install(*(("--no-compile", "--editable", ".[dev]") if dev else ("--editable", ".[postgres]")))
+            if dev:
+                _install("--no-compile", "--editable", ".[dev]")
+            else:
+                _install("--editable", ".[postgres,semantic]")
             stamp.write_text(f"{wanted} {'dev' if dev else 'run'}")
 
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from agentshelf import open_workspace
+from agentshelf.config import models
 from agentshelf.search.index.indexer import Indexer
 from tests.cluster import Cluster, find_programs
 from tests.rig import ERAS, Shelf, do_without
@@ -116,6 +117,14 @@ async def team(shelf):
     """Ann and Bob, who share a tree at shared/team."""
     shelf.configure("workspace: {shared: {team: acme}}")
     return await shelf.agent("ann"), await shelf.agent("bob")
+
+
+@pytest.fixture(autouse=True)
+def no_model_of_the_user(monkeypatch, tmp_path_factory):
+    """The library looks for a model in the real data folder. Commands are told a scratch one."""
+    real, empty = models.downloads_folder, tmp_path_factory.getbasetemp() / "no-models"
+    monkeypatch.setattr(models, "downloads_folder", lambda env: real(env) if env else empty)
+    monkeypatch.delenv(models.VARIABLE, raising=False)
 
 
 @pytest.fixture(autouse=True)

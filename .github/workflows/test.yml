@@ -32,4 +32,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: python scripts/smoke
+      # onnxruntime has no wheels for 3.15.
+      - run: python scripts/test-model
+        if: matrix.python != '3.15'
       - run: python scripts/test

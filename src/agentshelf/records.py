@@ -324,8 +324,11 @@ class Passage:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RecallResult(PagedResult):
+    """`pending`, if it is set, is how many files are not embedded yet, and so could be found only by their words."""
+
     passages: tuple[Passage, ...]
     count: int
+    pending: int | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -53,9 +53,11 @@ class CheckReport:
     Attributes:
         damage: A sentence on each fault. The store is sound if there is none.
         notes: Sentences on the search index. Its faults are no damage, as it is made again from the files.
+        recall: A sentence on whether recall goes by meaning as well as by words, and if not, why.
     """
 
     files: int = 0
     revisions: int = 0
     damage: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    recall: str = ""

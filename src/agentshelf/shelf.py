@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from agentshelf.access import meaning
 from agentshelf.access.rights import Access
 from agentshelf.access.view import View
 from agentshelf.config import load_config
@@ -59,7 +60,9 @@ class Shelf:
         Args:
             settings: Keys of that agent's section in the config, such as `workspace`, `policy` and `context`.
         """
-        return Workspace(self._view(Access.of_agent(self._config.agent(agent, settings or None))))
+        view = self._view(Access.of_agent(self._config.agent(agent, settings or None)))
+        meaning.watch(view)
+        return Workspace(view)
 
     def as_owner(self, agent: str = DEFAULT_AGENT, **settings: object) -> Workspace:
         """An agent's workspace as the owner uses it: no policy holds, and changes have the author `user`."""

@@ -165,7 +165,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             },
             {
                 "name": "recall",
-                "description": "Find what you half remember in your lasting workspace: the passages that best match some words or a question, best first. Needs no exact wording.",
+                "description": "Find what you half remember in your lasting workspace: the passages that best match some words or a question, best first. Goes by words, so try synonyms.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from agentshelf.access import recent
+from agentshelf.access.meaning import Meaning, add_meaning
 from agentshelf.access.place import Place
 from agentshelf.access.starters import MOST_STARTER_PASSAGES, starters_last
 from agentshelf.access.view import PassedOver, View
@@ -13,6 +14,7 @@ from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.search.index import folders
 from agentshelf.search.index.interface import NoIndexError, RankedPassage, Scope
+from agentshelf.search.meaning import question
 from agentshelf.search.query import Query
 from agentshelf.search.ranking import rank
 from agentshelf.storage.history import ChangeOrTime
@@ -21,6 +23,7 @@ from agentshelf.storage.trees.tree import File
 INDEXING_SECONDS = 20.0
 """How long a recall waits for files to be indexed. Clients give up on a call after a minute or so."""
 
+_WORD_HITS_TO_WEIGH = 40
 _TRIES = 6
 _FAILURES_OF_A_SOUND_DISK = 2
 
@@ -31,15 +34,25 @@ class Recalled(NamedTuple):
 
 
 async def best_passages(
-    view: View, glob: Glob, since: ChangeOrTime, query: Query, limit: int, passed_over: PassedOver
-) -> tuple[list[Recalled], bool]:
-    """The best passages, best first, and whether every file had been indexed in time."""
+    view: View, glob: Glob, since: ChangeOrTime, query: Query, text: str, limit: int, passed_over: PassedOver
+) -> tuple[list[Recalled], bool, Meaning]:
+    """The best passages, best first, whether every file had been indexed in time, and what meaning gave.
+
+    `query` holds the terms of the question `text`.
+    """
+    embedder = view.indexer.embedder
+    if not embedder.is_background:
+        # A short command has no later chance to load it.
+        await embedder.loader.load()
+    has_model = not embedder.loader.obstacle()
+    wanted = max(limit, _WORD_HITS_TO_WEIGH) if has_model else limit
+    meaning, vectors_deadline = Meaning(), None
     index, deadline = view.indexer.index, time.monotonic() + INDEXING_SECONDS
     failures = 0
     for tries_left in reversed(range(_TRIES)):
         try:
             mounts, complete = await _index_mounts(view, glob, since, deadline, passed_over)
-            ranking = partial(rank, limit=limit + MOST_STARTER_PASSAGES * len(mounts))
+            ranking = partial(rank, limit=wanted + MOST_STARTER_PASSAGES * len(mounts))
             hits = await index.best_passages(list(mounts), query, ranking) if mounts else []
         except NoIndexError:
             # An index that is damaged, stale or lost is mended by the next try. What keeps failing is the disk.
@@ -47,6 +60,9 @@ async def best_passages(
             if failures > _FAILURES_OF_A_SOUND_DISK:
                 index.move_to_memory()
             continue
+        if has_model:
+            vectors_deadline = vectors_deadline or time.monotonic() + question.WAIT_SECONDS
+            hits, meaning = await add_meaning(view, list(mounts), text, hits, vectors_deadline)
         hits = (await starters_last(view, hits))[:limit]
         files = await view.read_unchecked([Place(mounts[hit.scope], hit.file.name) for hit in hits])
         found = [
@@ -56,7 +72,7 @@ async def best_passages(
         ]
         # A file that changed since it was indexed a moment ago is indexed again.
         if len(found) == len(hits) or not tries_left:
-            return found, complete
+            return found, complete, meaning
     message = "The index for recall cannot be built. It needs SQLite 3.34 or later, with FTS5. Search for text instead."
     raise ShelfError("storage", message)
 

@@ -14,6 +14,7 @@ import typer
 
 from agentshelf.cli import launch
 from agentshelf.cli.app import command
+from agentshelf.cli.model import offer_model
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.clients import CLIENTS, Client, ClientName, entries, files, hooks, pitfalls
@@ -58,6 +59,8 @@ async def connect(
     say(*plan.notes())
     # A failure leaves the exit status at 0: the entry is written, and its server may simply not be up yet.
     say(await _try_entry(client, name, server, project))
+    if url is None:
+        offer_model(setup)
 
 
 def show_backup(file: ConfigFile, update: FileUpdate) -> None:

@@ -29,6 +29,7 @@ _GROUPS = (
     "transfer",
     "tokens",
     "upkeep",
+    "model",
 )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agentshelf.cli.setup import Setup
 from agentshelf.clients.servers import Launch
-from agentshelf.config import default_folders
+from agentshelf.config import default_folders, models
 from agentshelf.config.address import MEMORY, has_password, is_postgres
 from agentshelf.errors import UsageError
 
@@ -23,6 +23,8 @@ def launch_of(setup: Setup) -> Launch:
     # These name folders and not files, so that a config that is written later, and a store that it names, still count.
     env[default_folders.CONFIG_VARIABLE] = str(default_folders.config_folder(os.environ))
     env[default_folders.DATA_VARIABLE] = str(default_folders.data_folder(os.environ))
+    if os.environ.get(models.VARIABLE):
+        env[models.VARIABLE] = setup.config.recall.model
     if is_postgres(setup.store):
         # They fill in what a database's URL leaves out.
         env.update({name: value for name, value in os.environ.items() if name.startswith("PG")})

@@ -3,11 +3,11 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from agentshelf.config import default_folders, load_config
+from agentshelf.config import default_folders, load_config, models
 from agentshelf.config.address import default_store, is_postgres
 from agentshelf.config.mounts import with_folders
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config
@@ -41,6 +41,10 @@ class Setup:
         # A link that leads nowhere is a config that cannot be read, and must not mean the defaults.
         source = file if self.named_config or os.path.lexists(file) else None
         config = load_config(source, os.environ, store=self.named_store or None).guarding(file)
+        recall = replace(config.recall, downloads=models.downloads_folder(os.environ))
+        if os.environ.get(models.VARIABLE):
+            recall = replace(recall, model=models.read_choice(os.environ[models.VARIABLE], Path()))
+        config = replace(config, recall=recall)
         writable = [(folder, True) for folder in self.folders]
         read_only = [(folder, False) for folder in self.read_folders]
         return with_folders(config, writable + read_only)

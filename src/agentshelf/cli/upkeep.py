@@ -10,6 +10,7 @@ import typer
 
 from agentshelf import disk, paths
 from agentshelf.cli.app import command
+from agentshelf.cli.model import offer_model
 from agentshelf.cli.output import progress, say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.config import default_folders
@@ -39,6 +40,7 @@ async def init(
             show(f"Added {series(added, most=20)} to the workspace of {setup.agent.name}.")
         if kept:
             show(f"There already, and left alone: {series(kept, most=20)}.")
+    offer_model(setup)
 
 
 def _write_config(setup: Setup, *, journal_append_only: bool) -> None:
@@ -98,6 +100,7 @@ async def check_store(setup: Setup) -> None:
     async with setup.open_shelf() as shelf:
         with progress("Checking") as tell:
             report = await shelf.check(progress=tell)
+    show(report.recall)
     say(*report.notes)
     if report.damage:
         say(*report.damage[:_DAMAGE_SHOWN])

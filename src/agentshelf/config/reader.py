@@ -11,6 +11,7 @@ from agentshelf import paths
 from agentshelf.config import source
 from agentshelf.config.address import store_address
 from agentshelf.config.command import find_command, find_unsafe_command
+from agentshelf.config.models import read_choice
 from agentshelf.config.mounts import real_folder
 from agentshelf.config.passwords import without_secrets
 from agentshelf.config.schema import AgentSection, ConfigFile, ContextSection, PlaceSection, PolicySection, parse_rule
@@ -84,7 +85,7 @@ def _read_config(values: yaml.Value, folder: Path, env: Mapping[str, str], named
     config = Config(
         store=named_store or own_store,
         limits=Limits(**top.limits.model_dump(exclude_none=True)),
-        recall=RecallSettings(**top.recall.model_dump(exclude_none=True)),
+        recall=_recall_settings(top, folder),
         common=common,
         agents=agents or None,
         variables=variables,
@@ -120,6 +121,13 @@ def _expand(value: yaml.Value, place: yaml.KeyPath, env: Mapping[str, str], used
     return _VARIABLE.sub(look_up, value)
 
 
+def _recall_settings(top: ConfigFile, folder: Path) -> RecallSettings:
+    given = top.recall.model_dump(exclude_none=True)
+    if top.recall.model:
+        given["model"] = read_choice(top.recall.model, folder)
+    return RecallSettings(**given)
+
+
 def _own_store(top: ConfigFile, folder: Path) -> str | None:
     if top.store is None:
         return None
@@ -131,7 +139,7 @@ def _own_store(top: ConfigFile, folder: Path) -> str | None:
 
 def _uses_home(top: ConfigFile) -> bool:
     """Whether any path in the config starts with `~`."""
-    written = [top.store]
+    written = [top.store, top.recall.model]
     for section in (top, *(top.agents or {}).values()):
         written.append(section.workspace.folder)
         written += [mount.folder for mount in section.workspace.shared.values()]

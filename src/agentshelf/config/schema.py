@@ -182,6 +182,7 @@ class LimitsSection(Section):
 
 class RecallSection(Section):
     language: Annotated[str, _checked(_language)] | None = None
+    model: PathText | None = None
 
 
 class PlaceSection(Section):

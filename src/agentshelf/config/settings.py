@@ -10,6 +10,7 @@ from typing import Literal, Self
 from urllib.parse import unquote_to_bytes
 
 from agentshelf import paths
+from agentshelf.config.models import DEFAULT_MODEL
 from agentshelf.errors import UsageError
 from agentshelf.text.display import series
 
@@ -46,9 +47,17 @@ class Limits:
 
 @dataclass(frozen=True, slots=True)
 class RecallSettings:
-    """How recall reads notes. `language` is the one that its words are stemmed by."""
+    """How recall reads notes.
+
+    Attributes:
+        language: The one that words are stemmed by.
+        model: `none`, a model's name on the hub, or the absolute path of its folder.
+        downloads: Where the hub's models are kept. By default that is in the per-user data folder.
+    """
 
     language: str = "english"
+    model: str = DEFAULT_MODEL
+    downloads: Path | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,10 @@
 #   deny: [read_file(shared/team/hr)]
 #   append_only: [journal]
 
+# Recall also goes by meaning once `agentshelf model download` has fetched this model. `none` turns that off.
+# recall:
+#   model: Xenova/all-MiniLM-L6-v2
+
 # Without this section any agent name works. With it, only these do, and each can have settings of its own.
 # agents:
 #   default:

@@ -27,3 +27,8 @@ def through_client(workspace: Workspace, client: str | None) -> Workspace:
     if view.access.client == client:
         return workspace
     return Workspace(replace(view, access=replace(view.access, client=client)))
+
+
+def recalls_by_meaning(workspace: Workspace) -> bool:
+    """Whether there is a model, as far as is known without loading it."""
+    return not workspace._view.indexer.embedder.loader.obstacle()

@@ -35,7 +35,8 @@ async def all_passages(
     workspace: Workspace, query: str, glob: str | None, limit: int, since: str | None
 ) -> tuple[list[Passage], list[str]]:
     """What `recall` finds, whether or not it fits in one answer, and notes on it."""
-    return await recall.recall(workspace._view, query, glob, limit, since)
+    found = await recall.recall(workspace._view, query, glob, limit, since)
+    return found.passages, found.notes
 
 
 async def look_at(workspace: Workspace, path: str, change: int | None = None) -> File:

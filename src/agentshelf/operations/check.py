@@ -19,4 +19,5 @@ async def check(view: View, progress: Callable[[int], object] = lambda done: Non
         report.damage.append("Part of the store cannot be read at all.")
     if view.indexer.index.shortcoming:
         report.notes.append(view.indexer.index.shortcoming)
+    report.recall = await view.indexer.embedder.describe()
     return report

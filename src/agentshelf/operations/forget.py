@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -172,7 +172,7 @@ async def prune(view: View, before: datetime) -> int:
 
 
 async def _erase(view: View, rewrite: Callable[[Store, Transaction], Awaitable[int]]) -> int:
-    """Rewrite history, then clear its traces from the index and the disk."""
+    """Rewrite history, then clear its traces from the index, the vectors and the disk."""
     store = view.store
     # Before as well, so that a process which dies after the commit has not left the words behind.
     await view.indexer.discard()
@@ -180,10 +180,11 @@ async def _erase(view: View, rewrite: Callable[[Store, Transaction], Awaitable[i
         await erase.note_erasure(transaction)
         count = await rewrite(store, transaction)
     try:
-        try:
-            await view.indexer.discard()
-        finally:
-            await store.database.scrub()
+        # Each is done even if one before it fails. The last to be pushed runs first.
+        async with AsyncExitStack() as clearing:
+            clearing.push_async_callback(store.database.scrub)
+            clearing.push_async_callback(view.indexer.embedder.store.erase)
+            clearing.push_async_callback(view.indexer.discard)
     except ShelfError as error:
         raise ShelfError(error.code, f"It is erased, but traces stay on the disk. {error.message} {_FINISH}") from error
     return count

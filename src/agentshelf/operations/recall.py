@@ -1,28 +1,42 @@
 """Finding what is half remembered: passages, ranked against some words or a question."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import islice
+from typing import NamedTuple
 
 from agentshelf.access.indexed import Recalled, best_passages
+from agentshelf.access.meaning import Meaning
 from agentshelf.access.view import PassedOver, View
 from agentshelf.offload import offload
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.search import glob_to_search
 from agentshelf.records import Passage
 from agentshelf.search import passages
+from agentshelf.search.meaning.fusion import WEAK_LIKENESS
 from agentshelf.search.scan import searchable
 from agentshelf.storage.database import to_time
+from agentshelf.text.display import counted
 from agentshelf.text.moments import read_moment
 
 MOST_PASSAGES = 50
 QUERY_LENGTH = 10_000
 _UNFINISHED = "The index is still being built, so some files were left out. Ask again in a moment."
+_WEAK = "These matches are weak, so this may never have been written. Check them, or ask in other words."
+_MOST_OF_THE_WORDS = 0.5
+
+
+class Found(NamedTuple):
+    """The best passages, best first. `pending` is how many files could be found only by their words for now."""
+
+    passages: list[Passage]
+    notes: list[str]
+    pending: int = 0
 
 
 async def recall(
     view: View, query: str, glob: str | None, limit: int, since: str | int | datetime | None = None
-) -> tuple[list[Passage], list[str]]:
+) -> Found:
     """The best passages, best first, and notes on them. `since` keeps to files that changed after that moment."""
     # Not at the top, where the stemmer would slow every start.
     from agentshelf.search import lines, words
@@ -33,29 +47,62 @@ async def recall(
     within, notes = await glob_to_search(view, glob)
     parsed = words.parse_query(query[:QUERY_LENGTH], language)
     if not parsed.terms:
-        return [], [*notes, "The query has no words. To find symbols, search for them as text."]
+        return Found([], [*notes, "The query has no words. To find symbols, search for them as text."])
     if parsed.is_cut or len(query) > QUERY_LENGTH:
         notes.append("The query is long, so only its start was used.")
     passed_over = PassedOver()
-    recalled, is_complete = await best_passages(view, within, moment, parsed, limit, passed_over)
+    question = query[:QUERY_LENGTH]
+    recalled, is_complete, meaning = await best_passages(view, within, moment, parsed, question, limit, passed_over)
     if not is_complete:
         notes.append(_UNFINISHED)
-    found = await offload(sum(len(each.file.data) for each in recalled), _quote, recalled, language)
+    found = await offload(sum(len(each.file.data) for each in recalled), _quote, recalled, meaning, language)
     if recalled:
         notes += lines.notes_on_guesses([each.text for each in found], recalled[0].hit.weights, parsed, language)
+    if meaning.pending:
+        notes.append(_pending(meaning.pending, is_stuck=bool(view.indexer.embedder.failure)))
     if not found and is_complete:
-        notes.append(_nothing_found(is_narrowed=bool(glob or moment)))
-    return found, notes + passed_over.notes()
+        notes.append(_nothing_found(meaning, is_narrowed=bool(glob or moment)))
+    if found and _are_weak(recalled, found, meaning, language):
+        notes.append(_WEAK)
+    return Found(found, notes + passed_over.notes(), meaning.pending)
 
 
-def _nothing_found(*, is_narrowed: bool) -> str:
+def _pending(count: int, *, is_stuck: bool) -> str:
+    note = f"For now, {counted(count, 'file')} can be found only by words, and not by meaning."
+    if is_stuck:
+        return f"{note} The owner can see why with `agentshelf check`."
+    return f"{note} Ask again later if you miss something."
+
+
+def _are_weak(recalled: Sequence[Recalled], found: Sequence[Passage], meaning: Meaning, language: str) -> bool:
+    """Whether no passage is close in meaning, and none has most of the question's words."""
+    for (_, hit), passage in zip(recalled, found, strict=True):
+        likeness = meaning.of(hit)
+        if likeness is None or likeness.best >= WEAK_LIKENESS:
+            return False
+        if _has_most_words(f"{passage.path} {passage.text}", hit.weights, language):
+            return False
+    return True
+
+
+def _has_most_words(text: str, weights: Mapping[str, float], language: str) -> bool:
+    from agentshelf.search import words
+
+    terms = set(words.terms_of_text(text, language))
+    held = sum(weight for term, weight in weights.items() if term in terms)
+    return held > _MOST_OF_THE_WORDS * sum(weights.values())
+
+
+def _nothing_found(meaning: Meaning, *, is_narrowed: bool) -> str:
     note = "No passage has these words. Recall goes by words, so try others that the note may use, or list the files."
+    if meaning.is_on and not meaning.pending:
+        note = "No passage has these words or a like meaning, so it may never have been written. Try listing the files."
     if is_narrowed:
         note += " Only some files were searched: try without glob or since."
     return note
 
 
-def _quote(recalled: Sequence[Recalled], language: str) -> list[Passage]:
+def _quote(recalled: Sequence[Recalled], meaning: Meaning, language: str) -> list[Passage]:
     from agentshelf.search.lines import best_line
 
     found = []
@@ -63,6 +110,10 @@ def _quote(recalled: Sequence[Recalled], language: str) -> list[Passage]:
         text = searchable(file.data) or b""
         *_, span = islice(passages.spans(text), hit.number + 1)
         first, last, body = passages.quote(text, *span)
-        line = first + best_line(body, hit.weights, language)
+        likeness = meaning.of(hit)
+        if likeness and not _has_most_words(body, hit.weights, language):
+            line = first + likeness.line
+        else:
+            line = first + best_line(body, hit.weights, language)
         found.append(Passage(file.path, first, last, round(hit.score, 2), to_time(hit.file.time), body, line))
     return found

@@ -60,13 +60,15 @@ async def search_page(view: View, query: search.Query, offset: int) -> SearchRes
 async def recall_page(
     view: View, query: str, glob: str | None, limit: int, since: str | int | datetime | None
 ) -> RecallResult:
-    found, notes = await recall.recall(view, query, glob, limit, since)
+    found, notes, pending = await recall.recall(view, query, glob, limit, since)
     pager = Pager(rows.passage_rows, limit)
     pager.fill(found)
     count = len(pager.items)
     if pager.has_more:
         notes.append(f"Only the best {count} of {len(found)} passages fit in one answer. Narrow the query or glob.")
-    return RecallResult(passages=tuple(pager.items), count=count, notes=tuple(notes), rows=tuple(pager.rows))
+    return RecallResult(
+        passages=tuple(pager.items), count=count, pending=pending or None, notes=tuple(notes), rows=tuple(pager.rows)
+    )
 
 
 async def tasks_page(view: View, state: str | None, tag: str | None, offset: int) -> TasksResult:

@@ -74,7 +74,7 @@ class _Handlers:
         self._agent = callers.agent_of(workspace).name
 
     async def list_tools(self, request: Request, params: object) -> types.ListToolsResult:
-        offered = catalog.offered(self._workspace)
+        offered = catalog.described(self._workspace)
         return types.ListToolsResult(tools=[_describe(name, tool) for name, tool in offered.items()])
 
     async def call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:

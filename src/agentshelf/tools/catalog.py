@@ -1,6 +1,6 @@
 """The tools as a model sees them. Each is the workspace's method of the same name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agentshelf.internal import callers
 from agentshelf.text.display import clip, series
@@ -64,7 +64,7 @@ TOOLS = (
         "recall",
         arguments.Recall,
         "Find what you half remember in your lasting workspace: the passages that best match some words or a"
-        " question, best first. Needs no exact wording.",
+        " question, best first.",
     ),
     Tool(
         "delete_file",
@@ -99,12 +99,24 @@ TOOLS = (
         " title. To claim one, edit its state: line.",
     ),
 )
+_BY_MEANING = "Goes by meaning too."
+_BY_WORDS = "Goes by words, so try synonyms."
 
 
 def offered(workspace: Workspace) -> dict[str, Tool]:
     """An agent's tools, by the names that it knows them under."""
     names, prefix = callers.tools_of(workspace), callers.agent_of(workspace).tool_prefix
     return {prefix + tool.name: tool for tool in TOOLS if tool.name in names}
+
+
+def described(workspace: Workspace) -> dict[str, Tool]:
+    """The `offered` tools, where `recall` says whether it goes by meaning."""
+    tools = offered(workspace)
+    way = _BY_MEANING if callers.recalls_by_meaning(workspace) else _BY_WORDS
+    for name, tool in tools.items():
+        if tool.name == "recall":
+            tools[name] = replace(tool, description=f"{tool.description} {way}")
+    return tools
 
 
 def instructions(workspace: Workspace) -> str:

@@ -11,6 +11,8 @@ from agentshelf.config.settings import RecallSettings, is_folder_tree
 from agentshelf.errors import ShelfError
 from agentshelf.search.index.interface import PARTS, FileToIndex, Index, IndexedFile, IndexPart, Mark, NoIndexError
 from agentshelf.search.literals import RequiredLiterals
+from agentshelf.search.meaning.embedder import Embedder
+from agentshelf.search.meaning.vectors import Tables
 from agentshelf.storage import lock
 from agentshelf.storage.database import TREE, Database, Reader, Row, placeholders
 
@@ -43,10 +45,16 @@ class Indexer:
     """Feeds the store's changes to its index: in the background, or at once when a recall needs them."""
 
     def __init__(
-        self, database: Database, index: Index, version_of: Callable[[bytes], str], settings: RecallSettings
+        self,
+        database: Database,
+        index: Index,
+        vectors: Tables,
+        version_of: Callable[[bytes], str],
+        settings: RecallSettings,
     ) -> None:
         self.index = index
         self.settings = settings
+        self.embedder = Embedder(database, vectors, settings, self._wait_until_idle)
         self._database = database
         self._version_of = version_of
         self._wanted = asyncio.Event()
@@ -57,6 +65,7 @@ class Indexer:
     def work_when_idle(self) -> None:
         """Start indexing in the background. A process that serves an agent does so, and a short command does not."""
         self._wanted.set()
+        self.embedder.is_background = True
 
     def note_use(self) -> None:
         """Note that a call is being answered, so that background indexing gives way to it."""
@@ -67,7 +76,8 @@ class Indexer:
         """Keep the background task alive within the block, and close the index after it."""
         task = asyncio.create_task(self._index_in_background())
         try:
-            yield
+            async with self.embedder.running():
+                yield
         finally:
             task.cancel()
             await asyncio.wait([task])

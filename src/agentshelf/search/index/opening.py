@@ -7,13 +7,16 @@ from agentshelf.config.settings import RecallSettings
 from agentshelf.search.index.indexer import Indexer
 from agentshelf.search.index.interface import Index
 from agentshelf.search.index.sqlite import SqliteIndex
+from agentshelf.search.meaning.sqlite import SqliteTables
+from agentshelf.search.meaning.vectors import Tables
 from agentshelf.storage.sqlite.database import SqliteDatabase
 from agentshelf.storage.store import Store
 
 
 @asynccontextmanager
 async def open_indexer(store: Store, settings: RecallSettings) -> AsyncIterator[Indexer]:
-    indexer = Indexer(store.database, await _index_of(store, settings.language), store.version_of, settings)
+    index = await _index_of(store, settings.language)
+    indexer = Indexer(store.database, index, _vectors_of(store), store.version_of, settings)
     async with indexer.running():
         yield indexer
 
@@ -29,3 +32,13 @@ async def _index_of(store: Store, language: str) -> Index:
     index = PostgresIndex(store.database, language)
     await index.prepare()
     return index
+
+
+def _vectors_of(store: Store) -> Tables:
+    if isinstance(store.database, SqliteDatabase):
+        return SqliteTables(store.database.file)
+    from agentshelf.search.meaning.postgres import PostgresTables
+    from agentshelf.storage.postgres import PostgresDatabase
+
+    assert isinstance(store.database, PostgresDatabase)
+    return PostgresTables(store.database)

@@ -30,6 +30,7 @@ STORE = _key("store")
 """Every write shares the lock on the store. An erasure or a migration holds it alone."""
 
 INDEX = _key("index")
+VECTORS = _key("vectors")
 
 
 class _Queue(asyncio.Lock):

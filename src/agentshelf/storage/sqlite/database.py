@@ -17,7 +17,8 @@ from agentshelf.storage.sqlite import format
 from agentshelf.storage.sqlite.connection import Connection
 
 _READERS = 4
-_SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", "-index", "-index-journal", "-index-lock")
+_INDEX_FILES = ("-index", "-index-journal", "-index-lock")
+_SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", *_INDEX_FILES, *(f"-meaning{end}" for end in _INDEX_FILES))
 
 
 class SqliteDatabase:

@@ -1,0 +1,362 @@
+"""Recall by meaning, with the real model. `scripts/test-model` downloads it."""
+
+import asyncio
+import json
+import os
+import select
+import shutil
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from agentshelf.access.rights import Access
+from agentshelf.config import models
+from agentshelf.search.meaning import embedder, loading, question
+from agentshelf.search.meaning.pieces import pieces_of
+from agentshelf.search.meaning.vectors import VectorStore
+from tests.rig import COMMAND, FIND, do_without
+
+MODEL = Path(__file__).parents[2] / ".venv" / "models" / models.DEFAULT_MODEL
+LEAVE = "# Team\n- The printer on floor two jams a lot\n- Priya is on leave until the 9th\n- Lunch is served at noon\n"
+NOTES = {
+    "team.md": LEAVE,
+    "garden.md": "Tomatoes need water twice a week.\n",
+    "db.md": "Raised the pgbouncer pool to 80 connections.\n",
+}
+AWAY = "who is away for vacation"
+SECRET = "The vault opens with the word marzipan."
+load_once = cache(loading._load)
+
+
+@pytest.fixture(scope="session")
+def model():
+    if not models.has_extra() or not MODEL.exists():
+        do_without("The sentence model is not there. Run scripts/test-model.")
+    return load_once(models.ModelPlace(MODEL))
+
+
+@pytest.fixture
+def embedded(model, shelf, monkeypatch):
+    """Gives the shelf the model. Holds each text that is embedded in this process."""
+    texts, embed = [], model.embed_piece
+
+    def embed_and_note(text):
+        texts.append(text)
+        return embed(text)
+
+    monkeypatch.setattr(model, "embed_piece", embed_and_note)
+    monkeypatch.setattr(loading, "_load", load_once)
+    monkeypatch.setattr(embedder, "LOOK_SECONDS", 3600)
+    monkeypatch.setattr(question, "WAIT_SECONDS", 60)
+    configure(shelf)
+    return texts
+
+
+def configure(shelf, more="", model=MODEL):
+    shelf.configure(f"recall: {{model: {json.dumps(str(model))}}}\n{more}")
+
+
+async def workspace_with(shelf, files, agent="ann"):
+    workspace = (await shelf.library()).workspace(agent)
+    for path, text in files.items():
+        await workspace.write_file(path, text)
+    return workspace
+
+
+async def recalled(workspace, query, **more):
+    return [passage.path for passage in (await workspace.recall(query, **more)).passages]
+
+
+def files_holding(shelf, vector):
+    """The names of the store's files that hold a part of a vector."""
+    folder = shelf.store.parent
+    if shelf.url:
+        shelf.cluster.sql("ANALYZE; CHECKPOINT", shelf.url)
+        oid = shelf.cluster.sql("SELECT oid FROM pg_database WHERE datname = current_database()", shelf.url)
+        folder = shelf.cluster.data / "base" / oid
+    script = FIND.replace("sys.argv[2].encode(),", "bytes.fromhex(sys.argv[2]),")
+    command = [sys.executable, "-c", script, folder, vector[100:132].hex()]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+
+
+def test_the_items_of_a_list_are_pieces_of_their_own():
+    text = "# Plan\r\n- [ ] buy a new\r\n  garden hose\r\n2. Call the plumber today\r\n- ok\r\n"
+    assert [(piece.line, piece.text) for piece in pieces_of(text.encode("utf-16"))] == [
+        (-1, "# Plan - [ ] buy a new garden hose 2. Call the plumber today - ok"),
+        (1, "buy a new garden hose"),
+        (3, "Call the plumber today"),
+    ]
+
+
+@pytest.mark.parametrize("kind", ["tree", "folder", "postgres"])
+async def test_a_note_is_found_in_other_words(shelf, embedded):
+    ann = await shelf.agent("ann")
+    for path, text in NOTES.items():
+        await ann.write(path, text)
+    assert "meaning" in (await ann.tools())["recall"].description
+    answer = await ann.ok("recall", query=AWAY)
+    assert answer.rows[0].startswith("team.md:1-4")
+    assert "pending" not in answer.head
+    await ann.ok("delete_file", path="team.md")
+    assert "team.md" not in (await ann.ok("recall", query=AWAY)).body
+
+
+async def test_the_best_line_is_the_one_that_means_it(shelf, embedded):
+    ann = await workspace_with(shelf, NOTES)
+    assert (await ann.recall(AWAY)).passages[0].line == 3
+
+
+async def test_what_was_never_written_gets_nothing_or_a_warning(shelf, embedded):
+    ann = await workspace_with(shelf, NOTES)
+    for query in ("the capital of Mongolia", "how do I prune a rose bush"):
+        assert "never have been written" in " ".join((await ann.recall(query)).notes)
+    assert not (await ann.recall("pgbouncer")).notes
+    assert not (await ann.recall("how often to irrigate the tomato plants")).notes
+
+
+@pytest.mark.parametrize("kind", ["tree", "folder"])
+async def test_the_policy_the_glob_and_since_hold(shelf, embedded, monkeypatch):
+    await shelf.put({"hr/team.md": LEAVE})
+    configure(shelf, "policy: {deny: [read_file(hr)]}")
+    ann = await workspace_with(shelf, {"a/trip.md": "Bo is on holiday in Crete.\n"})
+    later = await ann.write_file("b/trip.md", "Cy took two weeks off work.\n")
+    assert set(await recalled(ann, AWAY)) == {"a/trip.md", "b/trip.md"}
+    assert (await ann.recall(AWAY)).pending is None
+    assert not any("Priya" in text for text in embedded)
+    # Now the same process has the vectors of the file that Ann may not read.
+    owner = ann._view.indexer.embedder
+    assert "hr/team.md" in await recalled(type(ann)(as_owner(ann._view)), AWAY)
+    assert "hr/team.md" in (await owner.coverage(ann._view.access.agent.own.tree)).covered
+    assert set(await recalled(ann, AWAY)) == {"a/trip.md", "b/trip.md"}
+    assert await recalled(ann, AWAY, glob="a/**") == ["a/trip.md"]
+    assert await recalled(ann, AWAY, since=later.change - 1) == ["b/trip.md"]
+
+
+def as_owner(view):
+    return replace(view, access=Access.of_owner(view.access.agent))
+
+
+@pytest.mark.both_stores
+async def test_no_text_is_embedded_twice(shelf, embedded):
+    ann, twin = await workspace_with(shelf, NOTES), await workspace_with(shelf, {})
+    await asyncio.gather(ann.recall(AWAY), twin.recall(AWAY))
+    await ann.move_file("team.md", "old/people.md")
+    await ann.write_file("old/people.md", "- The lift is out of order\n", append=True)
+    restarted = await workspace_with(shelf, {})
+    assert (await recalled(restarted, AWAY))[0] == "old/people.md"
+    assert "The lift is out of order" in embedded
+    assert len(embedded) == len(set(embedded)) == 8
+
+
+async def test_files_that_wait_are_counted_and_found_by_words(shelf, embedded, model, monkeypatch):
+    ann = await workspace_with(shelf, NOTES)
+    await ann.recall(AWAY)
+    go_on, embed = threading.Event(), model.embed_piece
+    monkeypatch.setattr(model, "embed_piece", lambda text: go_on.wait(60) and embed(text))
+    monkeypatch.setattr(question, "WAIT_SECONDS", 0.1)
+    try:
+        await ann.write_file("new.md", "Zed waters the ferns.\n")
+        await ann.recall("ferns")
+        await ann.write_file("newer.md", "Writes go on while the model works.\n")
+        found = await ann.recall("who waters the ferns")
+    finally:
+        go_on.set()
+    assert (found.pending, found.passages[0].path) == (2, "new.md")
+    assert "2 files can be found only by words" in found.notes[0]
+
+
+async def test_a_server_embeds_unasked_its_own_and_newest_files_first(shelf, embedded, monkeypatch):
+    monkeypatch.setattr(embedder, "_BATCH_FILES", 1)
+    configure(shelf, "workspace: {shared: {team: acme}}")
+    await shelf.put({"a.md": "older note", "b.md": "newer note", "shared/team/c.md": "shared note"})
+    monkeypatch.setattr(embedder, "LOOK_SECONDS", 0.01)
+    await workspace_with(shelf, {})
+    async with asyncio.timeout(60):
+        while len(embedded) < 3:
+            await asyncio.sleep(0.02)
+    assert embedded == ["newer note", "older note", "shared note"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "way"), [("tree", "path"), ("tree", "text"), ("tree", "prune"), ("folder", "path"), ("postgres", "text")]
+)
+async def test_erasing_reaches_the_vectors_and_keeps_the_others(shelf, embedded, model, kind, way):
+    vector = model.embed_piece(SECRET)
+    library = await shelf.library()
+    ann = await workspace_with(shelf, NOTES | {"vault.md": SECRET})
+    await ann.recall(AWAY)
+    assert files_holding(shelf, vector)
+    embedded.clear()
+    if way == "path":
+        await library.forget("vault.md", agent="ann")
+    elif way == "text":
+        await library.forget_text("marzipan")
+    else:
+        await ann.delete_file("vault.md")
+        await library.prune(datetime.now(UTC))
+    assert (await recalled(ann, AWAY))[0] == "team.md"
+    assert not files_holding(shelf, vector)
+    if kind != "folder":
+        assert not any("Priya" in text for text in embedded)
+
+
+async def test_text_that_was_read_before_an_erasure_gets_no_vector(shelf, embedded, monkeypatch):
+    library, loop, split = await shelf.library(), asyncio.get_running_loop(), embedder.pieces_of
+
+    def split_while_it_is_erased(data):
+        asyncio.run_coroutine_threadsafe(library.forget("vault.md", agent="ann"), loop).result()
+        return split(data)
+
+    monkeypatch.setattr(embedder, "pieces_of", split_while_it_is_erased)
+    ann = await workspace_with(shelf, {"vault.md": SECRET})
+    assert await recalled(ann, "vault") == []
+    assert embedded == []
+
+
+async def test_an_erasure_that_died_is_finished_by_the_next_embedding(shelf, embedded, model, monkeypatch):
+    ann = await workspace_with(shelf, {"vault.md": SECRET})
+    await ann.recall(AWAY)
+    monkeypatch.setattr(VectorStore, "erase", lambda self: asyncio.sleep(0))
+    await (await shelf.library()).forget("vault.md", agent="ann")
+    assert files_holding(shelf, model.embed_piece(SECRET))
+    await ann.write_file("team.md", LEAVE)
+    await ann.recall(AWAY)
+    assert not files_holding(shelf, model.embed_piece(SECRET))
+
+
+@pytest.mark.parametrize("left", [b"", b"rubbish" * 999])
+async def test_lost_or_damaged_vectors_are_made_again(shelf, embedded, left):
+    ann = await workspace_with(shelf, NOTES)
+    await ann.recall(AWAY)
+    Path(f"{shelf.store}-meaning-index").write_bytes(left)
+    meanwhile = await ann.recall("pgbouncer")
+    assert (meanwhile.pending, meanwhile.passages[0].path) == (3, "db.md")
+    assert (await recalled(ann, AWAY))[0] == "team.md"
+
+
+@pytest.mark.parametrize("fault", ["none", "missing", "damaged"])
+async def test_with_no_usable_model_recall_goes_by_words_and_check_says_why(shelf, embedded, fault):
+    folder = shelf.folder("model", {"tokenizer.json": "{", "onnx/model.onnx": "rubbish"} if fault == "damaged" else {})
+    configure(shelf, model="none" if fault == "none" else folder)
+    ann = await shelf.agent("ann")
+    await ann.write("team.md", LEAVE)
+    assert "team.md" in (await ann.ok("recall", query="printer")).body
+    answer = await ann.ok("recall", query=AWAY)
+    assert "pending" not in answer.head
+    assert "goes by words" in answer.notes
+    assert "meaning" not in (await ann.tools())["recall"].description
+    why = {"none": "set to `none`", "missing": "There is no model in", "damaged": "cannot be used"}[fault]
+    assert why in shelf.run("check").out
+
+
+def test_a_model_is_pooled_by_its_own_settings(model, tmp_path):
+    import numpy as np
+
+    shutil.copytree(MODEL, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "1_Pooling").mkdir()
+    (tmp_path / models.POOLING_FILE).write_text('{"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false}')
+    by_first_token = type(model)(models.ModelPlace(tmp_path))
+    # [CLS] hello [SEP], in BERT's vocabulary.
+    ids = np.array([[101, 7592, 102]])
+    given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+    tokens = model._session.run(None, given)[0][0]
+    for pooled, wanted in ((by_first_token, tokens[0]), (model, tokens.sum(axis=0))):
+        assert np.allclose(pooled.embed_question("hello"), wanted / np.linalg.norm(wanted), atol=1e-5)
+    assert by_first_token.name != model.name
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_a_start_and_a_write_import_none_of_the_extra(scratch, model):
+    scratch.env |= {models.VARIABLE: str(MODEL), "PYTHONPROFILEIMPORTTIME": "1"}
+    imported = scratch.run("write", "a.md", stdin=b"A note.").err
+    assert "agentshelf.search.meaning.embedder" in imported
+    assert not any(name in imported for name in ("numpy", "onnxruntime", "tokenizers", "huggingface"))
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Serves the model's files as the hub does, with the server's `fault`."""
+
+    def do_HEAD(self):
+        data = (MODEL / self.path.partition(f"{models.DEFAULT_REVISION}/")[2]).read_bytes()
+        self.send_response(200)
+        self.send_header("X-Repo-Commit", models.DEFAULT_REVISION)
+        self.send_header("ETag", f'"{len(data)}"')
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        return data
+
+    def do_GET(self):
+        if self.server.fault == "gone":
+            self.send_error(403)
+            return
+        data = self.do_HEAD()
+        if self.server.fault == "cut off":
+            data, self.server.fault = data[: len(data) // 2], "gone"
+        elif self.server.fault == "changed":
+            data = data[::-1]
+        self.wfile.write(data)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hub(scratch, model):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        scratch.env |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_DISABLE_XET": "1"}
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("fault", ["cut off", "changed", "offline"])
+def test_a_download_that_fails_leaves_nothing_and_says_what_to_do(scratch, hub, fault):
+    hub.fault = fault
+    if fault == "offline":
+        scratch.env["HF_HUB_OFFLINE"] = "1"
+    assert "ry again" in scratch.run("model", "download", status=1, process=True).err
+    left = [file.name for file in (scratch.home / "data" / "models" / "Xenova").iterdir()]
+    assert left in ([], [".all-MiniLM-L6-v2.lock"])
+
+
+def test_the_model_is_used_once_it_is_downloaded(scratch, hub, embedded):
+    hub.fault = None
+    scratch.configure("")
+    assert "run `agentshelf model download`" in scratch.run("init").err
+    assert "Downloaded" in scratch.run("model", "download", process=True).out
+    assert "model download" not in scratch.run("init").err
+    scratch.run("write", "team.md", stdin=LEAVE.encode())
+    assert scratch.run("recall", AWAY).out.startswith("team.md")
+    assert "by words and by meaning" in scratch.run("check").out
+    scratch.env[models.VARIABLE] = "none"
+    assert scratch.run("recall", AWAY).out == ""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no pseudo-terminals of this kind.")
+def test_on_a_terminal_init_offers_the_download(scratch, hub):
+    import termios
+
+    hub.fault = None
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 100))
+    try:
+        os.write(ours, b"y\n")
+        streams = {"stdin": theirs, "stdout": subprocess.PIPE, "stderr": theirs}
+        with subprocess.Popen([*COMMAND, "init"], env=scratch.env, **streams) as command:
+            shown = b""
+            while command.poll() is None:
+                if select.select([ours], [], [], 0.05)[0]:
+                    shown += os.read(ours, 65536)
+    finally:
+        os.close(ours)
+        os.close(theirs)
+    assert b"(23 MB) from Hugging Face" in shown
+    assert b"%|" in shown
+    assert models.place_of(models.DEFAULT_MODEL, scratch.home / "data" / "models").is_there
