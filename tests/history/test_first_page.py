@@ -28,7 +28,7 @@ async def test_the_first_page_alone_is_refused(shelf, ann, name, merge):
     before = shelf.run("cat", "long.md", "--agent", "ann").stdout
     refused = await ann.call("write_file", path="long.md", content=f"New. {page}", version=version, merge=merge)
     assert refused.code == "bad_argument"
-    assert "Read on from offset" in refused.text
+    assert "Read on from the next_offset" in refused.text
     assert "edit" in refused.text
     assert shelf.run("cat", "long.md", "--agent", "ann").stdout == before
 
@@ -45,3 +45,10 @@ async def test_the_owner_may_keep_just_the_first_page(shelf, ann):
     page, _ = await first_page(ann, TEXTS["facts"])
     shelf.run("write", "long.md", "--agent", "ann", stdin=page.encode())
     assert shelf.run("cat", "long.md", "--agent", "ann").out == page
+
+
+@pytest.mark.parametrize(("old", "new"), [("status: todo", "status: done"), ("status: todo\n", "")])
+async def test_so_is_a_first_page_in_which_some_repeated_lines_were_changed(ann, old, new):
+    page, version = await first_page(ann, TEXTS["records"])
+    refused = await ann.call("write_file", path="long.md", content=page.replace(old, new, 5), version=version)
+    assert refused.code == "bad_argument"

@@ -52,8 +52,12 @@ def is_first_page_only(old: list[str], first_page: str, content: str) -> bool:
             and -len(first_page) < 2 * (len(content) - len(first_page)) < unread
         )
     dropped = set(dropped_lines(old, new))
-    page_end = [index for index, line in enumerate(shown) if line.strip()][-_END_LINES:]
-    if 2 * len(dropped.intersection(page_end)) >= len(page_end):
+    with_text = [index for index, line in enumerate(shown) if line.strip()]
+    # Dropping a `status: todo` anywhere counts as dropping the last one, so lines that stand once are asked too.
+    counts = Counter(shown)
+    distinctive = [index for index in with_text if counts[shown[index]] == 1 and 2 * index > len(shown)]
+    page_ends = (with_text[-_END_LINES:], distinctive[-_END_LINES:])
+    if all(2 * len(dropped.intersection(end)) >= len(end) for end in page_ends):
         return False
     rest = [index for index in range(len(shown), len(old)) if old[index].strip()]
     seen = set(shown)
