@@ -2,8 +2,8 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence, Set
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from itertools import chain, islice
 
 from agentshelf.search.index.counting import FILE_SHIFT, LAST_PASSAGE, LENGTH_BITS, LONGEST_PASSAGE, Totals, is_wordlike
 from agentshelf.search.index.interface import FILE_COLUMNS, IndexedFile, RankedPassage, Ranking, Scope
@@ -11,11 +11,12 @@ from agentshelf.search.query import Query
 from agentshelf.search.ranking import LENGTH_WEIGHT, SATURATION, Counts, Holders
 from agentshelf.storage.database import Row
 
-MOST_FILES_RANKED = 1000
-"""If more files than this have a term, only those with the best passages are ranked in full."""
+MOST_FILES_RANKED = 500
+"""If more files than this have a term, only this many, with the likeliest passages, are ranked in full."""
 
 SHORTLIST_COLUMNS = f"id, source, terms, {FILE_COLUMNS}"
 
+_LIKELY_PASSAGES_FOR_A_FILE = 4
 _SHORTEST_GUESSED = 4
 _LONGEST_GUESSED = 40
 _MOST_WORDS_GUESSED = 8
@@ -99,7 +100,12 @@ class Tally:
                 files |= holding
         if len(files) <= MOST_FILES_RANKED:
             return sorted(files)
-        return _files_of_the_best(self._passage_scores())
+        best = _files_of_the_best(self._passage_scores(self._likely_passages()))
+        if len(best) < MOST_FILES_RANKED:
+            # A few long files have all the likely passages.
+            every_passage = {key for term in self._counts.shares for key in self._keys_of(term)}
+            best = _files_of_the_best(self._passage_scores(every_passage))
+        return best
 
     def ranked(self, rows: Sequence[Row], scope_of_source: Mapping[int, Scope], rank: Ranking) -> list[RankedPassage]:
         """The passages that `rank` picks. `rows` has the `SHORTLIST_COLUMNS` of each file of the shortlist."""
@@ -127,18 +133,42 @@ class Tally:
         return self._counts
 
     def _is_in_a_passage(self, terms: Sequence[str]) -> bool:
-        holders = [{key for _, keys in self._postings[term] for key in keys} for term in terms]
+        holders = [set(self._keys_of(term)) for term in terms]
         return bool(set.intersection(*holders))
 
-    def _passage_scores(self) -> dict[int, float]:
-        """The BM25 of each passage, by its key. Unlike that of its file, it needs no look-up."""
+    def _keys_of(self, term: str) -> Iterator[int]:
+        """The passages that have a term, starting with those that have it most often."""
+        groups = sorted(self._postings[term], key=lambda group: group[0], reverse=True)
+        return chain.from_iterable(reversed(keys) for _, keys in groups)
+
+    def _likely_passages(self) -> set[int]:
+        """The passages that have some term most often, and those that have the rarest terms together."""
+        enough = _LIKELY_PASSAGES_FOR_A_FILE * MOST_FILES_RANKED
+        holders = self._counts.holders
+        likely: set[int] = set()
+        common = []
+        for term in sorted(holders, key=lambda term: holders[term].passages):
+            likely.update(islice(self._keys_of(term), enough))
+            # Every passage of a rarer term is likely already.
+            if holders[term].passages > enough:
+                common.append(term)
+        if len(common) < 2:
+            return likely
+        together = set(self._keys_of(common[0]))
+        for term in common[1:]:
+            if len(together) > enough:
+                together = together.intersection(self._keys_of(term)) or together
+        return likely | together
+
+    def _passage_scores(self, passages: set[int]) -> dict[int, float]:
+        """The BM25 of these passages, by key. Unlike that of a file, it needs no look-up."""
         scores: dict[int, float] = {}
         score_of = scores.get
         per_term = SATURATION * LENGTH_WEIGHT * self._counts.passages / self._counts.terms
         for term, weight in self._counts.passage_weights().items():
             for times, keys in self._postings[term]:
                 above, below = weight * times, times + SATURATION * (1 - LENGTH_WEIGHT)
-                for key in keys:
+                for key in passages.intersection(keys):
                     scores[key] = score_of(key, 0.0) + above / (below + per_term * (key & LONGEST_PASSAGE))
         return scores
 
