@@ -72,7 +72,7 @@ async def main(folder, store):
     # Indexing trigrams in the background would count as this process's CPU time.
     indexer.LOOK_SECONDS = 10**6
     is_new = not store.exists()
-    async with open_shelf(store=str(store), config={"recall": {"language": "english"}}) as shelf:
+    async with open_shelf(store=str(store), config={"recall": {"model": "none"}}) as shelf:
         if is_new:
             await fill(shelf, folder)
         workspace = shelf.workspace()
