@@ -19,6 +19,7 @@ import pytest
 from agentshelf.access.rights import Access
 from agentshelf.config import models
 from agentshelf.search.meaning import embedder, loading, question
+from agentshelf.search.meaning.fusion import trust_in_words
 from agentshelf.search.meaning.pieces import pieces_of
 from agentshelf.search.meaning.vectors import VectorStore
 from tests.rig import COMMAND, FIND, do_without
@@ -360,3 +361,8 @@ def test_on_a_terminal_init_offers_the_download(scratch, hub):
     assert b"(23 MB) from Hugging Face" in shown
     assert b"%|" in shown
     assert models.place_of(models.DEFAULT_MODEL, scratch.home / "data" / "models").is_there
+
+
+def test_words_count_for_less_where_the_best_passage_has_few_of_them():
+    weights = {"vacation": 9.0, "away": 7.0}
+    assert [trust_in_words(score, weights) for score in (4.0, 16.0, 30.0)] == [0.5, 1.0, 1.0]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from agentshelf.search.index.interface import IndexedFile, Scope
 from agentshelf.search.ranking import MOST_OF_ONE_FILE
 
-MEANING_WEIGHT = 30.0
+MEANING_WEIGHT = 25.0
 """What a likeness of 1 is worth in points of BM25."""
 
 LEAST_LIKENESS = 0.15
