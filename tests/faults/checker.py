@@ -79,24 +79,28 @@ def _is_as_asked(call, change, files, earlier):
         case "merge":
             return list(change.after) == [path] and _carries_over(change, call.text, content)
         case "undo":
-            return call.arguments["change"] in earlier and _reverses(change, earlier[call.arguments["change"]])
+            number = call.arguments["change"]
+            since = [earlier[later] for later in range(number + 1, change.number) if later in earlier]
+            return number in earlier and _reverses(change, earlier[number], since)
     return False
 
 
-def _reverses(undo, change):
+def _reverses(undo, change, since):
     if len(change.after) == 1:
         (was,), (became,) = change.before.values(), change.after.values()
-        return len(undo.after) == 1 and _carries_over(undo, became, was)
+        texts = [(later.before[path], text) for later in since for path, text in later.after.items()]
+        set_since = {field for old, new in texts for field in tasks.changed_fields(old, new)}
+        return len(undo.after) == 1 and _carries_over(undo, became, was, set_since)
     # A move. The files go back as they are now, save any that someone has moved back already.
     left, arrived = _existing(undo.before), _existing(undo.after)
     went_back = left.keys() <= _existing(change.after).keys() and arrived.keys() <= _existing(change.before).keys()
     return bool(arrived) and went_back and sorted(left.values()) == sorted(arrived.values())
 
 
-def _carries_over(change, old, new):
+def _carries_over(change, old, new, set_since=()):
     """Whether a change to one file did to its tasks just what leads from the text `old` to `new`."""
     (before,), (after,) = change.before.values(), change.after.values()
-    return tasks.is_carried_over(old, new, before, after)
+    return tasks.is_carried_over(old, new, before, after, set_since)
 
 
 def _reads(calls, changes):

@@ -18,12 +18,26 @@ def text_of(tasks):
     return "".join(f"## {title}\nstatus: {task['status']}\nsize: {task['size']}\n\n" for title, task in tasks.items())
 
 
-def is_carried_over(old, new, before, after):
-    """Whether the text `after` is `before` with just the changes that lead from `old` to `new`."""
+def changed_fields(old, new):
+    """The title and field of each value that differs between two texts."""
+    old, new = parse(old), parse(new)
+    shared = old.keys() & new.keys()
+    return {(title, field) for title in shared for field in FIELDS if old[title][field] != new[title][field]}
+
+
+def is_carried_over(old, new, before, after, set_since=()):
+    """Whether the text `after` is `before` with just the changes that lead from `old` to `new`.
+
+    `set_since` are fields that later changes set. If one has its `old` value again, that is later work, and may stay.
+    """
     if text_of(parse(after)) != (after or ""):
         # A task is torn or doubled, or a line belongs to none.
         return False
     old, new, before, after = map(parse, (old, new, before, after))
+    for title, field in set_since:
+        is_in_all = all(title in text for text in (old, new, before, after))
+        if is_in_all and old[title][field] == before[title][field] == after[title][field]:
+            new[title][field] = old[title][field]
     try:
         wanted = {title: _merged(old.get(title), new.get(title), before.get(title)) for title in new | before}
     except _ClashError:

@@ -1,5 +1,7 @@
 """The checker, on records that are written out here. A sabotaged run shows only some of what it must notice."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.faults.checker import check
@@ -132,6 +134,15 @@ def test_a_merge_or_undo_must_change_the_task_that_was_meant_and_no_other(story,
     arguments = {"merge": {"text": old, "path": "b", "content": new}, "undo": {"change": 3}}
     story.write(action, {"b": after}, **arguments[action])
     assert story.findings() == ([] if is_right else ["wrong effect"])
+
+
+@pytest.mark.parametrize(("later", "found"), [(["A", "A:done"], []), ([], ["wrong effect"])])
+def test_an_undo_may_leave_a_value_only_if_a_later_change_set_it_again(story, later, found):
+    texts = [tasks("A"), tasks("A:done", "B"), *(tasks(each, "B") for each in later)]
+    for seen, text in pairwise([None, *texts]):
+        story.write("replace", {"b": text}, text=seen, path="b", content=text)
+    story.write("undo", {"b": tasks("A:done")}, change=3)
+    assert story.findings() == found
 
 
 @pytest.mark.parametrize(("back", "found"), [("1\n2\n3\n", []), ("1\n2\n", ["wrong effect"])])
