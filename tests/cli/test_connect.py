@@ -178,14 +178,16 @@ def test_check_tries_our_entries_and_a_failing_one_leaves_its_status_alone(scrat
     }
     claude = codecs.BOM_UTF8 + json.dumps({"mcpServers": servers}).encode()
     scratch.folder("home", {".claude.json": claude, ".cursor/mcp.json": "{"})
+    scratch.env["AGENTSHELF_MODEL"] = "none"
     checked = scratch.run("check")
-    lines = checked.out.splitlines()[-7:]
+    lines = checked.out.splitlines()[-8:]
     assert lines[0::2] == [
         "Client Claude Code: moved in <root>/home/.claude.json",
         "Client Claude Code: off in <root>/home/.claude.json",
         "Client Gemini CLI: shelf in <root>/home/.gemini/settings.json, with hooks",
-        "Sound: 0 files and 0 revisions.",
+        "Recall goes by words alone. The model is set to `none`.",
     ]
+    assert lines[7] == "Sound: 0 files and 0 revisions."
     assert lines[1].startswith("  The server did NOT answer. <root>/gone cannot be started")
     assert "byte-order mark" in lines[1]
     assert lines[3] == "  Not tried, as it is turned off."
