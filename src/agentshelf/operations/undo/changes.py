@@ -19,7 +19,7 @@ from agentshelf.operations.undo.file import FileReversal
 from agentshelf.operations.undo.trails import FileAndChange, Trail
 from agentshelf.records import FileChange, Reversal, UndoResult
 from agentshelf.storage import lives
-from agentshelf.storage.history import Revision, Selection
+from agentshelf.storage.history import LATEST, Revision, Selection
 from agentshelf.text.display import clip, counted, series
 
 
@@ -85,6 +85,10 @@ async def _whole_changes(view: View, changes: Sequence[int], *, may_be_partial: 
     return revisions
 
 
+def _files_and_changes(revisions: list[Revision]) -> set[FileAndChange]:
+    return {(file, r.change) for r in revisions for file in (r.file, r.displaced) if file}
+
+
 @dataclass(frozen=True, slots=True)
 class _Plan:
     files: list[FileChange]
@@ -102,7 +106,7 @@ class _Planner:
     def __init__(self, view: View, revisions: list[Revision], options: Options, whose: str | None = None) -> None:
         self._view, self._revisions, self._options, self._whose = view, revisions, options, whose
         self._is_chosen = _chooser(view, options.path)
-        self._wanted = {(file, r.change) for r in revisions for file in (r.file, r.displaced) if file}
+        self._wanted = _files_and_changes(revisions)
         self._reader = StepReader(sure=True)
         self._known: dict[object, Rewrite | list[Obstacle]] = {}
         self.undos: set[int] = set()
@@ -131,6 +135,7 @@ class _Planner:
 
     async def _plan(self, draft: Draft) -> _Plan:
         view = draft.view
+        await self._follow_joined_files(view)
         undos = await view.past.undos({file for file, _ in self._wanted})
         chosen = [trail for trail in await trails.find(view, self._not_yet_undone(undos)) if self._is_chosen(trail)]
         if self._options.path and not chosen:
@@ -173,6 +178,14 @@ class _Planner:
         """A path that chooses nothing is a mistake, unless its changes stand undone."""
         if not any(self._is_chosen(trail) for trail in await trails.find(view, self._wanted)):
             raise ShelfError("not_found", f"None of those changes touched {clip(path)}. Look at the log.")
+
+    async def _follow_joined_files(self, view: View) -> None:
+        """Another undo may just have made one of the files a part of an older one, under whose identity it now is."""
+        files = {file for file, _ in self._wanted}
+        if files - (await view.past.lives(files, LATEST)).keys():
+            changes = sorted({revision.change for revision in self._revisions})
+            self._revisions = await _whole_changes(view, changes, may_be_partial=bool(self._options.path))
+            self._wanted = _files_and_changes(self._revisions)
 
     def _not_yet_undone(self, undos: list[lives.Undo]) -> set[FileAndChange]:
         """A change and its own undo, if both are chosen, are both taken back. That leaves neither."""
