@@ -128,12 +128,14 @@ def test_with_no_config_the_per_user_folders_serve_and_the_working_one_does_not(
     assert scratch.run("init").out == snapshot(
         "<root>/home/config/config.yaml is there already, and is left as it is.\n"
     )
+    scratch.env["AGENTSHELF_MODEL"] = "none"
     assert scratch.run("check").out == snapshot("""\
 Config: <root>/home/config/config.yaml
 Agent default:
   The top is the tree agents/default (write)
   shared/team/ is the tree acme (write)
 Store: <root>/home/data/shelf.db
+Recall goes by words alone. The model is set to `none`.
 Sound: 1 file and 1 revision.
 """)
 
