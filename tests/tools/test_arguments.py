@@ -245,6 +245,15 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                         },
                         "change": {"type": "integer", "description": "Show this change's diff"},
                         "offset": {"type": "integer", "description": "next_offset of the page before"},
+                        "line": {
+                            "type": "integer",
+                            "description": "Only the changes that made this line of the file: who wrote it",
+                        },
+                        "by": {"type": "string", "description": "Only this author's changes"},
+                        "since": {
+                            "type": "string",
+                            "description": "Only those after a change's number, a date such as 2026-03-01, or an age such as 2h",
+                        },
                     },
                 },
                 "annotations": {
