@@ -1,5 +1,6 @@
-"""Short runs. `scripts/faults` makes long ones."""
+"""Short runs, which CI makes. `scripts/faults` makes long ones."""
 
+import os
 import shutil
 
 import pytest
@@ -8,7 +9,12 @@ from tests.faults import faults
 from tests.faults.report import summary
 from tests.faults.run import Plan, Run
 
-pytestmark = pytest.mark.skipif(not shutil.which("prlimit"), reason="Filling the disk needs Linux's prlimit.")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("prlimit"), reason="Filling the disk needs Linux's prlimit."),
+    pytest.mark.skipif(
+        not os.environ.get("AGENTSHELF_TEST_ALL"), reason="These take a minute. Set AGENTSHELF_TEST_ALL=1, as CI does."
+    ),
+]
 
 
 @pytest.fixture(params=faults.KINDS)
