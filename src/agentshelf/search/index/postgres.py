@@ -29,9 +29,8 @@ from agentshelf.search.query import Query
 from agentshelf.storage.database import Reader, Row
 from agentshelf.storage.postgres import PostgresDatabase
 from agentshelf.storage.postgres.connection import Connection
-from agentshelf.storage.postgres.locks import INDEX
+from agentshelf.storage.postgres.locks import INDEX, connection_with_lock
 
-_POLL_SECONDS = 0.005
 _MOST_RUNS = 64
 # pg_trgm makes trigrams of letters and digits alone, and only of the ASCII ones whatever the database's locale.
 _RUN = re.compile("[a-z0-9]{3,}")
@@ -76,24 +75,9 @@ class PostgresIndex:
     @asynccontextmanager
     async def writing(self, patience: float) -> AsyncIterator[bool]:
         deadline = time.monotonic() + patience
-
-        async def take(connection: Connection) -> bool:
-            while not (await connection.fetch(f"SELECT pg_try_advisory_lock({INDEX ^ connection.schema})"))[0][0]:
-                if time.monotonic() >= deadline:
-                    return False
-                await asyncio.sleep(_POLL_SECONDS)
-            return True
-
-        # Only the connection that holds the lock writes, so a writer that has lost the lock cannot go on.
-        async with self._queue, self._database.pool.lend(take) as (connection, held):
-            self._writer = connection if held else None
+        async with self._queue, connection_with_lock(self._database.pool, INDEX, deadline) as self._writer:
             try:
-                yield held
-                if held:
-                    await connection.run(f"SELECT pg_advisory_unlock({INDEX ^ connection.schema})")
-            except BaseException:
-                connection.close()
-                raise
+                yield self._writer is not None
             finally:
                 self._writer = None
 

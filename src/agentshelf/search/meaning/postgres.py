@@ -9,9 +9,8 @@ from agentshelf.search.meaning.vectors import Statement
 from agentshelf.storage.database import Row
 from agentshelf.storage.postgres import PostgresDatabase
 from agentshelf.storage.postgres.connection import Connection
-from agentshelf.storage.postgres.locks import VECTORS
+from agentshelf.storage.postgres.locks import VECTORS, connection_with_lock
 
-_POLL_SECONDS = 0.005
 _CREATE = (
     "CREATE TABLE meaning_vectors (key bigint PRIMARY KEY, vector bytea NOT NULL)",
     "CREATE TABLE meaning_layouts (model text, version text, entries bytea NOT NULL, signs bytea NOT NULL,"
@@ -36,24 +35,12 @@ class PostgresTables:
     @asynccontextmanager
     async def writing(self, patience: float) -> AsyncIterator[bool]:
         deadline = time.monotonic() + patience
-
-        async def take(connection: Connection) -> bool:
-            while not (await connection.fetch(f"SELECT pg_try_advisory_lock({VECTORS ^ connection.schema})"))[0][0]:
-                if time.monotonic() >= deadline:
-                    return False
-                await asyncio.sleep(_POLL_SECONDS)
-            return True
-
-        # Only the connection that holds the lock writes, so a writer that has lost the lock cannot go on.
-        async with self._queue, self._database.pool.lend(take) as (connection, held):
-            self._writer = connection if held else None
+        async with self._queue:
             try:
-                yield held
-                if held:
-                    await connection.run(f"SELECT pg_advisory_unlock({VECTORS ^ connection.schema})")
+                async with connection_with_lock(self._database.pool, VECTORS, deadline) as self._writer:
+                    yield self._writer is not None
             except BaseException:
                 self._are_made = False
-                connection.close()
                 raise
             finally:
                 self._writer = None

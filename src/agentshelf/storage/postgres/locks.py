@@ -31,6 +31,7 @@ STORE = _key("store")
 
 INDEX = _key("index")
 VECTORS = _key("vectors")
+_POLL_SECONDS = 0.005
 
 
 class _Queue(asyncio.Lock):
@@ -85,3 +86,27 @@ class TreeLocks:
             finally:
                 for queue in queues:
                     queue.last_held = time.monotonic()
+
+
+@asynccontextmanager
+async def connection_with_lock(pool: Pool, key: int, deadline: float) -> AsyncIterator[Connection | None]:
+    """A connection that holds an advisory lock, or None if the lock is still taken at the `deadline`.
+
+    Write only through that connection, so that a writer that has lost the lock cannot go on.
+    """
+
+    async def take(connection: Connection) -> bool:
+        while not (await connection.fetch(f"SELECT pg_try_advisory_lock({key ^ connection.schema})"))[0][0]:
+            if time.monotonic() >= deadline:
+                return False
+            await asyncio.sleep(_POLL_SECONDS)
+        return True
+
+    async with pool.lend(take) as (connection, held):
+        try:
+            yield connection if held else None
+            if held:
+                await connection.run(f"SELECT pg_advisory_unlock({key ^ connection.schema})")
+        except BaseException:
+            connection.close()
+            raise
