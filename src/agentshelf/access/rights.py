@@ -37,6 +37,7 @@ class Access:
         author: The name under which history records this caller's changes.
         client: The MCP client that the caller is using, if that is known.
         config: Is set for the owner over the whole store, who needs it to say in which workspace a file is.
+        project: The name of the project that the caller is working in. It chooses what is shown, and gives no right.
     """
 
     agent: Agent
@@ -45,6 +46,7 @@ class Access:
     client: str | None = None
     is_owner: bool = False
     config: Config | None = None
+    project: str | None = None
 
     @property
     def sees_all_trees(self) -> bool:

@@ -18,6 +18,7 @@ from agentshelf import paths
 from agentshelf.access.past import Past
 from agentshelf.access.place import Place
 from agentshelf.access.rights import SHARED_PREFIX, Access, Operation
+from agentshelf.config import projects
 from agentshelf.config.settings import Mount, folder_of_tree
 from agentshelf.errors import MissingFolderError, ShelfError
 from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
@@ -69,6 +70,12 @@ class View:
     def reading_from(self, reader: Reader) -> Self:
         """The same view, which reads through a transaction or a snapshot."""
         return type(self)(self.store, self.indexer, self.access, reader)
+
+    def in_project(self, name: str | None) -> Self:
+        """The same view, in the project that a caller names. `none` is no project, and no name changes nothing."""
+        if name is None or not name.strip():
+            return self
+        return replace(self, access=replace(self.access, project=projects.read_name(name)))
 
     @asynccontextmanager
     async def frozen(self) -> AsyncIterator[Self]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from agentshelf.cli.setup import Setup
+from agentshelf.config import projects
 
 CommandFunction = TypeVar("CommandFunction", bound=Callable[..., Coroutine[Any, Any, None]])
 
@@ -22,6 +23,7 @@ _COMMON_OPTIONS = {
     "store": ("STORE", "A SQLite file, a PostgreSQL URL or `memory`. By default shelf.db in your data folder."),
     "agent": ("NAME", "Whose workspace to use. By default `default`."),
 }
+_PROJECT_HELP = "The project to work in, or `none`. By default that of the git repository you are in."
 _FOLDER_OPTIONS = {
     "folders": ("--folder", "Mount a real folder at shared/<its name>/. May be repeated."),
     "read_folders": ("--read-folder", "The same, read-only."),
@@ -39,6 +41,7 @@ def command(name: str, group: typer.Typer = app) -> Callable[[CommandFunction], 
                 named_agent=arguments.pop("agent") or None,
                 folders=tuple(arguments.pop("folders") or ()),
                 read_folders=tuple(arguments.pop("read_folders") or ()),
+                named_project=arguments.pop("project_name"),
             )
             asyncio.run(function(setup, **arguments))
 
@@ -50,6 +53,8 @@ def command(name: str, group: typer.Typer = app) -> Callable[[CommandFunction], 
         for option, (flag, text) in _FOLDER_OPTIONS.items():
             details = typer.Option(flag, metavar="DIR", help=text)
             parameters.append(_keyword(option, Annotated[list[str] | None, details]))
+        details = typer.Option("--project-name", metavar="NAME", help=_PROJECT_HELP, envvar=projects.VARIABLE)
+        parameters.append(_keyword("project_name", Annotated[str | None, details]))
         run.__dict__["__signature__"] = inspect.Signature(parameters)
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         group.command(name, help=inspect.getdoc(function))(run)

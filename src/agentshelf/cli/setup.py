@@ -7,24 +7,27 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from agentshelf.config import default_folders, load_config, models
+from agentshelf.config import default_folders, load_config, models, projects
 from agentshelf.config.address import default_store, is_postgres
 from agentshelf.config.mounts import with_folders
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config
 from agentshelf.errors import UsageError
+from agentshelf.internal.callers import in_project
 from agentshelf.shelf import Shelf, open_configured
 from agentshelf.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Setup:
-    """The values of `--config`, `--store` and `--agent`, or of their variables, and the folders to mount."""
+    """The options that every command takes, or their variables. `directory` is where the caller is working."""
 
     named_config: str | None = None
     named_store: str | None = None
     named_agent: str | None = None
     folders: tuple[str, ...] = ()
     read_folders: tuple[str, ...] = ()
+    named_project: str | None = None
+    directory: str = os.curdir
 
     @property
     def config_file(self) -> Path:
@@ -57,6 +60,13 @@ class Setup:
     def agent(self) -> Agent:
         return self.config.agent(self.named_agent or DEFAULT_AGENT)
 
+    @cached_property
+    def project(self) -> str | None:
+        """The project that is named, else that of the repository which holds the working directory."""
+        if self.named_project:
+            return projects.read_name(self.named_project)
+        return projects.of_directory(self.directory)
+
     def open_shelf(self, *, index_when_idle: bool = False) -> AbstractAsyncContextManager[Shelf]:
         """A server indexes when it is idle, and a short command does not."""
         if self.named_agent:
@@ -66,12 +76,12 @@ class Setup:
 
     @asynccontextmanager
     async def as_owner(self) -> AsyncIterator[Workspace]:
-        name = self.agent.name
+        name, project = self.agent.name, self.project
         async with self.open_shelf() as shelf:
-            yield shelf.as_owner(name)
+            yield in_project(shelf.as_owner(name), project)
 
     @asynccontextmanager
     async def as_agent(self, *, index_when_idle: bool = False) -> AsyncIterator[Workspace]:
-        name = self.agent.name
+        name, project = self.agent.name, self.project
         async with self.open_shelf(index_when_idle=index_when_idle) as shelf:
-            yield shelf.workspace(name)
+            yield in_project(shelf.workspace(name), project)

@@ -29,6 +29,11 @@ def through_client(workspace: Workspace, client: str | None) -> Workspace:
     return Workspace(replace(view, access=replace(view.access, client=client)))
 
 
+def in_project(workspace: Workspace, name: str | None) -> Workspace:
+    """The same workspace, for a caller who is working in this project."""
+    return Workspace(workspace._view.in_project(name))
+
+
 def recalls_by_meaning(workspace: Workspace) -> bool:
     """Whether there is a model, as far as is known without loading it."""
     return not workspace._view.indexer.embedder.loader.obstacle()
