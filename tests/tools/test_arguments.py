@@ -10,7 +10,9 @@ from agentshelf.workspace import Workspace
 async def test_the_tools_as_a_model_is_shown_them(ann):
     listing = await ann.client.list_tools()
     tools = [tool.model_dump(by_alias=True, exclude_none=True) for tool in listing.tools]
-    assert len(json.dumps({"tools": tools}, separators=(",", ":"))) <= 9000
+    assert (
+        len(json.dumps({"tools": tools}, separators=(",", ":"))) <= 10_900
+    )  # The request's own fields take the rest of 11,000.
     assert tools == snapshot(
         [
             {
@@ -21,7 +23,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                     "properties": {
                         "topic": {
                             "type": "string",
-                            "description": "What you are asked to do, to bring up lessons on it",
+                            "description": "Your task, to bring up lessons on it",
                         }
                     },
                 },
@@ -35,18 +37,18 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             },
             {
                 "name": "read_file",
-                "description": "Read a file in your lasting workspace (not the local disk). Shows up to 2,000 lines as number, tab, text. A read from the top gives the version that replacing the file needs.",
+                "description": "Read a file in your lasting workspace (not the local disk), as line number, tab, text. A read from the top gives the version that replacing it needs.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {
                         "path": {
                             "type": "string",
-                            "description": "From the top of the workspace, such as notes/plan.md",
+                            "description": "Such as notes/plan.md",
                         },
-                        "offset": {"type": "integer", "description": "First line to show, from 1"},
-                        "limit": {"type": "integer", "description": "Most lines to show"},
-                        "column": {"type": "integer", "description": "next_column, to go on with a line that was cut"},
-                        "change": {"type": "integer", "description": "Read the file as it was just after this change"},
+                        "offset": {"type": "integer", "description": "First line, from 1"},
+                        "limit": {"type": "integer", "description": "Most lines"},
+                        "column": {"type": "integer", "description": "next_column, for a cut line"},
+                        "change": {"type": "integer", "description": "As it was just after this change"},
                     },
                     "required": ["path"],
                 },
@@ -59,25 +61,25 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             },
             {
                 "name": "write_file",
-                "description": "Save a file in your lasting workspace (not the local disk), to keep it beyond this conversation. Creates it, appends to it, or replaces it by version. If someone changed it since, you get their diff and nothing is lost.",
+                "description": "Save a file in your lasting workspace (not the local disk), to outlast this conversation: create, append, or replace by version. If others changed it since, you get their diff.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {
                         "path": {
                             "type": "string",
-                            "description": "From the top of the workspace, such as notes/plan.md",
+                            "description": "Such as notes/plan.md",
                         },
                         "content": {"type": "string"},
                         "version": {
                             "type": "string",
-                            "description": "Needed to replace a file: the version that came with its text",
+                            "description": "Needed to replace: the one that came with the text",
                         },
-                        "append": {"type": "boolean", "description": "Add to the end, creating the file if need be"},
+                        "append": {"type": "boolean", "description": "Add to the end, or create"},
                         "merge": {
                             "type": "boolean",
-                            "description": "If the version is stale, merge with the others' changes where they do not overlap",
+                            "description": "If version is stale, merge in the others' changes",
                         },
-                        "reason": {"type": "string", "description": "Why, in a few words, for the history"},
+                        "reason": {"type": "string", "description": "Why, for the history"},
                     },
                     "required": ["path", "content"],
                 },
@@ -90,21 +92,21 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             },
             {
                 "name": "edit_file",
-                "description": "Change part of a file in your lasting workspace (not the local disk). old must be in exactly one place, unless all is set. Needs no version, and keeps what others wrote meanwhile.",
+                "description": "Change part of a file in your lasting workspace (not the local disk). old must be in one place, unless all is set. Needs no version.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {
                         "path": {
                             "type": "string",
-                            "description": "From the top of the workspace, such as notes/plan.md",
+                            "description": "Such as notes/plan.md",
                         },
                         "old": {
                             "type": "string",
-                            "description": "Text to replace, quoted exactly, without line numbers",
+                            "description": "Exact text, without line numbers",
                         },
                         "new": {"type": "string"},
-                        "all": {"type": "boolean", "description": "Replace every place that holds old"},
-                        "reason": {"type": "string", "description": "Why, in a few words, for the history"},
+                        "all": {"type": "boolean", "description": "Replace every place"},
+                        "reason": {"type": "string", "description": "Why, for the history"},
                     },
                     "required": ["path", "old", "new"],
                 },
@@ -117,15 +119,15 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             },
             {
                 "name": "list_files",
-                "description": "List files in your lasting workspace (not the local disk), newest first, as path, bytes, time and author. What is shared with you is under shared/.",
+                "description": "List files in your lasting workspace (not the local disk), newest first, as path, bytes, time and author. Shared ones are under shared/.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {
                         "pattern": {
                             "type": "string",
-                            "description": "A glob such as **/*.md, or a folder for one level (. is the top). Default **",
+                            "description": "A glob, or a folder for one level (. is the top). Default **",
                         },
-                        "offset": {"type": "integer", "description": "next_offset of the page before"},
+                        "offset": {"type": "integer", "description": "The last next_offset"},
                     },
                 },
                 "annotations": {
@@ -137,22 +139,22 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             },
             {
                 "name": "search_files",
-                "description": "Search the text of files in your lasting workspace (not the local disk), like grep. Shows path:line:text.",
+                "description": "Search files in your lasting workspace (not the local disk), like grep.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {
                         "pattern": {
                             "type": "string",
-                            "description": "RE2 regular expression, matched against each line",
+                            "description": "RE2 regular expression, per line",
                         },
                         "glob": {
                             "type": "string",
-                            "description": "Only files that match this glob, or are under this folder",
+                            "description": "Only this glob or folder",
                         },
-                        "context": {"type": "integer", "description": "Lines to show before and after, up to 5"},
-                        "literal": {"type": "boolean", "description": "Take pattern as plain text"},
+                        "context": {"type": "integer", "description": "Lines before and after, up to 5"},
+                        "literal": {"type": "boolean", "description": "pattern is plain text"},
                         "ignore_case": {"type": "boolean"},
-                        "offset": {"type": "integer", "description": "next_offset of the page before"},
+                        "offset": {"type": "integer", "description": "The last next_offset"},
                     },
                     "required": ["pattern"],
                 },
@@ -165,19 +167,19 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             },
             {
                 "name": "recall",
-                "description": "Find what you half remember in your lasting workspace: the passages that best match some words or a question, best first. Goes by words, so try synonyms.",
+                "description": "Find what you half remember in your lasting workspace: the best passages for words or a question. Goes by words, so try synonyms.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {
-                        "query": {"type": "string", "description": "Words or a question"},
+                        "query": {"type": "string"},
                         "glob": {
                             "type": "string",
-                            "description": "Only files that match this glob, or are under this folder",
+                            "description": "Only this glob or folder",
                         },
-                        "limit": {"type": "integer", "description": "Most passages to show, up to 50. Default 8"},
+                        "limit": {"type": "integer", "description": "Up to 50. Default 8"},
                         "since": {
                             "type": "string",
-                            "description": "Only files changed after a change's number, a date, or an age such as 2h",
+                            "description": "After a change's number, a date, or an age such as 2h",
                         },
                     },
                     "required": ["query"],
@@ -197,13 +199,13 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                     "properties": {
                         "path": {
                             "type": "string",
-                            "description": "From the top of the workspace, such as notes/plan.md",
+                            "description": "Such as notes/plan.md",
                         },
                         "version": {
                             "type": "string",
-                            "description": "Delete only if the file is still at this version",
+                            "description": "Only if still at this version",
                         },
-                        "reason": {"type": "string", "description": "Why, in a few words, for the history"},
+                        "reason": {"type": "string", "description": "Why, for the history"},
                     },
                     "required": ["path"],
                 },
@@ -222,7 +224,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                     "properties": {
                         "path": {"type": "string", "description": "A file or a folder"},
                         "to": {"type": "string", "description": "The full new path, which must be free"},
-                        "reason": {"type": "string", "description": "Why, in a few words, for the history"},
+                        "reason": {"type": "string", "description": "Why, for the history"},
                     },
                     "required": ["path", "to"],
                 },
@@ -235,24 +237,24 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             },
             {
                 "name": "file_history",
-                "description": "See who changed what in your lasting workspace, newest first, as change, time, author, action, path and reason.",
+                "description": "Who changed what in your lasting workspace, newest first, as change, time, author, action, path and reason.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {
                         "path": {
                             "type": "string",
-                            "description": "A file (also a deleted one), folder or glob. Default: everything",
+                            "description": "A file (also deleted), folder or glob",
                         },
                         "change": {"type": "integer", "description": "Show this change's diff"},
-                        "offset": {"type": "integer", "description": "next_offset of the page before"},
+                        "offset": {"type": "integer", "description": "The last next_offset"},
                         "line": {
                             "type": "integer",
-                            "description": "Only the changes that made this line of the file: who wrote it",
+                            "description": "Who wrote this line of the file",
                         },
-                        "by": {"type": "string", "description": "Only this author's changes"},
+                        "by": {"type": "string", "description": "Only this author"},
                         "since": {
                             "type": "string",
-                            "description": "Only those after a change's number, a date such as 2026-03-01, or an age such as 2h",
+                            "description": "After a change's number, a date, or an age such as 2h",
                         },
                     },
                 },
@@ -265,12 +267,12 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             },
             {
                 "name": "undo_change",
-                "description": "Take back one change in your lasting workspace, by its number. What was done to those files since is kept.",
+                "description": "Take back one change in your lasting workspace, by its number. Later work is kept.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {
                         "change": {"type": "integer"},
-                        "reason": {"type": "string", "description": "Why, in a few words, for the history"},
+                        "reason": {"type": "string", "description": "Why, for the history"},
                     },
                     "required": ["change"],
                 },
@@ -289,10 +291,10 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                     "properties": {
                         "state": {
                             "type": "string",
-                            "description": "A state such as active or done, or ready, blocked or all. Default: all open",
+                            "description": "Such as active, done, ready, blocked or all. Default: open",
                         },
                         "tag": {"type": "string"},
-                        "offset": {"type": "integer", "description": "next_offset of the page before"},
+                        "offset": {"type": "integer", "description": "The last next_offset"},
                     },
                 },
                 "annotations": {
@@ -312,7 +314,9 @@ async def test_arguments_are_taken_as_clients_send_them(ann):
     assert await ann.code("edit_file", path="a.md", old="ant", new="bee", all="false") == "ambiguous"
     await ann.ok("edit_file", file_path="a.md", old_string="ant", new_string="1.0", replace_all="true")
     assert await ann.lines("a.md", offset=1.0) == ['{"a": null} 1.0 1.0']
-    assert (await ann.ok("list_files", glob="*.txt"))["count"] == 0
+    assert (await ann.ok("list_files", glob="*.txt", offset=0))["count"] == 0
+    assert (await ann.read("a.md", offset=0, limit="0", column=0.0, change=0))["version"]
+    assert (await ann.history("a.md", change=0, offset=0, line=0))["count"] == 2
 
 
 async def test_wrong_arguments_are_named_with_the_right_ones(ann):
@@ -323,7 +327,7 @@ async def test_wrong_arguments_are_named_with_the_right_ones(ann):
         ("write_file", {"path": "a.md", "content": "x", "append": "maybe"}),
         ("write_file", {"path": "a.md", "content": "x", "reason": "r" * 1001}),
         ("read_file", {"path": "a.md", "file_path": "b.md"}),
-        ("read_file", {"path": "a.md", "offset": 0}),
+        ("read_file", {"path": "a.md", "limit": -1}),
         ("read_file", {"path": "a.md", "limit": True}),
         ("read_file", {"path": "a.md", "x" * 100_000: 1}),
         ("reed_file", {}),
@@ -338,7 +342,7 @@ async def test_wrong_arguments_are_named_with_the_right_ones(ann):
             "append must be true or false.",
             "reason may be 1,000 characters at most. Shorten it.",
             "path was given twice, under two names. Give it once.",
-            "offset must be 1 or more.",
+            "limit must be 1 or more.",
             "limit must be a whole number.",
             "There is no argument xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx…. Use path, offset, limit, column or change.",
             "You have no tool called reed_file. Use get_context, read_file, write_file, edit_file, list_files, search_files, recall, delete_file, move_file, file_history, undo_change or list_tasks.",

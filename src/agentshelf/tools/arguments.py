@@ -27,6 +27,11 @@ def _number_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
+def _is_zero(value: object) -> bool:
+    """A model that has to give every argument sends 0 for a number that it does not mean."""
+    return type(value) is int and value == 0
+
+
 def optional(description: str) -> Any:
     """An optional argument. Its default is the workspace's, since one that is absent is not passed on."""
     return Field(None, description=description)
@@ -34,9 +39,11 @@ def optional(description: str) -> Any:
 
 Number = Annotated[int, BeforeValidator(_not_boolean)]
 TextOrNumber = Annotated[str, BeforeValidator(_number_as_text)]
-Path = Annotated[str, Field(description="From the top of the workspace, such as notes/plan.md")]
-_REASON = "Why, in a few words, for the history"
-_OFFSET = "next_offset of the page before"
+Path = Annotated[str, Field(description="Such as notes/plan.md")]
+_REASON = "Why, for the history"
+_OFFSET = "The last next_offset"
+_GLOB = "Only this glob or folder"
+_SINCE = "After a change's number, a date, or an age such as 2h"
 
 
 class Arguments(BaseModel):
@@ -78,7 +85,8 @@ class Arguments(BaseModel):
                 continue
             if values.setdefault(name, value) != value:
                 raise ShelfError("bad_argument", f"{name} was given twice, under two names. Give it once.")
-        return dict(cls._validate(values).model_dump(exclude_unset=True))
+        checked = cls._validate(values).model_dump(exclude_unset=True)
+        return {name: value for name, value in checked.items() if fields[name].is_required() or not _is_zero(value)}
 
     @classmethod
     def _validate(cls, values: dict[str, object]) -> Self:
@@ -98,18 +106,18 @@ class Arguments(BaseModel):
 
 class ReadFile(Arguments):
     path: Path
-    offset: Number = optional("First line to show, from 1")
-    limit: Number = optional("Most lines to show")
-    column: Number = optional("next_column, to go on with a line that was cut")
-    change: Number = optional("Read the file as it was just after this change")
+    offset: Number = optional("First line, from 1")
+    limit: Number = optional("Most lines")
+    column: Number = optional("next_column, for a cut line")
+    change: Number = optional("As it was just after this change")
 
 
 class WriteFile(Arguments):
     path: Path
     content: str
-    version: str = optional("Needed to replace a file: the version that came with its text")
-    append: bool = optional("Add to the end, creating the file if need be")
-    merge: bool = optional("If the version is stale, merge with the others' changes where they do not overlap")
+    version: str = optional("Needed to replace: the one that came with the text")
+    append: bool = optional("Add to the end, or create")
+    merge: bool = optional("If version is stale, merge in the others' changes")
     reason: str = optional(_REASON)
 
 
@@ -117,38 +125,38 @@ class EditFile(Arguments):
     other_names: ClassVar = {"file_path": "path", "old_string": "old", "new_string": "new", "replace_all": "all"}
 
     path: Path
-    old: Annotated[str, Field(description="Text to replace, quoted exactly, without line numbers")]
+    old: Annotated[str, Field(description="Exact text, without line numbers")]
     new: str
-    all: bool = optional("Replace every place that holds old")
+    all: bool = optional("Replace every place")
     reason: str = optional(_REASON)
 
 
 class ListFiles(Arguments):
     other_names: ClassVar = {"glob": "pattern"}
 
-    pattern: str = optional("A glob such as **/*.md, or a folder for one level (. is the top). Default **")
+    pattern: str = optional("A glob, or a folder for one level (. is the top). Default **")
     offset: Number = optional(_OFFSET)
 
 
 class SearchFiles(Arguments):
-    pattern: Annotated[str, Field(description="RE2 regular expression, matched against each line")]
-    glob: str = optional("Only files that match this glob, or are under this folder")
-    context: Number = optional("Lines to show before and after, up to 5")
-    literal: bool = optional("Take pattern as plain text")
+    pattern: Annotated[str, Field(description="RE2 regular expression, per line")]
+    glob: str = optional(_GLOB)
+    context: Number = optional("Lines before and after, up to 5")
+    literal: bool = optional("pattern is plain text")
     ignore_case: bool = optional("")
     offset: Number = optional(_OFFSET)
 
 
 class Recall(Arguments):
-    query: Annotated[str, Field(description="Words or a question")]
-    glob: str = optional("Only files that match this glob, or are under this folder")
-    limit: Number = optional("Most passages to show, up to 50. Default 8")
-    since: TextOrNumber = optional("Only files changed after a change's number, a date, or an age such as 2h")
+    query: str
+    glob: str = optional(_GLOB)
+    limit: Number = optional("Up to 50. Default 8")
+    since: TextOrNumber = optional(_SINCE)
 
 
 class DeleteFile(Arguments):
     path: Path
-    version: str = optional("Delete only if the file is still at this version")
+    version: str = optional("Only if still at this version")
     reason: str = optional(_REASON)
 
 
@@ -159,14 +167,12 @@ class MoveFile(Arguments):
 
 
 class FileHistory(Arguments):
-    path: str = optional("A file (also a deleted one), folder or glob. Default: everything")
+    path: str = optional("A file (also deleted), folder or glob")
     change: Number = optional("Show this change's diff")
     offset: Number = optional(_OFFSET)
-    line: Number = optional("Only the changes that made this line of the file: who wrote it")
-    by: str = optional("Only this author's changes")
-    since: TextOrNumber = optional(
-        "Only those after a change's number, a date such as 2026-03-01, or an age such as 2h"
-    )
+    line: Number = optional("Who wrote this line of the file")
+    by: str = optional("Only this author")
+    since: TextOrNumber = optional(_SINCE)
 
 
 class UndoChange(Arguments):
@@ -175,13 +181,13 @@ class UndoChange(Arguments):
 
 
 class ListTasks(Arguments):
-    state: str = optional("A state such as active or done, or ready, blocked or all. Default: all open")
+    state: str = optional("Such as active, done, ready, blocked or all. Default: open")
     tag: str = optional("")
     offset: Number = optional(_OFFSET)
 
 
 class GetContext(Arguments):
-    topic: str = optional("What you are asked to do, to bring up lessons on it")
+    topic: str = optional("Your task, to bring up lessons on it")
 
 
 class HookBriefing(Arguments):

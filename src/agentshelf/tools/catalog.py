@@ -29,23 +29,22 @@ TOOLS = (
     Tool(
         "read_file",
         arguments.ReadFile,
-        "Read a file in your lasting workspace (not the local disk). Shows up to 2,000 lines as number, tab, text."
-        " A read from the top gives the version that replacing the file needs.",
+        "Read a file in your lasting workspace (not the local disk), as line number, tab, text. A read from the top"
+        " gives the version that replacing it needs.",
     ),
     Tool(
         "write_file",
         arguments.WriteFile,
-        "Save a file in your lasting workspace (not the local disk), to keep it beyond this conversation. Creates"
-        " it, appends to it, or replaces it by version. If someone changed it since, you get their diff and nothing"
-        " is lost.",
+        "Save a file in your lasting workspace (not the local disk), to outlast this conversation: create, append,"
+        " or replace by version. If others changed it since, you get their diff.",
         read_only=False,
         idempotent=False,
     ),
     Tool(
         "edit_file",
         arguments.EditFile,
-        "Change part of a file in your lasting workspace (not the local disk). old must be in exactly one place,"
-        " unless all is set. Needs no version, and keeps what others wrote meanwhile.",
+        "Change part of a file in your lasting workspace (not the local disk). old must be in one place, unless all"
+        " is set. Needs no version.",
         read_only=False,
         idempotent=False,
     ),
@@ -53,18 +52,17 @@ TOOLS = (
         "list_files",
         arguments.ListFiles,
         "List files in your lasting workspace (not the local disk), newest first, as path, bytes, time and author."
-        " What is shared with you is under shared/.",
+        " Shared ones are under shared/.",
     ),
     Tool(
         "search_files",
         arguments.SearchFiles,
-        "Search the text of files in your lasting workspace (not the local disk), like grep. Shows path:line:text.",
+        "Search files in your lasting workspace (not the local disk), like grep.",
     ),
     Tool(
         "recall",
         arguments.Recall,
-        "Find what you half remember in your lasting workspace: the passages that best match some words or a"
-        " question, best first.",
+        "Find what you half remember in your lasting workspace: the best passages for words or a question.",
     ),
     Tool(
         "delete_file",
@@ -82,13 +80,12 @@ TOOLS = (
     Tool(
         "file_history",
         arguments.FileHistory,
-        "See who changed what in your lasting workspace, newest first, as change, time, author, action, path and"
-        " reason.",
+        "Who changed what in your lasting workspace, newest first, as change, time, author, action, path and reason.",
     ),
     Tool(
         "undo_change",
         arguments.UndoChange,
-        "Take back one change in your lasting workspace, by its number. What was done to those files since is kept.",
+        "Take back one change in your lasting workspace, by its number. Later work is kept.",
         read_only=False,
         idempotent=False,
     ),
