@@ -33,7 +33,7 @@ async def test_tasks_come_active_first_then_ready_by_priority_then_oldest(shelf,
         "tasks/late.md\ttodo\thigh\tready\tlate",
         "tasks/sow.md\tnew\tlow\tready\tsow",
         "tasks/plain.md\tnew\t-\tready\tplain",
-        "tasks/pick.md\ttodo\thigh\tblocked by sow, lapsed, ghost\tpick",
+        "tasks/pick.md\ttodo\thigh\tblocked by sow, lapsed, ghost (missing)\tpick",
         "tasks/post.md\ttodo\t-\t-\tPost it",
     ]
     counts = [(await ann.ok("list_tasks", state=state))["count"] for state in ("ready", "blocked", "done", "all")]
@@ -89,7 +89,7 @@ async def test_requirements_stay_in_their_folder_and_a_hidden_task_shows_nowhere
     )
     ann = await shelf.agent()
     listed = await ann.ok("list_tasks")
-    assert listed.rows == ["shared/team/tasks/sow.md\ttodo\t-\tblocked by dig\tsow"]
+    assert listed.rows == ["shared/team/tasks/sow.md\ttodo\t-\tblocked by dig (missing)\tsow"]
     assert "shared/gone/" in listed.notes
     assert "hr.md" not in listed.text + await ann.context()
 

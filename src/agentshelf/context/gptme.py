@@ -11,15 +11,19 @@ from agentshelf.text.display import clip, one_line, size
 
 NAME = "gptme.toml"
 _MOST_BYTES = 64 * 1024
-_MOST_FILES = 100
+_MOST_LISTED = 100
 
 
 @dataclass(frozen=True, slots=True)
 class Project:
-    """What a gptme.toml asks for, and notes on what in it is ignored. `files` is None if it has no such list."""
+    """What a gptme.toml asks for, and notes on what in it is ignored. `files` is None if it has no such list.
+
+    `lesson_folders` are the folded prefixes of the folders in `[lessons] dirs`.
+    """
 
     files: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
+    lesson_folders: tuple[str, ...] = ()
 
 
 async def read(view: View) -> Project:
@@ -53,19 +57,27 @@ def _parse(data: bytes) -> Project:
     notes = []
     if "context_cmd" in settings:
         notes.append(f"The context_cmd in {NAME} is ignored: only the config can name a command.")
-    named = settings.get("files")
+    files = _read_paths(settings.get("files"), "files", '["MEMORY.md"]', notes)
+    lessons = top.get("lessons")
+    folders = _read_paths(lessons.get("dirs"), "dirs", '["lessons"]', notes) if isinstance(lessons, dict) else None
+    return Project(files, tuple(notes), tuple(f"{paths.fold(folder)}/" for folder in folders or ()))
+
+
+def _read_paths(named: object, key: str, example: str, notes: list[str]) -> tuple[str, ...] | None:
+    """The paths in the list `key`, or None if it is no list. What is ignored is added to `notes`."""
     if named is None:
-        return Project(notes=tuple(notes))
+        return None
     if not isinstance(named, list) or not all(isinstance(name, str) for name in named):
-        return Project(notes=(*notes, f'files in {NAME} is ignored. Write it as a list, such as ["MEMORY.md"].'))
-    files, outside = [], []
-    for name in named[:_MOST_FILES]:
+        notes.append(f"{key} in {NAME} is ignored. Write it as a list, such as {example}.")
+        return None
+    inside, outside = [], []
+    for name in named[:_MOST_LISTED]:
         try:
-            files.append(paths.parse_pattern(name))
+            inside.append(paths.parse_pattern(name))
         except ShelfError:
             outside.append(one_line(name))
     if outside:
-        notes.append(f"{NAME} names files outside the workspace: {clip(', '.join(outside), 200)}.")
-    if len(named) > _MOST_FILES:
-        notes.append(f"Only the first {_MOST_FILES} files in {NAME} count.")
-    return Project(tuple(filter(None, files)), tuple(notes))
+        notes.append(f"{NAME} names {key} outside the workspace: {clip(', '.join(outside), 200)}.")
+    if len(named) > _MOST_LISTED:
+        notes.append(f"Only the first {_MOST_LISTED} {key} in {NAME} count.")
+    return tuple(filter(None, inside))

@@ -2,25 +2,34 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
 from agentshelf import paths
 from agentshelf.access.view import View
 from agentshelf.config.settings import MOST_CONTEXT_BYTES
+from agentshelf.context import gptme, requirements
 from agentshelf.context.budget import Part
 from agentshelf.context.parse_cache import ParseCache, read_markdown
 from agentshelf.context.parts import Sentence, TitledText, notes_part
+from agentshelf.errors import MissingFolderError
 from agentshelf.globs import Glob
 from agentshelf.offload import offload
 from agentshelf.text.display import clip, head, one_line
 from agentshelf.text.frontmatter import MarkdownFile, nests, words
+from agentshelf.text.side_files import is_conflict_copy, is_side_file
 
 TOPIC_CHARACTERS = 20_000
 _MOST_SHOWN = 5
 _MOST_PATTERNS = 50
 _PATTERN_MEMORY = 512 * 1024
-_LESSON = re.compile(r"lessons/(?:.*/)?(?!readme\.md\Z|[^/]*template)[^/]*\.md\Z")
+_FOLDER = "lessons/"
+_IN_FOLDER = re.compile(requirements.TOP + _FOLDER)
+_NAME = re.compile(r"(?!readme\.md\Z|.*template).*\.md\Z")
+_NEVER_MATCHES = (
+    "This is never shown, as it has no keywords or patterns. Add `match: {keywords: [...]}` to its frontmatter."
+)
 
 Matcher = Callable[[bytes], object]
 
@@ -45,15 +54,18 @@ class Lesson:
         return by_pattern + by_keyword
 
 
-def is_lesson(key: str) -> bool:
-    return _LESSON.match(key) is not None
+def is_lesson(key: str, more_folders: tuple[str, ...] = ()) -> bool:
+    """Whether a file is a lesson. `more_folders` are the `lesson_folders` of the workspace's gptme.toml."""
+    if not (_IN_FOLDER.match(key) or key.startswith(more_folders)):
+        return False
+    return _NAME.match(key.rpartition("/")[2]) is not None and not (is_side_file(key) or is_conflict_copy(key))
 
 
 async def matching(view: View, topic: str | None) -> tuple[list[Lesson], list[str]]:
     """The best few lessons for a topic, and what is wrong with any lesson."""
     if not topic:
         return [], []
-    every = await _cache.load(view, Glob("lessons/", _LESSON.match))
+    every = await _load(view)
     exact = topic[:TOPIC_CHARACTERS].encode(errors="replace")
     folded = _normalize(exact.decode())
 
@@ -83,6 +95,22 @@ async def notes_on(view: View, path: str) -> list[str]:
     return list(_read(file.path, read_markdown(file.data)).problems) if file else []
 
 
+def _tops(view: View) -> list[str]:
+    """The folded prefixes of the folders whose `lessons/` count."""
+    return [paths.fold(mount.prefix) for mount in view.access.visible_mounts()]
+
+
+async def _load(view: View) -> list[Lesson]:
+    """Every lesson, once, even where folders overlap. The block says elsewhere which real folders are missing."""
+    named = (await gptme.read(view)).lesson_folders
+    found: dict[str, Lesson] = {}
+    for folder in dict.fromkeys([*(top + _FOLDER for top in _tops(view)), *named]):
+        with suppress(MissingFolderError):
+            for lesson in await _cache.load(view, Glob(folder, lambda key: is_lesson(key, named))):
+                found[lesson.path] = lesson
+    return list(found.values())
+
+
 def _read(path: str, file: MarkdownFile) -> Lesson:
     status = [word.lower() for word in words(file.fields.get("status"))]
     if status and status != ["active"]:
@@ -97,10 +125,13 @@ def _read(path: str, file: MarkdownFile) -> Lesson:
             patterns.append(_compile(expression))
         except ValueError as error:
             problems.append(f"The pattern {clip(one_line(expression), 80)} is not RE2 syntax ({error}). Rewrite it.")
+    pieces = _split_at_stars(keywords)
+    if not (pieces or patterns or problems):
+        problems.append(_NEVER_MATCHES)
     return Lesson(
         path,
         body=head(file.body.strip(), MOST_CONTEXT_BYTES),
-        keywords=_split_at_stars(keywords),
+        keywords=pieces,
         patterns=tuple(patterns),
         problems=tuple(f"{clip(path, 200)}: {clip(one_line(problem), 300)}" for problem in problems),
     )

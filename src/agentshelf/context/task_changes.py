@@ -10,7 +10,7 @@ from agentshelf import paths
 from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.place import Place
 from agentshelf.access.view import PassedOver, View
-from agentshelf.context import task_file, tasks
+from agentshelf.context import requirements, task_file, tasks
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.operations.checks import check_text, exact_text
 from agentshelf.operations.missing import not_found
@@ -108,7 +108,7 @@ def _path(task_id: str, mount: str | None) -> str:
     path = paths.parse(task_id).removesuffix(".md") + ".md"
     if "/" not in path:
         top = f"{paths.SHARED}/{mount}/" if mount else ""
-        path = top + tasks.FOLDER + path
+        path = top + requirements.FOLDER + path
     if not tasks.is_task(paths.fold(path)):
         raise UsageError(f"{path} would not be a task. Give an id such as fix-gate.")
     return path

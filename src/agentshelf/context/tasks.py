@@ -1,28 +1,40 @@
 """The tasks of a workspace: which are ready, and in what order to take them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from typing import Literal
 
 from agentshelf import paths
+from agentshelf.access.rights import SHARED_PREFIX
 from agentshelf.access.view import PassedOver, View
-from agentshelf.context import task_file
+from agentshelf.context import requirements, task_file
 from agentshelf.context.parse_cache import ParseCache
 from agentshelf.context.parts import Rows, notes_part
-from agentshelf.context.task_file import CLOSED, STATES, WORKABLE, TaskFile
+from agentshelf.context.requirements import ARCHIVE, FOLDER, Requirement
+from agentshelf.context.task_file import CLOSED, NOBODY, STATES, WORKABLE, TaskFile
 from agentshelf.errors import MissingFolderError, ShelfError
 from agentshelf.globs import Glob
 from agentshelf.records import Task
 from agentshelf.text.display import choices, clip, one_line
+from agentshelf.text.side_files import is_conflict_copy, is_side_file
 
-Readiness = Literal["ready", "blocked", "not workable"]
-"""Whether a task can be started. `blocked` needs other tasks first. `not workable` is closed, or waits for more."""
+Readiness = Literal["ready", "blocked", "held", "too early", "not workable"]
+"""Whether a task can be started.
+
+`blocked` needs other tasks first. `held` is shared, and assigned to another. `too early` has a `wait` that is not over.
+`not workable` is closed, or waits for something else.
+"""
 
 READY: Readiness = "ready"
-FOLDER = "tasks/"
+ME = "me"
+"""As an assignee, this stands for the caller, who may not know its own name."""
+
 _FILTERS = (READY, "blocked", "all")
-_TASK = re.compile(r"(shared/[^/]+/)?tasks/(?!readme\.md\Z)[^/]+\.md\Z")
+_MET = ("done", "cancelled")
+_TASK = re.compile(rf"{requirements.TOP}tasks/(?!readme\.md\Z)([^/]+\.md)\Z")
 _IN_BLOCK = 30
 
 _cache = ParseCache(task_file.read)
@@ -30,62 +42,84 @@ _cache = ParseCache(task_file.read)
 
 @dataclass(frozen=True, slots=True)
 class Board:
-    """Tasks with their readiness, the most pressing first. `folders` has every task, by its folder and its key."""
+    """Tasks with their readiness, the most pressing first. `known` has, by key, every task that these may require."""
 
     rows: list[tuple[TaskFile, Readiness]]
     notes: list[str]
-    folders: dict[str, dict[str, TaskFile]]
+    known: dict[str, TaskFile]
 
     def blockers(self, task: TaskFile) -> list[tuple[str, TaskFile | None]]:
-        """The id of each requirement that is in a task's way, and its task if there is one."""
-        folder = self.folders[paths.fold(task.path).rpartition(FOLDER)[0]]
-        return [(task.requires[key], folder.get(key)) for key in _unmet(task, folder)]
+        """The name of each requirement that is in a task's way, and its task unless that is missing."""
+        return _unmet(task, self.known)
 
     def record(self, task: TaskFile, readiness: Readiness) -> Task:
         """A row as the library and the tools give it."""
         return Task(task.path, task.state, task.priority, self.describe(task, readiness), task.title, task.tags)
 
     def describe(self, task: TaskFile, readiness: Readiness) -> str:
-        """A task's readiness in words: `ready`, `blocked by a, b` or `-`."""
-        if readiness == "blocked":
-            ids = ", ".join(task_id for task_id, _ in self.blockers(task))
-            return clip(f"blocked by {ids}", 300)
-        return "ready" if readiness == READY else "-"
+        """A task's readiness in words: `ready`, `blocked by a, b`, `held by ann`, `waiting until DATE` or `-`."""
+        match readiness:
+            case "ready":
+                return "ready"
+            case "blocked":
+                return _blocked_by(self.blockers(task))
+            case "held":
+                return clip(f"held by {', '.join(task.assignees)}", 300)
+            case "too early":
+                return _waiting_until(task)
+        return "-"
 
 
 def is_task(key: str) -> bool:
-    return _TASK.match(key) is not None
+    found = _TASK.match(key)
+    return found is not None and not (is_side_file(found[1]) or is_conflict_copy(found[1]))
 
 
-async def board(view: View, state: str | None, tag: str | None, passed_over: PassedOver) -> Board:
-    """The tasks in a state, or by default all that are open."""
-    if state:
-        state = task_file.state_of(state.strip())
-    if state and state not in (*STATES, *_FILTERS):
-        fix = choices(state, (*_FILTERS, *STATES))
-        raise ShelfError("bad_argument", f"There is no state {clip(one_line(state))}. {fix}")
-    rows: list[tuple[TaskFile, Readiness]] = []
-    cycles: list[str] = []
-    folders = {
-        paths.fold(mount.prefix): await _folder(view, mount.prefix, passed_over)
-        for mount in view.access.visible_mounts()
-    }
-    for folder in folders.values():
-        rows += [(task, _readiness(task, folder)) for task in folder.values()]
-        cycles += [note for _, note in _cycles(folder)]
-    notes = sorted(problem for task, _ in rows for problem in task.problems) + cycles
+async def board(
+    view: View,
+    state: str | None,
+    tag: str | None,
+    passed_over: PassedOver,
+    *,
+    assignee: str | None = None,
+    now: datetime | None = None,
+) -> Board:
+    """The tasks in a state, or by default all that are open. A task's `wait` is compared with `now`."""
+    state = _read_filter(state)
+    listed: list[TaskFile] = []
+    for top in _tops(view):
+        listed += await _folder(view, top, passed_over)
+    known = await _with_required(view, listed)
+    agent = view.access.agent
+    now = now or _now(agent.timezone)
+    rows = [(task, _readiness(task, known, agent.name, now)) for task in listed]
+    notes = sorted(problem for task in listed for problem in task.problems)
+    notes += [note for _, note in _cycles(known)]
     rows = [(task, readiness) for task, readiness in rows if _is_wanted(state, task, readiness)]
     if tag:
-        folded_tag = paths.fold(tag.strip())
+        folded_tag = paths.fold(tag.strip().removeprefix("#"))
         rows = [(task, readiness) for task, readiness in rows if folded_tag in map(paths.fold, task.tags)]
+    if assignee:
+        name = read_assignee(view, assignee)
+        rows = [(task, readiness) for task, readiness in rows if _has_assignee(task, name)]
     rows.sort(key=_most_pressing_first)
-    return Board(rows, notes, folders)
+    return Board(rows, notes, known)
+
+
+def read_assignee(view: View, text: str) -> str | None:
+    """The name that a caller means by an `assignee`, or None for `nobody`."""
+    name = text.strip()
+    if name.lower() == ME:
+        return view.access.agent.name
+    return None if name.lower() == NOBODY else name
 
 
 async def parts(view: View) -> list[Rows]:
     """The block's section on tasks."""
     passed_over = PassedOver()
-    found = await board(view, None, None, passed_over)
+    # The block stays the same all day, so a `wait` that ends later today is shown as it is.
+    start_of_day = _now(view.access.agent.timezone).replace(hour=0, minute=0, second=0, microsecond=0)
+    found = await board(view, None, None, passed_over, now=start_of_day)
     unread = [
         f"{one_line(path)} was passed over: {why}." for path, why in passed_over.items() if is_task(paths.fold(path))
     ]
@@ -98,25 +132,88 @@ async def parts(view: View) -> list[Rows]:
 
 async def notes_on(view: View, path: str) -> list[str]:
     """What is wrong with the task at a path, for the one who has just written it."""
-    top, _, name = paths.fold(path).rpartition(FOLDER)
-    folder = await _folder(view, top, PassedOver())
-    task = folder.get(name.removesuffix(".md"))
+    task, known = await _with_neighbours(view, path)
     if task is None:
         return []
-    cycles = [note for keys, note in _cycles(folder) if task.key in keys]
-    return [*task.problems, *cycles]
+    return [*task.problems, *(note for keys, note in _cycles(known) if task.key in keys)]
 
 
-async def _folder(view: View, top: str, passed_over: PassedOver) -> dict[str, TaskFile]:
-    """The tasks of one mount. A folder that is not there has none, and the block says elsewhere that it is missing."""
+async def obstacles(view: View, path: str) -> list[str]:
+    """What is in the way of the task at a path, such as `blocked by dig`."""
+    task, known = await _with_neighbours(view, path)
+    if task is None or task.state in CLOSED:
+        return []
+    found = []
+    blockers = _unmet(task, known)
+    if blockers:
+        found.append(_blocked_by(blockers))
+    if task.waiting_for:
+        found.append(f"waiting for {task.waiting_for}")
+    if _is_too_early(task, _now(view.access.agent.timezone)):
+        found.append(_waiting_until(task))
+    return found
+
+
+def _tops(view: View) -> list[str]:
+    """The folded prefixes of the folders whose `tasks/` are listed."""
+    return [paths.fold(mount.prefix) for mount in view.access.visible_mounts()]
+
+
+async def _with_neighbours(view: View, path: str) -> tuple[TaskFile | None, dict[str, TaskFile]]:
+    """The task at a path, and by key those of its folder and all that they require."""
+    key = paths.fold(path)
+    folder = await _folder(view, requirements.folder_of(key).removesuffix(FOLDER), PassedOver())
+    known = await _with_required(view, folder)
+    return known.get(key), known
+
+
+async def _folder(view: View, top: str, passed_over: PassedOver) -> list[TaskFile]:
+    """The tasks under one top. A folder that is not there has none, and the block says elsewhere that it is missing."""
     try:
-        found = await _cache.load(view, Glob(paths.fold(top) + FOLDER, _TASK.match), passed_over)
+        return await _cache.load(view, Glob(top + FOLDER, is_task), passed_over)
     except MissingFolderError:
-        if not (top or view.access.agent.shared):
+        if not view.access.agent.shared:
             raise
-        passed_over[top or "your own tree"] = "its folder is not there just now"
-        return {}
-    return {task.key: task for task in found}
+        place = view.access.mount_of(top)
+        passed_over[(place and place.mount.prefix) or "your own tree"] = "its folder is not there just now"
+        return []
+
+
+async def _with_required(view: View, listed: Iterable[TaskFile]) -> dict[str, TaskFile]:
+    """These tasks by key, and those from other folders and archives that the open ones among them may require."""
+    known = {task.key: task for task in listed}
+    wanted: set[str] = set()
+    for task in known.values():
+        if task.state not in CLOSED:
+            for requirement in task.requires:
+                if requirement.keys and requirement.keys[0] not in known:
+                    wanted.update(requirement.keys)
+    if not wanted:
+        return known
+    folders_read = {requirements.folder_of(key) for key in known}
+    found: list[TaskFile] = []
+    for folder in {requirements.folder_of(key) for key in wanted}:
+        if folder not in folders_read:
+            found += await _folder(view, folder.removesuffix(FOLDER), PassedOver())
+        # An archive grows for ever, so only the files that are asked for are read.
+        with suppress(MissingFolderError):
+            found += await _cache.load(view, Glob(folder + ARCHIVE, lambda key: requirements.key_of(key) in wanted))
+    return {task.key: task for task in sorted(found, key=lambda task: task.path) if task.key in wanted} | known
+
+
+def _read_filter(state: str | None) -> str | None:
+    word = (state or "").strip().lower()
+    if not word or word in _FILTERS:
+        return word or None
+    known = task_file.state_of(word)
+    if known not in STATES:
+        fix = choices(known, (*_FILTERS, *STATES))
+        raise ShelfError("bad_argument", f"There is no state {clip(one_line(known))}. {fix}")
+    return known
+
+
+def _has_assignee(task: TaskFile, name: str | None) -> bool:
+    return task.is_assigned_to(name) if name else not task.assignees
 
 
 def _is_wanted(state: str | None, task: TaskFile, readiness: Readiness) -> bool:
@@ -129,27 +226,62 @@ def _is_wanted(state: str | None, task: TaskFile, readiness: Readiness) -> bool:
     return state == task.state
 
 
-def _most_pressing_first(row: tuple[TaskFile, Readiness]) -> tuple[bool, bool, tuple[int, float, str]]:
+def _most_pressing_first(row: tuple[TaskFile, Readiness]) -> tuple[bool, bool, bool, tuple[int, float, str]]:
     task, readiness = row
-    return task.state != "active", readiness != READY, task.order
+    return readiness == "held", task.state != "active", readiness != READY, task.order
 
 
-def _unmet(task: TaskFile, folder: dict[str, TaskFile]) -> list[str]:
-    """The keys of the required tasks that are missing or unfinished."""
-    return [key for key in task.requires if key not in folder or folder[key].state not in ("done", "cancelled")]
+def _required(requirement: Requirement, known: dict[str, TaskFile]) -> TaskFile | None:
+    return next((known[key] for key in requirement.keys if key in known), None)
 
 
-def _readiness(task: TaskFile, folder: dict[str, TaskFile]) -> Readiness:
+def _unmet(task: TaskFile, known: dict[str, TaskFile]) -> list[tuple[str, TaskFile | None]]:
+    """The required tasks that are missing or unfinished, each with the name that it is required by."""
+    found = [(requirement.name, _required(requirement, known)) for requirement in task.requires]
+    return [(name, other) for name, other in found if other is None or other.state not in _MET]
+
+
+def _blocked_by(blockers: list[tuple[str, TaskFile | None]]) -> str:
+    names = [name if task else f"{name} (missing)" for name, task in blockers]
+    return clip(f"blocked by {', '.join(names)}", 300)
+
+
+def _now(zone: tzinfo | None) -> datetime:
+    return datetime.now(zone).astimezone(zone)
+
+
+def _is_too_early(task: TaskFile, now: datetime) -> bool:
+    """A `wait` with no zone of its own is in that of `now`."""
+    return task.wait is not None and task.wait.replace(tzinfo=task.wait.tzinfo or now.tzinfo) > now
+
+
+def _waiting_until(task: TaskFile) -> str:
+    assert task.wait
+    return f"waiting until {task.wait.isoformat(timespec='minutes').removesuffix('T00:00')}"
+
+
+def _readiness(task: TaskFile, known: dict[str, TaskFile], agent: str, now: datetime) -> Readiness:
+    if task.state in CLOSED:
+        return "not workable"
+    if task.assignees and task.key.startswith(SHARED_PREFIX) and not task.is_assigned_to(agent):
+        return "held"
     if task.state not in WORKABLE or task.waiting_for:
         return "not workable"
-    if task.requires and _unmet(task, folder):
+    if task.requires and _unmet(task, known):
         return "blocked"
+    if _is_too_early(task, now):
+        return "too early"
     return READY
 
 
-def _cycles(folder: dict[str, TaskFile]) -> Iterator[tuple[list[str], str]]:
+def _cycles(known: dict[str, TaskFile]) -> Iterator[tuple[list[str], str]]:
     """Rings of open tasks that need each other, each with a note. There is no recursion, as a chain can be long."""
-    needs = {key: iter(task.requires) for key, task in folder.items() if task.requires and task.state not in CLOSED}
+
+    def required_keys(task: TaskFile) -> Iterator[str]:
+        others = (_required(requirement, known) for requirement in task.requires)
+        return (other.key for other in others if other)
+
+    needs = {key: required_keys(task) for key, task in known.items() if task.requires and task.state not in CLOSED}
     for first in sorted(needs):
         if first not in needs:
             continue
@@ -165,8 +297,9 @@ def _cycles(folder: dict[str, TaskFile]) -> Iterator[tuple[list[str], str]]:
             elif key in trail:
                 chain = list(trail)
                 ring = chain[chain.index(key) :]
-                names = clip(" → ".join([*ring, key]), 200)
-                yield ring, f"{clip(folder[key].path, 200)} is in a cycle: {names}. Take out one requirement."
+                ids = [each.rpartition("/")[2].removesuffix(".md") for each in [*ring, key]]
+                names = clip(" → ".join(ids), 200)
+                yield ring, f"{clip(known[key].path, 200)} is in a cycle: {names}. Take out one requirement."
                 trail.clear()
 
 

@@ -22,12 +22,16 @@ class Blocker:
 
 @dataclass(frozen=True, slots=True)
 class BoardRow:
-    """A task, and whether work on it can start. Nothing blocks a closed task, and it waits for nothing."""
+    """A task, and whether work on it can start. Nothing blocks a closed task, and it waits for nothing.
+
+    `waiting_until` is a phrase for a `wait` that is not over, or empty.
+    """
 
     task: TaskFile
     is_ready: bool
     blockers: list[Blocker]
     waiting_for: str
+    waiting_until: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,4 +68,5 @@ def _row(board: tasks.Board, task: TaskFile, readiness: tasks.Readiness) -> Boar
     if task.state in CLOSED:
         return BoardRow(task, is_ready=False, blockers=[], waiting_for="")
     blockers = [Blocker(*blocker) for blocker in board.blockers(task)]
-    return BoardRow(task, readiness == tasks.READY, blockers, task.waiting_for)
+    waiting_until = board.describe(task, readiness) if readiness == "too early" else ""
+    return BoardRow(task, readiness == tasks.READY, blockers, task.waiting_for, waiting_until)

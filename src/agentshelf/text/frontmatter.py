@@ -1,5 +1,6 @@
 """The YAML between two `---` lines at the top of a Markdown file. It is read, and never reformatted."""
 
+import json
 import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,12 @@ _CLOSING = re.compile(r"(?<=[\r\n])(?:-{3,}|\.\.\.)[ \t\u00a0]*(?:\r\n?|\n|\Z)")
 _LINE_END = re.compile(r"\r\n?")
 _TOP_KEY = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n(?![\w-]+[ \t]*:).*)*)", re.MULTILINE)
 _MOST_SALVAGED = 50
+_TAGS = re.compile(r"^tags[ \t]*:.*(?:\n[ \t]*-.*)*", re.MULTILINE | re.IGNORECASE)
+# Hashtags that are a whole value or item.
+_HASHTAGS = re.compile(
+    r"(?:(?<=[\[,])|(?<=[:-] ))[ \t]*+(#[\w/-]++(?:[ \t]++#[\w/-]++)*+)(?=[ \t]*+(?:[,\]]|$))", re.MULTILINE
+)
+_PLAIN_VALUE = re.compile(r"(?!null\Z)\w(?:[\w./@ -]*\w)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,23 +68,52 @@ def nests(value: "Value") -> bool:
     return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(item, dict) for item in value))
 
 
-def with_field(text: str, key: str, word: str) -> str:
-    """`text` with a top-level field set to a plain word. No other line changes, nor the comment on that one."""
+def with_field(text: str, key: str, value: str, *, after: str | None = None) -> str:
+    """`text` with a top-level field set to one line of text. No other field changes, nor the comment on that one.
+
+    A new field goes below the field `after`, or else first.
+    """
     end = lines.ending_near(text, 0) or "\n"
+    is_plain = _PLAIN_VALUE.fullmatch(value) is not None
+    written = value if is_plain else json.dumps(value, ensure_ascii=False)
     opening = _OPENING.match(text)
     if not opening:
-        return f"---{end}{key}: {word}{end}---{end}{text}"
-    closing = _CLOSING.search(text, opening.end())
-    line = re.compile(rf"""(?i)(?<=[\r\n])(["']?{key}["']?[ \t]*:)([ \t\u00a0]*)(["']?)[^\r\n#]*""")
-    found = line.search(text, opening.end(), closing.start() if closing else len(text))
+        return f"---{end}{key}: {written}{end}---{end}{text}"
+    found = _find_field(text, key)
     if not found:
-        return f"{opening[0]}{key}: {word}{end}{text[opening.end() :]}"
-    key_and_colon, space, quote = found[1], found[2] or " ", found[3]
-    trailing_space = found[0][len(found[0].rstrip(" \t")) :]
-    rest = text[found.end() :]
-    if rest.startswith("#") and not trailing_space:
-        trailing_space = " "
-    return f"{text[: found.start()]}{key_and_colon}{space}{quote}{word}{quote}{trailing_space}{rest}"
+        above = _find_field(text, after) if after else None
+        start = above.end() if above and above["end"] else opening.end()
+        return f"{text[:start]}{key}: {written}{end}{text[start:]}"
+    old, comment = found["value"], found["comment"]
+    if is_plain and old.startswith(("'", '"')):
+        written = f"{old[0]}{value}{old[0]}"
+    if comment.startswith("#"):
+        comment = f" {comment}"
+    line = f"{found['key']}{found['space'] or ' '}{written}{comment}{found['end']}"
+    return text[: found.start()] + line + text[found.end() :]
+
+
+def without_field(text: str, key: str) -> str:
+    """`text` without the lines of a top-level field."""
+    found = _find_field(text, key)
+    return text[: found.start()] + text[found.end() :] if found else text
+
+
+def _find_field(text: str, key: str) -> re.Match[str] | None:
+    """The line of a top-level field. If that has no value, the match takes in the items of a list below it."""
+    opening = _OPENING.match(text)
+    if not opening:
+        return None
+    closing = _CLOSING.search(text, opening.end())
+    field = re.compile(
+        rf"""(?<=[\r\n])(?P<key>["']?{key}["']?[ \t]*:)(?P<space>[ \t\u00a0]*)
+        (?P<value>(?P<given>"(?:[^"\\\r\n]|\\.)*+"|'(?:[^'\r\n]|'')*+'|[^\s#](?:[ \t]*+[^ \t\r\n#]|\#)*+)?)
+        (?P<comment>[^\r\n]*)
+        (?(given)|(?:(?:\r\n?|\n)[ \t]*-[ \t][^\r\n]*)*)
+        (?P<end>\r\n?|\n|)""",
+        re.IGNORECASE | re.VERBOSE,
+    )
+    return field.search(text, opening.end(), closing.start() if closing else len(text))
 
 
 class _ParseError(Exception):
@@ -90,6 +126,8 @@ class _ParseError(Exception):
 
 
 def _fields(source: str) -> "dict[str, Value]":
+    if "#" in source:
+        source = _TAGS.sub(_without_hashes, source)
     value: Any = plain_yaml.parse(source)
     if value is None:
         from agentshelf.text import yaml
@@ -101,6 +139,13 @@ def _fields(source: str) -> "dict[str, Value]":
     if not isinstance(value, dict):
         raise _ParseError(1, "Frontmatter is lines of `key: value`, with a space after the colon.")
     return {key.lower(): item for key, item in value.items()}
+
+
+def _without_hashes(tags: re.Match[str]) -> str:
+    """The `tags` field with `#garden` as `garden`. People leave out the quotes, and YAML would see a comment."""
+    first_line, line_end, items = tags[0].partition("\n")
+    kept, field = (first_line + line_end, items) if items else ("", first_line)
+    return kept + _HASHTAGS.sub(lambda found: ", ".join(tag[1:] for tag in found[1].split()), field)
 
 
 def _salvage(source: str) -> "dict[str, Value]":
