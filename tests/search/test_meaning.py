@@ -109,6 +109,20 @@ async def test_a_note_is_found_in_other_words(shelf, embedded):
     assert "team.md" not in (await ann.ok("recall", query=AWAY)).body
 
 
+@pytest.mark.parametrize("most_changed", [0, 500])
+async def test_meaning_follows_changes_whether_or_not_its_table_is_made_anew(
+    shelf, embedded, monkeypatch, most_changed
+):
+    monkeypatch.setattr("agentshelf.search.meaning.nearest._MOST_CHANGED_FILES", most_changed)
+    workspace = await workspace_with(shelf, NOTES)
+    assert await recalled(workspace, AWAY) == ["team.md"]
+    await workspace.edit_file("team.md", LEAVE, "Oil the bicycle's chain.\n")
+    await workspace.edit_file("db.md", NOTES["db.md"], LEAVE)
+    assert await recalled(workspace, AWAY) == ["db.md"]
+    await workspace.move_file("db.md", "people.md")
+    assert await recalled(workspace, AWAY) == ["people.md"]
+
+
 async def test_the_best_line_is_the_one_that_means_it(shelf, embedded):
     ann = await workspace_with(shelf, NOTES)
     assert (await ann.recall(AWAY)).passages[0].line == 3

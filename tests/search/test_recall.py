@@ -76,7 +76,7 @@ async def test_rare_words_count_most_and_a_file_gives_two_passages_at_most(shelf
     assert len(await files(ann, "time")) == 8
     await ann.write("long.md", "".join(f"{'walrus ' * times}{FILLER}" for times in (1, 3, 1, 2)))
     assert await hits(ann, "walrus") == ["long.md:3-3", "long.md:7-7"]
-    assert [await ann.code("recall", query="tea", limit=limit) for limit in (0, 51)] == ["bad_argument"] * 2
+    assert [await ann.code("recall", query="tea", limit=limit) for limit in (-1, 51)] == ["bad_argument"] * 2
 
 
 async def test_an_answer_stops_at_the_last_passage_that_fits(shelf, ann):

@@ -1,5 +1,6 @@
 """Words as people and code write them: each query, the note that it must find first, and notes that come close."""
 
+import math
 from collections import Counter
 
 import pytest
@@ -186,12 +187,29 @@ async def test_a_shortlist_has_the_best_files_with_their_usual_scores(shelf, ann
     in_full = await ann.ok("recall", query="tea pot", limit=4)
     monkeypatch.setattr(tally, "MOST_FILES_RANKED", 4)
     assert (await ann.ok("recall", query="tea pot", limit=4)).text == in_full.text
+    monkeypatch.setattr(tally, "_KEYS_FOR_A_SEARCH", 0)
+    assert (await ann.ok("recall", query="tea pot", limit=4)).text == in_full.text
     assert len(set(await files(ann, "tea pot", limit=50))) == 4
+
+
+@pytest.mark.both_stores
+async def test_a_score_is_the_bm25_of_the_passage_and_of_its_file(shelf, ann):
+    """The file `a` has two passages, and each has `tea`. A path adds one term to a file's first passage."""
+    await shelf.put({"a": "tea " + "pot " * 199 + "\n\ntea tea\n", "b": "tea cup\n", "c": "cup\n"})
+
+    def bm25(times, length, mean_length, holders, among):
+        weight = math.log(1 + (among - holders + 0.5) / (holders + 0.5))
+        return weight * times * 2.2 / (times + 1.2 * (0.25 + 0.75 * length / mean_length))
+
+    of_passage = bm25(times=2, length=2, mean_length=208 / 4, holders=3, among=4)
+    of_file = bm25(times=3, length=203, mean_length=208 / 3, holders=2, among=3)
+    rows = [row.split("\t") for row in (await ann.ok("recall", query="tea")).rows]
+    assert [float(row[1]) for row in rows if row[0] == "a:3-3"] == [round(of_passage + of_file, 2)]
 
 
 def test_the_terms_are_those_that_stored_indexes_hold():
     """If this must change, so must the number of the rules."""
-    assert words.edition("english").startswith("2 english ")
+    assert words.edition("english").startswith("3 english ")
     assert words.terms_of_file("Notes/a.md", b"Wi-Fi getURLs (C++) 1.2.3", "english") == [
         Counter(["note", "a", "md", "wifi", "wi", "fi", "geturl", "get", "url", "c++", "c", "1.2.3", "1.2", *"123"])
     ]

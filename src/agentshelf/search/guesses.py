@@ -1,8 +1,9 @@
 """What a word that no file has may stand for: another spelling, two words, or a part of a compound."""
 
 from collections.abc import Iterator, Set
-from itertools import groupby
+from itertools import chain, groupby
 from string import ascii_lowercase
+from typing import NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -21,19 +22,36 @@ _FOR_THE_MIDDLE_OF_A_COMPOUND = 5
 _SHORTEST_PART = 3
 
 
+class Clues(NamedTuple):
+    """What the guesses at a word may look like, so that an index need not hand over its whole vocabulary.
+
+    A guess is one of `terms`, or has the `first_letter` and a length within `lengths`, or holds `part`.
+    """
+
+    terms: list[str]
+    first_letter: str
+    lengths: tuple[int, int]
+    part: str
+
+    @classmethod
+    def of(cls, word: str, language: str) -> "Clues":
+        word = plain_letters(word)
+        terms = {*_mended(word, language), *chain.from_iterable(_splits(word, language))}
+        stem = stems(word, language)[0]
+        return cls(sorted(terms), stem[0], (len(stem) - 2, len(stem) + 2), word[:_SHORTEST_PART])
+
+
 def guesses_at(word: str, vocabulary: Set[str], language: str) -> list[Guess]:
     """The guesses that the vocabulary has the terms for, likeliest first. Each is made without regard to the others."""
     word = plain_letters(word)
     guesses: list[Guess] = [(term,) for term in _respellings(word, vocabulary, language)]
-    guesses += _splits(word, vocabulary, language)
+    guesses += [pair for pair in _splits(word, language) if pair[0] in vocabulary and pair[1] in vocabulary]
     guesses += [(term,) for term in _compounds(word, vocabulary, language)]
     return list(dict.fromkeys(guesses))
 
 
 def _respellings(word: str, vocabulary: Set[str], language: str) -> list[str]:
-    # A slip in an ending keeps the stemmer from cutting it off, so the word is mended before it is stemmed.
-    mended = [stems(spelling, language)[0] for spelling in _one_slip_away(word)]
-    found = [term for term in mended if term in vocabulary]
+    found = [term for term in _mended(word, language) if term in vocabulary]
     stem = stems(word, language)[0]
     if len(stem) >= _FOR_ONE_SLIP:
         near = process.extract_iter(stem, vocabulary, scorer=OSA.distance, score_cutoff=2)
@@ -41,6 +59,11 @@ def _respellings(word: str, vocabulary: Set[str], language: str) -> list[str]:
             if slips == 1 or len(stem) >= _FOR_TWO_SLIPS or _without_doubles(term) == _without_doubles(stem):
                 found.append(term)
     return found
+
+
+def _mended(word: str, language: str) -> list[str]:
+    # A slip in an ending keeps the stemmer from cutting it off, so the word is mended before it is stemmed.
+    return [stems(spelling, language)[0] for spelling in _one_slip_away(word)]
 
 
 def _without_doubles(word: str) -> str:
@@ -61,12 +84,10 @@ def _one_slip_away(word: str) -> Iterator[str]:
                 yield word[:at] + letter + word[at + 1 :]
 
 
-def _splits(word: str, vocabulary: Set[str], language: str) -> Iterator[Guess]:
+def _splits(word: str, language: str) -> Iterator[Guess]:
     """The ways to read a word as two, such as `watertank`."""
     for at in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1):
-        pair = (stems(word[:at], language)[0], stems(word[at:], language)[0])
-        if pair[0] in vocabulary and pair[1] in vocabulary:
-            yield pair
+        yield stems(word[:at], language)[0], stems(word[at:], language)[0]
 
 
 def _compounds(word: str, vocabulary: Set[str], language: str) -> list[str]:

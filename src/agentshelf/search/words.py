@@ -12,7 +12,7 @@ from agentshelf.search.splitting import stretches_of, words_in
 MOST_QUERY_TERMS = 400
 """Enough for a long sentence in a script without spaces, where each character gives two terms."""
 
-_RULES = 2
+_RULES = 3
 _SHARE_OF_A_PART = 0.5
 _REMEMBERED_STRETCHES = 50_000
 _LONGEST_REMEMBERED = 40

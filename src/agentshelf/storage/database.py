@@ -95,6 +95,6 @@ def placeholders(values: Sequence[object], each: str = "?") -> str:
     return ", ".join([each] * len(values))
 
 
-def in_chunks(values: Sequence[T]) -> list[Sequence[T]]:
+def in_chunks(values: Sequence[T], size: int = 500) -> list[Sequence[T]]:
     """Parts that are short enough to be the parameters of one query."""
-    return [values[start : start + 500] for start in range(0, len(values), 500)]
+    return [values[start : start + size] for start in range(0, len(values), size)]

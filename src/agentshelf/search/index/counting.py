@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from agentshelf.search import literals
@@ -62,6 +62,18 @@ def terms_by_passage(file: FileToIndex, language: str) -> list[Counter[str]]:
     if text is None:
         return []
     return words.terms_of_file(file.path, text, language)[:LAST_PASSAGE]
+
+
+def signed_counts(passages: Iterable[Counter[str]]) -> Iterator[dict[str, int]]:
+    """What an index holds of each passage of a file: how often it has each term, with a sign.
+
+    The count is negative in the first passage that has the term. So the number of negative counts is the number of
+    files that have a term, which is known without going through their keys.
+    """
+    seen: set[str] = set()
+    for terms in passages:
+        yield {term: times if term in seen else -times for term, times in terms.items()}
+        seen.update(terms)
 
 
 def passage_length(terms: Counter[str]) -> int:

@@ -153,9 +153,11 @@ class PostgresIndex:
                 tally.add_totals(totals)
             await _add_postings(reader, tally, sieves, query.terms)
             if tally.unknown_words():
-                select = "SELECT string_agg(term, ' ') FROM index_vocabulary WHERE source = ANY (?)"
-                ((terms,),) = await reader.fetch(select, list(sieves))
-                guessed = await asyncio.to_thread(tally.guess, set((terms or "").split()))
+                vocabulary: set[str] = set()
+                for condition, values in await asyncio.to_thread(tally.vocabulary_conditions):
+                    select = f"SELECT term FROM index_vocabulary WHERE source = ANY (?) AND ({condition})"
+                    vocabulary.update(term for (term,) in await reader.fetch(select, list(sieves), *values))
+                guessed = await asyncio.to_thread(tally.guess, vocabulary)
                 await _add_postings(reader, tally, sieves, guessed)
                 tally.choose_guesses()
             shortlist = await asyncio.to_thread(tally.shortlist)
@@ -213,9 +215,10 @@ async def _add(writer: Connection, source: int, extracts: Sequence[_Extract]) ->
         length = sum(terms.total() for terms in passages)
         added.append((file_number, file.name, len(passages), length))
         file_rows.append((file_number, len(passages), length, source, runs, *file))
-        for number, terms in enumerate(passages):
-            tokens = [f"{source}_{term}" for term in terms]
-            passage_rows.append((file_number, number, counting.passage_length(terms), tokens, list(terms.values())))
+        for number, counts in enumerate(counting.signed_counts(passages)):
+            tokens = [f"{source}_{term}" for term in counts]
+            passage_length = counting.passage_length(passages[number])
+            passage_rows.append((file_number, number, passage_length, tokens, list(counts.values())))
     await writer.copy("index_documents", ("id", "passages", "terms", "source", "runs", *IndexedFile._fields), file_rows)
     if passage_rows:
         await writer.copy("index_passages", ("document", "number", "length", "terms", "times"), passage_rows)
@@ -241,8 +244,8 @@ async def _add_postings(reader: Reader, tally: Tally, sieves: Mapping[int, Sieve
     for term in terms:
         for source, sieve in sieves.items():
             token = f"{source}_{term}"
-            for times, keys in await reader.fetch(select, token, [token]):
-                tally.add_postings(term, times, sieve(keys))
+            for signed_count, keys in await reader.fetch(select, token, [token]):
+                tally.add_postings(term, signed_count, sieve(keys))
 
 
 def _condition(required: RequiredLiterals, patterns: list[str]) -> str | None:

@@ -31,7 +31,7 @@ from agentshelf.search.literals import AllOf, RequiredLiterals
 from agentshelf.search.query import Query
 from agentshelf.storage.database import Row, in_chunks, placeholders
 
-FORMAT = 3
+FORMAT = 4
 DEAD_BYTES_IGNORED = 32 * 2**20
 
 _TABLES = (
@@ -49,11 +49,11 @@ _TABLES = (
     # A row for each document.
     "VIRTUAL TABLE trigrams USING fts5 (text, content='', detail=none, columnsize=0,"
     " tokenize='trigram case_sensitive 1')",
-    # A row for each passage, whose number is the passage's key. Its tokens are `source_term_times`. So one range of
+    # A row for each passage, whose number is the passage's key. Its tokens are `source_term_count`. So one range of
     # tokens tells all that BM25 asks, and of one tree alone.
     "VIRTUAL TABLE words USING fts5 (text, content='', detail=none, columnsize=0,"
     " tokenize=\"ascii tokenchars '_-./:+#'\")",
-    "VIRTUAL TABLE postings USING fts5vocab (words, instance)",
+    "VIRTUAL TABLE tokens USING fts5vocab (words, row)",
     # The terms that a misspelt word is compared with, also those of dead documents.
     "TABLE vocabulary (source, term, PRIMARY KEY (source, term)) WITHOUT ROWID",
 )
@@ -201,9 +201,9 @@ def _add_words(connection: sqlite3.Connection, source: int, files: Sequence[File
         passages = counting.terms_by_passage(each, language)
         all_passages += passages
         file = _add(connection, source, each.file, len(passages), sum(terms.total() for terms in passages))
-        for number, terms in enumerate(passages):
-            key = file << FILE_SHIFT | number << LENGTH_BITS | counting.passage_length(terms)
-            tokens = " ".join([f"{source}_{term}_{times}" for term, times in terms.items()])
+        for number, counts in enumerate(counting.signed_counts(passages)):
+            key = file << FILE_SHIFT | number << LENGTH_BITS | counting.passage_length(passages[number])
+            tokens = " ".join([f"{source}_{term}_{count}" for term, count in counts.items()])
             rows.append((key, tokens))
     connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
     vocabulary = [(source, term) for term in counting.vocabulary_of(all_passages)]
@@ -219,10 +219,9 @@ def _fill(connection: sqlite3.Connection, tally: Tally, scope_of_source: Mapping
     _add_postings(connection, tally, sieves, query.terms)
     if tally.unknown_words():
         vocabulary: set[str] = set()
-        select = "SELECT group_concat(term, ' ') FROM vocabulary WHERE source = ?"
-        for source in sieves:
-            ((terms,),) = connection.execute(select, (source,))
-            vocabulary.update((terms or "").split())
+        for condition, values in tally.vocabulary_conditions():
+            select = f"SELECT term FROM vocabulary WHERE source IN ({placeholders([*sieves])}) AND ({condition})"
+            vocabulary.update(term for (term,) in connection.execute(select, (*sieves, *values)))
         _add_postings(connection, tally, sieves, tally.guess(vocabulary))
         tally.choose_guesses()
 
@@ -242,8 +241,9 @@ def _measure(connection: sqlite3.Connection, source: int, scope: Scope) -> tuple
 def _add_postings(
     connection: sqlite3.Connection, tally: Tally, sieves: Mapping[int, Sieve], terms: Iterable[str]
 ) -> None:
-    # A row for each token takes half the time of a row for each passage.
-    select = "SELECT term, group_concat(doc) FROM postings WHERE term >= ? AND term <= ? GROUP BY term"
+    # One text for each token takes half the time of a row for each passage.
+    keys_of_token = """SELECT group_concat(rowid) FROM words WHERE words MATCH '"' || term || '"'"""
+    select = f"SELECT term, ({keys_of_token}) FROM tokens WHERE term >= ? AND term <= ?"
     for term in terms:
         for source, sieve in sieves.items():
             start = f"{source}_{term}_"

@@ -1,7 +1,8 @@
 """Gathering what an index has on a query's terms, and making of it the `Counts` that passages are ranked by."""
 
 import heapq
-from collections import defaultdict
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from itertools import chain, islice
 
@@ -9,14 +10,16 @@ from agentshelf.search.index.counting import FILE_SHIFT, LAST_PASSAGE, LENGTH_BI
 from agentshelf.search.index.interface import FILE_COLUMNS, IndexedFile, RankedPassage, Ranking, Scope
 from agentshelf.search.query import Query
 from agentshelf.search.ranking import LENGTH_WEIGHT, SATURATION, Counts, Holders
-from agentshelf.storage.database import Row
+from agentshelf.storage.database import Row, in_chunks, placeholders
 
-MOST_FILES_RANKED = 500
+MOST_FILES_RANKED = 200
 """If more files than this have a term, only this many, with the likeliest passages, are ranked in full."""
 
 SHORTLIST_COLUMNS = f"id, source, terms, {FILE_COLUMNS}"
 
 _LIKELY_PASSAGES_FOR_A_FILE = 4
+# Searching a list for one file's keys costs as much as going through this many.
+_KEYS_FOR_A_SEARCH = 10
 _SHORTEST_GUESSED = 4
 _LONGEST_GUESSED = 40
 _MOST_WORDS_GUESSED = 8
@@ -40,16 +43,18 @@ def all_but(files: Set[int]) -> Sieve:
 class Tally:
     """One recall's counts. Nothing outside its scopes gets in, so no hidden file sways a score or a guess.
 
-    An index adds each scope's totals and the postings of `query.terms`. If there are `unknown_words`, it adds the
-    postings of what `guess` gives, and calls `choose_guesses`. Last, it looks up the `shortlist` for `ranked`.
+    An index adds each scope's totals and the postings of `query.terms`. If there are `unknown_words`, it looks up the
+    `vocabulary_conditions`, adds the postings of what `guess` gives, and calls `choose_guesses`. Last, it looks up the
+    `shortlist` for `ranked`.
     """
 
     def __init__(self, query: Query, language: str) -> None:
         self._query = query
         self._language = language
         self._counts = Counts(shares=dict(query.terms))
-        # For each term: how often a passage has it, with the keys of such passages.
+        # For each term: how often a passage has it, with the keys of such passages in rising order.
         self._postings: defaultdict[str, list[tuple[int, list[int]]]] = defaultdict(list)
+        self._files_with: Counter[str] = Counter()
         self._guesses: list[list[tuple[str, ...]]] = []
 
     def add_totals(self, totals: Totals) -> None:
@@ -57,10 +62,12 @@ class Tally:
         self._counts.passages += totals.passages
         self._counts.terms += totals.terms
 
-    def add_postings(self, term: str, times: int, keys: list[int]) -> None:
+    def add_postings(self, term: str, signed_count: int, keys: list[int]) -> None:
         """Add the keys of passages that have a term so many times. They must have passed their scope's sieve."""
         if keys:
-            self._postings[term].append((times, keys))
+            self._postings[term].append((abs(signed_count), sorted(keys)))
+        if signed_count < 0:
+            self._files_with[term] += len(keys)
 
     def unknown_words(self) -> list[str]:
         """The words of the query that no file has, and that are worth a guess."""
@@ -73,9 +80,23 @@ class Tally:
         ]
         return unknown[:_MOST_WORDS_GUESSED]
 
+    def vocabulary_conditions(self) -> list[tuple[str, Sequence[object]]]:
+        """Conditions in SQL on a `term`, each with its values. A term that may be a guess meets one of them."""
+        # Imported late, as most commands guess nothing.
+        from agentshelf.search import guesses
+
+        words = [guesses.Clues.of(word, self._language) for word in self.unknown_words()]
+        conditions: list[tuple[str, Sequence[object]]] = []
+        for clues in words:
+            conditions += [(f"term IN ({placeholders(terms)})", terms) for terms in in_chunks(clues.terms)]
+            values = [clues.first_letter, chr(ord(clues.first_letter) + 1), *clues.lengths]
+            conditions.append(("term >= ? AND term < ? AND length(term) BETWEEN ? AND ?", values))
+        # This one reads the whole vocabulary, so it is asked once for all the words.
+        conditions.append((" OR ".join("term LIKE ?" for _ in words), [f"%{clues.part}%" for clues in words]))
+        return conditions
+
     def guess(self, vocabulary: Set[str]) -> set[str]:
         """More terms to add the postings of. The vocabulary may also have terms of hidden and deleted files."""
-        # Imported late, as most commands guess nothing.
         from agentshelf.search.guesses import guesses_at
 
         self._guesses = [guesses_at(word, vocabulary, self._language) for word in self.unknown_words()]
@@ -91,19 +112,18 @@ class Tally:
 
     def shortlist(self) -> list[int]:
         """The numbers of the files to rank."""
-        files: set[int] = set()
-        for term in self._counts.shares:
-            groups = self._postings[term]
-            holding = {key >> FILE_SHIFT for _, keys in groups for key in keys}
-            self._counts.holders[term] = Holders(sum(len(keys) for _, keys in groups), len(holding))
+        terms = self._counts.shares
+        for term in terms:
+            passages = sum(len(keys) for _, keys in self._postings[term])
+            self._counts.holders[term] = Holders(passages, self._files_with[term])
+        if all(self._files_with[term] <= MOST_FILES_RANKED for term in terms):
+            files = {key >> FILE_SHIFT for term in terms for key in self._keys_of(term)}
             if len(files) <= MOST_FILES_RANKED:
-                files |= holding
-        if len(files) <= MOST_FILES_RANKED:
-            return sorted(files)
+                return sorted(files)
         best = _files_of_the_best(self._passage_scores(self._likely_passages()))
         if len(best) < MOST_FILES_RANKED:
             # A few long files have all the likely passages.
-            every_passage = {key for term in self._counts.shares for key in self._keys_of(term)}
+            every_passage = {key for term in terms for key in self._keys_of(term)}
             best = _files_of_the_best(self._passage_scores(every_passage))
         return best
 
@@ -127,8 +147,7 @@ class Tally:
             self._counts.postings[term] = [
                 (key >> FILE_SHIFT, key >> LENGTH_BITS & LAST_PASSAGE, key & LONGEST_PASSAGE, times)
                 for times, keys in self._postings[term]
-                for key in keys
-                if key >> FILE_SHIFT in lengths
+                for key in _keys_in_files(keys, lengths.keys())
             ]
         return self._counts
 
@@ -171,6 +190,17 @@ class Tally:
                 for key in passages.intersection(keys):
                     scores[key] = score_of(key, 0.0) + above / (below + per_term * (key & LONGEST_PASSAGE))
         return scores
+
+
+def _keys_in_files(keys: list[int], files: Set[int]) -> list[int]:
+    """Those of some rising keys that belong to these files."""
+    if len(keys) < _KEYS_FOR_A_SEARCH * len(files):
+        return [key for key in keys if key >> FILE_SHIFT in files]
+    found = []
+    for file in files:
+        start = bisect_left(keys, file << FILE_SHIFT)
+        found += keys[start : bisect_left(keys, (file + 1) << FILE_SHIFT, start)]
+    return found
 
 
 def _files_of_the_best(scores: Mapping[int, float]) -> list[int]:

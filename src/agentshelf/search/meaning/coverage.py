@@ -30,7 +30,7 @@ class Coverage:
     Attributes:
         waiting: Oldest first.
         unasked: The names of the waiting files whose layouts have not yet been looked for among the stored ones.
-        edition: Goes up whenever `covered` changes.
+        changed: The names that were put into `covered` or taken out of it, since its reader last emptied this.
     """
 
     def __init__(self, tree: str) -> None:
@@ -38,7 +38,7 @@ class Coverage:
         self.covered: dict[str, CoveredFile] = {}
         self.waiting: dict[str, IndexedFile] = {}
         self.unasked: set[str] = set()
-        self.edition = 0
+        self.changed: set[str] = set()
         self._erased: int | None = None
         self._change = 0
         self._following = asyncio.Lock()
@@ -74,19 +74,19 @@ class Coverage:
         if self.waiting.get(file.name) == file:
             self.drop(file.name)
             self.covered[file.name] = CoveredFile(file, layout)
-            self.edition += 1
+            self.changed.add(file.name)
 
     def drop(self, name: str) -> None:
         self.waiting.pop(name, None)
         self.unasked.discard(name)
         if self.covered.pop(name, None):
-            self.edition += 1
+            self.changed.add(name)
 
     def uncover_all(self) -> None:
         """Trust no layout any longer, as stored vectors have gone."""
         files = [each.file for each in self.covered.values()] + list(self.waiting.values())
+        self.changed.update(self.covered)
         self.covered, self.waiting = {}, {}
-        self.edition += 1
         self.set_files(files)
 
     def _put(self, file: IndexedFile) -> None:

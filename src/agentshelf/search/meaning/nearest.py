@@ -4,13 +4,15 @@ Memory holds only the sign of each number of a vector. Counting the signs that d
 passages. Their whole vectors are then read, and compared exactly.
 """
 
+import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agentshelf.search.meaning.coverage import CoveredFile
+from agentshelf.search.meaning.coverage import Coverage, CoveredFile
 from agentshelf.search.meaning.fusion import Likeness
 from agentshelf.search.meaning.model import Vector
 from agentshelf.search.meaning.pieces import WHOLE
@@ -18,7 +20,8 @@ from agentshelf.search.meaning.vectors import ENTRY, Layout
 
 _ENTRY = np.dtype([("passage", "<i4"), ("line", "<i4"), ("key", "<i8")])
 _PASSAGES_OF_A_FILE = 3
-_ROWS_IN_CACHE = 8192
+_MOST_CHANGED_FILES = 500
+_VECTORS_IN_CACHE = 32_768
 
 LinesAndKeys = list[tuple[int, int]]
 """The line and the vector's key of each piece of one passage."""
@@ -40,9 +43,11 @@ def signs_of(vector: bytes) -> bytes:
 class SignTable:
     """The signs of all the vectors of some files, in one block. It never changes, so threads may share it."""
 
-    def __init__(self, files: Iterable[CoveredFile]) -> None:
+    def __init__(self, files: Iterable[CoveredFile], dimensions: int) -> None:
         self._files = [each for each in files if each.layout.entries]
-        self._signs = b"".join([each.layout.signs for each in self._files])
+        signs = np.frombuffer(b"".join([each.layout.signs for each in self._files]), np.uint64)
+        # The first row has the first 64 bits of every vector, and so on. Rows are quicker to go through than columns.
+        self._rows = np.ascontiguousarray(signs.reshape(-1, ceil(dimensions / 64)).T)
         sizes = np.array([len(each.layout.entries) for each in self._files], dtype=np.int64) // ENTRY.size
         self._ends = np.cumsum(sizes)
         self._starts = self._ends - sizes
@@ -67,18 +72,50 @@ class SignTable:
 
     def _distances(self, question: Vector) -> NDArray[np.uint16]:
         wanted = np.frombuffer(_pack(question > 0), np.uint64)
-        signs = np.frombuffer(self._signs, np.uint64).reshape(-1, len(wanted))
-        distances = np.zeros(len(signs), np.uint16)
-        for start in range(0, len(signs), _ROWS_IN_CACHE):
-            rows = slice(start, start + _ROWS_IN_CACHE)
-            for column, bits in enumerate(wanted):
-                distances[rows] += np.bitwise_count(signs[rows, column] ^ bits)
+        distances = np.zeros(self._rows.shape[1], np.uint16)
+        for start in range(0, len(distances), _VECTORS_IN_CACHE):
+            some = slice(start, start + _VECTORS_IN_CACHE)
+            for row, bits in zip(self._rows, wanted, strict=True):
+                distances[some] += np.bitwise_count(row[some] ^ bits)
         return distances
+
+
+class Finder:
+    """Finds the candidates among the files of a coverage.
+
+    Making a table of 100,000 files takes longer than a recall may. So that table is kept, and the files that have
+    changed since get a small one of their own.
+    """
+
+    def __init__(self) -> None:
+        self._table: SignTable | None = None
+        self._changed: set[str] = set()
+        self._lock = asyncio.Lock()
+
+    async def candidates(
+        self, coverage: Coverage, question: Vector, keep: Callable[[str], object], count: int
+    ) -> list[Candidate]:
+        """The `count` kept files whose signs are most like the question's, and perhaps some more."""
+        async with self._lock:
+            self._changed |= coverage.changed
+            coverage.changed.clear()
+            if self._table is None or len(self._changed) > _MOST_CHANGED_FILES:
+                self._table, self._changed = None, set()
+                self._table = await asyncio.to_thread(SignTable, list(coverage.covered.values()), len(question))
+            table, changed = self._table, set(self._changed)
+        recent = [coverage.covered[name] for name in sorted(changed) if name in coverage.covered]
+
+        def search() -> list[Candidate]:
+            found = table.candidates(question, lambda name: name not in changed and keep(name), count)
+            return found + SignTable(recent, len(question)).candidates(question, keep, count)
+
+        return await asyncio.to_thread(search)
 
 
 def pieces_in(layout: Layout, passage: int) -> LinesAndKeys:
     entries = np.frombuffer(layout.entries, _ENTRY)
-    return [(line, key) for _, line, key in entries[entries["passage"] == passage].tolist()]
+    start, end = entries["passage"].searchsorted([passage, passage + 1]).tolist()
+    return [(line, key) for _, line, key in entries[start:end].tolist()]
 
 
 def compare(

@@ -16,7 +16,7 @@ from agentshelf.search.meaning.vectors import Layout
 
 if TYPE_CHECKING:
     from agentshelf.search.meaning.model import Model
-    from agentshelf.search.meaning.nearest import SignTable
+    from agentshelf.search.meaning.nearest import Finder
 
 WAIT_SECONDS = 2.0
 """How long a recall waits for files to be embedded."""
@@ -27,8 +27,7 @@ _TOO_MANY_TO_WAIT_FOR = 200
 
 Coverages = Mapping[Scope, Coverage]
 
-# Each coverage's table, with the edition that it was made from.
-_tables: "WeakKeyDictionary[Coverage, tuple[int, SignTable]]" = WeakKeyDictionary()
+_finders: "WeakKeyDictionary[Coverage, Finder]" = WeakKeyDictionary()
 
 
 def count_pending(coverages: Coverages) -> int:
@@ -59,8 +58,8 @@ async def likeness_of_passages(
     vector = await asyncio.to_thread(model.embed_question, question)
     candidates = []
     for scope, coverage in coverages.items():
-        table = await _table_of(coverage)
-        found = await asyncio.to_thread(table.candidates, vector, partial(_holds, scope), CANDIDATE_FILES)
+        finder = _finders.setdefault(coverage, nearest.Finder())
+        found = await finder.candidates(coverage, vector, partial(_holds, scope), CANDIDATE_FILES)
         candidates += [(scope, candidate) for candidate in found]
     layouts: dict[PassageKey, Layout] = {}
     for scope, (_, covered, passages) in heapq.nsmallest(CANDIDATE_FILES, candidates, lambda each: each[1].distance):
@@ -77,17 +76,6 @@ async def likeness_of_passages(
         embedder.distrust_layouts()
         return {}
     return dict(zip(pieces, nearest.compare(vector, model.unrelated, list(pieces.values()), vectors), strict=True))
-
-
-async def _table_of(coverage: Coverage) -> "SignTable":
-    from agentshelf.search.meaning.nearest import SignTable
-
-    edition, table = _tables.get(coverage, (None, None))
-    if table is None or edition != coverage.edition:
-        edition = coverage.edition
-        table = await asyncio.to_thread(SignTable, list(coverage.covered.values()))
-        _tables[coverage] = edition, table
-    return table
 
 
 def _holds(scope: Scope, name: str) -> bool:

@@ -18,6 +18,8 @@ from agentshelf.storage.database import Database, Row, in_chunks, placeholders
 ENTRY = struct.Struct("<iiq")
 """A piece's passage, its line, and the key of its vector."""
 
+_KEYS_AT_ONCE = 5000
+
 Statement = tuple[str, Sequence[Row]]
 """Some SQL, and the parameters of each time that it is run. With none, it is run once."""
 
@@ -71,7 +73,7 @@ class VectorStore:
     async def vectors(self, keys: Iterable[int]) -> dict[int, bytes]:
         """The vector of each key that has one."""
         found: dict[int, bytes] = {}
-        for chunk in in_chunks(list(keys)):
+        for chunk in in_chunks(sorted(keys), _KEYS_AT_ONCE):
             query = f"SELECT key, vector FROM meaning_vectors WHERE key IN ({placeholders(chunk)})"
             found.update(await self.tables.fetch(query, *chunk))
         return found
