@@ -13,6 +13,7 @@ from agentshelf.operations.undo import changes as undo
 from agentshelf.paging.files import read_page
 from agentshelf.paging.history import history_page
 from agentshelf.paging.lists import list_page, recall_page, search_page, tasks_page
+from agentshelf.paging.moves import with_link_notes
 from agentshelf.paging.pager import room_beside
 from agentshelf.paging.writes import errors_fitted, fit_result
 from agentshelf.records import (
@@ -107,9 +108,13 @@ class Workspace:
         return await self._with_notes(result)
 
     @checks_types
-    async def list_files(self, pattern: str | None = None, *, offset: int = 1) -> ListResult:
-        """A page of the files that match a glob, newest first, or of what is directly in a folder."""
-        return await list_page(self._view, pattern, offset)
+    async def list_files(self, pattern: str | None = None, *, offset: int = 1, tag: str | None = None) -> ListResult:
+        """A page of the files that match a glob, newest first, or of what is directly in a folder.
+
+        Args:
+            tag: Only the notes with this tag, or one that is nested in it. A folder then means all that is under it.
+        """
+        return await list_page(self._view, pattern, offset, tag)
 
     @checks_types
     async def search_files(
@@ -127,14 +132,21 @@ class Workspace:
 
     @checks_types
     async def recall(
-        self, query: str, *, glob: str | None = None, limit: int = 8, since: str | int | datetime | None = None
+        self,
+        query: str,
+        *,
+        glob: str | None = None,
+        limit: int = 8,
+        since: str | int | datetime | None = None,
+        tag: str | None = None,
     ) -> RecallResult:
         """The passages that best match some words or a question, best first.
 
         Args:
             since: Only files that changed after this moment, as `file_history` takes it.
+            tag: Only the notes with this tag, or one that is nested in it.
         """
-        return await recall_page(self._view, query, glob, limit, since)
+        return await recall_page(self._view, query, glob, limit, since, tag)
 
     @checks_types
     async def delete_file(self, path: str, *, version: str | None = None, reason: str | None = None) -> DeleteResult:
@@ -143,9 +155,14 @@ class Workspace:
             return await delete.delete_file(self._view, path, version, reason)
 
     @checks_types
-    async def move_file(self, path: str, to: str, *, reason: str | None = None) -> MoveResult:
-        """Move a file or a whole folder to a full new path, as one change."""
-        return await move.move_file(self._view, path, to, reason)
+    async def move_file(self, path: str, to: str, *, links: bool = False, reason: str | None = None) -> MoveResult:
+        """Move a file or a whole folder to a full new path, as one change.
+
+        Args:
+            links: Mend, in that same change, the links that the move would break.
+        """
+        result, report = await move.move_file(self._view, path, to, links, reason)
+        return with_link_notes(result, report, was_mending=links)
 
     @checks_types
     async def file_history(

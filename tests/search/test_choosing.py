@@ -19,7 +19,7 @@ async def test_since_keeps_to_files_that_changed_after_a_moment(shelf, config):
     assert await files(ann, "boiler", since=first) == ["New.md"]
     assert await files(ann, "boiler", since=str(second)) == []
     assert sorted(await files(ann, "boiler", since="2h")) == ["New.md", "Old.md"]
-    assert "without glob or since" in (await ann.ok("recall", query="boiler", since="2999-01-01")).notes
+    assert "without glob, since or tag" in (await ann.ok("recall", query="boiler", since="2999-01-01")).notes
     await ann.edit("Old.md", "1200", "1300")
     assert await files(ann, "boiler", since=second) == ["Old.md"]
     assert await ann.code("recall", query="boiler", since="lately") == "bad_argument"

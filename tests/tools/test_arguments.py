@@ -128,6 +128,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                             "description": "A glob, or a folder for one level (. is the top). Default **",
                         },
                         "offset": {"type": "integer", "description": "The last next_offset"},
+                        "tag": {"type": "string", "description": "Only notes with this tag"},
                     },
                 },
                 "annotations": {
@@ -181,6 +182,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                             "type": "string",
                             "description": "After a change's number, a date, or an age such as 2h",
                         },
+                        "tag": {"type": "string", "description": "Only notes with this tag"},
                     },
                     "required": ["query"],
                 },
@@ -224,6 +226,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                     "properties": {
                         "path": {"type": "string", "description": "A file or a folder"},
                         "to": {"type": "string", "description": "The full new path, which must be free"},
+                        "links": {"type": "boolean", "description": "Also mend links to it and in it"},
                         "reason": {"type": "string", "description": "Why, for the history"},
                     },
                     "required": ["path", "to"],

@@ -78,3 +78,17 @@ async def test_a_glob_that_spells_too_many_patterns_is_refused(ann):
     assert (await ann.call("list_files", pattern="{a,b}" * 6)).text == snapshot(
         '{"ok":false,"error":{"code":"bad_pattern","message":"The braces in a glob may spell 32 patterns at most. Use fewer, or a * in their place."}}'
     )
+
+
+async def test_a_listing_and_a_recall_keep_to_the_readable_notes_with_a_tag(shelf):
+    shelf.configure("policy: {deny: read_file(secret.md)}")
+    files = {"a.md": "---\ntags: [Garden]\n---\nkale", "d/e/b.md": "kale #garden/beds".encode("utf-16")}
+    await shelf.put(files | {"c.md": "kale `#garden`", "run.py": "kale #garden", "secret.md": "kale #garden"})
+    ann = await shelf.agent()
+    assert sorted((await ann.ok("list_files", tag="#garden")).column(0)) == ["a.md", "d/e/b.md"]
+    assert (await ann.ok("list_files", pattern="d", tag="garden")).column(0) == ["d/e/b.md"]
+    assert (await ann.ok("list_files", tag="beds"))["notes"] == ["No note that was looked at has the tag beds."]
+    assert await ann.code("list_files", tag="#") == "bad_argument"
+    found = await ann.ok("recall", query="kale", tag="Garden/beds")
+    assert (found["count"], found.rows[0].partition(":")[0]) == (1, "d/e/b.md")
+    assert (await ann.ok("recall", query="kale"))["count"] == 4

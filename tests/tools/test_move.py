@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from inline_snapshot import snapshot
 
@@ -107,3 +109,80 @@ async def test_a_folder_that_is_made_just_too_late_is_not_found(ann, shelf, monk
 
     monkeypatch.setattr(move, "not_found", after_another_writer)
     assert await ann.code("move_file", path="old", to="new") == "not_found"
+
+
+async def test_a_move_names_every_file_that_links_to_it(ann, shelf):
+    files = {f"n{n:02}.md": "[[Seed list]]" for n in range(12)} | {"garden/Seed list.md": "[up](../n00.md)"}
+    files |= {
+        "code.md": "`[x](garden/Seed%20list.md)`",
+        "elsewhere/Seed list.md": "",
+        "elsewhere/n.md": "[[Seed list]]",
+    }
+    await shelf.put(files | {"words.txt": "See garden/Seed list.md"})
+    moved = await ann.move("garden/Seed list.md", "Seeds.md")
+    assert moved["notes"] == [
+        f"Links in Seeds.md, {', '.join(f'n{n:02}.md' for n in range(11))} and n11.md no longer lead where they did."
+        " To have them mended, undo this move and make it with links.",
+        "The old path is still mentioned in words.txt.",
+    ]
+    await ann.undo(moved)
+    assert (await ann.move("garden/Seed list.md", "a/Seed list.md")).notes.endswith("n11.md still lead to it.")
+
+
+async def test_links_are_mended_in_their_own_style_and_undone_with_the_move(ann, shelf):
+    def notes(wiki, full, relative, rooted, short, own):
+        text = f"[[{wiki}#Kale|k]] ![[{full}]] `[[Crème]]` [[Crèmes]] [x]({relative}#a) [y]({rooted})\r\n[z]({short})"
+        return {"a/all.md": text.encode("utf-16"), "a/bom.md": text.encode("utf-8-sig"), f"{full}.md": own.encode()}
+
+    before = notes(
+        "CRÈME", "g/Crème", "../g/Cr%C3%A8me.md", "/g/Crème", "Cre\u0300me.md", "[[all]] [a](../a/) ![](p.png)"
+    )
+    after = notes(
+        "b c", "h/i/b c", "../h/i/b%20c.md", "/h/i/b%20c", "b%20c.md", "[[all]] [a](../../a/) ![](../../g/p.png)"
+    )
+    await shelf.put(before | {"g/p.png": b"\0"})
+    moved = await ann.move("g/Crème.md", "h/i/b c.md", links=True)
+    assert moved["notes"] == ["Mended the links in a/all.md, a/bom.md and h/i/b c.md."]
+    assert {path: await shelf.bytes_of(path) for path in after} == after
+    await ann.undo(moved)
+    assert {path: await shelf.bytes_of(path) for path in before} == before
+
+
+async def test_a_folder_takes_its_links_along_and_draws_no_others_to_itself(ann, shelf):
+    inside = "[b](b.md) [[b]] [top](./../top.md) [gone](../gone.md)"
+    await shelf.put({"old/a.md": inside, "old/b.md": "", "far/away/b.md": "", "far/n.md": "[[b]]"})
+    await shelf.put({"top.md": "[d](old) [a](./old/a.md) [[a]] [[old/b]]"})
+    await ann.move("old", "far/x", links=True)
+    assert await ann.files() == {
+        "far/x/a.md": "[b](b.md) [[b]] [top](../../top.md) [gone](../gone.md)",
+        "far/x/b.md": "",
+        "far/away/b.md": "",
+        "far/n.md": "[[far/away/b]]",
+        "top.md": "[d](far/x) [a](./far/x/a.md) [[a]] [[far/x/b]]",
+    }
+    await ann.move("far/x/a.md", "far/x/A.md", links=True)
+    assert await ann.lines("top.md") == ["[d](far/x) [a](./far/x/A.md) [[A]] [[far/x/b]]"]
+
+
+async def test_links_that_may_not_be_mended_are_named_and_hidden_ones_are_not(shelf):
+    shelf.configure("""
+        workspace: {shared: {team: acme, books: {tree: books, mode: read}}}
+        policy: {deny: read_file(secret/*), append_only: log.md}
+    """)
+    linking = dict.fromkeys(["secret/n.md", "log.md", "shared/books/n.md", "shared/team/n.md"], "[[Plan]]")
+    await shelf.put(linking | {"Plan.md": "[s](secret/n.md) [l](log.md)", "old.md": b"caf\xe9 [[Plan]]"})
+    ann = await shelf.agent()
+    assert (await ann.move("Plan.md", "shared/team/Goal.md", links=True))["notes"] == snapshot(
+        [
+            "Links in log.md, old.md and shared/books/n.md no longer lead where they did, and could not be mended: the file may not be written, or the link cannot spell the new name.",
+            "Mended the links in shared/team/Goal.md and shared/team/n.md.",
+        ]
+    )
+    assert [await shelf.bytes_of(path) for path in linking] == [b"[[Plan]]"] * 3 + [b"[[Goal]]"]
+    assert await ann.lines("shared/team/Goal.md") == ["[s](secret/n.md) [l](../../log.md)"]
+
+
+async def test_moves_at_the_same_time_keep_the_links_between_their_files(ann, shelf):
+    await shelf.put({"a.md": "[b](b.md)", "b.md": "[a](a.md)"})
+    await asyncio.gather(ann.move("a.md", "x/c.md", links=True), ann.move("b.md", "y/d.md", links=True))
+    assert await ann.files() == {"x/c.md": "[b](../y/d.md)", "y/d.md": "[a](../x/c.md)"}

@@ -2,17 +2,19 @@ import re
 
 import pytest
 
+from agentshelf.internal import browsing
 from agentshelf.viewer import markdown
 
-SOURCE = markdown.Source("shared/team/notes/a.md", "shared/team/", lambda route, path, **more: f"{route}:{path}")
+TARGETS = {"b c.md": "shared/team/notes/b c.md", "/b.md": "shared/team/b.md"}
+SOURCE = markdown.Source("shared/team/notes/a.md", TARGETS, lambda route, path, **more: f"{route}:{path}")
 
 
 @pytest.mark.parametrize(
     ("target", "address"),
     [
-        ("b.md", "/files:shared/team/notes/b.md"),
+        ("b%20c.md?raw", "/files:shared/team/notes/b c.md"),
         ("/b.md#A-Part", "/files:shared/team/b.md#h-a-part"),
-        ("../../../../../b.md", "/files:b.md"),
+        ("../../../../../b.md", None),
         ("#top", "#h-top"),
         ("mailto:a@example.org", "mailto:a@example.org"),
         ("vscode://open", None),
@@ -33,3 +35,18 @@ def test_text_that_would_swell_or_take_too_long_is_not_rendered(monkeypatch):
 def test_a_badge_keeps_its_link():
     page = markdown.render("[![build](https://example.org/b.svg)](https://example.org/runs)", SOURCE)
     assert re.findall(r'href="(.*?)".*?>(.*?)</a>', page) == [("https://example.org/runs", "Image not loaded: build")]
+
+
+async def test_the_viewer_follows_links_by_the_rules_of_a_move(shelf):
+    await shelf.put({"a/n.md": "", "a/near.md": "", "near.md": "", "b/Far.md": ""})
+    workspace = (await shelf.library()).as_owner("ann")
+    assert await browsing.link_targets(workspace, "a/n.md", ["near", "far.md", "../b/", "gone.md", "../../out.md"]) == {
+        "near": "a/near.md",
+        "far.md": "b/Far.md",
+        "../b/": "b",
+        "gone.md": "a/gone.md",
+    }
+    assert [await browsing.wiki_target(workspace, "a/n.md", name) for name in ("near", "far")] == [
+        "near.md",
+        "b/Far.md",
+    ]

@@ -18,11 +18,12 @@ from agentshelf.text.display import counted
 async def list_files(
     setup: Setup,
     glob: Annotated[str | None, typer.Argument(metavar="[GLOB]", help="A glob, or a folder for one level.")] = None,
+    tag: Annotated[str | None, typer.Option("--tag", metavar="TAG", help="Only notes with this tag.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List files, newest first."""
     async with setup.as_owner() as workspace:
-        entries, notes = await files.all_entries(workspace, glob)
+        entries, notes = await files.all_entries(workspace, glob, tag)
     if as_json:
         show_json(entries)
     else:
@@ -94,11 +95,12 @@ async def move_file(
     setup: Setup,
     path: FilePath,
     to: Annotated[str, typer.Argument(metavar="TO", help="The full new path, which must be free.")],
+    links: Annotated[bool, typer.Option("--links", help="Also mend the links to it and in it.")] = False,
     reason: Reason = None,
 ) -> None:
     """Move a file or a whole folder."""
     async with setup.as_owner() as workspace:
-        result = await workspace.move_file(path, to, reason=reason)
+        result = await workspace.move_file(path, to, links=links, reason=reason)
     say(f"Moved {counted(result.moved, 'file')} to {result.path} as change {result.change}.", *result.notes)
 
 

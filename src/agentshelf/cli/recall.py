@@ -21,13 +21,14 @@ async def recall_passages(
         str | None,
         typer.Option(metavar="MOMENT", help="Only files changed after a change, a date, or an age such as 2h."),
     ] = None,
+    tag: Annotated[str | None, typer.Option("--tag", metavar="TAG", help="Only notes with this tag.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the passages that best match some words."""
 
     async with setup.as_owner() as workspace:
         with progress("Looking"):
-            passages, notes = await files.all_passages(workspace, query, glob, limit, since)
+            passages, notes = await files.all_passages(workspace, query, glob, limit, since, tag)
     if as_json:
         show_json(passages)
     else:

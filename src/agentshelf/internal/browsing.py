@@ -1,5 +1,6 @@
 """A workspace as a person looks through it: mounts, folders, files, and the revisions of each file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,11 +10,16 @@ from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.internal.activity import ChangeSummary, summary_of
 from agentshelf.internal.files import File, version_of
-from agentshelf.operations import history, links, read
+from agentshelf.operations import history, read
+from agentshelf.operations.links.lookup import targets_of
+from agentshelf.operations.links.resolver import Reference
 from agentshelf.operations.missing import absence
 from agentshelf.records import Entry
 from agentshelf.storage.history import Selection
+from agentshelf.text.display import clip
 from agentshelf.workspace import Workspace
+
+MOST_LINKS_LOOKED_UP = 1000
 
 Mode = Literal["hidden", "read", "append", "write"]
 """The most that a caller may do with a file or a mount."""
@@ -178,7 +184,19 @@ async def revision_page(workspace: Workspace, path: str, before: int | None, cou
 
 async def wiki_target(workspace: Workspace, source: str, name: str) -> str:
     """The path of the file that `[[name]]` means in the file `source`."""
-    return await links.wiki_target(workspace._view, source, name)
+    reference = Reference(workspace._view.access.place(source, None).path, name, is_wiki=True)
+    targets = await targets_of(workspace._view, [reference])
+    if not targets:
+        raise ShelfError("not_found", f"No file is called {clip(name)} or {clip(name)}.md yet.")
+    return targets[reference]
+
+
+async def link_targets(workspace: Workspace, source: str, names: Iterable[str]) -> dict[str, str]:
+    """For each name in the Markdown links of the file `source`, the path that it leads to, or would if that existed."""
+    references = [Reference(source, name, is_wiki=False) for name in names]
+    targets = await targets_of(workspace._view, references[:MOST_LINKS_LOOKED_UP])
+    found = {reference.name: targets.get(reference) or reference.direct_path for reference in references}
+    return {name: path for name, path in found.items() if path is not None}
 
 
 async def _current_version(workspace: Workspace, path: str) -> str:

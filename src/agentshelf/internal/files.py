@@ -14,9 +14,11 @@ from agentshelf.workspace import Workspace
 __all__ = ["MOST_CONTEXT", "File", "Query", "too_large"]
 
 
-async def all_entries(workspace: Workspace, pattern: str | None) -> tuple[list[Entry], list[str]]:
+async def all_entries(
+    workspace: Workspace, pattern: str | None, tag: str | None = None
+) -> tuple[list[Entry], list[str]]:
     """All that `list_files` would give page by page, and notes on it."""
-    entries, notes = await listing.entries(workspace._view, pattern)
+    entries, notes = await listing.entries(workspace._view, pattern, tag=tag)
     return await workspace._view.with_authors(entries), notes
 
 
@@ -32,10 +34,10 @@ def search(workspace: Workspace, query: Query) -> Search:
 
 
 async def all_passages(
-    workspace: Workspace, query: str, glob: str | None, limit: int, since: str | None
+    workspace: Workspace, query: str, glob: str | None, limit: int, since: str | None, tag: str | None = None
 ) -> tuple[list[Passage], list[str]]:
     """What `recall` finds, whether or not it fits in one answer, and notes on it."""
-    found = await recall.recall(workspace._view, query, glob, limit, since)
+    found = await recall.recall(workspace._view, query, glob, limit, since, tag)
     return found.passages, found.notes
 
 

@@ -4,17 +4,29 @@ from agentshelf import paths
 from agentshelf.access.rights import SHARED_PREFIX
 from agentshelf.access.view import PassedOver, View
 from agentshelf.globs import Glob, has_magic
+from agentshelf.operations.tags import with_tag
 from agentshelf.records import Entry
 from agentshelf.text.display import clip
 
 NO_LIMIT = 2**62
 
 
-async def entries(view: View, pattern: str | None, limit: int = NO_LIMIT) -> tuple[list[Entry], list[str]]:
-    """The files that match a glob, newest first, or what is directly in a folder. Also notes on that."""
+async def entries(
+    view: View, pattern: str | None, limit: int = NO_LIMIT, tag: str | None = None
+) -> tuple[list[Entry], list[str]]:
+    """The files that match a glob, newest first, or what is directly in a folder. Also notes on that.
+
+    With a `tag` they are only the notes that have it, and a folder means all that is under it.
+    """
     passed_over = PassedOver()
     clean = clean_pattern(view, pattern or "**")
-    if clean != "**" and await view.is_folder(clean):
+    is_folder = clean != "**" and await view.is_folder(clean)
+    if tag:
+        glob = await view.glob(f"{clean}/**".lstrip("/") if is_folder else clean)
+        notes = [] if is_folder else await depth_note(view, clean, glob)
+        tagged, tag_notes = await with_tag(view, glob, tag)
+        return await view.newest(tagged, limit=limit), notes + tag_notes
+    if is_folder:
         prefix = paths.fold(f"{clean}/") if clean else ""
         found = await view.children(prefix, limit=NO_LIMIT, passed_over=passed_over)
         folders = [entry for entry in found if entry.time is None]

@@ -1,7 +1,5 @@
 """Moving a file, or a folder with all that is in it."""
 
-from contextlib import aclosing
-from dataclasses import dataclass
 from functools import partial
 
 from agentshelf import paths
@@ -9,46 +7,44 @@ from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.globs import EVERYTHING
 from agentshelf.operations.checks import check_text, free_name
+from agentshelf.operations.links import mending
+from agentshelf.operations.links.mending import LinkReport, Move
 from agentshelf.operations.missing import not_found
-from agentshelf.operations.search import files_that_match
 from agentshelf.records import MoveResult
-from agentshelf.search.scan import mention_of
-from agentshelf.text.display import clip, series
-
-_MENTIONS_NAMED = 10
+from agentshelf.text.display import clip
 
 
 class NothingToMoveError(Exception):
     """Leaves the transaction, so that names like the missing one are looked for while other writers go on."""
 
 
-@dataclass(frozen=True, slots=True)
-class Moved:
-    """`path` is the new path in its real spelling, and `count` is the number of files."""
-
-    path: str
-    is_folder: bool
-    count: int
-
-
-async def move_file(view: View, path: str, to: str, reason: str | None) -> MoveResult:
-    """Make a move as a change of its own."""
+async def move_file(view: View, path: str, to: str, links: bool, reason: str | None) -> tuple[MoveResult, LinkReport]:
+    """Make a move as a change of its own. With `links`, that change also mends the links that it would break."""
     check_text(reason=reason)
     # Rights are asked for each file, as a rule such as write_file(done/*) does not cover the folder itself.
     source, target = await view.place(path, None), await view.place(to, None)
-    mounts = [source.mount, target.mount]
+    mounts = {source.mount, target.mount}
+    if links:
+        mounts |= {
+            mount for mount in view.access.agent.mounts if view.access.may_write_in(mount) and not mount.is_missing
+        }
+    operation = partial(move, source=source, target=target, links=links)
     try:
-        change, moved = await make_change(view, mounts, reason, partial(move, source=source, target=target))
+        change, (moved, report) = await make_change(view, list(mounts), reason, operation)
     except NothingToMoveError:
         raise await not_found(view, source, or_folder=True) from None
-    notes = await _mentions(view, source, moved.is_folder) if source.key != target.key else ()
-    return MoveResult(path=moved.path, change=change, moved=moved.count, notes=notes)
+    if report is None:
+        try:
+            report = await mending.report_on(view, moved)
+        except ShelfError:
+            # The move is made, so reporting a failure would be untrue.
+            report = LinkReport(notes=["Files that link to the old path could not be looked for."])
+    return MoveResult(path=moved.destination.path, change=change, moved=len(moved.files)), report
 
 
-async def move(draft: Draft, source: Place, target: Place) -> Moved:
-    """Put a move in a draft."""
+async def move(draft: Draft, source: Place, target: Place, *, links: bool = False) -> tuple[Move, LinkReport | None]:
+    """Put a move in a draft. With `links` there is a report on them too."""
     access = draft.view.access
     if target.key.startswith(f"{source.key}/"):
         raise ShelfError("bad_path", f"{source.path} cannot be moved into itself. Name a place outside it.")
@@ -65,11 +61,14 @@ async def move(draft: Draft, source: Place, target: Place) -> Moved:
     for ending in endings:
         access.check(target.below(ending), "add")
     destination = await _destination(draft, source, files[0].inner.removesuffix(endings[0]), target)
-    for place, old, ending in zip(files, await draft.read_many(files), endings, strict=True):
+    olds = await draft.read_many(files)
+    moved = Move(source, destination, kind == "folder", list(filter(None, olds)))
+    mended, report = await mending.mend(draft, moved) if links else ({}, None)
+    for place, old, ending in zip(files, olds, endings, strict=True):
         if old:
             paths.parse(destination.path + ending)
-            draft.move(place, old, destination.below(ending), old.data)
-    return Moved(destination.path, kind == "folder", len(files))
+            draft.move(place, old, destination.below(ending), mended.get(old.path, old.data))
+    return moved, report
 
 
 async def _destination(draft: Draft, source: Place, spelt: str, target: Place) -> Place:
@@ -84,20 +83,3 @@ async def _destination(draft: Draft, source: Place, spelt: str, target: Place) -
         hint = f", such as {clip(taken)}/{clip(spelt.rpartition('/')[2])}" if found.kind == "folder" else ""
         raise ShelfError("exists", f"{taken} already exists. Give a full new path that is free{hint}.")
     return target.spelt(await free_name(draft, target))
-
-
-async def _mentions(view: View, source: Place, is_folder: bool) -> tuple[str, ...]:
-    """A note on the files whose links the move has broken. The move is made, so this must not fail."""
-    found: list[str] = []
-    try:
-        async with aclosing(files_that_match(view, EVERYTHING, mention_of(source.inner, is_folder))) as files:
-            async for path in files:
-                if len(found) == _MENTIONS_NAMED:
-                    found.append("others")
-                    break
-                found.append(clip(path, 300))
-    except ShelfError:
-        return ("Files that mention the old path could not be looked for.",)
-    if not found:
-        return ()
-    return (f"The old path is still mentioned in {series(found, most=len(found))}.",)

@@ -11,6 +11,7 @@ from agentshelf.access.view import PassedOver, View
 from agentshelf.offload import offload
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.search import glob_to_search
+from agentshelf.operations.tags import with_tag
 from agentshelf.records import Passage
 from agentshelf.search import passages
 from agentshelf.search.meaning.fusion import WEAK_LIKENESS
@@ -35,7 +36,12 @@ class Found(NamedTuple):
 
 
 async def recall(
-    view: View, query: str, glob: str | None, limit: int, since: str | int | datetime | None = None
+    view: View,
+    query: str,
+    glob: str | None,
+    limit: int,
+    since: str | int | datetime | None = None,
+    tag: str | None = None,
 ) -> Found:
     """The best passages, best first, and notes on them. `since` keeps to files that changed after that moment."""
     # Not at the top, where the stemmer would slow every start.
@@ -45,6 +51,9 @@ async def recall(
     moment = read_moment(since or 0, view.access.agent.timezone)
     language = view.indexer.settings.language
     within, notes = await glob_to_search(view, glob)
+    if tag:
+        within, tag_notes = await with_tag(view, within, tag)
+        notes += tag_notes
     parsed = words.parse_query(query[:QUERY_LENGTH], language)
     if not parsed.terms:
         return Found([], [*notes, "The query has no words. To find symbols, search for them as text."])
@@ -61,10 +70,10 @@ async def recall(
     if meaning.pending:
         notes.append(_pending(meaning.pending, is_stuck=bool(view.indexer.embedder.failure)))
     if not found and is_complete:
-        notes.append(_nothing_found(meaning, is_narrowed=bool(glob or moment)))
+        notes.append(_nothing_found(meaning, is_narrowed=bool(glob or moment or tag)))
     if found and _are_weak(recalled, found, meaning, language):
         notes.append(_WEAK)
-    return Found(found, notes + passed_over.notes(), meaning.pending)
+    return Found(found, list(dict.fromkeys(notes + passed_over.notes())), meaning.pending)
 
 
 def _pending(count: int, *, is_stuck: bool) -> str:
@@ -98,7 +107,7 @@ def _nothing_found(meaning: Meaning, *, is_narrowed: bool) -> str:
     if meaning.is_on and not meaning.pending:
         note = "No passage has these words or a like meaning, so it may never have been written. Try listing the files."
     if is_narrowed:
-        note += " Only some files were searched: try without glob or since."
+        note += " Only some files were searched: try without glob, since or tag."
     return note
 
 

@@ -18,9 +18,9 @@ _TASK_NOTES = 5
 _TASK_NOTE_BYTES = 3000
 
 
-async def list_page(view: View, pattern: str | None, offset: int) -> ListResult:
+async def list_page(view: View, pattern: str | None, offset: int, tag: str | None) -> ListResult:
     check_range("offset", offset)
-    found, notes = await listing.entries(view, pattern, min(offset + PAGE_ITEMS, listing.NO_LIMIT))
+    found, notes = await listing.entries(view, pattern, min(offset + PAGE_ITEMS, listing.NO_LIMIT), tag)
     pager = Pager(rows.entry_row, PAGE_ITEMS)
     pager.fill(await view.with_authors(found[offset - 1 :]))
     if found and not pager.items:
@@ -58,9 +58,9 @@ async def search_page(view: View, query: search.Query, offset: int) -> SearchRes
 
 
 async def recall_page(
-    view: View, query: str, glob: str | None, limit: int, since: str | int | datetime | None
+    view: View, query: str, glob: str | None, limit: int, since: str | int | datetime | None, tag: str | None
 ) -> RecallResult:
-    found, notes, pending = await recall.recall(view, query, glob, limit, since)
+    found, notes, pending = await recall.recall(view, query, glob, limit, since, tag)
     pager = Pager(rows.passage_rows, limit)
     pager.fill(found)
     count = len(pager.items)

@@ -41,6 +41,7 @@ Number = Annotated[int, BeforeValidator(_not_boolean)]
 TextOrNumber = Annotated[str, BeforeValidator(_number_as_text)]
 Path = Annotated[str, Field(description="Such as notes/plan.md")]
 _REASON = "Why, for the history"
+_TAG = "Only notes with this tag"
 _OFFSET = "The last next_offset"
 _GLOB = "Only this glob or folder"
 _SINCE = "After a change's number, a date, or an age such as 2h"
@@ -136,6 +137,7 @@ class ListFiles(Arguments):
 
     pattern: str = optional("A glob, or a folder for one level (. is the top). Default **")
     offset: Number = optional(_OFFSET)
+    tag: TextOrNumber = optional(_TAG)
 
 
 class SearchFiles(Arguments):
@@ -152,6 +154,7 @@ class Recall(Arguments):
     glob: str = optional(_GLOB)
     limit: Number = optional("Up to 50. Default 8")
     since: TextOrNumber = optional(_SINCE)
+    tag: TextOrNumber = optional(_TAG)
 
 
 class DeleteFile(Arguments):
@@ -163,6 +166,7 @@ class DeleteFile(Arguments):
 class MoveFile(Arguments):
     path: Annotated[str, Field(description="A file or a folder")]
     to: Annotated[str, Field(description="The full new path, which must be free")]
+    links: bool = optional("Also mend links to it and in it")
     reason: str = optional(_REASON)
 
 

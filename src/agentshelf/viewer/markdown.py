@@ -1,10 +1,9 @@
 """Untrusted Markdown as HTML that runs nothing and loads nothing from elsewhere."""
 
-import posixpath
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from urllib.parse import quote, unquote
@@ -14,10 +13,10 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from agentshelf.text import links
+
 _MOST_SECONDS = 2
 _MOST_LINK_CHARACTERS = 2**21
-_WIKI = re.compile(r"(!?)\[\[([^\[\]\n|]{1,300})(?:\|([^\[\]\n]{1,300}))?\]\]")
-_ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
 _FOLLOWABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _CHECKBOXES = {"[ ] ": "\u2610 ", "[x] ": "\u2611 ", "[X] ": "\u2611 "}
@@ -29,18 +28,13 @@ class Source:
 
     Attributes:
         path: The file that holds it.
-        mount_prefix: What the paths in that file's mount start with.
+        targets: The path that each name in its Markdown links leads to. A wiki link is looked up when it is followed.
         link: Makes an address of a route and its fields.
     """
 
     path: str
-    mount_prefix: str
+    targets: Mapping[str, str]
     link: Callable[..., str]
-
-    def resolve(self, target: str) -> str:
-        """The path in the workspace that a link's target means."""
-        start = self.mount_prefix if target.startswith("/") else posixpath.dirname(self.path)
-        return posixpath.normpath(f"/{start}/{target}").lstrip("/")
 
 
 class _TooMuchError(Exception):
@@ -116,9 +110,9 @@ def _made_safe(token: Token, source: Source, *, in_link: bool) -> list[Token]:
     if token.type != "image":
         return [token]
     target = str(token.attrs["src"])
-    path = unquote(re.split("[?#]", target)[0])
-    if not _ELSEWHERE.match(target) and path.lower().endswith(_IMAGES):
-        token.attrs["src"] = source.link("/raw", path=source.resolve(path))
+    path = source.targets.get(links.name_in(target), "")
+    if not links.ELSEWHERE.match(target) and path.lower().endswith(_IMAGES):
+        token.attrs["src"] = source.link("/raw", path=path)
         return [token]
     label = Token("text", "", 0, content=f"Image not loaded: {token.content or unquote(target)[:100]}")
     opening = Token("link_open", "a", 1, attrs=_link_to(target, source) | {"class": "unloaded"})
@@ -129,12 +123,13 @@ def _link_to(target: str, source: Source) -> dict[str, str | int | float]:
     """The attributes of a link. There are none for an address that a browser should not follow."""
     if _FOLLOWABLE.match(target):
         return {"href": target, "rel": "noopener noreferrer", "title": target}
-    if _ELSEWHERE.match(target):
+    if links.ELSEWHERE.match(target):
         return {}
-    path, _, heading = target.partition("#")
-    path = unquote(path.partition("?")[0])
-    page = source.link("/files", path=source.resolve(path)) if path else ""
-    return {"href": page + _fragment(unquote(heading))}
+    name = links.name_in(target)
+    if name and name not in source.targets:
+        return {}
+    page = source.link("/files", path=source.targets[name]) if name else ""
+    return {"href": page + _fragment(unquote(target.partition("#")[2]))}
 
 
 def _check_deadline(state: StateInline, silent: bool) -> bool:
@@ -146,7 +141,7 @@ def _check_deadline(state: StateInline, silent: bool) -> bool:
 
 def _wiki_link(state: StateInline, silent: bool) -> bool:
     """The parser rule for `[[name#heading|label]]`, and for `![[image]]`."""
-    found = _WIKI.match(state.src, state.pos, state.posMax)
+    found = links.WIKI.match(state.src, state.pos, state.posMax)
     if not found:
         return False
     if not silent:

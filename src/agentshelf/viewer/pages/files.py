@@ -8,8 +8,9 @@ from starlette.responses import Response
 
 from agentshelf import paths
 from agentshelf.internal import browsing
-from agentshelf.internal.files import look_at
-from agentshelf.text import encoding, frontmatter, lines
+from agentshelf.internal.files import File, look_at
+from agentshelf.offload import offload
+from agentshelf.text import encoding, frontmatter, lines, links
 from agentshelf.viewer import markdown
 from agentshelf.viewer.diffs import LINE_BYTES
 from agentshelf.viewer.tree import tree
@@ -41,7 +42,7 @@ async def show(visit: Visit) -> Response:
         file=details.file,
         change=change,
         limit=_LIMITS_ON_AGENT.get(browsing.file_mode(visit.as_agent, details.path)),
-        **await asyncio.to_thread(_content, visit, details),
+        **await asyncio.to_thread(_content, visit, details, await _link_targets(visit, details.file)),
     )
 
 
@@ -84,7 +85,21 @@ async def _page_with_tree(visit: Visit, template: str, path: str, status: int = 
     return visit.page(template, status, path=path, folders=paths.parents(path), tree=branches, **values)
 
 
-def _content(visit: Visit, details: browsing.FileDetails) -> dict[str, object]:
+async def _link_targets(visit: Visit, file: File) -> dict[str, str]:
+    """Where the Markdown links of a file lead, if it is to be rendered."""
+    decoded = encoding.decode(file.data) if _is_renderable(file) and not visit.get("line") else None
+    if decoded is None:
+        return {}
+    found = await offload(len(file.data), links.lookalikes_in, decoded.text)
+    names = dict.fromkeys(link.name for link in found if link.syntax != "wiki")
+    return await browsing.link_targets(visit.as_owner, file.path, names)
+
+
+def _is_renderable(file: File) -> bool:
+    return file.path.lower().endswith((".md", ".markdown")) and len(file.data) <= MOST_RENDERED
+
+
+def _content(visit: Visit, details: browsing.FileDetails, targets: dict[str, str]) -> dict[str, object]:
     """The template's values for a file's bytes.
 
     `form` is how they are shown, `exact` whether they are text that can be edited, and `renderable` whether they can
@@ -94,10 +109,10 @@ def _content(visit: Visit, details: browsing.FileDetails) -> dict[str, object]:
     decoded = encoding.decode(file.data)
     if decoded is None:
         return {"form": "image" if encoding.image_type(file.data) else "binary", "exact": False, "renderable": False}
-    renderable = file.path.lower().endswith((".md", ".markdown")) and len(file.data) <= MOST_RENDERED
+    renderable = _is_renderable(file)
     if renderable and not visit.get("line"):
         page = frontmatter.read(decoded.text)
-        html = markdown.render(page.body, markdown.Source(file.path, details.mount.prefix, visit.link))
+        html = markdown.render(page.body, markdown.Source(file.path, targets, visit.link))
         if html is not None:
             front = _frontmatter(decoded.text, page)
             return {"form": "markdown", "exact": decoded.exact, "renderable": True, "html": html, **front}

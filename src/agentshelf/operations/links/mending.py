@@ -1,0 +1,249 @@
+"""What a move does to links, and the text that would make each one lead where it did before."""
+
+import asyncio
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from agentshelf import paths
+from agentshelf.access.draft import Draft
+from agentshelf.access.place import Place
+from agentshelf.access.view import View
+from agentshelf.errors import ShelfError
+from agentshelf.operations.links import lookup, mentions
+from agentshelf.operations.links.resolver import Reference, Resolver, Target, mount_prefix
+from agentshelf.storage.trees.tree import File
+from agentshelf.text import encoding, links, prose
+from agentshelf.text.links import Link
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A move of the file or folder `source` to `destination`. `files` are the files as they were before it."""
+
+    source: Place
+    destination: Place
+    is_folder: bool
+    files: Sequence[File]
+
+    def new_path(self, path: str) -> str:
+        """Where a file or folder is after the move."""
+        if not f"{paths.fold(path)}/".startswith(f"{self.source.key}/"):
+            return path
+        return "/".join([self.destination.path, *path.split("/")[self.source.path.count("/") + 1 :]])
+
+    @property
+    def folders(self) -> set[str]:
+        """The folders that move."""
+        every = {folder for file in self.files for folder in paths.parents(file.path)}
+        return {folder for folder in every if self.new_path(folder) != folder}
+
+
+@dataclass(slots=True)
+class LinkReport:
+    """The files whose links a move has to do with, by their paths after it.
+
+    Attributes:
+        mended: Their links were rewritten.
+        broken: Their links no longer lead where they did.
+        intact: They link to what has moved, by names that still find it.
+        mentioning: They have the old path in some other way than as a link.
+    """
+
+    mended: list[str] = field(default_factory=list)
+    broken: list[str] = field(default_factory=list)
+    intact: list[str] = field(default_factory=list)
+    mentioning: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class _Repair:
+    """A note whose links a move breaks. `data` has those mended that can be, and `is_whole` says that all are."""
+
+    note: File
+    data: bytes
+    is_whole: bool
+
+
+async def report_on(view: View, move: Move) -> LinkReport:
+    """What a move that has been made did to links."""
+    repairs, report = await _repairs(view, move, use_index=True)
+    report.broken = sorted(move.new_path(repair.note.path) for repair in repairs)
+    return report
+
+
+async def mend(draft: Draft, move: Move) -> tuple[dict[str, bytes], LinkReport]:
+    """Put in a draft the notes that stay, with their links mended. Returns the new bytes of those that move."""
+    # The index is not asked while others wait for this change, as it may itself have to wait.
+    repairs, report = await _repairs(draft.view, move, use_index=False)
+    moving = {}
+    for repair in sorted(repairs, key=lambda repair: move.new_path(repair.note.path)):
+        path = repair.note.path
+        is_written = repair.data != repair.note.data and len(repair.data) <= draft.view.store.limits.file_bytes
+        if is_written and move.new_path(path) != path:
+            moving[path] = repair.data
+        elif is_written:
+            is_written = await _write(draft, repair)
+        if is_written:
+            report.mended.append(move.new_path(path))
+        if not (is_written and repair.is_whole):
+            report.broken.append(move.new_path(path))
+    return moving, report
+
+
+async def _write(draft: Draft, repair: _Repair) -> bool:
+    """Put a mended note in the draft, if it may be written. Says whether it may."""
+    try:
+        place = await draft.view.place(repair.note.path, "change")
+    except ShelfError as error:
+        if error.code in ("storage", "busy"):
+            raise
+        return False
+    if place.mount.folder:
+        host_path = draft.view.folder(place.mount).root.host_path(place.real)
+        # Through a symbolic link, the same text stands in two folders, and cannot be right for both.
+        if place.real != place.inner or not await asyncio.to_thread(os.access, host_path, os.W_OK):
+            return False
+    draft.put(place, repair.note, repair.data, "edit")
+    return True
+
+
+async def _repairs(view: View, move: Move, *, use_index: bool) -> tuple[list[_Repair], LinkReport]:
+    """The notes that need mending. `view` may be of the time before the move or after it."""
+    old_paths = [file.path for file in move.files]
+    new_paths = [move.new_path(path) for path in old_paths]
+    # The new names too, as a file that comes may draw another's links to itself.
+    named = [*old_paths, *new_paths, *move.folders]
+    mentioned = f"{move.source.inner}/" if move.is_folder else move.source.inner
+    found = await mentions.find(view, named, mentioned, use_index=use_index)
+    moved_keys = set(map(paths.fold, old_paths + new_paths))
+    places = [view.access.place(path, "read") for path in found.may_link if paths.fold(path) not in moved_keys]
+    notes = [
+        *filter(None, await view.read_unchecked(places)),
+        *(file for file in move.files if prose.is_note(file.path)),
+    ]
+    links_of = await asyncio.to_thread(_links_at_stake, notes, move, set(map(mentions.short_name, named)))
+    references = {_reference(note.path, link) for note, at_stake in links_of.items() for link in at_stake}
+    mender = _Mender(move, await _resolver_before(view, move, references))
+    report = LinkReport(notes=found.passed_over.notes())
+    if move.source.key != move.destination.key:
+        report.mentioning = [move.new_path(path) for path in found.in_words]
+    repairs = []
+    for note, at_stake in links_of.items():
+        repair = mender.repair(note, at_stake)
+        if repair:
+            repairs.append(repair)
+        elif mender.links_to_what_moves(note, at_stake):
+            report.intact.append(note.path)
+    return repairs, report
+
+
+def _links_at_stake(notes: Sequence[File], move: Move, short_names: set[str]) -> dict[File, list[Link]]:
+    """All the links of a note that moves, and of the others those that end in one of the names."""
+    links_of = {}
+    for note in notes:
+        decoded = encoding.decode(note.data)
+        found = links.links_in(decoded.text) if decoded and links.lookalikes_in(decoded.text) else []
+        if move.new_path(note.path) == note.path:
+            found = [link for link in found if mentions.short_name(link.name) in short_names]
+        links_of[note] = found
+    return links_of
+
+
+async def _resolver_before(view: View, move: Move, references: set[Reference]) -> Resolver:
+    """A resolver for the time before the move, with every file that these links may mean then or after it."""
+    old_paths = [file.path for file in move.files]
+    new_keys = {paths.fold(move.new_path(path)) for path in old_paths}
+    found = Resolver(old_paths, move.folders)
+    if references:
+        names = lookup.file_names_of(references) | set(map(posixpath.basename, new_keys))
+        await lookup.add_files_called(view, found, names)
+        await lookup.add_direct_targets(view, found, references)
+    others = [path for key, path in found.files.items() if key not in new_keys]
+    return Resolver([*others, *old_paths], found.folders.values())
+
+
+def _reference(source: str, link: Link) -> Reference:
+    return Reference(source, link.name, is_wiki=link.syntax == "wiki")
+
+
+class _Mender:
+    """Compares what links lead to before a move and after it."""
+
+    def __init__(self, move: Move, before: Resolver) -> None:
+        self._move = move
+        self._target_before = cache(before.resolve)
+        self._after = Resolver(map(move.new_path, before.files.values()), map(move.new_path, before.folders.values()))
+
+    def links_to_what_moves(self, note: File, at_stake: Sequence[Link]) -> bool:
+        """Whether a note that stays links to something that does not."""
+        if self._move.new_path(note.path) != note.path:
+            return False
+        targets = [self._target_before(_reference(note.path, link)) for link in at_stake]
+        return any(target and self._move.new_path(target.path) != target.path for target in targets)
+
+    def repair(self, note: File, at_stake: Sequence[Link]) -> _Repair | None:
+        """None if the move breaks none of these links."""
+        spellings, is_whole = [], True
+        for link in at_stake:
+            name = self._new_name(_reference(note.path, link))
+            if name == link.name:
+                continue
+            spelling = links.spell(link, name) if name else None
+            if spelling:
+                spellings.append((link, spelling))
+            else:
+                is_whole = False
+        if is_whole and not spellings:
+            return None
+        decoded = encoding.decode(note.data)
+        if decoded is None or not decoded.exact:
+            return _Repair(note, note.data, is_whole=False)
+        return _Repair(note, decoded.encode(links.replaced(decoded.text, spellings)), is_whole)
+
+    def _new_name(self, reference: Reference) -> str | None:
+        """What a link has to say after the move, which may be what it says now. None if nothing would do."""
+        old = self._target_before(reference)
+        if old is None:
+            return reference.name
+        wanted = old._replace(path=self._move.new_path(old.path))
+        moved = reference._replace(source=self._move.new_path(reference.source))
+        now = self._after.resolve(moved)
+        # Here a link finds a name in any letter case, but other programs are stricter.
+        is_respelt = old.path != wanted.path and paths.fold(old.path) == paths.fold(wanted.path)
+        if now and now.path == wanted.path and not is_respelt and old.style in (now.style, "short"):
+            return reference.name
+        for name in self._names_for(moved, wanted):
+            found = self._after.resolve(moved._replace(name=name))
+            if found and found.path == wanted.path:
+                return name
+        return None
+
+    def _names_for(self, reference: Reference, target: Target) -> Iterator[str]:
+        """Names for a target, from the one most like the link's own style to the one that is surest."""
+        full_paths = [target.path]
+        if target.ending and target.path.lower().endswith(target.ending):
+            full_paths.insert(0, target.path[: -len(target.ending)])
+        mount = mount_prefix(reference.source)
+        is_in_own_mount = mount_prefix(target.path) == mount
+        slash = "/" if reference.name.endswith("/") else ""
+        for path in full_paths:
+            if target.style == "short" and self._is_only_one_called(posixpath.basename(target.path), target.path):
+                yield posixpath.basename(path)
+            if target.style in ("short", "full"):
+                yield path.removeprefix(mount) if is_in_own_mount else path
+            if target.style == "rooted" and is_in_own_mount:
+                yield f"/{path.removeprefix(mount)}{slash}"
+            relative = posixpath.relpath(f"/{path}", f"/{posixpath.dirname(reference.source)}")
+            needs_dot = reference.is_wiki or reference.name.startswith("./")
+            if needs_dot and relative.partition("/")[0] not in (".", ".."):
+                relative = f"./{relative}"
+            yield relative + slash
+
+    def _is_only_one_called(self, name: str, path: str) -> bool:
+        """Whether no other file in the mount of `path` has its last name."""
+        mount = paths.fold(mount_prefix(path))
+        return len([key for key in self._after.ending_in(paths.fold(name)) if mount_prefix(key) == mount]) == 1

@@ -1,0 +1,100 @@
+"""Finding the files that may link to some names, or that mention a path, in one pass over the workspace."""
+
+import asyncio
+import posixpath
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+import re2
+
+from agentshelf import paths
+from agentshelf.access.view import PassedOver, View
+from agentshelf.globs import EVERYTHING
+from agentshelf.search.scan import Pattern, searchable
+from agentshelf.storage.trees.tree import Content
+from agentshelf.text import links, prose
+
+# With more names than this, the expression for them costs more than it saves.
+_MOST_NAMES = 100
+_ANY_LINK = r"\]|href|src"
+_EDGE = r"[^\pL\pN_-]"
+
+
+@dataclass(slots=True)
+class Mentions:
+    """The paths of the files that were found.
+
+    Attributes:
+        may_link: The notes with something like a link to one of the names. It may be in code, or mean a namesake.
+        in_words: The files that have the path in some other way than as a link.
+    """
+
+    may_link: list[str] = field(default_factory=list)
+    in_words: list[str] = field(default_factory=list)
+    passed_over: PassedOver = field(default_factory=PassedOver)
+
+
+def short_name(path: str) -> str:
+    """The least by which a link can name a file or folder, folded: its last name, without `.md`."""
+    return paths.fold(posixpath.basename(path.rstrip("/"))).removesuffix(".md")
+
+
+async def find(view: View, named: Collection[str], mentioned: str, *, use_index: bool) -> Mentions:
+    """Look for links with the last names of the paths `named`, and for the path `mentioned`.
+
+    A folder's path is `mentioned` with a `/` at its end.
+    """
+    short_names = set(map(short_name, named))
+    mention = Pattern(_mention_of(mentioned), ignore_case=True)
+    either = Pattern(f"{_mention_of(mentioned)}|{_link_to_any(named)}", ignore_case=True)
+    found = Mentions()
+
+    def look_through(files: list[Content]) -> None:
+        texts = [searchable(file.data) or b"" for file in files]
+        for index in either.candidates(texts):
+            path, text = files[index].path, texts[index].decode()
+            lookalikes = links.lookalikes_in(text) if prose.is_note(path) else []
+            if any(short_name(link.name) in short_names for link in lookalikes):
+                found.may_link.append(path)
+            words = links.replaced(text, [(link, "") for link in lookalikes])
+            if next(mention.matching_lines(words.encode()), None):
+                found.in_words.append(path)
+
+    async for files in view.walk(EVERYTHING, either.required_literals if use_index else None, found.passed_over):
+        await asyncio.to_thread(look_through, files)
+    return found
+
+
+def _mention_of(path: str) -> str:
+    """An expression that finds a path where it is not just a part of a longer name."""
+    spelt: str = re2.escape(path).replace("\\ ", "(?: |%20)")
+    if path.endswith("/"):
+        return f"(?:^|{_EDGE}){spelt}"
+    return f"(?:^|{_EDGE}){spelt}(?:$|{_EDGE})"
+
+
+def _link_to_any(named: Collection[str]) -> str:
+    """An expression that finds every link with the last name of one of these paths, and some other text."""
+    names = {unicodedata.normalize("NFC", posixpath.basename(path)) for path in named}
+    if len(names) > _MOST_NAMES:
+        return _ANY_LINK
+    stems = [name[:-3] if name.lower().endswith(".md") else name for name in sorted(names)]
+    choices = "|".join("".join(map(_spellings, stem)) for stem in stems)
+    return rf"""(?:^|[\s\[(</"':])(?:{choices})(?:\.md)?\s*(?:$|[\]|#?()>"'/\\])"""
+
+
+def _spellings(character: str) -> str:
+    """An expression for the ways in which a link may write a character."""
+    if character.isascii() and character.isalnum():
+        return character
+    cases = {character, character.lower(), character.upper()}
+    forms = cases | {unicodedata.normalize("NFD", each) for each in cases}
+    forms |= {quote(form) for form in forms}
+    if character.isascii():
+        forms |= {f"\\{character}", f"%{ord(character):X}"}
+    if character.isspace():
+        forms |= {" ", "%20", "\u00a0", "\u202f"}
+    forms |= {"&": {"&amp;"}, "'": {"''"}}.get(character, set())
+    return f"(?:{'|'.join(map(re2.escape, sorted(forms)))})"

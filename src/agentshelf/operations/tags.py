@@ -1,0 +1,38 @@
+"""Keeping a listing or a recall to the notes that have a tag."""
+
+import asyncio
+
+from agentshelf import paths
+from agentshelf.access.view import PassedOver, View
+from agentshelf.errors import ShelfError
+from agentshelf.globs import Glob
+from agentshelf.operations.checks import check_text
+from agentshelf.search.literals import required_literals
+from agentshelf.search.scan import searchable
+from agentshelf.storage.trees.tree import Content
+from agentshelf.text import prose, tags
+from agentshelf.text.display import clip
+
+TAG_LENGTH = 200
+
+
+async def with_tag(view: View, glob: Glob, tag: str) -> tuple[Glob, list[str]]:
+    """The part of a glob that is notes with this tag, or with one that is nested in it. Also notes on that."""
+    check_text(tag=tag)
+    wanted = tags.folded(tag)
+    if not wanted or len(wanted) > TAG_LENGTH:
+        message = f"tag must be one tag of up to {TAG_LENGTH} characters, such as garden or garden/beds."
+        raise ShelfError("bad_argument", message)
+
+    def tagged(files: list[Content]) -> list[str]:
+        return [path for path, data in files if tags.has_tag((searchable(data) or b"").decode(), wanted)]
+
+    notes = Glob(glob.prefix, lambda key: prose.is_note(key) and glob.matches(key))
+    # Other letters can be written in several ways, which the index tells apart.
+    required = required_literals(wanted, literal=True, ignore_case=True) if tag.isascii() else None
+    keys: set[str] = set()
+    passed_over = PassedOver()
+    async for files in view.walk(notes, required, passed_over):
+        keys.update(map(paths.fold, await asyncio.to_thread(tagged, files)))
+    remarks = [] if keys else [f"No note that was looked at has the tag {clip(wanted)}."]
+    return Glob(glob.prefix, keys.__contains__, glob.needle), remarks + passed_over.notes()

@@ -1,0 +1,173 @@
+"""The links in a Markdown note: where each names a file, and how it would name another in the same style."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+from urllib.parse import quote, unquote
+
+from agentshelf.text import prose
+
+WIKI = re.compile(r"(?P<embed>!?)\[\[(?P<target>[^\[\]\r\n|]{1,1100}?)(?:\\?\|(?P<label>[^\[\]\r\n]{0,1100}))?\]\]")
+"""`[[target|label]]`, or with `!` an embed. In a table the bar has a backslash before it."""
+
+ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
+"""The start of an address that leads out of the workspace."""
+
+_PLAIN = r"(?:[^\s()\\]|\\\S)"
+_DESTINATION = rf"<(?P<angled>[^<>\r\n]++)>|(?P<bare>(?!<)(?:{_PLAIN}|\((?:{_PLAIN}|\({_PLAIN}*+\))*+\)){{1,4000}}+)"
+_TITLE = r""""(?:[^"\\]|\\.){0,2000}+"|'(?:[^'\\]|\\.){0,2000}+'|\((?:[^()\\]|\\.){0,2000}+\)"""
+# A link may go on in the next line, after the marks of a quote.
+_GAP = r"[ \t]*+(?:\r?\n[ \t>]*+)?"
+_AFTER_LABEL = re.compile(rf"\({_GAP}(?:{_DESTINATION}){_GAP}(?:(?:{_TITLE}){_GAP})?\)")
+_BRACKET = re.compile(r"[\[\]]|\n[ \t\r]*+(?=\n)")
+_DEFINITION = re.compile(
+    rf"^[ \t>]*+(?:(?:[-*+]|\d++[.)])[ \t]++)?\[(?!\^)[^\[\]]{{1,999}}+\]:{_GAP}(?:{_DESTINATION})"
+    rf"(?:[ \t]++(?:{_TITLE}))?[ \t\r]*+$",
+    re.MULTILINE,
+)
+_HTML = re.compile(
+    r"""<(?:a|img|video|audio|source)\b[^<>]{0,2000}?\s(?:href|src)\s*=\s*["'](?P<address>[^"'<>\r\n]++)["']""",
+    re.IGNORECASE,
+)
+_ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])|&#?\w{1,30};")
+_UP_TO_HEADING = re.compile(r"(?:&#\w+;|[^#?])*")
+_ENCODED_BEYOND_ASCII = re.compile("%[89a-f][0-9a-f]", re.IGNORECASE)
+_NOT_IN_WIKI = re.compile(r"[\[\]|#]|^\s|\s$")
+
+Syntax = Literal["wiki", "bare", "angled", "html"]
+"""`[[name]]`, `[text](name)`, `[text](<name>)`, or an attribute such as `src="name"`."""
+
+
+class Link(NamedTuple):
+    """The part of a link that names a file or folder, without any heading or label.
+
+    Attributes:
+        start: Where that part starts in the note.
+        written: That part as the note has it.
+        name: The same, with escapes such as `%20` undone.
+        quote_mark: The quote that opens the frontmatter value which it stands in, if any.
+    """
+
+    start: int
+    written: str
+    name: str
+    syntax: Syntax
+    quote_mark: str = ""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.written)
+
+
+def links_in(text: str) -> list[Link]:
+    """The links to files, in order. Nothing in code is a link."""
+    return _links(text, prose.without_code(text))
+
+
+def lookalikes_in(text: str) -> list[Link]:
+    """All that looks like a link to a file, also in code. This is much quicker than `links_in`."""
+    return _links(text, text)
+
+
+def name_in(address: str) -> str:
+    """The path in a Markdown link's address, such as `a b.md` in `a%20b.md#top`."""
+    return unquote(re.split("[?#]", address)[0])
+
+
+def spell(link: Link, name: str) -> str | None:
+    """What to write in place of `link.written` so that it says `name`, or None if its syntax cannot."""
+    if link.syntax == "wiki":
+        if _NOT_IN_WIKI.search(name) or (link.quote_mark == '"' and '"' in name):
+            return None
+        return name.replace("'", "''") if link.quote_mark == "'" else name
+    # The folders and names that stay keep their spelling.
+    known = {_composed(_decoded(part)): part for part in link.written.split("/")}
+    written = "/".join(known.get(_composed(part)) or _encoded(part, link) for part in name.split("/"))
+    return f"./{written}" if ELSEWHERE.match(written) else written
+
+
+def replaced(text: str, spellings: Sequence[tuple[Link, str]]) -> str:
+    """The text with other spellings in place of some of its links, which are given in order."""
+    parts, done = [], 0
+    for link, spelling in spellings:
+        if link.start >= done:
+            parts += [text[done : link.start], spelling]
+            done = link.end
+    return "".join(parts) + text[done:]
+
+
+def _links(text: str, visible: str) -> list[Link]:
+    """The links of `text` that `visible`, which has the same length, shows."""
+    found = [*_wiki_links(text, visible)]
+    for start, end, syntax in _addresses(visible):
+        address = text[start:end]
+        path = _UP_TO_HEADING.match(address)
+        if path and path[0] and not ELSEWHERE.match(address):
+            found.append(Link(start, path[0], _decoded(path[0]), syntax))
+    return sorted(link for link in found if prose.HIDDEN not in visible[link.start : link.end])
+
+
+def _wiki_links(text: str, visible: str) -> Iterator[Link]:
+    if "[[" not in visible:
+        return
+    body_start = prose.body_start(text)
+    for found in WIKI.finditer(visible):
+        start, end = found.span("target")
+        padded = text[start:end].partition("#")[0]
+        written = name = padded.strip()
+        quote_mark = ""
+        if start < body_start and text[found.start() - 1] in "'\"":
+            quote_mark = text[found.start() - 1]
+        if quote_mark == "'":
+            name = written.replace("''", "'")
+        if written:
+            yield Link(start + padded.index(written), written, name, "wiki", quote_mark)
+
+
+def _addresses(visible: str) -> Iterator[tuple[int, int, Syntax]]:
+    """Where the address of each Markdown or HTML link stands."""
+    destinations = [*_inline_destinations(visible)] if "](" in visible else []
+    if "]:" in visible:
+        destinations += _DEFINITION.finditer(visible)
+    for found in destinations:
+        syntax: Syntax = "bare" if found["bare"] else "angled"
+        yield *found.span(syntax), syntax
+    for found in _HTML.finditer(visible):
+        yield *found.span("address"), "html"
+
+
+def _inline_destinations(visible: str) -> Iterator[re.Match[str]]:
+    open_brackets = 0
+    for mark in _BRACKET.finditer(visible):
+        if mark[0] == "[":
+            open_brackets += 1
+        elif mark[0] != "]":
+            # The paragraph has ended.
+            open_brackets = 0
+        elif open_brackets:
+            open_brackets -= 1
+            destination = _AFTER_LABEL.match(visible, mark.end())
+            if destination:
+                yield destination
+
+
+def _decoded(written: str) -> str:
+    return unquote(_ESCAPED.sub(lambda found: found[1] or html.unescape(found[0]), written))
+
+
+def _encoded(name: str, link: Link) -> str:
+    """One folder's or file's name in an address. Only what has to be is encoded, unless the link did more."""
+    unsafe = r"""[%#?<>"`|\[\]]|&(?=#?\w+;)"""
+    if link.syntax != "angled":
+        unsafe += r"|[\s()]"
+    if link.syntax == "html":
+        unsafe += "|'"
+    if _ENCODED_BEYOND_ASCII.search(link.written):
+        unsafe += r"|[^\x00-\x7f]"
+    return re.sub(unsafe, lambda found: quote(found[0]), name)
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
