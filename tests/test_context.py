@@ -52,11 +52,19 @@ Roof next.
 
 Not written yet: ABOUT.md.
 
+## Notes
+- shared/team/a/b.md
+- ideas.md
+
 ## Latest changes
 - Change 4, <time>, user: create shared/team/a/b.md
 - Change 3, <time>, user: create ideas.md
 - Change 2, <time>, user: create projects/shed/now.md
 - Change 1, <time>, user: create MEMORY.md
+
+## Projects
+To see one, give its name to get_context as project.
+- shed
 
 ## At the top
 - ideas.md
@@ -129,11 +137,7 @@ Today is <date>.
 - fact 2, told at some length
 - fact 3, told at some length
 - fact 4, told at some length
-- fact 5, told at some length
-- fact 6, told at some length
-[Lines 7-94 are left out for lack of room. Read this file, and rewrite it shorter.]
-- fact 95, told at some length
-- fact 96, told at some length
+[Lines 5-96 are left out for lack of room. Read this file, and rewrite it shorter.]
 - fact 97, told at some length
 - fact 98, told at some length
 - fact 99, told at some length
@@ -143,6 +147,9 @@ Today is <date>.
 <file path="ABOUT.md" version="<version>">
 I keep bees.
 </file>
+
+## Notes
+- other/long.md
 
 ## Latest changes
 - Change 4, <time>, ann: create other/long.md

@@ -26,7 +26,7 @@ async def test_the_sections_come_in_order(shelf, own):
     files = {"journal/2020-01-01.md": "j", "tasks/a.md": "", "lessons/a.md": lesson("keywords: tea", "l")}
     await shelf.put(files | {"MEMORY.md": "m"})
     headings = re.findall(r"(?m)^(?:<file|## \w+)", await on(await shelf.agent(), "tea"))
-    assert headings == ["<file", "## Journal", "## Open", "## Lessons", "## Latest", "## Output", "## At"]
+    assert headings == ["<file", "## Journal", "## Open", "## Latest", "## Output", "## At", "## Lessons"]
 
 
 async def test_the_journal_shows_the_two_latest_days_that_may_be_read(shelf, own):
@@ -160,7 +160,7 @@ async def test_the_latest_changes_reach_past_a_big_one_and_past_the_agents_own(s
         await ann.write(f"{n}.md")
     rows = re.findall(r"- Change (\d+), .*Z, (\w+): (.*)", await ann.context())
     assert [int(row[0]) for row in rows] == [6, 5, 4, 3, 2, 1, 9, 8, 7]
-    assert rows[-1][1:] == ("ann", "move e/0.md, e/1.md, e/2.md, …")
+    assert rows[-1][1:] == ("ann", "move e/0.md, e/1.md, e/2.md and 2 more")
     for n in range(2, 9):
         await ann.write(f"{n}.md")
     assert re.findall(r"- Change (\d+)", await ann.context()) == [*"654321", "16", "15", "14"]

@@ -4,11 +4,13 @@ import time
 from functools import partial
 from typing import NamedTuple
 
+from agentshelf import paths
 from agentshelf.access import recent
 from agentshelf.access.meaning import Meaning, add_meaning
 from agentshelf.access.place import Place
 from agentshelf.access.starters import MOST_STARTER_PASSAGES, starters_last
 from agentshelf.access.view import PassedOver, View
+from agentshelf.config import projects
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
@@ -24,6 +26,9 @@ INDEXING_SECONDS = 20.0
 """How long a recall waits for files to be indexed. Clients give up on a call after a minute or so."""
 
 _WORD_HITS_TO_WEIGH = 40
+# Enough to decide between like notes, and too little to put a poor match above a good one.
+_IN_THIS_PROJECT = 1.3
+_IN_ANOTHER_PROJECT = 0.8
 _TRIES = 6
 _FAILURES_OF_A_SOUND_DISK = 2
 
@@ -34,11 +39,18 @@ class Recalled(NamedTuple):
 
 
 async def best_passages(
-    view: View, glob: Glob, since: ChangeOrTime, query: Query, text: str, limit: int, passed_over: PassedOver
+    view: View,
+    glob: Glob,
+    since: ChangeOrTime,
+    query: Query,
+    text: str,
+    limit: int,
+    passed_over: PassedOver,
+    seconds: float | None = None,
 ) -> tuple[list[Recalled], bool, Meaning]:
     """The best passages, best first, whether every file had been indexed in time, and what meaning gave.
 
-    `query` holds the terms of the question `text`.
+    `query` holds the terms of the question `text`. `seconds` is how long to wait for indexing, if not the usual time.
     """
     embedder = view.indexer.embedder
     if not embedder.is_background:
@@ -47,12 +59,13 @@ async def best_passages(
     has_model = not embedder.loader.obstacle()
     wanted = max(limit, _WORD_HITS_TO_WEIGH) if has_model else limit
     meaning, vectors_deadline = Meaning(), None
-    index, deadline = view.indexer.index, time.monotonic() + INDEXING_SECONDS
+    index, deadline = view.indexer.index, time.monotonic() + (seconds or INDEXING_SECONDS)
+    favour = partial(_favour, paths.fold(view.access.project)) if view.access.project else None
     failures = 0
     for tries_left in reversed(range(_TRIES)):
         try:
             mounts, complete = await _index_mounts(view, glob, since, deadline, passed_over)
-            ranking = partial(rank, limit=wanted + MOST_STARTER_PASSAGES * len(mounts))
+            ranking = partial(rank, limit=wanted + MOST_STARTER_PASSAGES * len(mounts), favour=favour)
             hits = await index.best_passages(list(mounts), query, ranking) if mounts else []
         except NoIndexError:
             # An index that is damaged, stale or lost is mended by the next try. What keeps failing is the disk.
@@ -63,6 +76,9 @@ async def best_passages(
         if has_model:
             vectors_deadline = vectors_deadline or time.monotonic() + question.WAIT_SECONDS
             hits, meaning = await add_meaning(view, list(mounts), text, hits, vectors_deadline)
+        if favour:
+            hits = [hit._replace(score=hit.score * favour(hit.file.name)) for hit in hits]
+            hits.sort(key=lambda hit: hit.score, reverse=True)
         hits = (await starters_last(view, hits))[:limit]
         files = await view.read_unchecked([Place(mounts[hit.scope], hit.file.name) for hit in hits])
         found = [
@@ -75,6 +91,14 @@ async def best_passages(
             return found, complete, meaning
     message = "The index for recall cannot be built. It needs SQLite 3.34 or later, with FTS5. Search for text instead."
     raise ShelfError("storage", message)
+
+
+def _favour(project: str, name: str) -> float:
+    """The factor of a file's score, for a caller who is in the project with this folded name."""
+    its_project = projects.of_path(name)
+    if its_project is None:
+        return 1
+    return _IN_THIS_PROJECT if paths.fold(its_project) == project else _IN_ANOTHER_PROJECT
 
 
 async def _index_mounts(

@@ -155,6 +155,14 @@ class Past:
             if keep(revision.key):
                 yield self._masked(revision)
 
+    async def count_files(self, selection: Selection) -> int:
+        """How many revisions there are, without baselines. A move counts once."""
+        count = 0
+        for mount, _, keep in self._view.reach(EVERYTHING):
+            rows = await history.keys_changed(self._view.reader, mount.tree, selection)
+            count += sum(1 for key, moved_to in rows if keep(key) and not (moved_to and keep(paths.fold(moved_to))))
+        return count
+
     async def at_or_under(self, places: Sequence[Place], selection: Selection) -> AsyncIterator[Revision]:
         """The revisions of whatever files and folders these places have been, newest first."""
         reader = self._view.reader

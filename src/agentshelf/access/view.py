@@ -32,7 +32,7 @@ from agentshelf.storage.trees.folder.changes import record_outside_changes
 from agentshelf.storage.trees.folder.root import Root
 from agentshelf.storage.trees.folder.tree import FolderTree
 from agentshelf.storage.trees.stored import StoredTree
-from agentshelf.storage.trees.tree import Content, File, Keep, Tree
+from agentshelf.storage.trees.tree import Content, File, Keep, Name, Tree
 from agentshelf.text.display import clip, one_line, series
 
 T = TypeVar("T")
@@ -159,8 +159,12 @@ class View:
                     found += _in_mount(mount, await self._tree(mount, passed_over).children(inner, keep, limit))
         return sorted(found, key=lambda entry: paths.fold(entry.path))[:limit]
 
+    async def names(self, mount: Mount, most_on_disk: int) -> list[Name]:
+        """Every readable file of a mount, in key order. Its keys and paths start at the top of that mount."""
+        return await self._tree(mount).names(self._key_test(paths.fold(mount.prefix), EVERYTHING), most_on_disk)
+
     async def last_names(self, folder: str) -> AsyncIterator[str]:
-        """The folded names directly in a folder of the own tree, readable or not, last first. Only for deciding."""
+        """The folded names directly in a folder, readable or not, last first. Only for deciding."""
         place = await self.place(folder, None)
         async for name in self._tree(place.mount).last_names(place.real):
             yield name

@@ -1,38 +1,61 @@
 """The context block: what an agent is told at the start of a conversation.
 
-Nothing in it depends on the time of day, so that it stays the same until a file changes and prompt caches hold.
+Nothing in it depends on the time of day, and what depends on the topic comes last. So its start stays the same until a
+file changes, and prompt caches hold.
 """
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import TypeVar
 
 from agentshelf import paths
-from agentshelf.access.rights import SHARED_PREFIX, Access
+from agentshelf.access.rights import Access
 from agentshelf.access.view import View
-from agentshelf.config.settings import MOST_CONTEXT_BYTES, Mount
-from agentshelf.context import budget, changes, command, files, gptme, journal, lessons, tasks
-from agentshelf.context.budget import Part
-from agentshelf.context.parts import Rows, Sentence
-from agentshelf.errors import MissingFolderError, ShelfError
-from agentshelf.text.display import byte_length, clip, one_line, series
+from agentshelf.config.settings import MOST_CONTEXT_BYTES
+from agentshelf.context import (
+    budget,
+    changes,
+    command,
+    files,
+    gptme,
+    inventory,
+    journal,
+    lessons,
+    mounts,
+    open_tasks,
+    project,
+    tasks,
+)
+from agentshelf.context.budget import Amount, Part, Shown
+from agentshelf.context.inventory import Inventory
+from agentshelf.context.journal import Journal
+from agentshelf.context.notes import Notes
+from agentshelf.context.parts import FilePart, Heading, Sentence
+from agentshelf.errors import ShelfError
+from agentshelf.text.display import byte_length, clip, series
 
 T = TypeVar("T")
 
-_TOP_NAMES = 100
-_MOUNT_NAMES = 20
 _NOTES_AFTER_WRITE = 5
+# Parts of the budget: the most that two lists may take, and what is kept free for passages.
+_FOR_NOTES = 1 / 4
+_FOR_PROJECTS = 1 / 10
+_FOR_PASSAGES = 1 / 10
 
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """The bytes that a section got, and those that it would take whole. A file's section is named by its path."""
+    """The bytes that a section got, and those that it would take whole. A file's section is named by its path.
+
+    `left_out` counts what is not shown, for lack of room or because a list has a limit, such as 48 tasks and 12 lines.
+    """
 
     name: str
     used: int
     wanted: int
     is_file: bool = False
+    left_out: tuple[Amount, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,23 +63,40 @@ class Block:
     """The text of the context block, and an account of what went into it.
 
     `whole` holds the keys of the context files that are in the text with nothing left out.
-    `overflow` is whether globs match more files than were read, which then have no share.
+    `overflow` is how many more files globs match than were read. They have no share.
     """
 
     text: str
     whole: frozenset[str]
     shares: tuple[Share, ...]
-    overflow: bool
+    overflow: int
 
 
-async def build(view: View, max_bytes: int | None = None, topic: str | None = None) -> Block:
-    """The block, with the lessons that match `topic` and the output of the config's command."""
-    return await _assemble(view, max_bytes, topic, await command.parts(view.access.agent.context.command))
+@dataclass(frozen=True, slots=True)
+class _Section:
+    name: str
+    parts: Sequence[Part]
+    is_file: bool = False
+
+    def share(self, shown: Mapping[Part, Shown]) -> Share:
+        used = sum(byte_length(shown[part].text) for part in self.parts)
+        left_out = budget.totals(shown[part].left_out for part in self.parts)
+        return Share(self.name, used, sum(part.size for part in self.parts), self.is_file, left_out)
+
+
+async def build(view: View, max_bytes: int | None = None, topic: str | None = None, *, once: bool = False) -> Block:
+    """The block, with the lessons and passages that match `topic` and the output of the config's command.
+
+    `once` says that the conversation will not ask again with another topic, so no room need be kept for one.
+    """
+    output = await command.parts(view.access.agent.context.command)
+    names = await inventory.take(view)
+    return await _assemble(view, budget_of(view, max_bytes), names, output, topic, keep_room=bool(topic) or not once)
 
 
 async def without_command(view: View) -> Block:
     """The block for a watcher, which looks twice a second and must not start a program each time."""
-    return await _assemble(view, None, None, [])
+    return await _assemble(view, budget_of(view), await inventory.take(view), [])
 
 
 async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
@@ -70,13 +110,11 @@ async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
     elif key == gptme.NAME:
         notes += (await gptme.read(view)).notes
     del notes[_NOTES_AFTER_WRITE:]
-    if await files.is_among(view, path):
-        block = await _assemble(view, None, None, command.latest_parts(view.access.agent.context.command))
-        if key not in block.whole:
-            note = "This file is over its share of the context block, which no longer shows all of it."
-            if files.is_rewritable(view, path):
-                note += " Make it shorter."
-            notes.append(note)
+    if await files.is_among(view, path) and not await _shows_whole(view, key):
+        note = "This file is over its share of the context block, which no longer shows all of it."
+        if files.is_rewritable(view, path):
+            note += " Make it shorter."
+        notes.append(note)
     return tuple(notes)
 
 
@@ -86,55 +124,111 @@ def budget_of(view: View, max_bytes: int | None = None) -> int:
 
 
 async def unless_missing(view: View, section: Awaitable[T], empty: T) -> T:
-    """Await a section, or give `empty` if the agent's own tree is a real folder that cannot be reached.
+    """Await a section, or give `empty` if it needs a real folder that cannot be reached.
 
-    The block's list of names at the top says why.
+    The block's list of mounts says why.
     """
     try:
         return await section
     except ShelfError as error:
-        if error.code in ("storage", "busy") or not view.access.agent.own.folder:
+        if error.code in ("storage", "busy") or not any(mount.folder for mount in view.access.agent.mounts):
             raise
         return empty
 
 
-async def _assemble(view: View, max_bytes: int | None, topic: str | None, command_output: Sequence[Part]) -> Block:
-    max_bytes = budget_of(view, max_bytes)
-    today = datetime.now(view.access.agent.timezone).date()
+async def _shows_whole(view: View, key: str) -> bool:
+    """Whether the block has all of a context file.
+
+    A write should not wait for an inventory. What is made from one takes under half of the budget, so a file that is
+    whole in the other half needs none.
+    """
+    output, max_bytes = command.latest_parts(view.access.agent.context.command), budget_of(view)
+    if key in (await _assemble(view, max_bytes // 2, Inventory(), output)).whole:
+        return True
+    return key in (await _assemble(view, max_bytes, await inventory.take(view), output)).whole
+
+
+async def _assemble(
+    view: View,
+    max_bytes: int,
+    names: Inventory,
+    command_output: Sequence[Part],
+    topic: str | None = None,
+    *,
+    keep_room: bool = True,
+) -> Block:
+    access = view.access
+    now = datetime.now(access.agent.timezone).astimezone(access.agent.timezone)
     found = await files.gather(view, max_bytes)
-    sections: dict[str, Sequence[Part]] = {
-        "Notes on files": _notes_on_files(found),
-        "Journal": await unless_missing(view, journal.parts(view, today, found.parts), []),
-        "Tasks": await unless_missing(view, tasks.parts(view), []),
-        "Lessons": lessons.parts(*await unless_missing(view, lessons.matching(view, topic), ([], []))),
-        "Latest changes": await changes.latest(view),
-        "Command output": command_output,
-        "Names and mounts": await _names(view, found),
-    }
-    parts: list[Part] = [*found.parts.values(), *(part for section in sections.values() for part in section)]
+    notes = Notes(view, found.parts, found.lesson_folders)
+    index = await notes.index(names, int(max_bytes * _FOR_NOTES))
+    tops = ["", *project.folders(access)]
+    personal, *of_project = [await unless_missing(view, journal.read(view, top), Journal(top)) for top in tops]
+    task_list, active_tasks = await unless_missing(view, open_tasks.parts(view, now, found.parts), ([], []))
+    last_journal_day = journal.last_written(view, [personal, *of_project], names)
+    sections = [
+        *(_file_section(part) for key, part in found.parts.items() if key not in found.of_project),
+        _Section("Notes on files", _notes_on_files(found)),
+        _Section("Journal", _journal(view, personal, now.date(), found, names)),
+        _Section("Project", project.introduction(access)),
+        *(_file_section(part) for key, part in found.parts.items() if key in found.of_project),
+        *(_Section(f"Journal in {each.top}", _journal(view, each, now.date(), found, names)) for each in of_project),
+        _Section("Tasks", task_list),
+        _Section("Active tasks", active_tasks),
+        _Section("Notes", index),
+        _Section("Latest changes", await changes.latest(view, last_journal_day)),
+        _Section("Command output", command_output),
+        _Section("Projects", project.others(access, names, int(max_bytes * _FOR_PROJECTS))),
+        _Section("Names and mounts", await mounts.parts(view, found.parts, names)),
+        _Section("Lessons", lessons.parts(await unless_missing(view, lessons.matching(view, topic), lessons.NONE))),
+    ]
+
+    heading = _heading(access, now.date())
+    parts = [part for section in sections for part in section.parts]
     from_globs = {part for key, part in found.parts.items() if key not in found.named}
-    heading = _heading(view.access, today)
-    text, texts = budget.compose(heading, parts, max_bytes, spare=from_globs, overflow=found.overflow)
+    overflow = files.count_unread(found, names)
+    # Room is kept whether or not there is a topic, so that passages never change what comes before them.
+    kept = int(max_bytes * _FOR_PASSAGES) if index and keep_room else 0
+    text, shown = budget.compose(heading, parts, max_bytes - kept, spare=from_globs, overflow=Amount(overflow, "file"))
+    if index and topic and topic.strip():
+        passages = await notes.passages(topic, text)
+        last_text, last_shown = budget.compose("\n", passages, max_bytes - byte_length(text))
+        text += last_text if last_text.strip() else ""
+        shown |= last_shown
+        sections.append(_Section("Passages", passages))
 
-    def share(name: str, section: Sequence[Part], *, is_file: bool = False) -> Share:
-        used = sum(byte_length(texts.get(part, "")) for part in section)
-        return Share(name, used, sum(part.size for part in section), is_file)
+    introduction = Share("Introduction", byte_length(heading), byte_length(heading))
+    shares = (introduction, *(section.share(shown) for section in sections if section.parts))
+    whole = frozenset(key for key, part in found.parts.items() if shown[part].text == part.whole)
+    return Block(text, whole, shares, overflow)
 
-    shares = (
-        Share("Introduction", byte_length(heading), byte_length(heading)),
-        *(share(part.path, [part], is_file=True) for part in found.parts.values()),
-        *(share(name, section) for name, section in sections.items() if section),
-    )
-    whole = frozenset(key for key, part in found.parts.items() if texts.get(part) == part.whole)
-    return Block(text, whole, shares, found.overflow)
+
+def _file_section(part: FilePart) -> _Section:
+    return _Section(part.path, [part], is_file=True)
 
 
 def _notes_on_files(found: files.ContextFiles) -> list[Part]:
     notes: list[Part] = []
     if found.unwritten:
-        notes.append(Sentence(f"Not written yet: {clip(series(found.unwritten), 300)}."))
+        notes.append(Sentence(f"Not written yet: {series([clip(path, 250) for path in found.unwritten], most=5)}."))
     notes += [Sentence(clip(problem, 400)) for problem in found.problems]
     return notes
+
+
+def _journal(view: View, each: Journal, today: date, found: files.ContextFiles, names: Inventory) -> list[Part]:
+    """One journal's section. Only the one that the agent should write in names today's file."""
+    current = project.own_folder(view.access)
+    if each.top != current:
+        heading = Heading(f"## Journal in {each.top}" if each.top else "## Personal journal")
+    elif current:
+        heading = each.heading("## Journal of this project", today)
+    else:
+        heading = each.heading("## Journal", today)
+    # A project's journal is named even before it is begun, or the agent would write at the top.
+    should_begin = bool(current) and each.top == current and project.may_write_in(view.access, f"{each.folder}/")
+    if not (each.days or should_begin):
+        return []
+    return [heading, *each.parts(found.parts), *each.earlier(view, names)]
 
 
 def _heading(access: Access, today: date) -> str:
@@ -150,38 +244,3 @@ def _heading(access: Access, today: date) -> str:
     else:
         use = "Look here for what you need to know."
     return f"# Your workspace\n\n{about} {use}\n\nToday is {today}.\n\n"
-
-
-async def _names(view: View, found: files.ContextFiles) -> list[Part]:
-    """For each mount, the names at its top that the block does not show already."""
-    parts: list[Part] = []
-    for mount in view.access.visible_mounts():
-        if mount.name:
-            most, shown = _MOUNT_NAMES, set()
-        else:
-            most, shown = _TOP_NAMES, {SHARED_PREFIX, *found.parts}
-        try:
-            inside = await view.children(paths.fold(mount.prefix), limit=most + len(shown) + 1)
-        except MissingFolderError:
-            parts.append(Rows(_mount_heading(view.access, mount, "not there just now"), []))
-            continue
-        rows = [entry.path.removeprefix(mount.prefix) for entry in inside if paths.fold(entry.path) not in shown]
-        if rows or mount.name or mount.folder:
-            heading = _mount_heading(view.access, mount, "" if inside else "empty")
-            parts.append(Rows(heading, rows[:most], more=len(rows) > most))
-    return parts
-
-
-def _mount_heading(access: Access, mount: Mount, state: str) -> str:
-    if not (mount.name or mount.folder):
-        return "## At the top"
-    traits = "read and write" if access.may_write_in(mount) else "read only"
-    if state:
-        traits += f", {state}"
-    lines = [f"## {mount.prefix or 'At the top'} ({traits})"]
-    description = one_line(mount.description).strip()
-    if description:
-        lines.append(description)
-    if mount.folder:
-        lines.append(f"The folder {one_line(str(mount.folder))}")
-    return "\n".join(lines)

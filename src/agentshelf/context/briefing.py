@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from agentshelf import paths
+from agentshelf.access.rights import Access
 from agentshelf.access.view import View
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES
-from agentshelf.context import block, budget, files, lessons
+from agentshelf.context import block, budget, files, lessons, project
 from agentshelf.context.budget import Part
 from agentshelf.context.parts import Sentence
+from agentshelf.text.display import byte_length, series
 
 CALL = "hook_briefing"
 """The name under which a hook asks a server. It is no tool of the model's, so it is not listed and has no prefix."""
@@ -30,11 +33,16 @@ class Briefing:
     told: list[str]
 
 
-async def brief(view: View, topic: str | None, told: Sequence[str] | None, cap: int | None) -> Briefing:
+async def brief(
+    view: View, topic: str | None, told: Sequence[str] | None, cap: int | None, named_project: str | None = None
+) -> Briefing:
     """The whole block if `told` is None, as at the start of a conversation. Else only what is not in `told`.
 
-    `cap` is the most bytes that the client takes.
+    `cap` is the most bytes that the client takes. A hook names its project to a server that cannot know it.
     """
+    servers_project = view.access.project
+    view = view.in_project(named_project)
+    hint = _hint_for_tools(view.access) if view.access.project not in (None, servers_project) else ""
     max_bytes = block.budget_of(view)
     max_bytes = max(min(max_bytes, cap or max_bytes), LEAST_CONTEXT_BYTES)
 
@@ -42,26 +50,40 @@ async def brief(view: View, topic: str | None, told: Sequence[str] | None, cap: 
         # Not the file's version, which only those who were shown all of it may hold.
         return view.store.version_of(f"told\0{path}\0{text}".encode())
 
+    def mark_of_being_there(path: str) -> str:
+        return mark(paths.fold(path), "\0there")
+
     # Gathered before the block is, so that a write between the two is told twice and not never.
     found = await files.gather(view, max_bytes)
     file_marks = {mark(part.path, part.whole): part for part in found.parts.values()}
-    gone = {mark(path, "\0"): path for path in found.unwritten}
-    matched, _ = await block.unless_missing(view, lessons.matching(view, topic), ([], []))
-    lesson_marks = {LESSON + mark(lesson.path, lesson.body): lesson for lesson in matched}
+    project_mark = mark(project.own_folder(view.access), "\0project")
+    matches = await block.unless_missing(view, lessons.matching(view, topic), lessons.NONE)
+    lesson_marks = {LESSON + mark(lesson.path, lesson.body): lesson for lesson in matches.best}
     known = dict.fromkeys(told or ())
     taught = [each for each in known | dict.fromkeys(lesson_marks) if each.startswith(LESSON)]
-    now_told = [*file_marks, *gone, *taught[-_MOST_LESSONS:]]
+    now_told = [*file_marks, *map(mark_of_being_there, found.named), project_mark, *taught[-_MOST_LESSONS:]]
     if told is None:
-        whole_block = await block.build(view, max_bytes, topic)
-        return Briefing(whole_block.text, now_told)
+        whole_block = await block.build(view, max_bytes - byte_length(hint), topic, once=True)
+        return Briefing(whole_block.text + hint, now_told)
 
     parts: list[Part] = []
     changed = [part for each, part in file_marks.items() if each not in known]
+    # The agent has gone into another repository, or the conversation began without this hook.
+    if project_mark not in known and (known or changed):
+        parts += project.introduction(view.access)
     if changed:
         parts += [Sentence("These files have changed. This is how they are now."), *changed]
-    parts += [Sentence(f"{path} is no longer there.") for each, path in gone.items() if each not in known]
-    parts += lessons.parts([lesson for each, lesson in lesson_marks.items() if each not in known], [])
+    parts += [Sentence(f"{path} is no longer there.") for path in found.unwritten if mark_of_being_there(path) in known]
+    new_lessons = [lesson for each, lesson in lesson_marks.items() if each not in known]
+    if new_lessons:
+        parts += lessons.parts(lessons.Matches(new_lessons, matches.more))
     if not parts:
         return Briefing("", now_told)
     text, _ = budget.compose(_HEADING, parts, max_bytes)
     return Briefing(text, now_told)
+
+
+def _hint_for_tools(access: Access) -> str:
+    """A last line for an agent whose server does not know its project."""
+    tools = [access.tool(name) for name in ("get_context", "list_tasks") if name in access.tools]
+    return f"\nGive this project's name as project when you call {series(tools, last='or')}.\n"

@@ -1,11 +1,30 @@
 """Sharing the block's bytes out among its parts."""
 
-from collections.abc import Container, Sequence
-from typing import Protocol
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from typing import NamedTuple, Protocol
 
-from agentshelf.text.display import byte_length
+from agentshelf.text.display import byte_length, counted, series
 
-_LEFT_OUT = "There was no room for the rest. List the files to see all there is.\n"
+
+class Amount(NamedTuple):
+    """So many things of one kind, such as 48 tasks. `noun` is in the singular."""
+
+    number: int = 0
+    noun: str = ""
+
+    def __str__(self) -> str:
+        return counted(self.number, self.noun)
+
+
+NOTHING = Amount()
+
+
+class Shown(NamedTuple):
+    """The text that a part got, and how much of the part is not in it."""
+
+    text: str
+    left_out: Amount = NOTHING
 
 
 class Part(Protocol):
@@ -19,27 +38,49 @@ class Part(Protocol):
     def min_size(self) -> int:
         """The least in which it can say anything."""
 
-    def fit(self, room: int) -> str:
+    @property
+    def amount(self) -> Amount:
+        """What is left out if there is no room for it at all."""
+
+    def fit(self, room: int) -> Shown:
         """Its text within `room`, which is at least `min_size`."""
 
 
 def compose(
-    heading: str, parts: Sequence[Part], max_bytes: int, *, spare: Container[Part] = (), overflow: bool = False
-) -> tuple[str, dict[Part, str]]:
-    """The parts in order under a heading, within `max_bytes`, and the text that each one got.
+    heading: str, parts: Sequence[Part], max_bytes: int, *, spare: Container[Part] = (), overflow: Amount = NOTHING
+) -> tuple[str, dict[Part, Shown]]:
+    """The parts in order under a heading, within `max_bytes`, and what became of each one.
 
-    If even the shortest form of everything is too long, the `spare` parts are the first to go. `overflow` is
-    whether something was left out already.
+    If even the shortest form of everything is too long, the `spare` parts are the first to go, and a last line counts
+    what went. `overflow` is what was left out already.
     """
     room = max_bytes - byte_length(heading)
-    footer = ""
-    if overflow or sum(part.min_size for part in parts) > room:
-        footer = _LEFT_OUT
-    room -= len(footer)
+    if overflow.number or sum(part.min_size for part in parts) > room:
+        room -= len(_last_line([overflow, *(part.amount for part in parts)]))
     spare_last = sorted(parts, key=lambda part: part in spare)
-    texts = _share_out(_admit(spare_last, room), room)
-    text = heading + "".join(texts.get(part, "") for part in parts) + footer
-    return text.rstrip("\n") + "\n", texts
+    shown = _share_out(_admit(spare_last, room), room)
+    dropped = {part: Shown("", part.amount) for part in parts if part not in shown}
+    shown |= dropped
+    if room < 0:
+        return "", shown
+    text = heading + "".join(shown[part].text for part in parts)
+    text += _last_line([overflow, *(part.amount for part in dropped)])
+    return text.rstrip("\n") + "\n", shown
+
+
+def totals(amounts: Iterable[Amount]) -> tuple[Amount, ...]:
+    """The sum for each noun, without those that come to nothing."""
+    sums: Counter[str] = Counter()
+    for number, noun in amounts:
+        sums[noun] += number
+    return tuple(Amount(number, noun) for noun, number in sums.items() if number)
+
+
+def _last_line(left_out: Iterable[Amount]) -> str:
+    sums = totals(left_out)
+    if not sums:
+        return ""
+    return f"There was no room for the rest: {series(sums, most=len(sums))}.\n"
 
 
 def _admit(parts: Sequence[Part], room: int) -> list[Part]:
@@ -52,14 +93,14 @@ def _admit(parts: Sequence[Part], room: int) -> list[Part]:
     return admitted
 
 
-def _share_out(parts: Sequence[Part], room: int) -> dict[Part, str]:
+def _share_out(parts: Sequence[Part], room: int) -> dict[Part, Shown]:
     """The text of each admitted part. The smallest goes first, and what it leaves of its share passes to the rest."""
-    texts = {}
+    shown = {}
     reserved = sum(part.min_size for part in parts)
     for done, part in enumerate(sorted(parts, key=lambda part: part.size)):
         reserved -= part.min_size
         equal_share = room // (len(parts) - done)
         allowed = min(equal_share, room - reserved)
-        texts[part] = part.fit(max(part.min_size, allowed))
-        room -= len(texts[part].encode())
-    return texts
+        shown[part] = part.fit(max(part.min_size, allowed))
+        room -= byte_length(shown[part].text)
+    return shown

@@ -1,12 +1,15 @@
 """The latest changes, so that an agent learns what others did while it was away."""
 
 from contextlib import aclosing
+from dataclasses import replace
+from datetime import date
 
+from agentshelf import paths
 from agentshelf.access.view import View
 from agentshelf.context.parts import Rows
 from agentshelf.operations.history import entry, revisions
 from agentshelf.records import HistoryEntry
-from agentshelf.storage.history import ALL_CHANGES, Selection
+from agentshelf.storage.history import Revision, Selection
 from agentshelf.text.display import clip, moment, one_line
 
 _OTHERS_SHOWN = 6
@@ -16,12 +19,17 @@ _REVISIONS_LOOKED_AT = 1000
 _CHANGES_LOOKED_AT = 5000
 
 
-async def latest(view: View) -> list[Rows]:
-    """Other writers' changes first, then a few of the agent's own."""
+async def latest(view: View, last_journal_day: date | None) -> list[Rows]:
+    """Other writers' changes first, then a few of the agent's own. In a project, none are of other projects.
+
+    The journal says more than a list of changes does, so the agent's own count only after its last day.
+    """
+    wanted = Selection(project=paths.fold(view.access.project) if view.access.project else None)
+    own_shown = _OWN_SHOWN
     others: dict[int, list[HistoryEntry]] = {}
     own: dict[int, list[HistoryEntry]] = {}
     revisions_left = _REVISIONS_LOOKED_AT
-    next_query: Selection | None = ALL_CHANGES
+    next_query: Selection | None = wanted
     while next_query is not None:
         query, next_query = next_query, None
         async with aclosing(revisions(view, None, query)) as newest_first:
@@ -33,8 +41,10 @@ async def latest(view: View) -> list[Rows]:
                 if revision.action == "baseline":
                     continue
                 is_own = revision.author == view.access.author
+                if is_own and last_journal_day and _day_of(view, revision) <= last_journal_day:
+                    own_shown = len(own)
                 changes = own if is_own else others
-                most = _OWN_SHOWN if is_own else _OTHERS_SHOWN
+                most = own_shown if is_own else _OTHERS_SHOWN
                 if revision.change in changes or len(changes) < most:
                     changes.setdefault(revision.change, []).append(entry(view, revision))
                     if len(changes[revision.change]) <= _PATHS_SHOWN:
@@ -42,18 +52,23 @@ async def latest(view: View) -> list[Rows]:
                 elif not is_own:
                     break
                 # The database can pass over the rest of an import, or of the agent's own work, far faster than this.
-                besides = view.access.author if len(own) == _OWN_SHOWN else None
+                besides = view.access.author if len(own) == own_shown else None
                 since = max(0, revision.change - _CHANGES_LOOKED_AT)
-                next_query = Selection(since=since, before=revision.change, besides=besides)
+                next_query = replace(wanted, since=since, before=revision.change, besides=besides)
                 break
-    rows = [_row(entries) for entries in (*others.values(), *own.values())]
-    return [Rows("## Latest changes", rows)] if rows else []
+    rows = [await _row(view, entries, wanted) for entries in (*others.values(), *own.values())]
+    return [Rows("## Latest changes", rows, "change")] if rows else []
 
 
-def _row(entries: list[HistoryEntry]) -> str:
+def _day_of(view: View, revision: Revision) -> date:
+    return revision.time.astimezone(view.access.agent.timezone).date()
+
+
+async def _row(view: View, entries: list[HistoryEntry], wanted: Selection) -> str:
     first = entries[0]
     files = ", ".join(clip(entry.path, 200) for entry in entries[:_PATHS_SHOWN])
     if len(entries) > _PATHS_SHOWN:
-        files += ", …"
+        more = await view.past.count_files(wanted.between(first.change, first.change)) - _PATHS_SHOWN
+        files += f" and {more:,} more"
     why = f" ({clip(one_line(first.reason))})" if first.reason else ""
     return f"Change {first.change}, {moment(first.time)}, {one_line(first.author)}: {first.action} {files}{why}"

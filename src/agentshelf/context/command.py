@@ -30,7 +30,7 @@ async def parts(command: Command | None) -> list[TitledText]:
     title = f"## Output of {clip(one_line(os.path.basename(command.arguments[0])))}"
     if failure:
         text = f"[The command {failure}.]\n{text}".rstrip()
-    _latest[command] = TitledText(title, text)
+    _latest[command] = TitledText(title, text, "command output")
     return latest_parts(command)
 
 

@@ -1,18 +1,20 @@
-"""The files that the config, or else a gptme.toml, puts in the block."""
+"""The files that are always in the block: those that the config or a gptme.toml names, and a project's memory."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from agentshelf import paths
 from agentshelf.access.view import View
-from agentshelf.context import gptme
+from agentshelf.context import gptme, project
+from agentshelf.context.inventory import Inventory
 from agentshelf.context.parts import FilePart
-from agentshelf.errors import ShelfError
+from agentshelf.errors import MissingFolderError, ShelfError
 from agentshelf.globs import Glob, has_magic
 from agentshelf.offload import offload
 from agentshelf.storage.trees.tree import File
 
-_BY_DEFAULT = ("MEMORY.md",)
+_MEMORY = "MEMORY.md"
 
 
 @dataclass(slots=True)
@@ -21,29 +23,41 @@ class ContextFiles:
 
     `parts` are by key, in the config's order. `named` has the keys of those given by path, and not by a glob.
     `unwritten` has the paths that are given but do not exist. `problems` say why some files cannot be read.
-    `overflow` is whether globs match more than could ever be shown.
+    `of_project` has the keys of the project's memory files.
+    `unread` has the globs that match more than could ever be shown. `lesson_folders` are the gptme.toml's.
     """
 
     parts: dict[str, FilePart] = field(default_factory=dict)
     named: set[str] = field(default_factory=set)
     unwritten: list[str] = field(default_factory=list)
     problems: dict[str, None] = field(default_factory=dict)
-    overflow: bool = False
+    of_project: set[str] = field(default_factory=set)
+    unread: list[Glob] = field(default_factory=list)
+    lesson_folders: tuple[str, ...] = ()
 
 
 async def gather(view: View, max_bytes: int) -> ContextFiles:
     """Read the context files. Globs are followed only as far as a block of `max_bytes` could show."""
-    project = await gptme.read(view)
-    found = ContextFiles(problems=dict.fromkeys(project.notes))
-    for pattern in _patterns(view, project):
-        try:
+    settings = await gptme.read(view)
+    found = ContextFiles(problems=dict.fromkeys(settings.notes), lesson_folders=settings.lesson_folders)
+    for pattern in _patterns(view, settings):
+        with _noting_problems(found):
             await _add(view, pattern, found, max_bytes)
-        except ShelfError as error:
-            if error.code != "denied":
-                found.problems[error.message] = None
+    for path in _memories_of_project(view):
+        # The block's list of mounts says that a folder is missing.
+        with _noting_problems(found), suppress(MissingFolderError):
+            await _add_memory(view, path, found)
     places = [view.access.mount_of(part.path) for part in found.parts.values()]
     await view.record_outside_changes([place for place in places if place])
     return found
+
+
+def count_unread(found: ContextFiles, inventory: Inventory) -> int:
+    """How many more files the globs match than were read."""
+    if not found.unread:
+        return 0
+    unread = (key for key in inventory.all_keys() if key not in found.parts)
+    return sum(1 for key in unread if any(glob.matches(key) for glob in found.unread))
 
 
 async def is_among(view: View, path: str) -> bool:
@@ -52,6 +66,8 @@ async def is_among(view: View, path: str) -> bool:
     if not place or not view.access.may(place, "read"):
         return False
     key = paths.fold(path)
+    if key in map(paths.fold, _memories_of_project(view)):
+        return True
     patterns = view.access.agent.context.files
     if patterns is None:
         patterns = _patterns(view, await gptme.read(view))
@@ -63,12 +79,37 @@ async def is_among(view: View, path: str) -> bool:
     return False
 
 
-def _patterns(view: View, project: gptme.Project) -> tuple[str, ...]:
+@contextmanager
+def _noting_problems(found: ContextFiles) -> Iterator[None]:
+    try:
+        yield
+    except ShelfError as error:
+        if error.code != "denied":
+            found.problems[error.message] = None
+
+
+def _memories_of_project(view: View) -> list[str]:
+    return [folder + _MEMORY for folder in project.folders(view.access)]
+
+
+async def _add_memory(view: View, path: str, found: ContextFiles) -> None:
+    """Add one mount's memory of the project. A team need not keep one, so only the agent's own is missed."""
+    place = await view.place(path, "read")
+    file = await view.read(place)
+    if file:
+        found.named.add(place.key)
+        found.of_project.add(place.key)
+        found.parts[place.key] = await _part(view, file)
+    elif not place.mount.name and path not in found.unwritten:
+        found.unwritten.append(path)
+
+
+def _patterns(view: View, settings: gptme.Project) -> tuple[str, ...]:
     if view.access.agent.context.files is not None:
         return view.access.agent.context.files
-    if project.files is not None:
-        return project.files
-    return _BY_DEFAULT
+    if settings.files is not None:
+        return settings.files
+    return (_MEMORY,)
 
 
 async def _add(view: View, pattern: str, found: ContextFiles, max_bytes: int) -> None:
@@ -89,7 +130,7 @@ async def _add(view: View, pattern: str, found: ContextFiles, max_bytes: int) ->
     async for files in view.walk(Glob(glob.prefix, lambda key: glob.matches(key) and key not in found.parts)):
         for path, data in files:
             if room < 0:
-                found.overflow = True
+                found.unread.append(glob)
                 return
             part = await _part(view, File(path, data, view.store.version_of(data)))
             found.parts[paths.fold(path)] = part

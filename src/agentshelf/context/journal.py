@@ -1,48 +1,106 @@
-"""The journal: what the agent wrote on its two latest days."""
+"""The journals: what was written on the two latest days, at the top and in the project."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import date
 
 from agentshelf import paths
+from agentshelf.access.rights import SHARED_PREFIX
 from agentshelf.access.view import View
-from agentshelf.config.settings import MOST_CONTEXT_BYTES
-from agentshelf.context.budget import Part
-from agentshelf.context.parts import JournalDay, Sentence
+from agentshelf.context.budget import Amount, Part
+from agentshelf.context.inventory import KEY, SIZE, TIME, Inventory
+from agentshelf.context.parts import Heading, JournalDay, LeftOut
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
-from agentshelf.storage.trees.tree import Content
+from agentshelf.storage.database import to_time
+from agentshelf.storage.trees.tree import Content, Name
 from agentshelf.text import encoding
-from agentshelf.text.display import tail
 
 _FOLDER = "journal"
 _DAYS = 2
 _NAME = re.compile(r"(\d{4}-\d\d-\d\d)(?:-.*\.md|\.md)?", re.ASCII)
+_FILE = re.compile(r"(\d{4}-\d\d-\d\d)(?:-[^/]*|/[^/]*)?\.md", re.ASCII)
 
 
-async def parts(view: View, today: date, shown: Container[str]) -> list[Part]:
-    """A part for each day, so that a long one cannot crowd out the other. Files with keys in `shown` are left out."""
-    days: dict[str, list[Content]] = {}
-    async for name in view.last_names(_FOLDER):
+@dataclass(frozen=True, slots=True)
+class Journal:
+    """The latest days of the journal in `top`, which is the top of the workspace or a project's folder.
+
+    `days` has the files of each day, the latest day first.
+    """
+
+    top: str
+    days: dict[str, list[Content]] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> str:
+        return self.top + _FOLDER
+
+    def heading(self, title: str, today: date) -> Heading:
+        """A title that says which file to write in today: the one that is begun, or a new one in the same layout."""
+        path = f"{self.folder}/{today}.md"
+        if str(today) in self.days:
+            path = self.days[str(today)][-1].path
+        elif self.days and self.days[max(self.days)][-1].path.count("/") > path.count("/"):
+            path = f"{self.folder}/{today}/notes.md"
+        return Heading(f"{title}\nToday's file is {path}.")
+
+    def parts(self, shown: Container[str]) -> list[Part]:
+        """A part for each day, so that a long one cannot crowd out the other. Keys in `shown` are left out."""
+        section: list[Part] = []
+        for files in reversed(self.days.values()):
+            entries = [(file.path, _text_of(file)) for file in files if paths.fold(file.path) not in shown]
+            if entries:
+                section.append(JournalDay(entries))
+        return section
+
+    def earlier(self, view: View, inventory: Inventory) -> list[Part]:
+        """A sentence that counts the days before these."""
+        first = min(self.days, default="")
+        days = {day for day, _ in self.last_files(view, inventory) if day < first}
+        amount = Amount(sum(1 for day in days if _day_of(day)), "earlier day")
+        return [LeftOut(f"{self.folder}/ also has {amount}.", amount)] if amount.number else []
+
+    def last_files(self, view: View, inventory: Inventory) -> Iterator[tuple[str, Name]]:
+        """Each file of the journal that is not empty, with its day, from the last to the first."""
+        place = view.access.mount_of(self.folder)
+        assert place
+        prefix = f"{paths.fold(place.inner)}/"
+        for file in reversed(inventory.under(place.mount, prefix)):
+            name = _FILE.fullmatch(KEY(file), len(prefix))
+            if name and SIZE(file):
+                yield name[1], file
+
+
+def last_written(view: View, journals: Sequence[Journal], inventory: Inventory) -> date | None:
+    """The day on which the agent's own journals, as far as they are shown, were last saved."""
+    times = []
+    for journal in journals:
+        if journal.days and not journal.top.startswith(SHARED_PREFIX):
+            for day, file in journal.last_files(view, inventory):
+                if day < min(journal.days):
+                    break
+                times.append(TIME(file))
+    return to_time(max(times)).astimezone(view.access.agent.timezone).date() if times else None
+
+
+async def read(view: View, top: str) -> Journal:
+    journal = Journal(top)
+    async for name in view.last_names(journal.folder):
         day = _day_of(name)
         if day is None:
             continue
-        if day not in days and len(days) == _DAYS:
+        if day not in journal.days and len(journal.days) == _DAYS:
             break
-        files = await _read(view, f"{_FOLDER}/{name}")
+        files = await _read(view, f"{paths.fold(journal.folder)}/{name}")
         if files:
-            days.setdefault(day, []).extend(files)
-    if not days:
-        return []
-    section: list[Part] = []
-    for files in reversed(days.values()):
+            journal.days.setdefault(day, []).extend(files)
+    for files in journal.days.values():
         # A day's plain file is where it starts.
         files.sort(key=lambda file: paths.fold(file.path).removesuffix(".md"))
-        entries = [(file.path, _text_of(file)) for file in files if paths.fold(file.path) not in shown]
-        if entries:
-            section.append(JournalDay(entries))
-    return [Sentence(f"## Journal\nToday's file is {_file_for(today, days)}."), *section]
+    return journal
 
 
 def _day_of(name: str) -> str | None:
@@ -56,7 +114,7 @@ def _day_of(name: str) -> str | None:
 async def _read(view: View, key: str) -> list[Content]:
     """The journal's file at `key`, or the files in the folder of that name."""
     if not key.endswith(".md"):
-        glob = Glob(f"{key}/", re.compile(rf"{key}/[^/]*\.md\Z").match)
+        glob = Glob(f"{key}/", re.compile(rf"{re.escape(key)}/[^/]*\.md\Z").match)
         return [file async for files in view.walk(glob) for file in files]
     try:
         file = await view.read(await view.place(key, "read"))
@@ -75,15 +133,4 @@ def _text_of(file: Content) -> str:
     decoded = encoding.decode(file.data)
     if decoded is None:
         return "[Binary.]"
-    return tail(decoded.text.strip(), 2 * MOST_CONTEXT_BYTES).replace("\r\n", "\n")
-
-
-def _file_for(today: date, days: dict[str, list[Content]]) -> str:
-    """The path to write in today: the file that is begun, or a new one in the layout that the journal has."""
-    if str(today) in days:
-        return days[str(today)][-1].path
-    latest = days[max(days)][-1]
-    has_a_folder_per_day = latest.path.count("/") > 1
-    if has_a_folder_per_day:
-        return f"{_FOLDER}/{today}/notes.md"
-    return f"{_FOLDER}/{today}.md"
+    return decoded.text.strip().replace("\r\n", "\n")

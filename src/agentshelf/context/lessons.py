@@ -1,22 +1,23 @@
 """Lessons: advice that is shown when its topic comes up."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from agentshelf import paths
 from agentshelf.access.view import View
-from agentshelf.config.settings import MOST_CONTEXT_BYTES
-from agentshelf.context import gptme, requirements
-from agentshelf.context.budget import Part
+from agentshelf.config import projects
+from agentshelf.context import gptme, project, requirements
+from agentshelf.context.budget import Amount, Part
 from agentshelf.context.parse_cache import ParseCache, read_markdown
-from agentshelf.context.parts import Sentence, TitledText, notes_part
+from agentshelf.context.parts import Heading, LeftOut, TitledText, notes_part
 from agentshelf.errors import MissingFolderError
 from agentshelf.globs import Glob
 from agentshelf.offload import offload
-from agentshelf.text.display import clip, head, one_line
+from agentshelf.text.display import clip, counted, one_line
 from agentshelf.text.frontmatter import MarkdownFile, nests, words
 from agentshelf.text.side_files import is_conflict_copy, is_side_file
 
@@ -54,6 +55,17 @@ class Lesson:
         return by_pattern + by_keyword
 
 
+class Matches(NamedTuple):
+    """The best few lessons for a topic, how many more match it, and what is wrong with any lesson."""
+
+    best: Sequence[Lesson] = ()
+    more: int = 0
+    problems: Sequence[str] = ()
+
+
+NONE = Matches()
+
+
 def is_lesson(key: str, more_folders: tuple[str, ...] = ()) -> bool:
     """Whether a file is a lesson. `more_folders` are the `lesson_folders` of the workspace's gptme.toml."""
     if not (_IN_FOLDER.match(key) or key.startswith(more_folders)):
@@ -61,10 +73,10 @@ def is_lesson(key: str, more_folders: tuple[str, ...] = ()) -> bool:
     return _NAME.match(key.rpartition("/")[2]) is not None and not (is_side_file(key) or is_conflict_copy(key))
 
 
-async def matching(view: View, topic: str | None) -> tuple[list[Lesson], list[str]]:
-    """The best few lessons for a topic, and what is wrong with any lesson."""
+async def matching(view: View, topic: str | None) -> Matches:
+    """The lessons with the most matches come first, and among equals the project's."""
     if not topic:
-        return [], []
+        return NONE
     every = await _load(view)
     exact = topic[:TOPIC_CHARACTERS].encode(errors="replace")
     folded = _normalize(exact.decode())
@@ -72,20 +84,24 @@ async def matching(view: View, topic: str | None) -> tuple[list[Lesson], list[st
     def ranked() -> list[Lesson]:
         counts = {lesson.path: lesson.count_matches(folded, exact) for lesson in every}
         matched = [lesson for lesson in every if counts[lesson.path]]
-        matched.sort(key=lambda lesson: (-counts[lesson.path], lesson.path))
-        return matched[:_MOST_SHOWN]
+        matched.sort(key=lambda lesson: (-counts[lesson.path], projects.of_path(lesson.path) is None, lesson.path))
+        return matched
 
     problems = sorted(problem for lesson in every for problem in lesson.problems)
-    return await offload(len(every) * len(exact), ranked), problems
+    found = await offload(len(every) * len(exact), ranked)
+    return Matches(found[:_MOST_SHOWN], len(found[_MOST_SHOWN:]), problems)
 
 
-def parts(lessons: list[Lesson], problems: list[str]) -> list[Part]:
+def parts(matches: Matches) -> list[Part]:
     """The block's section on lessons."""
     section: list[Part] = []
-    if lessons:
-        section.append(Sentence("## Lessons"))
-    section += [TitledText(f"### {lesson.path}", lesson.body) for lesson in lessons]
-    section += notes_part("Lessons to mend:", problems)
+    if matches.best:
+        section.append(Heading("## Lessons"))
+    section += [TitledText(f"### {lesson.path}", lesson.body, "lesson") for lesson in matches.best]
+    if matches.more:
+        text = f"The topic also matches {counted(matches.more, 'more lesson')}."
+        section.append(LeftOut(text, Amount(matches.more, "lesson")))
+    section += notes_part("Lessons to mend:", matches.problems)
     return section
 
 
@@ -95,16 +111,11 @@ async def notes_on(view: View, path: str) -> list[str]:
     return list(_read(file.path, read_markdown(file.data)).problems) if file else []
 
 
-def _tops(view: View) -> list[str]:
-    """The folded prefixes of the folders whose `lessons/` count."""
-    return [paths.fold(mount.prefix) for mount in view.access.visible_mounts()]
-
-
 async def _load(view: View) -> list[Lesson]:
     """Every lesson, once, even where folders overlap. The block says elsewhere which real folders are missing."""
     named = (await gptme.read(view)).lesson_folders
     found: dict[str, Lesson] = {}
-    for folder in dict.fromkeys([*(top + _FOLDER for top in _tops(view)), *named]):
+    for folder in dict.fromkeys([*(top + _FOLDER for top in project.tops(view.access)), *named]):
         with suppress(MissingFolderError):
             for lesson in await _cache.load(view, Glob(folder, lambda key: is_lesson(key, named))):
                 found[lesson.path] = lesson
@@ -130,7 +141,7 @@ def _read(path: str, file: MarkdownFile) -> Lesson:
         problems.append(_NEVER_MATCHES)
     return Lesson(
         path,
-        body=head(file.body.strip(), MOST_CONTEXT_BYTES),
+        body=file.body.strip(),
         keywords=pieces,
         patterns=tuple(patterns),
         problems=tuple(f"{clip(path, 200)}: {clip(one_line(problem), 300)}" for problem in problems),

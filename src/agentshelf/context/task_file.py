@@ -10,7 +10,7 @@ from agentshelf import paths
 from agentshelf.context import requirements
 from agentshelf.context.requirements import Requirement
 from agentshelf.text.display import choices, clip, one_line
-from agentshelf.text.frontmatter import MarkdownFile, nests, words
+from agentshelf.text.frontmatter import MarkdownFile, first_heading, nests, words
 
 if TYPE_CHECKING:
     from agentshelf.text.yaml import Value
@@ -36,7 +36,6 @@ _NOT_A_NAME = (NOBODY, "none", "unassigned")
 _WORD = re.compile(r"[^\W_]+")
 _BEFORE_HASHTAG = re.compile(r"\s+(?=#)")
 _TITLE_BYTES = 200
-_HEADING_OR_FENCE = re.compile(r"^ {0,3}(?:(```|~~~)|#{1,6}[^\S\n]+(\S.*))", re.MULTILINE)
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
 _FIELDS = ("state", "priority", "title", "created", "tags", "requires", "depends", "assigned_to", "wait")
 
@@ -97,7 +96,7 @@ def read(path: str, file: MarkdownFile) -> TaskFile:
         key=key,
         state=state,
         priority=priority or None,
-        title=_text(fields.get("title")) or _text(_heading(file.body)) or stem,
+        title=_text(fields.get("title")) or _text(first_heading(file.body)) or stem,
         tags=_tags(fields.get("tags")),
         requires=_requirements(fields, key),
         waiting_for=waiting_for,
@@ -193,18 +192,3 @@ def _timestamp(text: str) -> float:
         return float("inf")
     time = datetime.fromisoformat(text)
     return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
-
-
-def _heading(body: str) -> str:
-    """The first heading that is not in a block of code."""
-    open_fence = None
-    for found in _HEADING_OR_FENCE.finditer(body):
-        fence, heading = found.groups("")
-        if open_fence:
-            if fence == open_fence:
-                open_fence = None
-        elif fence:
-            open_fence = fence
-        else:
-            return heading
-    return ""

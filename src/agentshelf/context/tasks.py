@@ -10,9 +10,8 @@ from typing import Literal
 from agentshelf import paths
 from agentshelf.access.rights import SHARED_PREFIX
 from agentshelf.access.view import PassedOver, View
-from agentshelf.context import requirements, task_file
+from agentshelf.context import project, requirements, task_file
 from agentshelf.context.parse_cache import ParseCache
-from agentshelf.context.parts import Rows, notes_part
 from agentshelf.context.requirements import ARCHIVE, FOLDER, Requirement
 from agentshelf.context.task_file import CLOSED, NOBODY, STATES, WORKABLE, TaskFile
 from agentshelf.errors import MissingFolderError, ShelfError
@@ -35,7 +34,6 @@ ME = "me"
 _FILTERS = (READY, "blocked", "all")
 _MET = ("done", "cancelled")
 _TASK = re.compile(rf"{requirements.TOP}tasks/(?!readme\.md\Z)([^/]+\.md)\Z")
-_IN_BLOCK = 30
 
 _cache = ParseCache(task_file.read)
 
@@ -87,7 +85,7 @@ async def board(
     """The tasks in a state, or by default all that are open. A task's `wait` is compared with `now`."""
     state = _read_filter(state)
     listed: list[TaskFile] = []
-    for top in _tops(view):
+    for top in project.tops(view.access):
         listed += await _folder(view, top, passed_over)
     known = await _with_required(view, listed)
     agent = view.access.agent
@@ -114,22 +112,6 @@ def read_assignee(view: View, text: str) -> str | None:
     return None if name.lower() == NOBODY else name
 
 
-async def parts(view: View) -> list[Rows]:
-    """The block's section on tasks."""
-    passed_over = PassedOver()
-    # The block stays the same all day, so a `wait` that ends later today is shown as it is.
-    start_of_day = _now(view.access.agent.timezone).replace(hour=0, minute=0, second=0, microsecond=0)
-    found = await board(view, None, None, passed_over, now=start_of_day)
-    unread = [
-        f"{one_line(path)} was passed over: {why}." for path, why in passed_over.items() if is_task(paths.fold(path))
-    ]
-    section = []
-    if found.rows:
-        rows = [_line(found, task, readiness) for task, readiness in found.rows[:_IN_BLOCK]]
-        section.append(Rows(f"## Open tasks ({len(found.rows):,})", rows, more=len(found.rows) > _IN_BLOCK))
-    return section + notes_part("Tasks to mend:", [*found.notes, *unread])
-
-
 async def notes_on(view: View, path: str) -> list[str]:
     """What is wrong with the task at a path, for the one who has just written it."""
     task, known = await _with_neighbours(view, path)
@@ -152,11 +134,6 @@ async def obstacles(view: View, path: str) -> list[str]:
     if _is_too_early(task, _now(view.access.agent.timezone)):
         found.append(_waiting_until(task))
     return found
-
-
-def _tops(view: View) -> list[str]:
-    """The folded prefixes of the folders whose `tasks/` are listed."""
-    return [paths.fold(mount.prefix) for mount in view.access.visible_mounts()]
 
 
 async def _with_neighbours(view: View, path: str) -> tuple[TaskFile | None, dict[str, TaskFile]]:
@@ -301,12 +278,3 @@ def _cycles(known: dict[str, TaskFile]) -> Iterator[tuple[list[str], str]]:
                 names = clip(" → ".join(ids), 200)
                 yield ring, f"{clip(known[key].path, 200)} is in a cycle: {names}. Take out one requirement."
                 trail.clear()
-
-
-def _line(board: Board, task: TaskFile, readiness: Readiness) -> str:
-    traits = [task.state]
-    if task.priority:
-        traits.append(task.priority)
-    if readiness != "not workable":
-        traits.append(board.describe(task, readiness))
-    return f"{task.path} ({', '.join(traits)}): {task.title}"

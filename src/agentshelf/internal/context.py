@@ -32,9 +32,15 @@ async def text_without_command(workspace: Workspace) -> str:
     return (await block.without_command(workspace._view)).text
 
 
-async def brief(workspace: Workspace, topic: str | None, told: Sequence[str] | None, max_bytes: int | None) -> Briefing:
+async def brief(
+    workspace: Workspace,
+    topic: str | None,
+    told: Sequence[str] | None,
+    max_bytes: int | None,
+    project: str | None = None,
+) -> Briefing:
     """What a hook says. `told` is None at the start of a conversation, and else the last briefing's."""
-    return await briefing.brief(workspace._view, topic, told, max_bytes)
+    return await briefing.brief(workspace._view, topic, told, max_bytes, project)
 
 
 async def add_starter_files(workspace: Workspace) -> tuple[list[str], list[str]]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from agentshelf.access.indexed import Recalled, best_passages
 from agentshelf.access.meaning import Meaning
 from agentshelf.access.view import PassedOver, View
+from agentshelf.globs import Glob
 from agentshelf.offload import offload
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.search import glob_to_search
@@ -74,6 +75,18 @@ async def recall(
     if found and _are_weak(recalled, found, meaning, language):
         notes.append(_WEAK)
     return Found(found, list(dict.fromkeys(notes + passed_over.notes())), meaning.pending)
+
+
+async def recall_among(view: View, question: str, within: Glob, limit: int, seconds: float) -> list[Passage]:
+    """Only the best passages, for a caller that cannot wait more than `seconds` for files to be indexed."""
+    from agentshelf.search import words
+
+    language, question = view.indexer.settings.language, question[:QUERY_LENGTH]
+    parsed = words.parse_query(question, language)
+    if not parsed.terms:
+        return []
+    recalled, _, meaning = await best_passages(view, within, 0, parsed, question, limit, PassedOver(), seconds)
+    return await offload(sum(len(each.file.data) for each in recalled), _quote, recalled, meaning, language)
 
 
 def _pending(count: int, *, is_stuck: bool) -> str:

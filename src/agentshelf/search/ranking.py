@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import log
 from typing import NamedTuple
@@ -31,6 +31,7 @@ class Counts:
         holders: Of each term, among all those files.
         postings: Of each term. Where very many files match, the index may give only those of the likeliest files.
         lengths: The number of terms of each file that is in `postings`.
+        names: The name in the index of each of those files.
         shares: How much a term counts, for those that count less than 1, such as a guess at a misspelt word.
     """
 
@@ -38,6 +39,7 @@ class Counts:
     passages: int = 0
     terms: int = 0
     lengths: dict[int, int] = field(default_factory=dict)
+    names: dict[int, str] = field(default_factory=dict)
     postings: defaultdict[str, list[Posting]] = field(default_factory=lambda: defaultdict(list))
     holders: dict[str, Holders] = field(default_factory=dict)
     shares: dict[str, float] = field(default_factory=dict)
@@ -65,11 +67,13 @@ class PassageScore(NamedTuple):
     passage: int
 
 
-def rank(counts: Counts, limit: int) -> list[PassageScore]:
+def rank(counts: Counts, limit: int, favour: Callable[[str], float] | None = None) -> list[PassageScore]:
     """The best passages, best first.
 
     A passage's score is its own plus its file's, as the words of a question are often spread over a note: the
     subject in its name, the date in its heading, and the answer further down.
+
+    `favour` gives a factor for a file's name. It counts in choosing the best, and is not in their scores.
     """
     if not counts.terms:
         return []
@@ -97,12 +101,17 @@ def rank(counts: Counts, limit: int) -> list[PassageScore]:
             for passage, score in Counter(passage_scores[file]).most_common(MOST_OF_ONE_FILE):
                 yield PassageScore(score + file_scores[file], file, passage)
 
+    factors = {file: favour(counts.names[file]) for file in file_scores} if favour else {}
+
     def best_score(file: int) -> float:
-        return file_scores[file] + max(passage_scores[file].values())
+        return (file_scores[file] + max(passage_scores[file].values())) * factors.get(file, 1)
+
+    def order(each: PassageScore) -> tuple[float, int, int]:
+        return each.score * factors.get(each.file, 1), each.file, -each.passage
 
     # Among equals, the file that was indexed later comes first.
     files = heapq.nlargest(limit, file_scores, key=lambda file: (best_score(file), file))
-    return heapq.nlargest(limit, best_of(files), key=lambda each: (each.score, each.file, -each.passage))
+    return heapq.nlargest(limit, best_of(files), key=order)
 
 
 def _weight(holders: int, among: int) -> float:

@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Self
 
 from agentshelf import paths
-from agentshelf.storage.database import TREE, Reader, from_time, in_chunks, placeholders, to_time
+from agentshelf.config import projects
+from agentshelf.storage.database import TREE, Reader, Row, from_time, in_chunks, placeholders, to_time
 from agentshelf.text.diff import Hunk
 
 LATEST = 2**62
@@ -78,6 +79,7 @@ class Selection:
         besides: None by this author.
         after: Only those with a higher number than this.
         until: Only those earlier than this time.
+        project: None of their revisions that lie in another project than the one with this folded name.
     """
 
     author: str | None = None
@@ -87,6 +89,7 @@ class Selection:
     besides: str | None = None
     after: int | None = None
     until: datetime | None = None
+    project: str | None = None
 
     @property
     def last(self) -> int:
@@ -121,7 +124,12 @@ class Selection:
             "client =": self.client,
         }
         given = {test: value for test, value in tests.items() if value is not None}
-        return "".join(f" AND {test} ?" for test in given), list(given.values())
+        where, values = "".join(f" AND {test} ?" for test in given), list[object](given.values())
+        if self.project is not None:
+            folder = projects.folder_of(self.project)
+            where += f" AND (key NOT LIKE '{projects.FOLDER}%/%' OR (key >= ? AND key < ?))"
+            values += [folder, paths.end_of(folder)]
+        return where, values
 
 
 ALL_CHANGES = Selection()
@@ -203,6 +211,16 @@ async def _within_life_of(reader: Reader, tree: str, prefix: str, selection: Sel
         *(tree, prefix, paths.end_of(prefix), _MOST_ROWS),
     )
     return selection.between(first, last) if count < _MOST_ROWS else selection
+
+
+async def keys_changed(reader: Reader, tree: str, selection: Selection) -> list[Row]:
+    """The key of each revision but baselines, with the path that its file was moved away to, or else None."""
+    where, values = selection.sql()
+    return await reader.fetch(
+        "SELECT key, CASE WHEN blob IS NULL THEN other END FROM revisions CROSS JOIN changes"
+        f" WHERE id = change AND tree = {TREE} AND action <> 'baseline'{where}",
+        *(tree, *values),
+    )
 
 
 async def of_change(reader: Reader, change: int) -> list[Revision]:

@@ -16,6 +16,7 @@ _OPENING = re.compile(r"[\s\ufeff]*-{3,}[ \t\u00a0]*(?:\r\n?|\n)")
 _CLOSING = re.compile(r"(?<=[\r\n])(?:-{3,}|\.\.\.)[ \t\u00a0]*(?:\r\n?|\n|\Z)")
 _LINE_END = re.compile(r"\r\n?")
 _TOP_KEY = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n(?![\w-]+[ \t]*:).*)*)", re.MULTILINE)
+_HEADING_OR_FENCE = re.compile(r"^ {0,3}(?:(```|~~~)|#{1,6}[^\S\n]+(\S.*))", re.MULTILINE)
 _MOST_SALVAGED = 50
 _TAGS = re.compile(r"^tags[ \t]*:.*(?:\n[ \t]*-.*)*", re.MULTILINE | re.IGNORECASE)
 # Hashtags that are a whole value or item.
@@ -55,6 +56,21 @@ def read(text: str) -> MarkdownFile:
         return MarkdownFile(_fields(source), body)
     except _ParseError as error:
         return MarkdownFile(_salvage(source), body, f"line {opening_line + error.line}: {error.problem}")
+
+
+def first_heading(body: str) -> str:
+    """The first heading that is not in a block of code."""
+    open_fence = None
+    for found in _HEADING_OR_FENCE.finditer(body):
+        fence, heading = found.groups("")
+        if open_fence:
+            if fence == open_fence:
+                open_fence = None
+        elif fence:
+            open_fence = fence
+        else:
+            return heading
+    return ""
 
 
 def words(value: "Value") -> list[str]:

@@ -137,6 +137,7 @@ class Tally:
                 files[number] = (scope, file)
                 lengths[number] = terms
         counts = self._counts_for(lengths)
+        counts.names = {number: file.name for number, (_, file) in files.items()}
         weights = counts.passage_weights()
         return [RankedPassage(*files[file], passage, score, weights) for score, file, passage in rank(counts)]
 

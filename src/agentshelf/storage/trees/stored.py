@@ -8,7 +8,7 @@ from agentshelf.records import Entry
 from agentshelf.storage import history
 from agentshelf.storage.database import TREE, Reader, Row, in_chunks, placeholders, to_time
 from agentshelf.storage.names import Names, PathStatus
-from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep
+from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep, Name
 
 _FEW_ROWS = 32
 _MOST_ROWS = 2000
@@ -46,6 +46,10 @@ class StoredTree:
     async def versions(self, prefix: str, keep: Keep) -> list[tuple[str, str, str]]:
         rows = await self.reader.fetch(f"SELECT key, path, version {_RANGE}", self.name, prefix, paths.end_of(prefix))
         return [row for row in rows if keep(row[0])]
+
+    async def names(self, keep: Keep, most_on_disk: int) -> list[Name]:
+        query = f"SELECT key, path, size, time FROM files WHERE tree = {TREE} ORDER BY key"
+        return [row for row in await self.reader.fetch(query, self.name) if keep(row[0])]
 
     async def last_names(self, folder: str) -> AsyncIterator[str]:
         prefix = paths.fold(f"{folder}/")

@@ -12,6 +12,9 @@ BATCH_BYTES = 2 * 2**20
 Keep = Callable[[str], object]
 """Says of a file's key whether it is wanted."""
 
+Name = tuple[str, str, int, int]
+"""A file's key, path, size and time in microseconds. It is a plain tuple, as there is one for every file of a tree."""
+
 
 class File(NamedTuple):
     """A file's path, as its tree spells it, with its bytes and their version."""
@@ -61,6 +64,9 @@ class Tree(Protocol):
 
     async def versions(self, prefix: str, keep: Keep) -> list[tuple[str, str, str]] | None:
         """The key, path and version of each kept file under a folder. None if that would mean reading them all."""
+
+    async def names(self, keep: Keep, most_on_disk: int) -> list[Name]:
+        """Every kept file in key order, without reading any. A real folder gives only the first `most_on_disk`."""
 
     def last_names(self, folder: str) -> AsyncIterator[str]:
         """The folded names directly in a folder, from the last to the first."""

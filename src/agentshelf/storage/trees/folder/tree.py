@@ -18,7 +18,7 @@ from agentshelf.storage.database import from_time, to_time
 from agentshelf.storage.names import PathStatus
 from agentshelf.storage.trees.folder.root import Root
 from agentshelf.storage.trees.folder.scan import Found, Scan
-from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep, Resolved
+from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep, Name, Resolved
 from agentshelf.text.display import one_line
 
 T = TypeVar("T")
@@ -74,6 +74,14 @@ class FolderTree:
 
     async def versions(self, prefix: str, keep: Keep) -> None:
         return None
+
+    async def names(self, keep: Keep, most_on_disk: int) -> list[Name]:
+        def look() -> list[Name]:
+            files = islice(self._stat(self._scan("", keep)), most_on_disk)
+            # Folders whose names differ only in case are scanned one after the other.
+            return sorted((paths.fold(file.path), file.path, found.st_size, _modified(found)) for file, found in files)
+
+        return await self._in_thread(look)
 
     async def last_names(self, folder: str) -> AsyncIterator[str]:
         def names() -> list[str]:

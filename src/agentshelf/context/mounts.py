@@ -1,0 +1,55 @@
+"""The block's list of what is at the top of each mount."""
+
+from collections.abc import Collection
+
+from agentshelf import paths
+from agentshelf.access.rights import SHARED_PREFIX, Access
+from agentshelf.access.view import View
+from agentshelf.config.settings import Mount
+from agentshelf.context.inventory import Inventory
+from agentshelf.context.parts import Rows
+from agentshelf.errors import MissingFolderError
+from agentshelf.text.display import one_line
+
+_TOP_NAMES = 100
+_MOUNT_NAMES = 20
+
+
+async def parts(view: View, shown: Collection[str], inventory: Inventory) -> list[Rows]:
+    """For each mount, the names at its top that the block does not show already. `shown` has the context files."""
+    section = []
+    for mount in view.access.visible_mounts():
+        if mount.name:
+            most, shown_here = _MOUNT_NAMES, set()
+        else:
+            most, shown_here = _TOP_NAMES, {key for key in shown if "/" not in key}
+        try:
+            inside = await view.children(paths.fold(mount.prefix), limit=most + len(shown_here) + 2)
+        except MissingFolderError:
+            section.append(Rows(_heading(view.access, mount, "not there just now"), [], "name"))
+            continue
+        keep_out = {SHARED_PREFIX, *shown_here}
+        rows = [entry.path.removeprefix(mount.prefix) for entry in inside if paths.fold(entry.path) not in keep_out]
+        total, is_total_known = len(rows), True
+        if total > most:
+            total = max(total, inventory.count_at_top(mount) - len(shown_here))
+            is_total_known = inventory.is_complete or not mount.folder
+        if rows or mount.name or mount.folder:
+            heading = _heading(view.access, mount, "" if inside else "empty")
+            section.append(Rows(heading, rows[:most], "name", total=total, is_total_known=is_total_known))
+    return section
+
+
+def _heading(access: Access, mount: Mount, state: str) -> str:
+    if not (mount.name or mount.folder):
+        return "## At the top"
+    traits = "read and write" if access.may_write_in(mount) else "read only"
+    if state:
+        traits += f", {state}"
+    lines = [f"## {mount.prefix or 'At the top'} ({traits})"]
+    description = one_line(mount.description).strip()
+    if description:
+        lines.append(description)
+    if mount.folder:
+        lines.append(f"The folder {one_line(str(mount.folder))}")
+    return "\n".join(lines)
