@@ -50,6 +50,10 @@ class Past:
         """Where a revision is in the workspace, or another path of its tree."""
         return Place(self._mounts[revision.tree], path or revision.path)
 
+    def path(self, revision: Revision) -> str:
+        """A revision's path from the top of the workspace."""
+        return self._mounts[revision.tree].prefix + revision.path
+
     async def place_of(self, path: str) -> Place:
         """The place whose history a caller means. Unlike `View.place`, it works when a real folder is missing."""
         try:
@@ -136,6 +140,8 @@ class Past:
     async def undone(self, revisions: Sequence[Revision]) -> dict[Revision, int]:
         """Those of these revisions that stand undone, each with the change that undid it."""
         standing = lives.standing(await self.undos({revision.file for revision in revisions}))
+        if not standing:
+            return {}
         return {r: standing[r.file, r.change] for r in revisions if (r.file, r.change) in standing}
 
     async def of_glob(self, glob: Glob, selection: Selection = ALL_CHANGES) -> AsyncIterator[Revision]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -50,7 +51,7 @@ class ModelPlace:
 
     @property
     def is_there(self) -> bool:
-        return self.network_file is not None and os.path.isfile(self.folder / TOKENIZER_FILE)
+        return os.path.isfile(self.folder / TOKENIZER_FILE) and self.network_file is not None
 
     @property
     def remedy(self) -> str:
@@ -83,5 +84,6 @@ def place_of(choice: str, downloads: Path | None) -> ModelPlace | None:
     return ModelPlace((downloads or downloads_folder({})) / choice, choice)
 
 
+@cache
 def has_extra() -> bool:
     return all(map(find_spec, _PACKAGES))

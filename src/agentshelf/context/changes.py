@@ -46,7 +46,7 @@ async def latest(view: View, last_journal_day: date | None) -> list[Rows]:
                 changes = own if is_own else others
                 most = own_shown if is_own else _OTHERS_SHOWN
                 if revision.change in changes or len(changes) < most:
-                    changes.setdefault(revision.change, []).append(entry(view, revision))
+                    changes.setdefault(revision.change, []).append(entry(view.past, revision))
                     if len(changes[revision.change]) <= _PATHS_SHOWN:
                         continue
                 elif not is_own:

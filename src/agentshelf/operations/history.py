@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime, tzinfo
 
 from agentshelf import paths
-from agentshelf.access.past import Effect
+from agentshelf.access.past import Effect, Past
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
@@ -52,7 +52,7 @@ async def log(
 
 
 async def _changed_file(view: View, revision: Revision, undone_by: int | None, patch: bool) -> ChangedFile:
-    shown = entry(view, revision)
+    shown = entry(view.past, revision)
     other = view.past.place(revision, revision.other).path if revision.other else None
     return ChangedFile(
         shown.action,
@@ -182,14 +182,15 @@ async def place_or_glob(view: View, path: str | None) -> Place | Glob:
 
 async def entries(view: View, found: Sequence[Revision]) -> list[HistoryEntry]:
     """Revisions as the rows of `file_history`, each with the change that undid it, if any."""
-    undone = await view.past.undone(found)
-    return [entry(view, revision, undone.get(revision)) for revision in found]
+    past = view.past
+    undone = await past.undone(found)
+    return [entry(past, revision, undone.get(revision)) for revision in found]
 
 
-def entry(view: View, revision: Revision, undone_by: int | None = None) -> HistoryEntry:
+def entry(past: Past, revision: Revision, undone_by: int | None = None) -> HistoryEntry:
     """One revision as a row of `file_history`."""
     action = "create" if revision.action == "baseline" else revision.action
-    path = view.past.place(revision).path
+    path = past.path(revision)
     return HistoryEntry(
         revision.change, revision.time, revision.author, action, path, revision.reason, revision.client, undone_by
     )
@@ -198,8 +199,8 @@ def entry(view: View, revision: Revision, undone_by: int | None = None) -> Histo
 async def effect_rows(view: View, effect: Effect) -> list[str]:
     """The diff of what a change did to one file."""
     past = view.past
-    old_path = past.place(effect.before).path if effect.before else ""
-    new_path = past.place(effect.after).path if effect.after else ""
+    old_path = past.path(effect.before) if effect.before else ""
+    new_path = past.path(effect.after) if effect.after else ""
     if effect.before and effect.after and effect.before.version == effect.after.version:
         # The bytes are the same, so they need not be read.
         return diff.of_files(old_path, b"", new_path, b"")
@@ -211,7 +212,7 @@ async def effect_rows(view: View, effect: Effect) -> list[str]:
 async def _revision_rows(view: View, revision: Revision) -> list[str]:
     effect = await view.past.effect(revision)
     if effect is None:
-        return [f"What came before {view.past.place(revision).path} was pruned."]
+        return [f"What came before {view.past.path(revision)} was pruned."]
     return await effect_rows(view, effect)
 
 

@@ -1,6 +1,7 @@
 """What the words of a query say about a passage that was found."""
 
 from collections.abc import Mapping, Sequence
+from math import fsum
 
 from agentshelf.search import words
 from agentshelf.search.query import Query
@@ -11,11 +12,16 @@ from agentshelf.text.display import clip, series
 
 def best_line(passage: str, weights: Mapping[str, float], language: str) -> int:
     """Which line has the greatest weight of terms, counting from 0. Among equals it is the first."""
-    scores = []
-    for line in passage.split("\n"):
-        terms = set(words.terms_of_text(line, language))
-        scores.append(sum(weight for term, weight in weights.items() if term in terms))
-    return scores.index(max(scores))
+    best, best_score = 0, 0.0
+    for number, line in enumerate(passage.split("\n")):
+        terms = weights.keys() & words.terms_of_text(line, language)
+        if terms:
+            score = fsum(weights[term] for term in terms)
+            if score > best_score:
+                best, best_score = number, score
+            if len(terms) == len(weights):
+                break
+    return best
 
 
 def notes_on_guesses(passages: Sequence[str], weights: Mapping[str, float], query: Query, language: str) -> list[str]:

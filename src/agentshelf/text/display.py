@@ -48,6 +48,8 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     """`text` as one column of a row."""
+    if text.isprintable():
+        return text
     return printable(_BREAKS.sub(" ", text))
 
 
