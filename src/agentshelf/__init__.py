@@ -11,6 +11,7 @@ from agentshelf.records import (
     DiffResult,
     EditResult,
     Entry,
+    EraseResult,
     FileChange,
     ForgetResult,
     FoundLine,
@@ -33,9 +34,12 @@ from agentshelf.records import (
 )
 from agentshelf.reports import CheckReport, ExportReport, ImportReport
 from agentshelf.shelf import Shelf, open_shelf, open_workspace
+from agentshelf.tools.answers import Answer
+from agentshelf.tools.toolset import Tools
 from agentshelf.workspace import Workspace
 
 __all__ = [
+    "Answer",
     "BlameLine",
     "BytesResult",
     "Change",
@@ -46,6 +50,7 @@ __all__ = [
     "DiffResult",
     "EditResult",
     "Entry",
+    "EraseResult",
     "ExportReport",
     "FileChange",
     "ForgetResult",
@@ -67,6 +72,7 @@ __all__ = [
     "TasksResult",
     "TextResult",
     "Token",
+    "Tools",
     "UndoResult",
     "Workspace",
     "WriteResult",

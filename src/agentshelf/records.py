@@ -15,7 +15,10 @@ OUTSIDE = "outside"
 
 def author_of(agent: str) -> str:
     """The author of an agent's changes. That is its name, unless it would pass for the owner or another program."""
-    return f"agent:{agent}" if agent in (OWNER, OUTSIDE) else agent
+    # An agent called `agent:user` must not pass for the one called `user` either.
+    if agent.rpartition(":")[2] in (OWNER, OUTSIDE) and set(agent.split(":")[:-1]) <= {"agent"}:
+        return f"agent:{agent}"
+    return agent
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -339,10 +342,22 @@ class ForgetResult(Result):
     paths: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EraseResult(ForgetResult):
+    """What was erased of an agent: `count` revisions, the files at `paths`, and its `tokens`.
+
+    `shared` has the files of other trees that it changed, which are kept. One that it does not mount is `tree:path`.
+    """
+
+    tokens: int
+    shared: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Token:
-    """What may be shown of a token. Its `id` names it and opens nothing."""
+    """What may be shown of a token. Its `id` names it and opens nothing. It is refused from the time it `expires`."""
 
     id: str
     agent: str
     created: datetime
+    expires: datetime | None = None

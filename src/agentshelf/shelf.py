@@ -3,7 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -15,8 +15,9 @@ from agentshelf.config.address import MEMORY, default_store, store_address
 from agentshelf.config.settings import DEFAULT_AGENT, Config
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.operations import blame, forget, history, restore
+from agentshelf.operations.erase_agent import agent_to_erase, erase_agent
 from agentshelf.operations.undo import changes as undo
-from agentshelf.records import BlameLine, Change, DiffResult, ForgetResult, Reversal, Token
+from agentshelf.records import BlameLine, Change, DiffResult, EraseResult, ForgetResult, Reversal, Token
 from agentshelf.reports import CheckReport, ExportReport, ImportReport
 from agentshelf.search.index.indexer import Indexer
 from agentshelf.search.index.opening import open_indexer
@@ -24,7 +25,7 @@ from agentshelf.storage import tokens
 from agentshelf.storage.history import tree_names
 from agentshelf.storage.store import Store, open_store
 from agentshelf.storage.trees.folder.changes import recover_folders
-from agentshelf.text.moments import read_moment
+from agentshelf.text.moments import read_expiry, read_moment
 from agentshelf.typechecks import checks_types
 from agentshelf.workspace import Workspace
 
@@ -54,7 +55,7 @@ class Shelf:
         self._store = store
         self._indexer = indexer
 
-    def workspace(self, agent: str = DEFAULT_AGENT, **settings: object) -> Workspace:
+    def workspace(self, /, agent: str = DEFAULT_AGENT, **settings: object) -> Workspace:
         """An agent's workspace. It holds nothing open, so make one whenever you need it.
 
         Args:
@@ -64,7 +65,7 @@ class Shelf:
         meaning.watch(view)
         return Workspace(view)
 
-    def as_owner(self, agent: str = DEFAULT_AGENT, **settings: object) -> Workspace:
+    def as_owner(self, /, agent: str = DEFAULT_AGENT, **settings: object) -> Workspace:
         """An agent's workspace as the owner uses it: no policy holds, and changes have the author `user`."""
         return Workspace(self._view(Access.of_owner(self._config.agent(agent, settings or None))))
 
@@ -157,6 +158,17 @@ class Shelf:
         return await forget.forget_text(await self._view_of(None), text, partial(_ask, confirm))
 
     @checks_types
+    async def erase_agent(self, name: str, *, confirm: Confirm | None = None) -> EraseResult:
+        """Erase an agent's own tree, with its history, index entries and vectors, and its tokens, for good.
+
+        What it wrote in shared trees is kept, and named in the result. A real folder is refused, and so is a tree that
+        the config also gives to another agent.
+        """
+        self._store.check_open()
+        view = self._view(Access.of_owner(agent_to_erase(self._config, name)))
+        return await erase_agent(view, partial(_ask, confirm))
+
+    @checks_types
     async def prune(self, older_than: str | datetime, *, agent: str | None = None) -> int:
         """Drop the history from before a time, for good, and keep the files. Returns how many revisions went."""
         before = self._moment(older_than)
@@ -200,6 +212,7 @@ class Shelf:
         """Copy the whole store, also while it is in use, to a new SQLite file or an empty PostgreSQL database."""
         from agentshelf.transfer.backup import backup
 
+        self._store.check_open()
         destination = store_address(os.fspath(to), Path())
         if destination == MEMORY:
             raise UsageError("A backup in memory would be lost at once. Name a file.")
@@ -213,9 +226,14 @@ class Shelf:
         return await check(self._view(Access.of_whole_store(self._config, [])), progress or _ignore)
 
     @checks_types
-    async def create_token(self, agent: str) -> tuple[Token, str]:
-        """A new token by which an agent can use the HTTP server, and its secret. The secret cannot be had again."""
-        return await tokens.create(self._store.database, self._config.agent(agent).name)
+    async def create_token(self, agent: str, *, expires: str | timedelta | datetime | None = None) -> tuple[Token, str]:
+        """A new token by which an agent can use the HTTP server, and its secret. The secret cannot be had again.
+
+        Args:
+            expires: How long it holds, such as `"30d"`, or the time at which it ends. By default it never does.
+        """
+        end = None if expires is None else read_expiry(expires, self._config.common.timezone)
+        return await tokens.create(self._store.database, self._config.agent(agent).name, end)
 
     async def list_tokens(self) -> list[Token]:
         """Every token, oldest first."""
@@ -230,6 +248,7 @@ class Shelf:
         return read_moment(moment, self._config.common.timezone)
 
     def _view(self, access: Access) -> View:
+        self._store.check_open()
         return View(self._store, self._indexer, access, self._store.database)
 
     def _owner_view(self, agent: str | None) -> View:

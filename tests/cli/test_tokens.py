@@ -1,6 +1,7 @@
 import asyncio
 import json
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from inline_snapshot import snapshot
@@ -19,6 +20,27 @@ def test_a_token_is_printed_once_listed_by_id_and_revoked(scratch):
     assert (list(ann), ann["agent"]) == (["id", "agent", "created"], "ann")
     assert scratch.run("token", "revoke", ann["id"]).err == f"Revoked token {ann['id']} of ann.\n"
     assert scratch.run("token", "list").out == f"{bob['id']}\tbob\t<time>\n"
+
+
+@pytest.mark.both_stores
+def test_a_token_may_be_given_an_end(scratch):
+    assert "for ann, until <time>." in scratch.run("token", "create", "ann", "--expires", "30d").err
+    scratch.run("token", "create", "bob", "--expires", "2999-01-02T03:04Z")
+    ann, bob = json.loads(scratch.run("token", "list", "--json").stdout)
+    length = datetime.fromisoformat(ann["expires"]) - datetime.fromisoformat(ann["created"])
+    assert abs(length - timedelta(days=30)) <= timedelta(seconds=1)
+    assert bob["expires"] == "2999-01-02T03:04:00Z"
+    assert scratch.run("token", "list").out.endswith("\tbob\t<time>\texpires <time>\n")
+    for wrong in ("30", "0d", "soon", "", "2001-01-01", "99999999y"):
+        assert "Give a length like" in scratch.run("token", "create", "ann", "--expires", wrong, status=2).err
+
+
+@pytest.mark.both_stores
+async def test_an_expired_token_is_listed_for_thirty_days(shelf):
+    database = (await shelf.view()).store.database
+    for agent, days in (("ann", 31), ("bob", 29)):
+        await tokens.create(database, agent, datetime.now(UTC) - timedelta(days=days))
+    assert [row.split("\t")[1::2] for row in shelf.run("token", "list").out.splitlines()] == [["bob", "expired <time>"]]
 
 
 def test_revoking_what_is_no_id_fails_without_repeating_it(scratch):

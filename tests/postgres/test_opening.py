@@ -77,7 +77,8 @@ async def test_names_sort_by_their_bytes_whatever_the_databases_locale(cluster, 
     assert await ann.paths("a/**") == ["a/b.md"]
 
 
-async def test_without_pg_trgm_search_scans_and_check_says_so(shelf, cluster, url, guest):
+async def test_without_pg_trgm_search_scans_and_check_says_so(shelf, cluster, url, guest, monkeypatch):
+    monkeypatch.setattr("agentshelf.search.index.indexer.SMALL_TREE_FILES", -1)
     shelf.url = guest
     shelf.configure("")
     await shelf.put({"a.md": "walrus\n", "b.md": "seal\n"})

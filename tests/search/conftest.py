@@ -15,6 +15,8 @@ TREE = "agents/ann"
 def _no_idle_work(monkeypatch):
     """Tests say when the index advances."""
     monkeypatch.setattr(indexer, "LOOK_SECONDS", 3600)
+    # These tests' trees are tiny, and would be read without asking the index.
+    monkeypatch.setattr(indexer, "SMALL_TREE_FILES", -1)
 
 
 async def index_all(view, tree=TREE):

@@ -51,7 +51,7 @@ async def test_over_http_refusals_are_logged_and_no_token_or_body_is(shelf):
     await ann.post(call("write_file", path="a.md", content="private"))
     await server.logs("tool=write_file")
     assert steady(server.log).partition("\n")[2] == snapshot("""\
-<time> route=/mcp status=401 peer=127.0.0.1 why="This token is unknown or revoked. Make a new one with `agentshelf token create AGENT`."
+<time> route=/mcp status=401 peer=127.0.0.1 why="This token is unknown, revoked or expired. Make a new one with `agentshelf token create AGENT`."
 <time> agent=ann route=/messages status=400 peer=127.0.0.1 why="That is not a JSON-RPC message. Send one message at a time."
 <time> agent=ann tool=write_file path=a.md outcome=ok ms=N
 """)

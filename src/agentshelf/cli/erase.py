@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
@@ -26,17 +27,20 @@ async def forget_for_good(
     text: Annotated[
         str | None, typer.Option(metavar="SECRET", help="Erase this from all the store. - reads standard input.")
     ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Erase the own tree and the tokens of --agent.")] = False,
     yes: Yes = False,
 ) -> None:
-    """Erase a file with its history, or a text from all the store."""
-    if path is not None and text is None:
+    """Erase a file with its history, a text from all the store, or an agent."""
+    if [path is not None, text is not None, everything].count(True) != 1:
+        raise UsageError("Give one of a path, --text and --all.")
+    if path is not None:
         await _forget_path(setup, path, yes)
-    elif text is not None and path is None:
+    elif text is not None:
         if text == "-":
             text = lines.bare(sys.stdin.buffer.read().decode(errors="replace"))
         await _forget_text(setup, text, yes)
     else:
-        raise UsageError("Give either a path or --text.")
+        await _forget_agent(setup, yes)
 
 
 @command("prune")
@@ -74,6 +78,24 @@ async def _forget_text(setup: Setup, secret: str, yes: bool) -> None:
         show(f"Erased it from {counted(result.count, 'place')}.")
     else:
         show("That text is nowhere in the store.")
+    say(*result.notes)
+
+
+async def _forget_agent(setup: Setup, yes: bool) -> None:
+    name = setup.named_agent
+    if not name:
+        raise UsageError("--all erases one agent. Name it with --agent.")
+    # The agent need not be in the config any longer.
+    async with replace(setup, named_agent=None).open_shelf() as shelf:
+        with _asking_then_erasing(yes) as confirm:
+            result = await shelf.erase_agent(name, confirm=confirm)
+    if result.count or result.tokens:
+        files, revisions = counted(len(result.paths), "file"), counted(result.count, "revision")
+        show(f"Erased {files}, {revisions} and {counted(result.tokens, 'token')} of {name}.")
+    else:
+        show(f"The store has no tree and no token of {name}.")
+    for path in result.shared:
+        show(f"kept\t{path}")
     say(*result.notes)
 
 

@@ -1,5 +1,6 @@
 """Commands for the tokens with which agents reach `serve --http`."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -17,28 +18,37 @@ app.add_typer(group, name="token")
 
 @command("create", group)
 async def create_token(
-    setup: Setup, name: Annotated[str, typer.Argument(metavar="AGENT", help="The agent that it stands for.")]
+    setup: Setup,
+    name: Annotated[str, typer.Argument(metavar="AGENT", help="The agent that it stands for.")],
+    expires: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="How long it holds, such as 30d, or the date when it ends.")
+    ] = None,
 ) -> None:
     """Print a new token for an agent."""
     agent = setup.config.agent(name)
     if setup.store == MEMORY:
         raise UsageError("A store in memory would forget the token at once. Give the server AGENTSHELF_TOKEN instead.")
     async with setup.open_shelf() as shelf:
-        token, secret = await shelf.create_token(agent.name)
+        token, secret = await shelf.create_token(agent.name, expires=expires)
     show(secret)
-    say(f"This is token {token.id}, for {agent.name}. Keep it now: it cannot be shown again.")
+    until = f", until {moment(token.expires)}" if token.expires else ""
+    say(f"This is token {token.id}, for {agent.name}{until}. Keep it now: it cannot be shown again.")
 
 
 @command("list", group)
 async def list_tokens(setup: Setup, as_json: AsJson = False) -> None:
-    """List the tokens by id, agent and time made."""
+    """List the tokens by id, agent and time made, and when they expire."""
     async with setup.open_shelf() as shelf:
         found = await shelf.list_tokens()
     if as_json:
         show_json(found)
         return
     for token in found:
-        show(f"{token.id}\t{token.agent}\t{moment(token.created)}")
+        columns = [token.id, token.agent, moment(token.created)]
+        if token.expires:
+            verb = "expires" if token.expires > datetime.now(UTC) else "expired"
+            columns.append(f"{verb} {moment(token.expires)}")
+        show("\t".join(columns))
     if not found:
         say("There are no tokens. Make one with `agentshelf token create AGENT`.")
 

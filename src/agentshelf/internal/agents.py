@@ -10,8 +10,6 @@ from agentshelf.records import OUTSIDE, OWNER, author_of
 from agentshelf.shelf import Shelf
 from agentshelf.storage.history import tree_names
 
-_AGENT_OF_AUTHOR = {author_of(name): name for name in (OWNER, OUTSIDE)}
-
 
 @dataclass(frozen=True, slots=True)
 class FileLocation:
@@ -76,5 +74,10 @@ def _agents_seen(config: Config, trees: list[str], counts: ChangeCounts) -> set[
     names = {agent_named_by(tree) for tree in trees if tree not in mounted}
     if config.common.own.tree or config.common.shared:
         authors = set(counts.first_changes) - {OWNER, OUTSIDE}
-        names |= {_AGENT_OF_AUTHOR.get(author, author) for author in authors}
+        names |= {_agent_of(author) for author in authors}
     return {name for name in names if name}
+
+
+def _agent_of(author: str) -> str:
+    name = author.removeprefix("agent:")
+    return name if author_of(name) == author else author

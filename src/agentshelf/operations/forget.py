@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from typing import TypeVar
 
 from agentshelf import paths
 from agentshelf.access.draft import Draft, make_change
@@ -21,7 +22,9 @@ from agentshelf.storage.history import ALL_CHANGES, LATEST, Revision
 from agentshelf.storage.store import Store
 from agentshelf.text.display import counted, series
 
-_OUT_OF_REACH = "Backups and exports keep what they hold."
+T = TypeVar("T")
+
+OUT_OF_REACH = "Backups and exports keep what they hold."
 _WHICH_FILE = (
     "This path has had several files, and the one that is there now will go."
     " To erase an earlier one, move this one away first."
@@ -69,7 +72,7 @@ async def forget_path(view: View, path: str, confirm: Callable[[str], object] | 
         notes.append(
             f"The past of {others} that had this path is kept. Look at its log, and run this again for the next one."
         )
-    return ForgetResult(paths=tuple(names), count=count, notes=(*notes, _OUT_OF_REACH))
+    return ForgetResult(paths=tuple(names), count=count, notes=(*notes, OUT_OF_REACH))
 
 
 async def _other_ends_of_moves(view: View, files: Collection[int]) -> list[str]:
@@ -151,7 +154,7 @@ async def forget_files(view: View, forgotten: Forgotten) -> int:
         if change:
             deletions, _ = await view.past.of_change(change)
             files |= {revision.file: LATEST for revision in deletions}
-    return await _erase(view, partial(erase.erase_files, tree=mount.tree, files=files))
+    return await erase_for_good(view, partial(erase.erase_files, tree=mount.tree, files=files))
 
 
 async def forget_text(view: View, secret: str, confirm: Callable[[str], object] | None) -> ForgetResult:
@@ -160,25 +163,25 @@ async def forget_text(view: View, secret: str, confirm: Callable[[str], object] 
     erase.check_secret(secret)
     if confirm:
         confirm(f"Put {erase.MARK} in place of that text in every file, revision, name and reason?")
-    count = await _erase(view, partial(erase.erase_text, secret=secret))
+    count = await erase_for_good(view, partial(erase.erase_text, secret=secret))
     has_folders = any(mount.folder for mount in view.access.agent.mounts)
-    return ForgetResult(count=count, notes=(f"{_OUT_OF_REACH} So do real folders." if has_folders else _OUT_OF_REACH,))
+    return ForgetResult(count=count, notes=(f"{OUT_OF_REACH} So do real folders." if has_folders else OUT_OF_REACH,))
 
 
 async def prune(view: View, before: datetime) -> int:
     """Drop the old history of every tree in a view. Returns the number of revisions dropped."""
     trees = [mount.tree for mount in view.access.agent.mounts]
-    return await _erase(view, partial(erase.prune, trees=trees, before=before))
+    return await erase_for_good(view, partial(erase.prune, trees=trees, before=before))
 
 
-async def _erase(view: View, rewrite: Callable[[Store, Transaction], Awaitable[int]]) -> int:
+async def erase_for_good(view: View, rewrite: Callable[[Store, Transaction], Awaitable[T]]) -> T:
     """Rewrite history, then clear its traces from the index, the vectors and the disk."""
     store = view.store
     # Before as well, so that a process which dies after the commit has not left the words behind.
     await view.indexer.discard()
     async with store.database.transaction(None) as transaction:
         await erase.note_erasure(transaction)
-        count = await rewrite(store, transaction)
+        erased = await rewrite(store, transaction)
     try:
         # Each is done even if one before it fails. The last to be pushed runs first.
         async with AsyncExitStack() as clearing:
@@ -187,4 +190,4 @@ async def _erase(view: View, rewrite: Callable[[Store, Transaction], Awaitable[i
             clearing.push_async_callback(view.indexer.discard)
     except ShelfError as error:
         raise ShelfError(error.code, f"It is erased, but traces stay on the disk. {error.message} {_FINISH}") from error
-    return count
+    return erased

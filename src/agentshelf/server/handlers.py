@@ -15,11 +15,13 @@ from agentshelf.internal import callers
 from agentshelf.server import log, resources
 from agentshelf.server.subscriptions import Subscriptions
 from agentshelf.text.display import one_line
-from agentshelf.tools import calls, catalog
+from agentshelf.tools import catalog
+from agentshelf.tools.toolset import Tools
 from agentshelf.workspace import Workspace
 
 Request = ServerRequestContext[Any]
 
+_VERSION = version("agentshelf")
 _PROMPT = types.Prompt(name="context", description="Bring the agent up to speed from its lasting workspace.")
 
 
@@ -34,8 +36,8 @@ def build_server(workspace: Workspace, *, connected: bool = True, stopping: asyn
     subscriptions = Subscriptions(workspace, stopping or asyncio.Event())
     server = _Server(
         "agentshelf",
-        version=version("agentshelf"),
-        instructions=catalog.instructions(workspace),
+        version=_VERSION,
+        instructions=Tools(workspace).instructions,
         lifespan=subscriptions.connection,
         # The SDK would search a schema, at every call, for arguments that travel in headers. No tool has any.
         get_tool_input_schema=lambda name: None,
@@ -74,20 +76,21 @@ class _Handlers:
         self._agent = callers.agent_of(workspace).name
 
     async def list_tools(self, request: Request, params: object) -> types.ListToolsResult:
-        offered = catalog.described(self._workspace)
-        return types.ListToolsResult(tools=[_describe(name, tool) for name, tool in offered.items()])
+        offered = catalog.offered(self._workspace)
+        definitions = Tools(self._workspace).definitions
+        return types.ListToolsResult(tools=[_describe(each, offered[each["name"]]) for each in definitions])
 
     async def call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
         workspace = self._workspace_for_client(request)
         arguments = params.arguments or {}
         with log.Call(self._agent, params.name, arguments.get("path", arguments.get("file_path"))) as call:
-            answer = await calls.call(workspace, params.name, arguments)
+            answer = await Tools(workspace).call(params.name, arguments)
             call.outcome = answer.code or "ok"
         content: list[types.ContentBlock] = [types.TextContent(text=answer.text)]
         if answer.image:
             encoded = base64.b64encode(answer.image.data).decode()
             content.append(types.ImageContent(data=encoded, mime_type=answer.image.media_type))
-        return types.CallToolResult(content=content, is_error=answer.code is not None)
+        return types.CallToolResult(content=content, is_error=answer.is_error)
 
     async def list_resources(self, request: Request, params: object) -> types.ListResourcesResult:
         return types.ListResourcesResult(resources=resources.LISTED)
@@ -143,7 +146,7 @@ class _Handlers:
             return contents
 
 
-def _describe(name: str, tool: catalog.Tool) -> types.Tool:
+def _describe(definition: dict[str, Any], tool: catalog.Tool) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=tool.read_only,
         # History can bring everything back, but a tool that replaces or removes text is still not merely additive.
@@ -151,9 +154,7 @@ def _describe(name: str, tool: catalog.Tool) -> types.Tool:
         idempotent_hint=tool.idempotent,
         open_world_hint=False,
     )
-    described = types.Tool(
-        name=name, description=tool.description, input_schema=tool.arguments.input_schema(), annotations=hints
-    )
+    described = types.Tool(**definition, annotations=hints)
     if tool.name == "get_context":
         # Claude Code hides other tools until the model searches for them.
         described.meta = {"anthropic/alwaysLoad": True}

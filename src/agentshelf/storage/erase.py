@@ -53,6 +53,21 @@ async def erase_files(store: Store, transaction: Transaction, tree: str, files: 
     return len(doomed)
 
 
+async def erase_tree(transaction: Transaction, tree: str) -> int:
+    """Erase a tree with all its history. Returns the number of revisions erased."""
+    of_tree = f"FROM revisions WHERE tree = {TREE}"
+    ((count,),) = await transaction.fetch(f"SELECT count(*) {of_tree}", tree)
+    # No blob is in two trees, or is built on one of another tree. So no delta has to be made again.
+    for table in ("contents", "deltas"):
+        await transaction.execute(f"DELETE FROM {table} WHERE id IN (SELECT blob {of_tree})", tree)
+    await transaction.execute(f"DELETE FROM undos WHERE file IN (SELECT file {of_tree})", tree)
+    await transaction.execute(f"DELETE FROM files WHERE tree = {TREE}", tree)
+    await transaction.execute(f"DELETE {of_tree}", tree)
+    await transaction.execute("DELETE FROM trees WHERE name = ?", tree)
+    await _drop_empty_changes(transaction)
+    return int(count)
+
+
 async def prune(store: Store, transaction: Transaction, trees: Sequence[str], before: datetime) -> int:
     """Keep of the time up to `before` only the files as they then stood. Returns the number of revisions dropped."""
     count = "SELECT count(*) FROM revisions"
@@ -124,12 +139,16 @@ async def _tidy(store: Store, transaction: Transaction) -> None:
     needed = {blob for (blob,) in await transaction.fetch("SELECT DISTINCT blob FROM revisions")}
     touched = [chain for chain in await chains.all_chains(transaction) if not needed.issuperset(chain.blobs)]
     await _rewrite(store, transaction, touched, lambda blob, data: data if blob in needed else None)
+    await _drop_empty_changes(transaction)
+    await transaction.execute("UPDATE trees SET bytes = (SELECT coalesce(sum(size), 0) FROM files WHERE tree = id)")
+
+
+async def _drop_empty_changes(transaction: Transaction) -> None:
     # The latest stays as a bare number, by which "just after change N" is told from a change yet to come.
     unneeded = "NOT EXISTS (SELECT 1 FROM revisions WHERE change = id)"
     await transaction.execute(f"DELETE FROM changes WHERE {unneeded} AND id < (SELECT max(id) FROM changes)")
     await transaction.execute(f"UPDATE changes SET author = '', client = NULL, reason = NULL WHERE {unneeded}")
     await transaction.execute("DELETE FROM undos WHERE NOT EXISTS (SELECT 1 FROM changes WHERE id = change)")
-    await transaction.execute("UPDATE trees SET bytes = (SELECT coalesce(sum(size), 0) FROM files WHERE tree = id)")
 
 
 async def _rewrite(

@@ -1,11 +1,42 @@
-"""Choosing the files of a tree by the change that last wrote them. Each answer gives their versions, by key."""
+"""Choosing files and trees by the change that last wrote them. Files are given as their versions, by key."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from agentshelf.storage.database import TREE, Reader, placeholders
 from agentshelf.storage.history import Selection
 
 _FILES = f"SELECT key, version FROM (SELECT key, version, change FROM files WHERE tree = {TREE}) AS f, changes"
+
+
+class StoreState(NamedTuple):
+    """The time of a store's last erasure, and its newest change. While both stay, there is nothing new to look at.
+
+    On PostgreSQL a slow change can commit after a newer one. So this is good for background work, and no answer rests
+    on it.
+    """
+
+    erased: int
+    change: int
+
+
+async def state_of(reader: Reader) -> StoreState:
+    ((erased, change),) = await reader.fetch("SELECT erased, (SELECT max(id) FROM changes) FROM shelf")
+    return StoreState(erased or 0, change or 0)
+
+
+async def trees_changed(reader: Reader, after: int, up_to: int) -> list[str]:
+    """The trees that have a change between two numbers."""
+    query = "SELECT name FROM trees WHERE id IN (SELECT tree FROM revisions WHERE change > ? AND change <= ?)"
+    return [name for (name,) in await reader.fetch(query, after, up_to)]
+
+
+async def last_changed_trees(reader: Reader, limit: int) -> list[str]:
+    """The trees that changed last, newest first."""
+    last_change = "coalesce((SELECT max(change) FROM revisions WHERE tree = id), 0)"
+    return [
+        name for (name,) in await reader.fetch(f"SELECT name FROM trees ORDER BY {last_change} DESC LIMIT ?", limit)
+    ]
 
 
 async def written_by(reader: Reader, tree: str, selection: Selection) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """An open store, and opening one at an address."""
 
 import hmac
+import threading
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING
 from agentshelf.config.address import MEMORY, is_postgres, shown
 from agentshelf.config.settings import Limits
 from agentshelf.errors import ShelfError
-from agentshelf.storage.database import Database, Reader
+from agentshelf.storage.database import Database, Reader, closed
 from agentshelf.storage.lock import FolderLocks
 from agentshelf.storage.sqlite.database import SqliteDatabase
 
@@ -28,6 +29,12 @@ class Store:
     own_files: tuple[Path, ...]
     secret: bytes = field(repr=False)
     folder_locks: FolderLocks = field(default_factory=FolderLocks)
+    has_closed: threading.Event = field(default_factory=threading.Event)
+
+    def check_open(self) -> None:
+        """Raise once the store is closed. The database does so itself, but a real folder can be read without it."""
+        if self.has_closed.is_set():
+            raise closed()
 
     def version_of(self, data: bytes) -> str:
         """The name of these exact bytes. It is keyed, so that only those who were handed it can know it."""
@@ -48,7 +55,9 @@ class _RollBackError(Exception):
 @asynccontextmanager
 async def open_store(address: str, limits: Limits) -> AsyncIterator[Store]:
     """Open the store at an address, making it if need be."""
+    has_closed = threading.Event()
     async with AsyncExitStack() as stack:
+        stack.callback(has_closed.set)
         try:
             database, own_files = await _open_database(address)
             stack.push_async_callback(database.close)
@@ -57,7 +66,7 @@ async def open_store(address: str, limits: Limits) -> AsyncIterator[Store]:
                 raise ShelfError("storage", "The store is damaged. Go back to a backup.")
         except ShelfError as error:
             raise ShelfError(error.code, f"{shown(address)}: {error.message}") from error
-        yield Store(database, limits, own_files, secrets[0][0])
+        yield Store(database, limits, own_files, secrets[0][0], has_closed=has_closed)
 
 
 async def create_from(address: str, source: Reader) -> None:

@@ -33,7 +33,7 @@ TABLES = (
     ),
     _table("undos", "file change undo", key_columns=3),
     _table("pending", "tree plan"),
-    _table("tokens", "id hash agent created"),
+    _table("tokens", "id hash agent created expires"),
 )
 
 LAST_BLOB = (

@@ -2,14 +2,17 @@
 
 import hashlib
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
+from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.records import Token
-from agentshelf.storage.database import Database, from_time, to_time
+from agentshelf.storage.database import Database, Row, Transaction, from_time, to_time
 
 _FIRST = "first"
-_INSERT = "INSERT INTO tokens (id, hash, agent, created) VALUES (?, ?, ?, ?)"
+_INSERT = "INSERT INTO tokens (id, hash, agent, created, expires) VALUES (?, ?, ?, ?, ?)"
+_COLUMNS = "id, agent, created, expires"
+_LISTED_AFTER_EXPIRY = timedelta(days=30)
 
 
 def hash_of(secret: str) -> str:
@@ -17,12 +20,16 @@ def hash_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-async def create(database: Database, agent: str) -> tuple[Token, str]:
+async def create(database: Database, agent: str, expires: datetime | None = None) -> tuple[Token, str]:
     """A new token and its secret, which cannot be had again."""
-    token = Token(secrets.token_hex(6), agent, datetime.now(UTC))
+    token = Token(secrets.token_hex(6), agent, datetime.now(UTC), expires)
     secret = _new_secret()
+    times = (from_time(token.created), from_time(expires) if expires else None)
     async with database.transaction([]) as transaction:
-        await transaction.execute(_INSERT, token.id, hash_of(secret), agent, from_time(token.created))
+        await transaction.execute(_INSERT, token.id, hash_of(secret), agent, *times)
+        # An app may make a token for every visit, and never revoke one.
+        long_ago = from_time(token.created - _LISTED_AFTER_EXPIRY)
+        await transaction.execute("DELETE FROM tokens WHERE expires < ?", long_ago)
     return token, secret
 
 
@@ -33,33 +40,48 @@ async def create_first(database: Database, agent: str) -> str | None:
         if await transaction.fetch("SELECT 1 FROM tokens LIMIT 1"):
             return None
         # A write that names no tree need not exclude others, so the fixed id is what settles a race.
-        row = (_FIRST, hash_of(secret), agent, from_time(datetime.now(UTC)))
+        row = (_FIRST, hash_of(secret), agent, from_time(datetime.now(UTC)), None)
         await transaction.execute(f"{_INSERT} ON CONFLICT DO NOTHING", *row)
         has_won = await transaction.fetch("SELECT 1 FROM tokens WHERE hash = ?", hash_of(secret))
         return secret if has_won else None
 
 
 async def agent_of(database: Database, hashed: str) -> str | None:
-    """The agent whose token has this hash, if there is one."""
-    rows = await database.fetch("SELECT agent FROM tokens WHERE hash = ?", hashed)
+    """The agent whose token has this hash, if there is one and it has not expired."""
+    query = "SELECT agent FROM tokens WHERE hash = ? AND (expires IS NULL OR expires > ?)"
+    rows = await database.fetch(query, hashed, from_time(datetime.now(UTC)))
     return rows[0][0] if rows else None
 
 
 async def listed(database: Database) -> list[Token]:
     """Every token, oldest first."""
-    rows = await database.fetch("SELECT id, agent, created FROM tokens ORDER BY created, id")
-    return [Token(name, agent, to_time(created)) for name, agent, created in rows]
+    return [_token(row) for row in await database.fetch(f"SELECT {_COLUMNS} FROM tokens ORDER BY created, id")]
 
 
 async def revoke(database: Database, token_id: str) -> Token:
     """Delete a token, and return what it was."""
-    token = next((token for token in await listed(database) if token.id == token_id), None)
-    if token is None:
+    rows = []
+    # A database cannot even be asked about some characters.
+    if not paths.CONTROL.search(token_id):
+        rows = await database.fetch(f"SELECT {_COLUMNS} FROM tokens WHERE id = ?", token_id)
+    if not rows:
         # What was given is not repeated, as it may well be the token itself.
         raise ShelfError("not_found", "No token has that id. See the ids with `agentshelf token list`.")
     async with database.transaction([]) as transaction:
-        await transaction.execute("DELETE FROM tokens WHERE id = ?", token.id)
-    return token
+        await transaction.execute("DELETE FROM tokens WHERE id = ?", token_id)
+    return _token(rows[0])
+
+
+async def revoke_all(transaction: Transaction, agent: str) -> int:
+    """Delete every token of an agent, and return how many there were."""
+    ((count,),) = await transaction.fetch("SELECT count(*) FROM tokens WHERE agent = ?", agent)
+    await transaction.execute("DELETE FROM tokens WHERE agent = ?", agent)
+    return int(count)
+
+
+def _token(row: Row) -> Token:
+    token_id, agent, created, expires = row
+    return Token(token_id, agent, to_time(created), None if expires is None else to_time(expires))
 
 
 def _new_secret() -> str:

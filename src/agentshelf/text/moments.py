@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from agentshelf.errors import UsageError
 from agentshelf.text.display import clip
 
+_AGE = re.compile("[0-9]{1,18} ?[smhdwy]")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
 
 
@@ -14,6 +15,21 @@ def read_moment(moment: str | int | datetime, zone: tzinfo | None) -> int | date
     """A moment in any form that a caller may give it. A time with no zone of its own is in `zone`, or the machine's."""
     text = moment.isoformat() if isinstance(moment, datetime) else str(moment)
     return parse_moment(text.strip(), datetime.now(UTC), zone)
+
+
+def read_expiry(expires: str | timedelta | datetime, zone: tzinfo | None) -> datetime:
+    """The time at which something ends, from that time or from how long it lasts. It must be yet to come."""
+    now = datetime.now(UTC)
+    with suppress(UsageError, OverflowError):
+        if isinstance(expires, timedelta):
+            end: int | datetime = now + expires
+        elif isinstance(expires, str) and _AGE.fullmatch(expires.strip()):
+            end = now + _length_of(expires.strip())
+        else:
+            end = read_moment(expires, zone)
+        if isinstance(end, datetime) and end > now:
+            return end
+    raise UsageError(f"{clip(str(expires))} is no time to come. Give a length like 90m, 12h or 30d, or a later date.")
 
 
 def parse_moment(text: str, now: datetime, zone: tzinfo | None) -> int | datetime:
@@ -24,12 +40,15 @@ def parse_moment(text: str, now: datetime, zone: tzinfo | None) -> int | datetim
     if re.fullmatch(r"[0-9]{1,18}", text):
         return int(text)
     with suppress(ValueError, OverflowError, OSError):
-        age = re.fullmatch(r"([0-9]+) ?([smhdwy])", text)
-        if age:
-            return now - timedelta(seconds=int(age[1]) * _SECONDS[age[2]])
+        if _AGE.fullmatch(text):
+            return now - _length_of(text)
         time = datetime.fromisoformat(text)
         return time.replace(tzinfo=time.tzinfo or zone).astimezone(UTC)
     raise UsageError(
         f"{clip(text)} is not a moment. Give a change's number, a date like 2026-03-01 or 2026-03-01T09:30,"
         " or an age like 90m, 2h, 3d or 1w."
     )
+
+
+def _length_of(age: str) -> timedelta:
+    return timedelta(seconds=int(age[:-1]) * _SECONDS[age[-1]])

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
 
 from agentshelf.errors import ShelfError
-from agentshelf.internal.context import Briefing
 from agentshelf.paging.pager import ANSWER_BYTES
 from agentshelf.records import (
     Image,
@@ -17,16 +17,26 @@ from agentshelf.records import (
 from agentshelf.text import page
 from agentshelf.text.display import byte_length, clip
 
+if TYPE_CHECKING:
+    from agentshelf.internal.context import Briefing
+
 _NOT_IN_HEAD = frozenset({"notes", "text", "offset", "image", "entries", "diff"})
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """What a tool call returns. `code` is the error's code, or None if the call succeeded."""
+    """What a tool call returns. `code` is the error's code, or None if the call succeeded.
+
+    `text` is for the model. `image` is set too if the call read a picture.
+    """
 
     text: str
     code: str | None = None
     image: Image | None = None
+
+    @property
+    def is_error(self) -> bool:
+        return self.code is not None
 
 
 def success(result: Result | str) -> Answer:
@@ -48,7 +58,7 @@ def success(result: Result | str) -> Answer:
     return Answer(text, image=result.image if isinstance(result, ReadResult) else None)
 
 
-def for_briefing(briefing: Briefing) -> Answer:
+def for_briefing(briefing: "Briefing") -> Answer:
     """The answer to a hook that asks a server for its briefing."""
     return Answer(_join({"ok": True, "told": briefing.told}, briefing.text))
 

@@ -1,7 +1,9 @@
 """Running a model's call of a tool: read its arguments, call the workspace's method of that name, word the answer."""
 
+import json
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 
 from agentshelf.errors import ShelfError
 from agentshelf.internal import context
@@ -14,10 +16,11 @@ from agentshelf.workspace import Workspace
 logger = logging.getLogger(__name__)
 
 
-async def call(workspace: Workspace, name: str, given: Mapping[str, object]) -> Answer:
+async def call(workspace: Workspace, name: str, sent: object) -> Answer:
     """Run a tool. Whatever goes wrong, there is an answer."""
-    tools = offered(workspace)
+    tools, name = offered(workspace), _valid(name)
     try:
+        given = _as_mapping(sent)
         if name == context.BRIEFING_CALL:
             return await _brief(workspace, **arguments.HookBriefing.read(given))
         if name not in tools:
@@ -31,6 +34,25 @@ async def call(workspace: Workspace, name: str, given: Mapping[str, object]) -> 
         logger.exception("%s failed", name)
         message = "The server met a fault of its own, which is in its log. Check the file before you try again."
         return answers.failure(ShelfError("storage", message))
+
+
+def _as_mapping(sent: object) -> Mapping[str, object]:
+    """The arguments of a call. Some models' APIs hand them over as JSON text, which need not be valid."""
+    if isinstance(sent, str):
+        with suppress(ValueError, RecursionError):
+            sent = json.loads(sent.strip() or "null")
+    if sent is None:
+        return {}
+    if not isinstance(sent, Mapping):
+        raise ShelfError(
+            "bad_argument", "The arguments must be one JSON object, with a name for each. Send them again."
+        )
+    return {_valid(name): value for name, value in sent.items()}
+
+
+def _valid(name: object) -> str:
+    """A name that can be quoted in an answer. JSON can carry half of a surrogate pair, and no encoding can."""
+    return str(name).encode(errors="replace").decode()
 
 
 async def _brief(workspace: Workspace, start: bool, topic: str = "", told: str = "", cap: int | None = None) -> Answer:

@@ -13,13 +13,20 @@ from agentshelf.search.index.interface import PARTS, FileToIndex, Index, Indexed
 from agentshelf.search.literals import RequiredLiterals
 from agentshelf.search.meaning.embedder import Embedder
 from agentshelf.search.meaning.vectors import Tables
-from agentshelf.storage import lock
+from agentshelf.storage import latest, lock
 from agentshelf.storage.database import TREE, Database, Reader, Row, placeholders
 
 BATCH_BYTES = 512 * 1024
 BATCH_FILES = 400
 MOST_CANDIDATES = 20_000
 """Past this many files, going through the tree in order finds a first page sooner."""
+
+SMALL_TREE_FILES = 100
+SMALL_TREE_BYTES = 512 * 1024
+"""A tree within both is searched by reading it. That is quicker than asking for trigrams, which all trees share."""
+
+TREES_AT_START = 64
+"""How many of the trees that changed last are looked at unasked. Any other waits until it is changed or searched."""
 
 BETWEEN_BATCHES_SECONDS = 0.006
 """Longer than a waiting writer sleeps between its tries."""
@@ -59,8 +66,10 @@ class Indexer:
         self._version_of = version_of
         self._wanted = asyncio.Event()
         self._last_use = 0.0
-        # For each tree, the last change that the background task has indexed.
-        self._indexed_up_to: dict[str, int] = {}
+        self._large_trees: set[str] = set()
+        # The trees that the background task has yet to index, in their order, and the store as it last saw it.
+        self._behind: dict[str, None] = {}
+        self._seen: latest.StoreState | None = None
 
     def work_when_idle(self) -> None:
         """Start indexing in the background. A process that serves an agent does so, and a short command does not."""
@@ -88,6 +97,8 @@ class Indexer:
 
         Files that changed after the index's mark are included, so the answer is right however far behind it is.
         """
+        if await self._is_small(reader, tree):
+            return None
         try:
             # The index is asked first. Whatever changes after that is past its mark, and so is found below.
             found = await self.index.candidates(tree, required, MOST_CANDIDATES)
@@ -105,7 +116,7 @@ class Indexer:
         )
         usable = mark.change and mark.seal == self._seal_of(sealed)
         if newer or not usable:
-            self._indexed_up_to.pop(tree, None)
+            self._behind[tree] = None
         if not usable or len(newer) >= MOST_CANDIDATES:
             return None
         return sizes | {key: size for size, _, key in newer}
@@ -135,7 +146,7 @@ class Indexer:
         except NoIndexError:
             # Where not even the lock can be made, no one is writing.
             await self.index.discard()
-        self._indexed_up_to.clear()
+        self._seen = None
 
     async def check(self, trees: list[str]) -> list[str]:
         """What is wrong with the index. If anything is, it is discarded."""
@@ -178,44 +189,73 @@ class Indexer:
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             try:
-                await self._index_all()
+                await self._note_changes()
+                await self._catch_up()
                 failures = 0
             except Exception as error:
                 failures += 1
                 _log_failure(error, failures)
-                self._indexed_up_to.clear()
+                self._seen = None
                 # The first failure is usually a damaged index, which the next try makes anew.
                 if failures > 1:
                     await asyncio.sleep(_AFTER_FAILURE_SECONDS)
 
-    async def _index_all(self) -> None:
-        """Index every stored tree. They take turns by batches, so that a large import keeps no other waiting."""
-        behind = True
-        while behind:
-            behind = False
-            for tree, last_change in await self._database.fetch(
-                "SELECT name, (SELECT max(change) FROM revisions WHERE tree = id) FROM trees"
-            ):
-                if not last_change or last_change == self._indexed_up_to.get(tree) or is_folder_tree(tree):
-                    continue
-                tree_is_behind = False
-                for part in PARTS:
-                    await self._wait_until_idle()
-                    more_is_left = await self._index_batch(part, tree, patience=0)
-                    if more_is_left is None:
-                        return
-                    if more_is_left:
-                        tree_is_behind = True
-                if tree_is_behind:
-                    behind = True
-                else:
-                    self._indexed_up_to[tree] = last_change
+    async def _note_changes(self) -> None:
+        """Find the trees that have changed. If none has, that takes one look-up, however many there are."""
+        seen, state = self._seen, await latest.state_of(self._database)
+        if state == seen:
+            return
+        if seen and seen.erased == state.erased and seen.change < state.change:
+            trees = await latest.trees_changed(self._database, seen.change, state.change)
+        else:
+            trees = await latest.last_changed_trees(self._database, TREES_AT_START)
+        self._behind.update(dict.fromkeys(tree for tree in trees if not is_folder_tree(tree)))
+        self._seen = state
+
+    async def _catch_up(self) -> None:
+        """Index the trees that are behind. They take turns by batches, so that a large import keeps none waiting."""
+        while self._behind:
+            tree = next(iter(self._behind))
+            is_behind = False
+            for part in await self._parts_for(tree):
+                await self._wait_until_idle()
+                more_is_left = await self._index_batch(part, tree, patience=0)
+                if more_is_left is None:
+                    return
+                if more_is_left:
+                    is_behind = True
+            del self._behind[tree]
+            if is_behind:
+                self._behind[tree] = None
+                await self._note_changes()
+
+    async def _parts_for(self, tree: str) -> tuple[IndexPart, ...]:
+        """What of a tree is worth indexing. Of one that was erased meanwhile, not even the name may come back."""
+        if not await self._database.fetch("SELECT 1 FROM trees WHERE name = ?", tree):
+            return ()
+        if await self._is_small(self._database, tree):
+            return ("words",)
+        return PARTS
+
+    async def _is_small(self, reader: Reader, tree: str) -> bool:
+        if tree in self._large_trees:
+            return False
+        rows = await reader.fetch(
+            f"SELECT bytes, (SELECT count(*) FROM (SELECT 1 FROM files WHERE tree = {TREE} LIMIT ?) AS f)"
+            " FROM trees WHERE name = ?",
+            *(tree, SMALL_TREE_FILES + 1, tree),
+        )
+        size, files = rows[0] if rows else (0, 0)
+        if size <= SMALL_TREE_BYTES and files <= SMALL_TREE_FILES:
+            return True
+        self._large_trees.add(tree)
+        return False
 
     async def _wait_until_idle(self) -> None:
         """Wait until this process is idle, but only so long, or a busy one would never index."""
-        latest = time.monotonic() + _LONGEST_PUT_OFF_SECONDS
+        deadline = time.monotonic() + _LONGEST_PUT_OFF_SECONDS
         await asyncio.sleep(BETWEEN_BATCHES_SECONDS)
-        while (wait := min(self._last_use + _IDLE_SECONDS, latest) - time.monotonic()) > 0:
+        while (wait := min(self._last_use + _IDLE_SECONDS, deadline) - time.monotonic()) > 0:
             await asyncio.sleep(wait)
 
     async def _index_batch(self, part: IndexPart, tree: str, patience: float) -> bool | None:

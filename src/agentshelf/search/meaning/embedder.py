@@ -16,6 +16,7 @@ from agentshelf.search.meaning.coverage import Coverage
 from agentshelf.search.meaning.loading import ModelLoader
 from agentshelf.search.meaning.pieces import Piece, pieces_of
 from agentshelf.search.meaning.vectors import ENTRY, Layout, Tables, VectorStore, key_of
+from agentshelf.storage import latest
 from agentshelf.storage.database import Database
 from agentshelf.storage.trees.tree import File
 
@@ -78,6 +79,8 @@ class Embedder:
         self._coverages: dict[str, Coverage] = {}
         self._wanted = asyncio.Event()
         self._waiting_recalls = 0
+        # The store as it was when a look last began, or None if there may be work whether or not it has changed.
+        self._seen: latest.StoreState | None = None
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -94,6 +97,7 @@ class Embedder:
     async def hurrying(self) -> AsyncIterator[None]:
         """Within the block a recall is waiting, so the work starts at once and gives way to no other call."""
         self._waiting_recalls += 1
+        self._seen = None
         self._wanted.set()
         try:
             yield
@@ -102,6 +106,7 @@ class Embedder:
 
     def watch(self, source: Source) -> None:
         """Keep a tree's files covered from now on. The source that was named longest ago makes room."""
+        self._seen = None
         known = self._sources.pop((source.agent, source.tree), None)
         if known and not known.scan:
             source.scan = None
@@ -130,6 +135,7 @@ class Embedder:
 
     def distrust_layouts(self) -> None:
         """Start again from what is stored, as vectors that a layout names have gone."""
+        self._seen = None
         for coverage in self._coverages.values():
             coverage.uncover_all()
 
@@ -157,10 +163,15 @@ class Embedder:
             if not is_wanted or not self._sources or self.loader.obstacle():
                 continue
             try:
+                state = await latest.state_of(self._database)
+                if state == self._seen:
+                    continue
+                self._seen = state
                 while await self._work_once():
                     self.failure, failures = None, 0
                 self.failure, failures = None, 0
             except Exception as error:
+                self._seen = None
                 failures += 1
                 # The first failure is usually a damaged file, which the next try makes anew.
                 if failures == 1:

@@ -2,6 +2,7 @@
 
 import hmac
 from dataclasses import dataclass
+from functools import partial
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -11,10 +12,11 @@ from agentshelf.config.settings import Agent
 from agentshelf.errors import UsageError
 from agentshelf.internal import store
 from agentshelf.server.http.limits import Allowance
+from agentshelf.server.http.recent import Recent
 from agentshelf.shelf import Shelf
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Caller:
     """The holder of one token."""
 
@@ -45,7 +47,7 @@ class Auth:
         self._agent = agent
         self._no_auth = no_auth
         self._secret_hash = store.hash_of_token(secret) if secret else ""
-        self._callers: dict[str, Caller] = {}
+        self._callers: Recent[str, Caller] = Recent()
 
     def check_origin(self, headers: Headers) -> None:
         """Keep out web pages, which a browser lets send requests to any address that it can reach."""
@@ -62,18 +64,19 @@ class Auth:
         if not self._no_auth:
             token_hash = store.hash_of_token(_bearer_token(headers))
         name = await self._agent_of(token_hash)
-        if token_hash not in self._callers:
-            try:
-                agent = self._config.agent(name)
-            except UsageError:
-                message = f"This token is for {name}, who has no workspace in the server's config. Add one and restart."
-                raise HTTPException(403, message) from None
-            self._callers[token_hash] = Caller(token_hash, agent, Allowance(self._config.limits))
-        return self._callers[token_hash]
+        return self._callers.get(token_hash, partial(self._new_caller, token_hash, name))
 
     async def check_again(self, caller: Caller) -> None:
-        """Raise if the caller's token has been revoked since."""
+        """Raise if the caller's token has been revoked since, or has expired."""
         await self._agent_of(caller.token_hash)
+
+    def _new_caller(self, token_hash: str, name: str) -> Caller:
+        try:
+            agent = self._config.agent(name)
+        except UsageError:
+            message = f"This token is for {name}, who has no workspace in the server's config. Add one and restart."
+            raise HTTPException(403, message) from None
+        return Caller(token_hash, agent, Allowance(self._config.limits))
 
     async def _agent_of(self, token_hash: str) -> str:
         if self._agent and (self._no_auth or hmac.compare_digest(token_hash, self._secret_hash)):
@@ -82,8 +85,7 @@ class Auth:
         name = await store.agent_of_token(self._shelf, token_hash)
         if name:
             return name
-        self._callers.pop(token_hash, None)
-        message = "This token is unknown or revoked. Make a new one with `agentshelf token create AGENT`."
+        message = "This token is unknown, revoked or expired. Make a new one with `agentshelf token create AGENT`."
         raise HTTPException(401, message, {"WWW-Authenticate": 'Bearer error="invalid_token"'})
 
 

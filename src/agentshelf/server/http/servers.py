@@ -7,21 +7,22 @@ from mcp.server import Server
 
 from agentshelf.config.settings import Agent
 from agentshelf.server.handlers import build_server
+from agentshelf.server.http.recent import Recent
 from agentshelf.shelf import Shelf
 
 
 class AgentServers:
-    """Builds an agent's server at its first request, and keeps it."""
+    """Builds an agent's server when it calls, and keeps it while it goes on calling."""
 
     def __init__(self, shelf: Shelf, stopping: asyncio.Event) -> None:
         self._shelf = shelf
         self._stopping = stopping
-        self._servers: dict[tuple[str, bool], Server[Any]] = {}
+        self._servers: Recent[tuple[str, bool], Server[Any]] = Recent()
 
     def get(self, agent: Agent, *, connected: bool) -> Server[Any]:
         """`connected` is whether the transport keeps a connection open, as for `build_server`."""
-        key = (agent.name, connected)
-        if key not in self._servers:
-            workspace = self._shelf.workspace(agent.name)
-            self._servers[key] = build_server(workspace, connected=connected, stopping=self._stopping)
-        return self._servers[key]
+
+        def build() -> Server[Any]:
+            return build_server(self._shelf.workspace(agent.name), connected=connected, stopping=self._stopping)
+
+        return self._servers.get((agent.name, connected), build)

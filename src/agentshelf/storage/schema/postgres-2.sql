@@ -15,6 +15,14 @@ CREATE TABLE undos (
     PRIMARY KEY (file, change, undo)
 );
 
+ALTER TABLE tokens ADD COLUMN expires BIGINT;
+CREATE INDEX tokens_by_expiry ON tokens (expires) WHERE expires IS NOT NULL;
+
+-- An agent's name may be a person's, and must not outlive its erasure in the planner's statistics.
+ALTER TABLE trees ALTER name SET STATISTICS 0;
+ALTER TABLE tokens ALTER agent SET STATISTICS 0;
+ALTER TABLE index_sources ALTER tree SET STATISTICS 0;
+
 -- For recall: the terms that a misspelt word is compared with. On SQLite they are in the index's own file.
 CREATE TABLE index_vocabulary (
     source BIGINT NOT NULL,

@@ -24,6 +24,10 @@ CREATE TABLE undos (
     PRIMARY KEY (file, change, undo)
 ) WITHOUT ROWID;
 
+-- A token is refused from the time `expires` on. If that is NULL, it holds until it is revoked.
+ALTER TABLE tokens ADD COLUMN expires INTEGER;
+CREATE INDEX tokens_by_expiry ON tokens (expires) WHERE expires IS NOT NULL;
+
 -- A server of format 1 that is still running must not write revisions with no identity. It takes the error of a
 -- constraint or of RAISE for a damaged store, and would advise going back to a backup. So its write is made to fail as
 -- on a full disk: this table has no number left to give.
