@@ -228,6 +228,7 @@ class View:
 
     def folder(self, mount: Mount, passed_over: PassedOver | None = None) -> FolderTree:
         """The tree of a mount that is a real folder."""
+        self.store.check_open()
 
         def pass_over(path: str, why: str) -> None:
             if passed_over is not None:
