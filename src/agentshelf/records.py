@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from agentshelf.errors import ShelfError
 from agentshelf.text import diff
 
 OWNER = "user"
@@ -65,9 +66,13 @@ class ReadResult(Result):
 
     `text` is that page exactly, line ends included, and starts at line `offset`. `lines` counts the whole
     file, and is None for a binary one. The page is the last if `next_offset` is None.
+
+    `section` is the heading of the section that was asked for, and `version` is then that section's. The first page
+    of a long Markdown file has an `outline`: for each heading its line number, a tab and its text.
     """
 
     path: str
+    section: str | None = None
     text: str = ""
     offset: int = 1
     version: str | None = None
@@ -75,6 +80,15 @@ class ReadResult(Result):
     next_offset: int | None = None
     next_column: int | None = None
     image: Image | None = None
+    outline: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReadManyResult(Result):
+    """For each path that was asked for, in order, a page of its file or the error in reading it."""
+
+    files: tuple[ReadResult | ShelfError, ...]
+    count: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,16 +107,23 @@ class WriteResult(Result):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EditResult(Result):
+    """`paths` are the files that were edited, and `path` is the first. After a list of edits, `files` counts them."""
+
     path: str
     change: int | None = None
     replaced: int
+    files: int | None = None
+    paths: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DeleteResult(Result):
+    """If a folder was deleted, `files` is how many it held."""
+
     path: str
     deleted: bool
     change: int | None = None
+    files: int | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,16 +1,18 @@
 """One agent's files. Each tool is the method of the same name."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import TypeVar
+from typing import TypeVar, overload
 
 from agentshelf.access.view import View
 from agentshelf.context import block
 from agentshelf.errors import ShelfError
-from agentshelf.operations import delete, edit, history, move, read, search, write
+from agentshelf.operations import delete, edit, edit_requests, history, move, read, search, write
 from agentshelf.operations.undo import changes as undo
-from agentshelf.paging.files import read_page
+from agentshelf.operations.write_section import SectionWrite, write_section
+from agentshelf.paging.files import Part, read_page, read_pages
 from agentshelf.paging.history import history_page
 from agentshelf.paging.lists import list_page, recall_page, search_page, tasks_page
 from agentshelf.paging.moves import with_link_notes
@@ -23,6 +25,7 @@ from agentshelf.records import (
     HistoryResult,
     ListResult,
     MoveResult,
+    ReadManyResult,
     ReadResult,
     RecallResult,
     SearchResult,
@@ -46,20 +49,62 @@ class Workspace:
     def __init__(self, view: View) -> None:
         self._view = view
 
+    @overload
+    async def read_file(
+        self,
+        path: str,
+        *,
+        section: str | None = None,
+        offset: int = 1,
+        limit: int | None = None,
+        column: int = 1,
+        change: int | None = None,
+    ) -> ReadResult: ...
+
+    @overload
+    async def read_file(
+        self,
+        path: str | None = None,
+        *,
+        paths: Sequence[str],
+        section: str | None = None,
+        offset: int = 1,
+        limit: int | None = None,
+        column: int = 1,
+        change: int | None = None,
+    ) -> ReadManyResult: ...
+
     @checks_types
     async def read_file(
-        self, path: str, *, offset: int = 1, limit: int | None = None, column: int = 1, change: int | None = None
-    ) -> ReadResult:
-        """A page of a file, as it is or as it was just after a `change`.
+        self,
+        path: str | None = None,
+        *,
+        paths: Sequence[str] | None = None,
+        section: str | None = None,
+        offset: int = 1,
+        limit: int | None = None,
+        column: int = 1,
+        change: int | None = None,
+    ) -> ReadResult | ReadManyResult:
+        """A page of a file or of each of `paths`, as it is or as it was just after a `change`.
 
         It has a version if it is of the present, starts at the top, and was not cut short by `limit`.
+
+        Args:
+            section: Only what is under this heading. The version is then that section's.
+            offset: The first line to show. A negative one counts from the end.
         """
-        return await read_page(self._view, path, offset, limit, column, change)
+        part = Part(offset, limit, column, change, section)
+        if paths is not None:
+            return await read_pages(self._view, path, paths, part)
+        if path is None:
+            raise ShelfError("bad_argument", "path is missing. Give it as a string.")
+        return await read_page(self._view, path, part)
 
     @checks_types
-    async def read_text(self, path: str, *, change: int | None = None) -> TextResult:
-        """All the text of a file, with its version. As it was just after a `change`, it has no version."""
-        return await read.read_text(self._view, path, change)
+    async def read_text(self, path: str, *, section: str | None = None, change: int | None = None) -> TextResult:
+        """All the text of a file or of one `section`, with its version. Just after a `change`, it has no version."""
+        return await read.read_text(self._view, path, change, section)
 
     @checks_types
     async def read_bytes(self, path: str, *, change: int | None = None) -> BytesResult:
@@ -72,15 +117,24 @@ class Workspace:
         path: str,
         content: str,
         *,
+        section: str | None = None,
         version: str | None = None,
         append: bool = False,
         merge: bool = False,
         reason: str | None = None,
     ) -> WriteResult:
-        """Create a file, `append` to it, or replace the one that is at `version`. `merge` keeps others' changes."""
-        request = write.Write(content, version, append, merge, page_bytes=room_beside(path))
+        """Create a file, `append` to it, or replace the one that is at `version`. `merge` keeps others' changes.
+
+        Args:
+            section: Replace or append to only what is under this heading. `version` is then that section's.
+        """
         with errors_fitted():
-            result = await write.write_file(self._view, path, request, reason)
+            if section is None:
+                request = write.Write(content, version, append, merge, page_bytes=room_beside(path))
+                result = await write.write_file(self._view, path, request, reason)
+            else:
+                in_section = SectionWrite(section, content, version, append, merge)
+                result = await write_section(self._view, path, in_section, reason)
         return await self._with_notes(fit_result(result))
 
     @checks_types
@@ -100,12 +154,28 @@ class Workspace:
 
     @checks_types
     async def edit_file(
-        self, path: str, old: str, new: str, *, all: bool = False, reason: str | None = None
+        self,
+        path: str | None = None,
+        old: str | None = None,
+        new: str | None = None,
+        *,
+        all: bool = False,
+        edits: Sequence[Mapping[str, object]] | None = None,
+        reason: str | None = None,
     ) -> EditResult:
-        """Put `new` in the one place that holds `old`, or in `all` of them."""
+        """Put `new` in the one place that holds `old`, or in `all` of them.
+
+        Args:
+            edits: In place of those three, up to 100 mappings that each have `old`, `new`, and maybe `all` and a `path`
+                of their own. They are made in order, as one change or not at all.
+        """
+        if edits is None:
+            wanted = [edit_requests.single(path, old, new, all)]
+        else:
+            wanted = edit_requests.listed(path, edits, has_single_too=bool(old or new or all))
         with errors_fitted():
-            result = await edit.edit_file(self._view, path, old, new, all, reason)
-        return await self._with_notes(result)
+            result = await edit.edit_files(self._view, wanted, reason, is_list=edits is not None)
+        return await self._with_notes(result, result.paths)
 
     @checks_types
     async def list_files(self, pattern: str | None = None, *, offset: int = 1, tag: str | None = None) -> ListResult:
@@ -149,10 +219,12 @@ class Workspace:
         return await recall_page(self._view, query, glob, limit, since, tag)
 
     @checks_types
-    async def delete_file(self, path: str, *, version: str | None = None, reason: str | None = None) -> DeleteResult:
-        """Delete one file. History keeps its bytes."""
+    async def delete_file(
+        self, path: str, *, version: str | None = None, recursive: bool = False, reason: str | None = None
+    ) -> DeleteResult:
+        """Delete a file or, with `recursive`, a whole folder as one change. History keeps the bytes."""
         with errors_fitted():
-            return await delete.delete_file(self._view, path, version, reason)
+            return await delete.delete_file(self._view, path, version, reason, recursive=recursive)
 
     @checks_types
     async def move_file(self, path: str, to: str, *, links: bool = False, reason: str | None = None) -> MoveResult:
@@ -200,11 +272,12 @@ class Workspace:
         """The context block, as Markdown, with the lessons that match `topic`."""
         return (await block.build(self._view, topic=topic)).text
 
-    async def _with_notes(self, result: Written) -> Written:
-        """A write's result, with what is wrong with it as a task, a lesson or a context file."""
+    async def _with_notes(self, result: Written, paths: Sequence[str] = ()) -> Written:
+        """A write's result, with what is wrong with its file or `paths` as a task, a lesson or a context file."""
+        notes: list[str] = []
         # The write is done. If the block cannot be read just now, reporting a failure would be untrue.
         with suppress(ShelfError):
-            notes = await block.notes_after_write(self._view, result.path)
-            if notes:
-                return replace(result, notes=result.notes + notes)
-        return result
+            for path in paths or [result.path]:
+                found = await block.notes_after_write(self._view, path)
+                notes += [f"{path}: {note}" for note in found] if len(paths) > 1 else found
+        return replace(result, notes=(*result.notes, *notes)) if notes else result

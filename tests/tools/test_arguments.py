@@ -45,12 +45,23 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                             "type": "string",
                             "description": "Such as notes/plan.md",
                         },
-                        "offset": {"type": "integer", "description": "First line, from 1"},
+                        "paths": {
+                            "type": "array",
+                            "items": {"type": "string"},
+                            "description": "In place of path: up to 20 files at once",
+                        },
+                        "section": {
+                            "type": "string",
+                            "description": "Only this Markdown heading's section, with a version of its own",
+                        },
+                        "offset": {
+                            "type": "integer",
+                            "description": "First line, from 1. Negative counts from the end",
+                        },
                         "limit": {"type": "integer", "description": "Most lines"},
                         "column": {"type": "integer", "description": "next_column, for a cut line"},
                         "change": {"type": "integer", "description": "As it was just after this change"},
                     },
-                    "required": ["path"],
                 },
                 "annotations": {
                     "readOnlyHint": True,
@@ -70,6 +81,10 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                             "description": "Such as notes/plan.md",
                         },
                         "content": {"type": "string"},
+                        "section": {
+                            "type": "string",
+                            "description": "Replace only this heading and its text, by the section's version, or append there",
+                        },
                         "version": {
                             "type": "string",
                             "description": "Needed to replace: the one that came with the text",
@@ -106,9 +121,22 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                         },
                         "new": {"type": "string"},
                         "all": {"type": "boolean", "description": "Replace every place"},
+                        "edits": {
+                            "type": "array",
+                            "items": {
+                                "type": "object",
+                                "properties": {
+                                    "old": {"type": "string"},
+                                    "new": {"type": "string"},
+                                    "all": {"type": "boolean"},
+                                    "path": {"type": "string", "description": "Default: the call's path"},
+                                },
+                                "required": ["old", "new"],
+                            },
+                            "description": "In place of old and new: up to 100 edits, made in order as one change or not at all",
+                        },
                         "reason": {"type": "string", "description": "Why, for the history"},
                     },
-                    "required": ["path", "old", "new"],
                 },
                 "annotations": {
                     "readOnlyHint": False,
@@ -195,7 +223,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             },
             {
                 "name": "delete_file",
-                "description": "Delete one file from your lasting workspace (not the local disk). Its history is kept.",
+                "description": "Delete a file or folder from your lasting workspace (not the local disk). Its history is kept.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {
@@ -207,6 +235,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                             "type": "string",
                             "description": "Only if still at this version",
                         },
+                        "recursive": {"type": "boolean", "description": "Delete a folder with all in it"},
                         "reason": {"type": "string", "description": "Why, for the history"},
                     },
                     "required": ["path"],
@@ -339,7 +368,7 @@ async def test_wrong_arguments_are_named_with_the_right_ones(ann):
     assert {answer.code for answer in answers} == {"bad_argument"}
     assert [answer.error["message"] for answer in answers] == snapshot(
         [
-            "There is no argument mode. Use path, content, version, append, merge or reason.",
+            "There is no argument mode. Use path, content, section, version, append, merge or reason.",
             "path is missing. Give it as a string. content must be a string.",
             "content is missing. Give it as a string.",
             "append must be true or false.",
@@ -347,7 +376,7 @@ async def test_wrong_arguments_are_named_with_the_right_ones(ann):
             "path was given twice, under two names. Give it once.",
             "limit must be 1 or more.",
             "limit must be a whole number.",
-            "There is no argument xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx…. Use path, offset, limit, column or change.",
+            "There is no argument xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx…. Use path, paths, section, offset, limit, column or change.",
             "You have no tool called reed_file. Use get_context, read_file, write_file, edit_file, list_files, search_files, recall, delete_file, move_file, file_history, undo_change or list_tasks.",
         ]
     )

@@ -1,4 +1,5 @@
 import base64
+import json
 import os
 
 import pytest
@@ -111,3 +112,65 @@ async def test_a_missing_file_suggests_close_names(ann):
             "There is no file notes/*.md. A path is not a glob. List the files to see what there is.",
         ]
     )
+
+
+def answers_in(answer):
+    """Each file's line of JSON in an answer for several, with its rows."""
+    found = []
+    for row in answer.rows:
+        if row.startswith("{"):
+            found.append((json.loads(row), []))
+        else:
+            found[-1][1].append(row)
+    return found
+
+
+async def test_several_files_are_read_in_one_call_and_each_fails_alone(shelf):
+    shelf.configure("policy: {deny: read_file(hr)}")
+    await shelf.put({"a.md": "# A\none\n", "b.md": "two\n", "hr/pay.md": "secret\n", "c.png": PNG})
+    ann = await shelf.agent()
+    paths = ["a.md", "nope.md", "hr/pay.md", "../x", "b.md"]
+    answer = await ann.ok("read_file", paths=paths)
+    assert answer.body == "\n".join([(await ann.call("read_file", path=path)).text for path in paths])
+    assert [head["ok"] for head, _ in answers_in(answer)] == [True, False, False, False, True]
+    await ann.write("b.md", "2\n", version=answers_in(answer)[-1][0]["version"])
+    assert "read it alone" in (await ann.ok("read_file", paths=["c.png"])).body
+    sections = answers_in(await ann.ok("read_file", path="a.md", paths='["b.md"]', section="A", offset=-1))
+    assert [(head["ok"], rows) for head, rows in sections] == [(True, ["2\tone"]), (False, [])]
+    assert (await ann.read("b.md", paths=[]))["lines"] == 1
+    for wrong in ({}, {"paths": []}, {"paths": ["a.md"] * 21}, {"paths": [1]}, {"paths": ["x" * 1000] * 11}):
+        assert await ann.code("read_file", **wrong) == "bad_argument"
+
+
+@pytest.mark.stored_only
+@pytest.mark.sqlite_only
+async def test_several_files_share_the_answer_fairly(ann):
+    long = "".join(f'## "{n}"\n{"é" * 30}\n' for n in range(900))
+    quotes = '"' * 200
+    files = {
+        "big.md": long,
+        "small.md": "small\n" * 300,
+        "big.txt": long,
+        "line.txt": "x" * 40_000,
+        f"{quotes}.md": long,
+    }
+    for path, text in files.items():
+        await ann.write(path, text)
+    answer = await ann.ok("read_file", paths=["big.md", "small.md", "big.txt", "line.txt"])
+    found = answers_in(answer)
+    assert [("version" in head, "next_offset" in head) for head, _ in found].count((False, True)) == 3
+    assert "version" in found[1][0]
+    assert len(found[1][1]) == 300
+    sizes = [len((json.dumps(head) + "\n".join(rows)).encode()) for head, rows in found if "next_offset" in head]
+    assert min(sizes) > 0.85 * max(sizes)
+    assert len(answer.text.encode()) > 27_000
+    # Each answer is checked to be within its limit.
+    for part in ({}, {"section": "none"}, {"limit": 3}):
+        assert len(answers_in(await ann.ok("read_file", paths=[f"{quotes}.md"] * 20, **part))) == 20
+
+
+async def test_a_negative_offset_counts_from_the_end(ann):
+    await ann.write("a.md", "1\n2\n3")
+    for part, numbers, has_version in [((-1, 5), "3", False), ((-2, 1), "2", False), ((-9, 5), "1 2 3", True)]:
+        answer = await ann.read("a.md", offset=part[0], limit=part[1])
+        assert (answer.column(0), "version" in answer.head) == (numbers.split(), has_version)

@@ -307,3 +307,59 @@ async def test_a_merge_whose_diff_is_cut_gives_no_version(team):
             "notes": ["Not all of the others' changes can be shown here. Read the file before you replace it again."],
         }
     )
+
+
+async def test_a_folder_is_deleted_as_one_change(team):
+    ann, bob = team
+    await ann.write("shared/team/old/a.md")
+    await bob.write("shared/team/old/deep/b.md")
+    await ann.write("shared/team/older.md")
+    before = await ann.files()
+    assert "set recursive" in (await ann.call("delete_file", path="shared/team/old")).error["message"]
+    assert await ann.code("delete_file", path="shared/team/old", recursive=True, version="abc") == "bad_argument"
+    for top in ("shared/team", "shared", "."):
+        assert await ann.code("delete_file", path=top, recursive=True) == "bad_path"
+    deleted = await ann.ok("delete_file", path="shared/team/OLD/", recursive=True)
+    assert deleted.text == snapshot(
+        '{"ok":true,"path":"shared/team/old","deleted":true,"change":4,"files":2,"notes":["It held files that were last changed by bob.","To take this back, call undo_change with change 4."]}'
+    )
+    assert await ann.paths() == ["shared/team/older.md"]
+    assert not (await ann.ok("delete_file", path="shared/team/old", recursive=True))["deleted"]
+    await ann.undo(deleted)
+    assert await ann.files() == before
+    assert (await ann.ok("delete_file", path="shared/team/older.md", recursive=True))["deleted"]
+
+
+async def test_a_folder_is_deleted_only_if_all_of_it_may_be(shelf):
+    shelf.configure("policy: {deny: ['read_file(a/pay.md)', 'read_file(hr)'], append_only: b/log.md}")
+    await shelf.put(dict.fromkeys(["a/x.md", "a/pay.md", "b/x.md", "b/log.md", "hr/pay.md"], "x\n"))
+    ann = await shelf.agent()
+    refusals = [await ann.call("delete_file", path=path, recursive=True) for path in ("a", "b", "hr", "hr/none")]
+    assert {refusal.code for refusal in refusals} == {"denied"}
+    assert not any("pay" in refusal.text for refusal in refusals)
+    assert sorted(await ann.paths()) == ["a/x.md", "b/log.md", "b/x.md"]
+
+
+async def test_text_with_escaped_line_ends_is_stored_with_a_note(ann):
+    texts = {
+        "# A\\n\\n- b\\n": True,
+        "a\\nb": True,
+        "a\\nb\n": False,
+        '{"a": "b\\nc"}': False,
+        "In C:\\new\\notes": False,
+    }
+    for number, (text, noted) in enumerate(texts.items()):
+        assert ("no real line end" in (await ann.write(f"{number}.md", text)).notes) == noted
+    assert await ann.lines("1.md") == ["a\\nb"]
+    assert "no real line end" in (await ann.edit("0.md", "- b", "- b\\n- c")).notes
+    assert not (await ann.edit("1.md", "a\\nb", "a\\nc")).notes
+    assert "two characters" in (await ann.call("edit_file", path="2.md", old="b\\nc", new="")).error["message"]
+
+
+async def test_starting_a_top_folder_with_a_mounts_name_gets_a_note(team):
+    ann, _ = team
+    assert (await ann.write("Team/plans/a.md")).notes == snapshot(
+        "This started the folder Team/ in your own tree, which is not the mount shared/team/. If you meant that, move it to shared/team/plans/a.md."
+    )
+    for path in ("Team/b.md", "shared/team/team/a.md", "teams/a.md", "x/team/a.md"):
+        assert not (await ann.write(path)).notes

@@ -37,11 +37,15 @@ async def print_file(
     setup: Setup,
     path: FilePath,
     change: Annotated[int | None, typer.Option(metavar="N", help="As it was just after this change.")] = None,
+    section: Annotated[str | None, typer.Option(metavar="HEADING", help="Only this section, as UTF-8.")] = None,
 ) -> None:
     """Print a file's exact bytes."""
     async with setup.as_owner() as workspace:
-        file = await files.look_at(workspace, path, change)
-    sys.stdout.buffer.write(file.data)
+        if section is None:
+            data = (await files.look_at(workspace, path, change)).data
+        else:
+            data = (await workspace.read_text(path, change=change, section=section)).text.encode()
+    sys.stdout.buffer.write(data)
 
 
 @command("grep")
@@ -105,10 +109,16 @@ async def move_file(
 
 
 @command("rm")
-async def delete_file(setup: Setup, path: FilePath, reason: Reason = None) -> None:
-    """Delete a file. History keeps its bytes."""
+async def delete_file(
+    setup: Setup,
+    path: FilePath,
+    recursive: Annotated[bool, typer.Option("--recursive", "-r", help="Delete a folder, as one change.")] = False,
+    reason: Reason = None,
+) -> None:
+    """Delete a file or a folder. History keeps the bytes."""
     async with setup.as_owner() as workspace:
-        result = await workspace.delete_file(path, reason=reason)
+        result = await workspace.delete_file(path, recursive=recursive, reason=reason)
         if not result.deleted:
             raise await files.missing(workspace, path)
-    say(" ".join([f"Deleted {result.path}.", *result.notes]))
+    held = f" with its {counted(result.files, 'file')}" if result.files else ""
+    say(" ".join([f"Deleted {result.path}{held}.", *result.notes]))

@@ -1,23 +1,27 @@
 """Replacing quoted text. The quote is looked for under the write lock, so other writers cannot make it fail."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from agentshelf.access.draft import Draft, make_change
+from agentshelf import paths
+from agentshelf.access.draft import Draft, make_change, too_large
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
-from agentshelf.operations.advice import UNCHANGED
+from agentshelf.operations.advice import UNCHANGED, escaped_line_ends
 from agentshelf.operations.checks import check_text, exact_text, line_numbers_error
+from agentshelf.operations.edit_requests import Edit
 from agentshelf.operations.missing import not_found
 from agentshelf.records import EditResult
 from agentshelf.storage.commit import Lineage
 from agentshelf.storage.trees.tree import File
 from agentshelf.text import forgiving, lines, mistakes, page, splicing
+from agentshelf.text.diff import Hunk
 from agentshelf.text.display import clip, series
 from agentshelf.text.splicing import Splice
 
@@ -26,72 +30,196 @@ _Finder = Callable[[str, str], list[Splice]]
 
 MOST_PLACES = 100_000
 _PLACES_NAMED = 10
-_FORGIVEN = (
-    "old matched only once spaces, tabs, quotes and Unicode form were set aside. The file's indentation is kept."
-)
-
-
-class MissError(Exception):
-    """Leaves the transaction, so that the slow second look is taken while other writers go on."""
-
-    def __init__(self, file: File | None) -> None:
-        self.file = file
+_FORGIVEN = "matched only once spaces, tabs, quotes and Unicode form were set aside. The file's indentation is kept."
 
 
 @dataclass(frozen=True, slots=True)
-class Edited:
-    """`replaced` is the number of places in the file."""
+class _Step:
+    """An edit whose place is known. `label` starts its errors, if it is one of a list."""
 
-    path: str
-    replaced: int
+    edit: Edit
+    place: Place
+    label: str = ""
 
 
-async def edit_file(view: View, path: str, old: str, new: str, everywhere: bool, reason: str | None) -> EditResult:
-    """Make an edit as a change of its own."""
-    check_text(old=old, new=new, reason=reason)
-    if not old:
-        raise ShelfError("bad_argument", "old is empty. Quote the text to replace, or append to add to the end.")
-    place = await view.place(path, "change")
-    notes = []
+class MissError(Exception):
+    """Leaves the transaction, so that the slow second look is taken while other writers go on.
+
+    Attributes:
+        index: That of the edit which missed.
+        text: The text in which it missed, or None if there is no file.
+        files: The files as they were before the first edit.
+    """
+
+    def __init__(self, index: int, text: str | None, files: Mapping[Place, File | None]) -> None:
+        self.index = index
+        self.text = text
+        self.files = files
+
+
+class _Edited:
+    """A file on its way through a list of edits. `touched` says where its `text` may differ from what `file` holds."""
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self._decoded = exact_text(file.path, file.data)
+        self.text = self._decoded.text
+        self.touched: list[Hunk] = []
+        self.replaced = 0
+
+    def splice(self, splices: Sequence[Splice]) -> None:
+        text = splicing.apply(self.text, splices)
+        self.touched = splicing.touched_by_both(self.touched, splicing.touched_lines(self.text, splices, text))
+        self.text = text
+        self.replaced += len(splices)
+
+    def data(self) -> bytes:
+        return self._decoded.encode(self.text)
+
+
+async def edit_files(view: View, edits: Sequence[Edit], reason: str | None, *, is_list: bool) -> EditResult:
+    """Make edits in order, as one change or not at all. If they came as a list, an error says which one failed."""
+    check_text(reason=reason)
+    steps = await _steps(view, edits, is_list)
+    mounts = list(dict.fromkeys(step.place.mount for step in steps))
+    forgiven: dict[int, _Finder] = {}
     try:
         try:
-            exactly = partial(edit, place=place, old=old, new=new, everywhere=everywhere)
-            change, edited = await make_change(view, [place.mount], reason, exactly)
+            change, edited = await make_change(view, mounts, reason, partial(_draft, steps=steps, forgiven={}))
         except MissError as miss:
-            if miss.file is None:
-                raise
-            # The place is known by its spelling in the file, which holds wherever other writers have pushed it.
-            find = await asyncio.to_thread(_forgiven, miss.file, old, new)
-            change, edited = await make_change(view, [place.mount], reason, partial(_splice, place=place, find=find))
-            notes.append(_FORGIVEN)
+            # Such a place is known by its spelling in the file, which holds wherever other writers have pushed it.
+            await asyncio.to_thread(_apply, steps, miss.files, view.store.limits.file_bytes, forgiven, forgive=True)
+            change, edited = await make_change(view, mounts, reason, partial(_draft, steps=steps, forgiven=forgiven))
     except MissError as miss:
-        if miss.file is None:
-            raise await not_found(view, place) from None
-        raise await asyncio.to_thread(_missed, miss.file, old) from None
+        with _labelled(steps[miss.index].label):
+            raise await _explain(view, steps[miss.index], miss) from None
+    notes = []
+    if forgiven and is_list:
+        notes.append(f"In edit {series([index + 1 for index in forgiven])}, old {_FORGIVEN}")
+    elif forgiven:
+        notes.append(f"old {_FORGIVEN}")
+    notes += _escaped_line_ends(edits, is_list)
     if change is None:
         notes.append(UNCHANGED)
-    return EditResult(path=edited.path, change=change, replaced=edited.replaced, notes=tuple(notes))
+    return EditResult(
+        path=edited[0].file.path,
+        change=change,
+        replaced=sum(each.replaced for each in edited),
+        files=len(edited) if is_list else None,
+        paths=tuple(each.file.path for each in edited),
+        notes=tuple(notes),
+    )
 
 
-async def edit(draft: Draft, place: Place, old: str, new: str, everywhere: bool = False) -> Edited:
+async def edit(draft: Draft, place: Place, old: str, new: str, everywhere: bool = False) -> None:
     """Put an edit in a draft. Raises `MissError` unless the file holds exactly `old`."""
-    return await _splice(draft, place, partial(_exact_places, old=old, new=new, everywhere=everywhere))
+    await _draft(draft, [_Step(Edit(place.path, old, new, everywhere), place)], {})
 
 
-async def _splice(draft: Draft, place: Place, find: _Finder) -> Edited:
-    file = await draft.read(place)
-    if file is None:
-        raise MissError(None)
-    decoded = exact_text(file.path, file.data)
-    splices = await offload(len(file.data), find, file.path, decoded.text)
-    if not splices:
-        raise MissError(file)
-    # Before the text is built, as many places times a long `new` could fill the memory.
-    draft.check_size(place, file, sum(len(splice.new) for splice in splices) // 2)
-    text = await offload(len(file.data), splicing.apply, decoded.text, splices)
-    touched = splicing.touched_lines(decoded.text, splices, text)
-    draft.put(place, file, decoded.encode(text), "edit", Lineage(touched=[touched]))
-    return Edited(file.path, len(splices))
+async def _steps(view: View, edits: Sequence[Edit], is_list: bool) -> list[_Step]:
+    """The edits with their places. All that mean one file get one place, however they spell it."""
+    steps = []
+    by_spelling: dict[str, Place] = {}
+    by_file: dict[tuple[str, str], Place] = {}
+    for number, each in enumerate(edits, 1):
+        label = f"Edit {number} of {len(edits)} failed, so none was made. " if is_list else ""
+        with _labelled(label):
+            check_text(old=each.old, new=each.new)
+            if not each.old:
+                message = "old is empty. Quote the text to replace, or append to add to the end."
+                raise ShelfError("bad_argument", message)
+            if each.path not in by_spelling:
+                place = await view.place(each.path, "change")
+                first = by_file.setdefault((place.mount.tree, paths.fold(place.real)), place)
+                if first.target != place.target:
+                    message = f"{first.path} and {place.path} differ only in case or form. Edit them in two calls."
+                    raise ShelfError("ambiguous", message)
+                by_spelling[each.path] = first
+        steps.append(_Step(each, by_spelling[each.path], label))
+    return steps
+
+
+async def _draft(draft: Draft, steps: Sequence[_Step], forgiven: dict[int, _Finder]) -> list[_Edited]:
+    """Put the edits in a draft, as one step for each file."""
+    files: dict[Place, File | None] = {}
+    for step in steps:
+        if step.place not in files:
+            with _labelled(step.label):
+                files[step.place] = await draft.read(step.place)
+    work = len(steps) * max((len(file.data) for file in files.values() if file), default=0)
+    edited = await offload(work, _apply, steps, files, draft.view.store.limits.file_bytes, forgiven)
+    last_steps = {step.place: step for step in steps}
+    for place, each in edited.items():
+        with _labelled(last_steps[place].label):
+            draft.put(place, each.file, each.data(), "edit", Lineage(touched=each.touched))
+    return list(edited.values())
+
+
+def _apply(
+    steps: Sequence[_Step],
+    files: Mapping[Place, File | None],
+    file_bytes: int,
+    forgiven: dict[int, _Finder],
+    *,
+    forgive: bool = False,
+) -> dict[Place, _Edited]:
+    """What the edits make of the files.
+
+    `forgiven` has the finders of those edits that quote their text loosely, by index. With `forgive`, each edit that
+    misses gets a second look, and is added there.
+    """
+    edited: dict[Place, _Edited] = {}
+    for index, step in enumerate(steps):
+        place, wanted = step.place, step.edit
+        file = files[place]
+        if file is None:
+            raise MissError(index, None, files)
+        with _labelled(step.label):
+            if place not in edited:
+                edited[place] = _Edited(file)
+            now = edited[place]
+            exactly = partial(_exact_places, old=wanted.old, new=wanted.new, everywhere=wanted.all)
+            splices = forgiven.get(index, exactly)(file.path, now.text)
+            if not splices and forgive:
+                find = _forgiven(file.path, now.text, wanted.old, wanted.new)
+                if find:
+                    forgiven[index] = find
+                    splices = find(file.path, now.text)
+            if not splices:
+                raise MissError(index, now.text, files)
+            # Before the text is built, as many places times a long `new` could fill the memory.
+            growth = sum(len(splice.new) // 2 - (splice.end - splice.start) for splice in splices)
+            if len(now.text) + growth > max(file_bytes, len(file.data)):
+                raise too_large(place.path, file_bytes)
+            now.splice(splices)
+    return edited
+
+
+@contextmanager
+def _labelled(label: str) -> Iterator[None]:
+    """Put `label` before the message of any `ShelfError` that the block raises."""
+    try:
+        yield
+    except ShelfError as error:
+        if not label:
+            raise
+        raise ShelfError(error.code, label + error.message, body=error.body) from None
+
+
+async def _explain(view: View, step: _Step, miss: MissError) -> ShelfError:
+    file = miss.files[step.place]
+    if file is None or miss.text is None:
+        return await not_found(view, step.place)
+    return await asyncio.to_thread(_missed, file.path, miss.text, step.edit.old)
+
+
+def _escaped_line_ends(edits: Sequence[Edit], is_list: bool) -> list[str]:
+    """A note on the first edit that brings escaped line ends to text that had none."""
+    for number, each in enumerate(edits, 1):
+        notes = escaped_line_ends(f"In edit {number}, new" if is_list else "new", each.new)
+        if notes and "\\n" not in each.old:
+            return notes
+    return []
 
 
 def _exact_places(path: str, text: str, old: str, new: str, everywhere: bool) -> list[Splice]:
@@ -105,18 +233,22 @@ def _exact_places(path: str, text: str, old: str, new: str, everywhere: bool) ->
     return splices
 
 
-def _forgiven(file: File, old: str, new: str) -> _Finder:
-    text = exact_text(file.path, file.data).text
+def _forgiven(path: str, text: str, old: str, new: str) -> _Finder | None:
     splices = forgiving.find(text, old, new)
     if not splices:
-        raise MissError(file)
+        return None
     if len(splices) > 1:
-        where = _appears(file.path, text, splices)
-        raise _missed(file, old, f"With other quotes or spacing, old {where}.")
+        where = _appears(path, text, splices)
+        raise _missed(path, text, old, f"With other quotes or spacing, old {where}.")
     ((start, end, styled),) = splices
 
+    # Not the text itself, which for a long list of edits would fill the memory.
+    spelling, fingerprint = text[start:end], (len(text), hash(text))
+
     def find(path: str, now: str) -> list[Splice]:
-        return splices if now == text else _exact_places(path, now, text[start:end], styled, everywhere=False)
+        if (len(now), hash(now)) == fingerprint and now[start:end] == spelling:
+            return splices
+        return _exact_places(path, now, spelling, styled, everywhere=False)
 
     return find
 
@@ -128,11 +260,12 @@ def _appears(path: str, text: str, splices: list[Splice]) -> str:
     return f"appears {where} of {path}{further}"
 
 
-def _missed(file: File, old: str, said: str | None = None) -> ShelfError:
-    text = exact_text(file.path, file.data).text
+def _missed(path: str, text: str, old: str, said: str | None = None) -> ShelfError:
     if mistakes.carries_line_numbers(old, text):
         return line_numbers_error("old")
-    said = said or f"old is not in {file.path}."
+    said = said or f"old is not in {path}."
+    if mistakes.has_escaped_line_ends(old):
+        said += " It has \\n as two characters, where you may mean a real line end."
     if "\r" in text and "\n" not in text:
         said += " Its lines end in a lone CR, which is an ordinary character here."
     near = splicing.closest(text, old)

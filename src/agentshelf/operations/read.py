@@ -1,13 +1,17 @@
-"""Reading a whole file."""
+"""Reading a whole file, or a whole section."""
+
+from collections.abc import Sequence
 
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
+from agentshelf.operations import sections
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.missing import not_found
 from agentshelf.records import BytesResult, TextResult
 from agentshelf.storage.trees.tree import File
 from agentshelf.text import encoding
+from agentshelf.text.sections import Sectioned
 
 NOT_UNICODE = "This file is not UTF-8 or UTF-16. Some characters may be wrong, and it cannot be edited."
 
@@ -27,22 +31,30 @@ async def read_bytes(view: View, path: str, change: int | None) -> BytesResult:
     file = await whole_file(view, path, change)
     if change is not None:
         return BytesResult(path=file.path, data=file.data)
-    await keep_version(view, path)
+    await keep_versions(view, [path])
     return BytesResult(path=file.path, data=file.data, version=file.version)
 
 
-async def read_text(view: View, path: str, change: int | None) -> TextResult:
+async def read_text(view: View, path: str, change: int | None, section: str | None = None) -> TextResult:
+    if section is not None:
+        sections.check_name(section)
     file = await read_bytes(view, path, change)
     decoded = await offload(len(file.data), encoding.decode, file.data)
     if decoded is None:
         raise ShelfError("not_text", f"{file.path} is binary. Read its bytes instead.")
     notes = () if decoded.exact else (NOT_UNICODE,)
-    return TextResult(path=file.path, text=decoded.text, version=file.version, notes=notes)
+    if section is None:
+        return TextResult(path=file.path, text=decoded.text, version=file.version, notes=notes)
+    text = await offload(len(file.data), Sectioned.of, decoded.text)
+    found = sections.find_section(file.path, text, section)
+    version = sections.version_of(view.store, text, found) if file.version else None
+    whole = "".join(text.lines[found.heading.start : found.end])
+    return TextResult(path=file.path, text=whole, version=version, notes=notes)
 
 
-async def keep_version(view: View, path: str) -> None:
-    """Have history hold the bytes of a version that is handed out, so that a conflict can be shown against them."""
-    await view.record_outside_changes([await view.place(path, "read")])
+async def keep_versions(view: View, paths: Sequence[str]) -> None:
+    """Have history hold the bytes of the versions that are handed out, so that a conflict can be shown against them."""
+    await view.record_outside_changes([await view.place(path, "read") for path in paths])
 
 
 async def _as_it_was(view: View, path: str, change: int) -> File:

@@ -10,7 +10,7 @@ from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
 from agentshelf.operations import conflict
-from agentshelf.operations.advice import UNCHANGED, way_back
+from agentshelf.operations.advice import UNCHANGED, escaped_line_ends, named_like_a_mount, way_back
 from agentshelf.operations.checks import check_text, exact_text, free_name, line_numbers_error
 from agentshelf.operations.conflict import StaleError, check_version
 from agentshelf.records import WriteResult
@@ -101,6 +101,10 @@ async def _result(view: View, place: Place, request: Write, change: int | None, 
     elif old and not request.append and isinstance(request.content, str):
         size = len(old.data) + len(written.data)
         notes += await offload(size, _losses, old, written.data, request.page_bytes, way_back(view, change))
+    if change and isinstance(request.content, str):
+        notes += escaped_line_ends("content", request.content)
+    if old is None:
+        notes += await named_like_a_mount(view, place)
     is_merged = bool(old and request.version and request.version != old.version)
     others = []
     if is_merged:
@@ -174,7 +178,7 @@ def _replaced(path: str, data: bytes, request: Write) -> bytes:
         raise line_numbers_error("content")
     if request.page_bytes:
         every = lines.split(decoded.text)
-        first = page.cut(every, request.page_bytes)
+        first, _ = page.first(path, decoded.text, every, request.page_bytes)
         if first.next_offset and mistakes.is_first_page_only(every, first.text, content):
             message = (
                 f"content stops where the first page of {path} does, so the rest of the file would be lost."
@@ -195,7 +199,7 @@ def _losses(old: File, data: bytes, page_bytes: int | None, way_back: str) -> li
     had, kept = lines.split(before.text), lines.split(after.text)
     dropped = mistakes.dropped_lines(had, kept)
     said = f"This dropped {len(dropped):,} of the file's {counted(len(had), 'line')}"
-    first = page.cut(had, page_bytes) if page_bytes else None
+    first = page.first(old.path, before.text, had, page_bytes)[0] if page_bytes else None
     if (
         first
         and first.next_offset

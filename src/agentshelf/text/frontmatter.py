@@ -73,6 +73,13 @@ def first_heading(body: str) -> str:
     return ""
 
 
+def length(text: str) -> int:
+    """How many characters the frontmatter takes, with its two `---` lines. 0 if there is none, or it is not closed."""
+    opening = _OPENING.match(text)
+    closing = opening and _CLOSING.search(text, opening.end(), opening.end() + MOST_CHARACTERS)
+    return closing.end() if closing else 0
+
+
 def words(value: "Value") -> list[str]:
     """The pieces of text in a field, which may hold one or a list of them."""
     items = value if isinstance(value, list) else [value]

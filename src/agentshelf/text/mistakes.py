@@ -1,5 +1,6 @@
 """Slips that models make when they write a file back."""
 
+import json
 import re
 from collections import Counter
 
@@ -9,6 +10,21 @@ _FOOTER_LINES = 10
 _END_LINES = 5
 _END_CHARACTERS = 100
 _NUMBERED = re.compile(r"^ *(\d{1,9})\t(.*?)\r?$", re.MULTILINE)
+# A backslash before it escapes the backslash, and after a drive it starts the name of a folder.
+_ESCAPED_LINE_END = re.compile(r"(?<!\\)\\n")
+_WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\(?!n\\n)\S*")
+
+
+def has_escaped_line_ends(content: str) -> bool:
+    """Whether `content` has a backslash and an `n` where it seems to mean a line end, and has no real line end."""
+    if "\n" in content or "\\n" not in content or not _ESCAPED_LINE_END.search(_WINDOWS_PATH.sub("", content)):
+        return False
+    # In JSON that is how a line end is written.
+    try:
+        json.loads(content)
+    except (ValueError, RecursionError):
+        return True
+    return False
 
 
 def carries_line_numbers(content: str, text: str) -> bool:

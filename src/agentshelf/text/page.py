@@ -1,10 +1,12 @@
 """Cutting a file into the pages that a read shows."""
 
+import json
 from dataclasses import dataclass
 
-from agentshelf.text import display, lines
+from agentshelf.text import display, headings, lines
 
 PAGE_LINES = 2000
+_OUTLINE_SHARE = 7
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,17 @@ def cut(file_lines: list[str], room: int, offset: int = 1, column: int = 1, limi
             shown.append(line)
     following = offset + len(shown)
     return Page("".join(shown), following if following <= len(file_lines) else None)
+
+
+def first(path: str, text: str, file_lines: list[str], room: int) -> tuple[Page, list[str]]:
+    """A file's first page and, if it is Markdown that goes on, its outline. Together they fit in `room` bytes."""
+    page = cut(file_lines, room)
+    if page.next_offset is None or not headings.is_markdown(path):
+        return page, []
+    outline = headings.outline(headings.find(text), room // _OUTLINE_SHARE)
+    if not outline:
+        return page, []
+    return cut(file_lines, room - display.byte_length(json.dumps(outline, ensure_ascii=False))), outline
 
 
 def _row_overhead(number: int) -> int:

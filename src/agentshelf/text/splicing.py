@@ -77,6 +77,24 @@ def touched_lines(text: str, splices: Sequence[Splice], new: str) -> diff.Hunk:
     return diff.Hunk(above, lines.count(text) - below, above, lines.count(new) - below)
 
 
+def touched_by_both(earlier: Sequence[diff.Hunk], later: diff.Hunk) -> list[diff.Hunk]:
+    """The lines that two steps touched, from the text before the first to the text after the second."""
+
+    def growth(hunks: Sequence[diff.Hunk]) -> int:
+        return sum((hunk.new_end - hunk.new_start) - (hunk.end - hunk.start) for hunk in hunks)
+
+    above = [hunk for hunk in earlier if hunk.new_end <= later.start]
+    below = [hunk for hunk in earlier[len(above) :] if hunk.new_start >= later.end]
+    overlapping = earlier[len(above) : len(earlier) - len(below)]
+    # Where they stand in the text between the two steps.
+    start = min([later.start, *(hunk.new_start for hunk in overlapping)])
+    end = max([later.end, *(hunk.new_end for hunk in overlapping)])
+    shift = growth([later])
+    joined = diff.Hunk(start - growth(above), end - growth(above) - growth(overlapping), start, end + shift)
+    moved = [hunk._replace(new_start=hunk.new_start + shift, new_end=hunk.new_end + shift) for hunk in below]
+    return [*above, joined, *moved]
+
+
 def _with_endings(new: str, found: str, end: str) -> str:
     """`new` with the line end `end`, except that lines which it leaves as they were keep their own."""
     has_mixed_endings = 0 < found.count("\r\n") < found.count("\n")

@@ -10,6 +10,7 @@ from agentshelf.paging.pager import ANSWER_BYTES
 from agentshelf.records import (
     Image,
     PagedResult,
+    ReadManyResult,
     ReadResult,
     Result,
     WriteResult,
@@ -48,6 +49,8 @@ def success(result: Result | str) -> Answer:
         value = getattr(result, field.name)
         if field.name not in _NOT_IN_HEAD and isinstance(value, str | int):
             head[field.name] = value
+    if isinstance(result, ReadResult) and result.outline:
+        head["outline"] = result.outline
     body = _body(result)
     notes = list(result.notes)
     text = _join(head, body, notes)
@@ -80,6 +83,9 @@ def _body(result: Result) -> str:
     match result:
         case ReadResult():
             return "\n".join(page.numbered(result.text, result.offset))
+        case ReadManyResult():
+            answers = [failure(file) if isinstance(file, ShelfError) else success(file) for file in result.files]
+            return "\n".join(answer.text for answer in answers)
         case PagedResult():
             return "\n".join(result.rows)
         case WriteResult():

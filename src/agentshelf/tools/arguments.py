@@ -1,6 +1,8 @@
 """Tools' arguments: the schema that a model is shown, and the leniency with which its calls are read."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -14,6 +16,8 @@ _TYPES: dict[object, tuple[str, str]] = {
     str: ("string", "a string"),
     int: ("integer", "a whole number"),
     bool: ("boolean", "true or false"),
+    list[str]: ("array", "a list of strings"),
+    list[dict[str, Any]]: ("array", "a list of objects"),
 }
 
 
@@ -27,9 +31,17 @@ def _number_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
-def _is_zero(value: object) -> bool:
-    """A model that has to give every argument sends 0 for a number that it does not mean."""
-    return type(value) is int and value == 0
+def _as_list(value: object) -> object:
+    """A list may come as JSON in a string, and a list of one as just that one."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value, strict=False)
+    return [value] if isinstance(value, str | dict) else value
+
+
+def _means_absent(value: object) -> bool:
+    """A model that has to give every argument sends 0 for a number that it does not mean, and [] for a list."""
+    return value == [] or (type(value) is int and value == 0)
 
 
 def optional(description: str) -> Any:
@@ -39,6 +51,8 @@ def optional(description: str) -> Any:
 
 Number = Annotated[int, BeforeValidator(_not_boolean)]
 TextOrNumber = Annotated[str, BeforeValidator(_number_as_text)]
+Texts = Annotated[list[str], BeforeValidator(_as_list)]
+Objects = Annotated[list[dict[str, Any]], BeforeValidator(_as_list)]
 Path = Annotated[str, Field(description="Such as notes/plan.md")]
 _REASON = "Why, for the history"
 _TAG = "Only notes with this tag"
@@ -55,13 +69,23 @@ class Arguments(BaseModel):
     other_names: ClassVar[Mapping[str, str]] = {"file_path": "path"}
     """Names that models bring from other tools. They work, and are not listed."""
 
+    may_be_empty: ClassVar[frozenset[str]] = frozenset()
+    """The optional arguments in which an empty string is a value, and does not mean absent."""
+
+    item_arguments: ClassVar[Mapping[str, type["Arguments"]]] = {}
+    """For each list of objects, the arguments of one of them."""
+
     @classmethod
     def input_schema(cls) -> dict[str, Any]:
         """The tool's JSON Schema. It is flat, with one type to a property: some clients' models refuse `anyOf`."""
-        properties = {}
+        properties: dict[str, dict[str, Any]] = {}
         for name, field in cls.model_fields.items():
             json_type, _ = _TYPES[field.annotation]
             properties[name] = {"type": json_type}
+            if name in cls.item_arguments:
+                properties[name]["items"] = cls.item_arguments[name].input_schema()
+            elif json_type == "array":
+                properties[name]["items"] = {"type": "string"}
             if field.description:
                 properties[name]["description"] = field.description
         schema: dict[str, Any] = {"type": "object", "properties": properties}
@@ -82,12 +106,23 @@ class Arguments(BaseModel):
             if name not in fields:
                 right = f"Use {series(list(fields), last='or')}." if fields else "This tool takes none."
                 raise ShelfError("bad_argument", f"There is no argument {clip(given_name)}. {right}")
-            if value is None or (value == "" and not fields[name].is_required()):
+            if value is None or (value == "" and not fields[name].is_required() and name not in cls.may_be_empty):
                 continue
             if values.setdefault(name, value) != value:
                 raise ShelfError("bad_argument", f"{name} was given twice, under two names. Give it once.")
         checked = cls._validate(values).model_dump(exclude_unset=True)
-        return {name: value for name, value in checked.items() if fields[name].is_required() or not _is_zero(value)}
+        for name in cls.item_arguments.keys() & checked.keys():
+            checked[name] = [cls._read_item(name, number, item) for number, item in enumerate(checked[name], 1)]
+        return {
+            name: value for name, value in checked.items() if fields[name].is_required() or not _means_absent(value)
+        }
+
+    @classmethod
+    def _read_item(cls, name: str, number: int, given: Mapping[str, object]) -> dict[str, Any]:
+        try:
+            return cls.item_arguments[name].read(given)
+        except ShelfError as error:
+            raise ShelfError(error.code, f"In {name.removesuffix('s')} {number}: {error.message}") from None
 
     @classmethod
     def _validate(cls, values: dict[str, object]) -> Self:
@@ -106,8 +141,12 @@ class Arguments(BaseModel):
 
 
 class ReadFile(Arguments):
-    path: Path
-    offset: Number = optional("First line, from 1")
+    may_be_empty: ClassVar = frozenset({"path"})
+
+    path: str = optional("Such as notes/plan.md")
+    paths: Texts = optional("In place of path: up to 20 files at once")
+    section: str = optional("Only this Markdown heading's section, with a version of its own")
+    offset: Number = optional("First line, from 1. Negative counts from the end")
     limit: Number = optional("Most lines")
     column: Number = optional("next_column, for a cut line")
     change: Number = optional("As it was just after this change")
@@ -116,19 +155,39 @@ class ReadFile(Arguments):
 class WriteFile(Arguments):
     path: Path
     content: str
+    section: str = optional("Replace only this heading and its text, by the section's version, or append there")
     version: str = optional("Needed to replace: the one that came with the text")
     append: bool = optional("Add to the end, or create")
     merge: bool = optional("If version is stale, merge in the others' changes")
     reason: str = optional(_REASON)
 
 
-class EditFile(Arguments):
-    other_names: ClassVar = {"file_path": "path", "old_string": "old", "new_string": "new", "replace_all": "all"}
+class OneEdit(Arguments):
+    other_names: ClassVar = {
+        "file_path": "path",
+        "old_string": "old",
+        "new_string": "new",
+        "replace_all": "all",
+        "oldText": "old",
+        "newText": "new",
+    }
 
-    path: Path
-    old: Annotated[str, Field(description="Exact text, without line numbers")]
+    old: str
     new: str
+    all: bool = optional("")
+    path: str = optional("Default: the call's path")
+
+
+class EditFile(Arguments):
+    other_names: ClassVar = OneEdit.other_names
+    may_be_empty: ClassVar = frozenset({"path", "old", "new"})
+    item_arguments: ClassVar = {"edits": OneEdit}
+
+    path: str = optional("Such as notes/plan.md")
+    old: str = optional("Exact text, without line numbers")
+    new: str = optional("")
     all: bool = optional("Replace every place")
+    edits: Objects = optional("In place of old and new: up to 100 edits, made in order as one change or not at all")
     reason: str = optional(_REASON)
 
 
@@ -160,6 +219,7 @@ class Recall(Arguments):
 class DeleteFile(Arguments):
     path: Path
     version: str = optional("Only if still at this version")
+    recursive: bool = optional("Delete a folder with all in it")
     reason: str = optional(_REASON)
 
 

@@ -67,7 +67,7 @@ TOOLS = (
     Tool(
         "delete_file",
         arguments.DeleteFile,
-        "Delete one file from your lasting workspace (not the local disk). Its history is kept.",
+        "Delete a file or folder from your lasting workspace (not the local disk). Its history is kept.",
         read_only=False,
     ),
     Tool(
