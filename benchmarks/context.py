@@ -1,11 +1,14 @@
-"""Time the context block and the hook over 1,000 tasks, 500 lessons and 3,000 journal files.
+"""Time the context block and the hook.
 
-    .venv/bin/python benchmarks/context.py
+    .venv/bin/python benchmarks/context.py              over 1,000 tasks, 500 lessons and 3,000 journal files
+    .venv/bin/python benchmarks/context.py --projects   over 50 projects and 10,000 notes. A PostgreSQL URL may follow.
 
-Each figure is a median, beside that of a plain read that was timed in turn with it. The targets are 50 times a
-`read_file` for a warm `get_context`, and twice `agentshelf cat` for a hook.
+Each figure is a median. In the first, it stands beside that of a plain read that was timed in turn with it, and the
+targets are 50 times a `read_file` for a warm `get_context`, and twice `agentshelf cat` for a hook. In the second, a
+note is written before each call, and the target is 50 ms for a stored tree with no topic.
 """
 
+import argparse
 import asyncio
 import json
 import os
@@ -20,7 +23,7 @@ from statistics import median
 
 from mcp import Client, StdioServerParameters, stdio_client
 
-from agentshelf import open_workspace
+from agentshelf import open_shelf, open_workspace
 
 COMMAND = [sys.executable, "-m", "agentshelf"]
 TOPIC = "Please deploy service7 and then roll back the migration of table12, as we did last week."
@@ -42,6 +45,50 @@ def files():
         yield f"lessons/area{n % 10}/{n}.md", f"---\nmatch:\n{keywords}{patterns}status: active\n---\n{PROSE * 8}"
     for n in range(3000):
         yield f"journal/{date(2018, 1, 1) + timedelta(n)}.md", PROSE * 12
+
+
+def files_of_projects(notes_in_projects):
+    """50 projects, and 10,000 notes that are either spread over them or all at the top."""
+    yield "MEMORY.md", PROSE * 30
+    for project in range(50):
+        top = f"projects/p{project}"
+        yield f"{top}/MEMORY.md", PROSE * 20
+        for n in range(10):
+            yield f"{top}/journal/{date(2026, 1, 1) + timedelta(n)}.md", PROSE * 12
+            yield f"{top}/tasks/task-{n}.md", f"---\nstate: {'todo' if n else 'active'}\n---\n# Task {n}\n\n{PROSE * 8}"
+    for n in range(10_000):
+        folder = f"projects/p{n % 50}/notes/" if notes_in_projects else ""
+        yield f"{folder}note-{n}.md", f"---\ndescription: On service{n}\n---\n# Note {n}\n\n{PROSE * 12}"
+
+
+def write_out(folder, files):
+    for path, text in files:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(text.encode())
+
+
+async def time_in_project(label, ws, notes):
+    wall, cpu = [], []
+    for n in range(21):
+        await ws.write_file("projects/p7/notes/note-7.md", f"Line {n}.\n", append=True)
+        start, cpu_start = time.perf_counter(), time.process_time()
+        block = await ws.get_context(project="p7")
+        wall.append((time.perf_counter() - start) * 1000)
+        cpu.append((time.process_time() - cpu_start) * 1000)
+    assert all(text in block for text in ("## Project p7", "## Your active tasks", f"and {notes - 40:,} more")), block
+    print(f"{label:<36}{median(wall[1:]):7.1f} ms, {median(cpu[1:]):7.1f} ms of CPU. The first: {wall[0]:7.1f} ms")
+
+
+async def measure_projects(scratch, url):
+    for layout, notes in (("in projects", 200), ("at the top", 10_001)):
+        folder = scratch / str(notes)
+        write_out(folder, files_of_projects(layout == "in projects"))
+        async with open_shelf(store=url or scratch / "shelf.db") as shelf:
+            agent = f"benchmark-{os.urandom(4).hex()}"
+            await shelf.import_files(folder, agent=agent)
+            await time_in_project(f"Stored tree, notes {layout}", shelf.workspace(agent), notes)
+            in_folder = shelf.workspace(agent, workspace={"folder": str(folder)})
+            await time_in_project(f"Real folder, notes {layout}", in_folder, notes)
 
 
 async def compare(label, rounds, plain, others):
@@ -87,13 +134,18 @@ async def measure(label, options, env, library):
 
 
 async def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--projects", nargs="?", const="", metavar="URL")
+    url = parser.parse_args().projects
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        for path, text in files():
-            (scratch / "agent" / path).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / "agent" / path).write_bytes(text.encode())
+        if url is not None:
+            await measure_projects(scratch, url)
+            return
+        write_out(scratch / "agent", files())
         env = {name: value for name, value in os.environ.items() if not name.startswith(("AGENTSHELF", "PYTHONDONT"))}
         env |= {"AGENTSHELF_CONFIG_DIR": str(scratch), "AGENTSHELF_DATA_DIR": str(scratch)}
+        env["AGENTSHELF_PROJECT"] = "none"
         subprocess.run([*COMMAND, "import", scratch / "agent"], env=env, check=True, capture_output=True)
         await measure("Stored tree", [], env, {"store": scratch / "shelf.db"})
         (config := scratch / "folder.yaml").write_text("store: folder.db\nworkspace: {folder: agent}", encoding="utf-8")

@@ -263,14 +263,16 @@ class Workspace:
         return await undo.undo_change(self._view, change, reason)
 
     @checks_types
-    async def list_tasks(self, *, state: str | None = None, tag: str | None = None, offset: int = 1) -> TasksResult:
+    async def list_tasks(
+        self, *, state: str | None = None, tag: str | None = None, offset: int = 1, project: str | None = None
+    ) -> TasksResult:
         """A page of the open tasks, the most pressing first. `state` is a state, `ready`, `blocked` or `all`."""
-        return await tasks_page(self._view, state, tag, offset)
+        return await tasks_page(self._view.in_project(project), state, tag, offset)
 
     @checks_types
-    async def get_context(self, topic: str | None = None) -> str:
-        """The context block, as Markdown, with the lessons that match `topic`."""
-        return (await block.build(self._view, topic=topic)).text
+    async def get_context(self, topic: str | None = None, *, project: str | None = None) -> str:
+        """The context block of a `project`, as Markdown, with the lessons and passages of notes that match `topic`."""
+        return (await block.build(self._view.in_project(project), topic=topic)).text
 
     async def _with_notes(self, result: Written, paths: Sequence[str] = ()) -> Written:
         """A write's result, with what is wrong with its file or `paths` as a task, a lesson or a context file."""

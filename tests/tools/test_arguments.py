@@ -23,8 +23,9 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                     "properties": {
                         "topic": {
                             "type": "string",
-                            "description": "Your task, to bring up lessons on it",
-                        }
+                            "description": "Your task, to bring up lessons and notes",
+                        },
+                        "project": {"type": "string", "description": "The repository's name, if not shown already"},
                     },
                 },
                 "annotations": {
@@ -327,6 +328,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                         },
                         "tag": {"type": "string"},
                         "offset": {"type": "integer", "description": "The last next_offset"},
+                        "project": {"type": "string"},
                     },
                 },
                 "annotations": {

@@ -54,13 +54,14 @@ class Access:
 
     @classmethod
     def of_agent(cls, agent: Agent) -> Self:
-        return cls(agent, Policy(agent.rules), author_of(agent.name))
+        return cls(agent, Policy(agent.rules), author_of(agent.name), project=agent.project)
 
     @classmethod
     def of_owner(cls, agent: Agent) -> Self:
         """The person who owns the store, in an agent's workspace. Only a read-only folder binds them."""
         own, *shared = (replace(mount, writable=mount.writable or not mount.folder) for mount in agent.mounts)
-        return cls(replace(agent, own=own, shared=tuple(shared), tools=frozenset()), NO_RULES, OWNER, is_owner=True)
+        unbound = replace(agent, own=own, shared=tuple(shared), tools=frozenset())
+        return cls(unbound, NO_RULES, OWNER, is_owner=True, project=agent.project)
 
     @classmethod
     def of_whole_store(cls, config: Config, trees: Sequence[str]) -> Self:

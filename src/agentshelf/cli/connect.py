@@ -20,6 +20,7 @@ from agentshelf.cli.setup import Setup
 from agentshelf.clients import CLIENTS, Client, ClientName, entries, files, hooks, pitfalls
 from agentshelf.clients.files import ConfigFile, Edit, FileUpdate
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
+from agentshelf.config import projects
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.text.display import series
 
@@ -48,7 +49,7 @@ async def connect(
     if with_hooks and not client.hooks:
         raise UsageError(f"There are no hooks for {client.title}. Leave out --hooks: its model calls get_context.")
     file = files.servers_file(client, project=project)
-    server = launch.launch_of(setup) if url is None else _remote(setup, client, url)
+    server = launch.launch_of(setup, client.open_folder) if url is None else _remote(setup, client, url)
     plan = _Plan(setup, which, name, file, _for_project(server) if project else server, with_hooks)
 
     if only_print:
@@ -56,7 +57,7 @@ async def connect(
         say(*plan.notes())
         return
     plan.write()
-    say(*plan.notes())
+    say(*plan.notes(), *_clashing_hooks(client))
     # A failure leaves the exit status at 0: the entry is written, and its server may simply not be up yet.
     say(await _try_entry(client, name, server, project))
     if url is None:
@@ -87,6 +88,12 @@ def _for_project(server: Server) -> Server:
     if isinstance(server, Remote):
         return Remote(server.url)
     return launch.for_project(server)
+
+
+def _clashing_hooks(client: Client) -> list[str]:
+    from agentshelf.clients.clashes import warnings_on_hooks
+
+    return warnings_on_hooks(client)
 
 
 async def _try_entry(client: Client, name: str, server: Server, project: bool) -> str:
@@ -149,6 +156,7 @@ class _Plan:
         if self.with_hooks and client.hooks and client.hooks.trust_advice:
             yield client.hooks.trust_advice
         yield from pitfalls.expansion_warnings(client, server)
+        yield from self._notes_on_project()
         if isinstance(server, Launch):
             yield from pitfalls.protected_folder_warnings(client, launch.paths_needed(self.setup), Path.home())
             if server.forwarded:
@@ -163,13 +171,25 @@ class _Plan:
         if agent:
             yield f"The agent {agent} is not in the entry: on a running server, the token decides the agent."
 
+    def _notes_on_project(self) -> Iterator[str]:
+        if not self.setup.named_project:
+            return
+        project = self.setup.project or projects.NONE
+        if isinstance(self.server, Remote) and not self.with_hooks:
+            yield f"The project {project} is not in the entry: on a running server, each call or hook names its own."
+        elif self.file.private:
+            fix = f"For each repository to have its own, connect without --project-name and {projects.VARIABLE}."
+            yield f"In every directory, the project will be {project}. {fix}"
+
     def _edits(self, server: Server) -> dict[ConfigFile, list[Edit]]:
         """What to do to each file. Gemini CLI keeps its servers and its hooks in the same one."""
         edits: dict[ConfigFile, list[Edit]] = {}
         edits[self.file] = [partial(entries.with_entry, client=self.client, name=self.name, server=server)]
         support = self.client.hooks
         if self.with_hooks and support:
-            hook = hooks.command_for(support, sys.executable, self.which, self.file.path, self.name)
+            # An entry with a URL has no place for a project's name.
+            more = launch.project_arguments(self.setup) if isinstance(server, Remote) else []
+            hook = hooks.command_for(support, sys.executable, self.which, self.file.path, self.name, more_args=more)
             add_hooks = partial(hooks.with_hooks, support=support, name=self.name, command=hook)
             edits.setdefault(files.hooks_file(self.client, project=not self.file.private), []).append(add_hooks)
         return edits

@@ -16,7 +16,7 @@ from agentshelf.internal import context
 @command("context")
 async def show_context(
     setup: Setup,
-    topic: Annotated[str | None, typer.Option(metavar="TEXT", help="Add the lessons that match this.")] = None,
+    topic: Annotated[str | None, typer.Option(metavar="TEXT", help="Add the lessons and notes on this.")] = None,
     max_bytes: Annotated[int | None, typer.Option(min=LEAST_CONTEXT_BYTES, help="Use another budget.")] = None,
     hook: Annotated[HookClientName | None, typer.Option(help="Answer this client's event on standard input.")] = None,
     entry: Annotated[

@@ -4,12 +4,12 @@ import asyncio
 import json
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from agentshelf import disk
-from agentshelf.cli.launch import setup_of
+from agentshelf.cli.launch import project_named_in, setup_of
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.clients import CLIENTS, HookClientName, entries, hooks
@@ -53,11 +53,7 @@ class Hook:
         assert support
         kind = _kind_of(event, support.prompt_event)
         server = self._server()
-        setup = self.setup
-        if isinstance(server, Launch):
-            # The config may use the entry's variables.
-            os.environ.update(server.env)
-            setup = setup_of(server)
+        setup = self._setup_for(server, event)
         whose = (server.url, self.name) if isinstance(server, Remote) else (setup.store, setup.agent.name)
         folder = default_folders.data_folder(os.environ) / "conversations"
         conversation = Conversation(folder, self.client, str(event.get("session_id")), *whose)
@@ -66,7 +62,7 @@ class Hook:
         topic = self._topic(event)
         max_bytes = min(filter(None, (support.max_bytes, self.max_bytes)), default=None)
         if isinstance(server, Remote):
-            news = _ask_server(server, topic, told, max_bytes)
+            news = _ask_server(server, setup.project, topic, told, max_bytes)
         else:
             async with setup.as_agent() as workspace:
                 news = await context.brief(workspace, topic, told, max_bytes)
@@ -92,6 +88,18 @@ class Hook:
             fix = "Connect again, or delete the hook."
             raise ShelfError("not_found", f"{self.entry} has no usable entry {self.name}. {fix}")
         return server
+
+    def _setup_for(self, server: Server | None, event: dict[str, Any]) -> Setup:
+        """The entry's options, in the event's directory. That chooses the project, and nothing else."""
+        setup = self.setup
+        if isinstance(server, Launch):
+            # The config may use the entry's variables.
+            os.environ.update(server.env)
+            setup = replace(setup_of(server), named_project=project_named_in(server) or setup.named_project)
+        directory = event.get("cwd")
+        if directory and isinstance(directory, str):
+            return replace(setup, directory=directory)
+        return setup
 
     def _topic(self, event: dict[str, Any]) -> str:
         words = [self.topic, str(event.get("prompt") or "")]
@@ -122,11 +130,17 @@ def _read_event() -> dict[str, Any]:
     return event
 
 
-def _ask_server(server: Remote, topic: str, told: list[str] | None, max_bytes: int | None) -> Briefing:
+def _ask_server(server: Remote, project: str | None, topic: str, told: list[str] | None, cap: int | None) -> Briefing:
     from agentshelf.clients import remote
 
     if not server.token:
         server = Remote.at(server.url, os.environ.get(TOKEN, "").strip())
-    arguments = {"start": told is None, "topic": topic, "told": " ".join(told or ()), "cap": max_bytes}
-    head, text = remote.call(server, context.BRIEFING_CALL, arguments)
+    arguments = {"start": told is None, "topic": topic, "told": " ".join(told or ()), "cap": cap}
+    try:
+        head, text = remote.call(server, context.BRIEFING_CALL, arguments | ({"project": project} if project else {}))
+    except ShelfError as error:
+        if not project or error.code != "bad_argument":
+            raise
+        # A server from before there were projects refuses that argument.
+        head, text = remote.call(server, context.BRIEFING_CALL, arguments)
     return Briefing(text, head["told"])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agentshelf.cli.setup import Setup
 from agentshelf.clients.servers import Launch
-from agentshelf.config import default_folders, models
+from agentshelf.config import default_folders, models, projects
 from agentshelf.config.address import MEMORY, has_password, is_postgres
 from agentshelf.errors import UsageError
 
@@ -16,8 +16,11 @@ _STORE = "AGENTSHELF_STORE"
 _NEVER_SECRET = (default_folders.CONFIG_VARIABLE, default_folders.DATA_VARIABLE, "HOME", "USERPROFILE")
 
 
-def launch_of(setup: Setup) -> Launch:
-    """A way to start the server that finds the same config and store from any folder and environment."""
+def launch_of(setup: Setup, open_folder: str | None = None) -> Launch:
+    """A way to start the server that finds the same config and store from any folder and environment.
+
+    `open_folder` is the client's word for the folder that is open, if it starts the server somewhere else.
+    """
     args = ["-P", "-m", "agentshelf", "serve", "--agent", setup.agent.name]
     env = dict(setup.config.variables)
     # These name folders and not files, so that a config that is written later, and a store that it names, still count.
@@ -37,7 +40,22 @@ def launch_of(setup: Setup) -> Launch:
         args += ["--store", setup.store]
     args += _folder_arguments("--folder", setup.folders)
     args += _folder_arguments("--read-folder", setup.read_folders)
+    if setup.named_project:
+        args += project_arguments(setup)
+    elif open_folder:
+        # As one argument, which stays valid if the client puts nothing in its place.
+        args.append(f"--project-dir={open_folder}")
     return Launch(sys.executable, args, env)
+
+
+def project_arguments(setup: Setup) -> list[str]:
+    """The arguments that keep a server or hook to the project that was named, if one was."""
+    return ["--project-name", setup.project or projects.NONE] if setup.named_project else []
+
+
+def project_named_in(launch: Launch) -> str | None:
+    names = launch.values_of("--project-name")
+    return names[-1] if names else launch.env.get(projects.VARIABLE)
 
 
 def setup_of(launch: Launch) -> Setup:

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -30,12 +31,20 @@ async def serve(
     host: Annotated[str | None, typer.Option(metavar="ADDRESS", help=f"Where to listen. By default {_HOST}.")] = None,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help=f"By default {_PORT}. 0 picks a free one.")] = None,
     no_auth: Annotated[bool, typer.Option("--no-auth", help="Serve one agent with no token, on loopback.")] = False,
+    project_dir: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Take the project from this directory, not the working one.")
+    ] = None,
 ) -> None:
     """Run the MCP server, on standard input and output unless --http."""
     from agentshelf.server import log, shutdown
 
     if not http and (host is not None or port is not None or no_auth):
         raise UsageError("--host, --port and --no-auth are for HTTP. Add --http.")
+    if http and project_dir:
+        raise UsageError("Over HTTP, each call names its project. Leave out --project-dir, or give --project-name.")
+    # With no folder open, a client passes its variable as it stands. The server must start all the same.
+    if project_dir and os.path.isdir(os.path.expanduser(project_dir)):
+        setup = replace(setup, directory=os.path.expanduser(project_dir))
     stopping = shutdown.on_signal()
     with log.to_standard_error():
         if http:

@@ -48,6 +48,8 @@ class Setup:
         if os.environ.get(models.VARIABLE):
             recall = replace(recall, model=models.read_choice(os.environ[models.VARIABLE], Path()))
         config = replace(config, recall=recall)
+        if self.named_project:
+            config = config.map_agents(lambda agent: replace(agent, project=self.project))
         writable = [(folder, True) for folder in self.folders]
         read_only = [(folder, False) for folder in self.read_folders]
         return with_folders(config, writable + read_only)

@@ -81,6 +81,7 @@ class Client:
         asks_for_token: Whether it asks the user for a token that is left out, and keeps that itself.
         needs_plain_utf8: Whether it may refuse a file in UTF-16, or one with a byte-order mark.
         has_shell_path: Whether the servers that it starts get the PATH of the user's shell.
+        open_folder: How an argument refers to the folder that is open. None if servers are started in that folder.
         defaults: Keys that an entry gets unless the user has set them.
         project_approval: What the user must do before the client uses a project's file.
         hooks: None if it has no hooks.
@@ -98,6 +99,7 @@ class Client:
     asks_for_token: bool = False
     needs_plain_utf8: bool = True
     has_shell_path: bool = True
+    open_folder: str | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)
     project_approval: str = ""
     hooks: HookSupport | None = None
@@ -153,6 +155,8 @@ CLIENTS: Mapping[ClientName, Client] = {
         project_file=".cursor/mcp.json",
         variable="${env:NAME}",
         needs_plain_utf8=False,
+        # It is reported to start the user's servers in the home folder, and to ignore an entry's cwd.
+        open_folder="${workspaceFolder}",
     ),
     "vscode": Client(
         "VS Code",
@@ -163,6 +167,7 @@ CLIENTS: Mapping[ClientName, Client] = {
         # It is reported to send ${env:NAME} in a header as it stands.
         asks_for_token=True,
         needs_plain_utf8=False,
+        # It has no open_folder: with ${workspaceFolder}, no server would start in a window that has no folder.
     ),
     "codex": Client(
         "Codex",

@@ -9,6 +9,7 @@ The settings hold a list of groups for each event, and each group holds a list o
 import re
 import shlex
 import sys
+from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import PurePath
 from typing import Any
@@ -25,10 +26,18 @@ _POWERSHELL_QUOTE = re.compile("['\u2018-\u201b]")
 
 
 def command_for(
-    support: HookSupport, python: str, client: str, entry_file: PurePath, name: str, platform: str = sys.platform
+    support: HookSupport,
+    python: str,
+    client: str,
+    entry_file: PurePath,
+    name: str,
+    platform: str = sys.platform,
+    *,
+    more_args: Sequence[str] = (),
 ) -> Table:
     """The keys of a hook that say what it runs: `command` and, if the client can do without a shell, `args`."""
     args = ["-P", "-m", "agentshelf", "context", "--hook", client, "--entry", str(entry_file), "--name", name]
+    args += more_args
     if support.takes_args:
         return {"command": python, "args": args}
     if platform == "win32":

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
 from agentshelf.clients.servers import Remote
-from agentshelf.errors import ShelfError
+from agentshelf.errors import Code, ShelfError
 
 PROTOCOL_VERSION = "2025-11-25"
 
@@ -30,7 +30,8 @@ def call(remote: Remote, name: str, arguments: Mapping[str, object]) -> tuple[di
         line, _, body = result["content"][0]["text"].partition("\n")
         head = json.loads(line)
         if not head["ok"]:
-            raise ShelfError("unavailable", f"{remote.url} says: {head['error']['message']}")
+            code: Code = "bad_argument" if head["error"].get("code") == "bad_argument" else "unavailable"
+            raise ShelfError(code, f"{remote.url} says: {head['error']['message']}")
     except (ValueError, LookupError, TypeError, AttributeError):
         raise _not_agentshelf(remote) from None
     return head, body

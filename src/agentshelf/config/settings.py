@@ -147,7 +147,10 @@ class ContextSettings:
 
 @dataclass(frozen=True, slots=True)
 class Agent:
-    """All that is set for one agent. A `timezone` of None is the machine's. No mount may reach `config_file`."""
+    """All that is set for one agent. A `timezone` of None is the machine's. No mount may reach `config_file`.
+
+    `project` is the one that a command line names. A workspace starts in it.
+    """
 
     name: str = ""
     own: Mount = Mount("", "")
@@ -158,6 +161,7 @@ class Agent:
     tool_prefix: str = ""
     timezone: tzinfo | None = None
     config_file: Path | None = None
+    project: str | None = None
 
     @property
     def mounts(self) -> tuple[Mount, ...]:

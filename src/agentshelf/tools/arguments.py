@@ -248,10 +248,12 @@ class ListTasks(Arguments):
     state: str = optional("Such as active, done, ready, blocked or all. Default: open")
     tag: str = optional("")
     offset: Number = optional(_OFFSET)
+    project: str = optional("")
 
 
 class GetContext(Arguments):
-    topic: str = optional("Your task, to bring up lessons on it")
+    topic: str = optional("Your task, to bring up lessons and notes")
+    project: str = optional("The repository's name, if not shown already")
 
 
 class HookBriefing(Arguments):
@@ -261,3 +263,4 @@ class HookBriefing(Arguments):
     topic: str = optional("")
     told: str = optional("")
     cap: Number = optional("")
+    project: str = optional("")

@@ -55,5 +55,7 @@ def _valid(name: object) -> str:
     return str(name).encode(errors="replace").decode()
 
 
-async def _brief(workspace: Workspace, start: bool, topic: str = "", told: str = "", cap: int | None = None) -> Answer:
-    return answers.for_briefing(await context.brief(workspace, topic, None if start else told.split(), cap))
+async def _brief(
+    workspace: Workspace, start: bool, topic: str = "", told: str = "", cap: int | None = None, project: str = ""
+) -> Answer:
+    return answers.for_briefing(await context.brief(workspace, topic, None if start else told.split(), cap, project))
