@@ -4,7 +4,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY src src
 RUN python -m venv --without-pip /app \
     && python -m pip --python /app/bin/python install --no-cache-dir --compile \
-        --constraint constraints.txt ".[postgres,semantic]"
+        --constraint constraints.txt ".[documents,postgres,semantic]"
 
 FROM python:3.13-slim
 COPY --from=build /app /app

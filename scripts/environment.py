@@ -37,7 +37,7 @@ def prepare(*, dev):
             if dev:
                 _install("--no-compile", "--editable", ".[dev]")
             else:
-                _install("--editable", ".[postgres,semantic]")
+                _install("--editable", ".[documents,postgres,semantic]")
             stamp.write_text(f"{wanted} {'dev' if dev else 'run'}")
 
 

@@ -68,7 +68,7 @@ def test_the_compose_example_publishes_the_viewer_of_that_store_on_loopback_only
 def test_the_replicas_example_fits_the_image_and_its_database():
     services = yaml.safe_load((ROOT / "config/compose-replicas.yaml").read_text("utf-8"))["services"]
     replicas, database = services["agentshelf"], services["database"]["environment"]
-    assert "[postgres,semantic]" in DOCKERFILE
+    assert "[documents,postgres,semantic]" in DOCKERFILE
     assert (replicas["deploy"]["replicas"], replicas["ports"]) == (2, [f"127.0.0.1:8000-8001:{argument_of('EXPOSE')}"])
     url = "postgresql://{POSTGRES_USER}:{POSTGRES_PASSWORD}@database/{POSTGRES_USER}".format(**database)
     assert replicas["environment"]["AGENTSHELF_STORE"] == url

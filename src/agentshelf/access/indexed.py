@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from agentshelf import paths
-from agentshelf.access import recent
+from agentshelf.access import documents, recent
 from agentshelf.access.meaning import Meaning, add_meaning
 from agentshelf.access.place import Place
 from agentshelf.access.starters import MOST_STARTER_PASSAGES, starters_last
@@ -61,10 +61,12 @@ async def best_passages(
     meaning, vectors_deadline = Meaning(), None
     index, deadline = view.indexer.index, time.monotonic() + (seconds or INDEXING_SECONDS)
     favour = partial(_favour, paths.fold(view.access.project)) if view.access.project else None
+    # A caller in a hurry does not wait for documents.
+    documents_deadline = None if seconds else view.indexer.documents.deadline()
     failures = 0
     for tries_left in reversed(range(_TRIES)):
         try:
-            mounts, complete = await _index_mounts(view, glob, since, deadline, passed_over)
+            mounts, complete = await _index_mounts(view, glob, since, deadline, documents_deadline, passed_over)
             ranking = partial(rank, limit=wanted + MOST_STARTER_PASSAGES * len(mounts), favour=favour)
             hits = await index.best_passages(list(mounts), query, ranking) if mounts else []
         except NoIndexError:
@@ -80,7 +82,8 @@ async def best_passages(
             hits = [hit._replace(score=hit.score * favour(hit.file.name)) for hit in hits]
             hits.sort(key=lambda hit: hit.score, reverse=True)
         hits = (await starters_last(view, hits))[:limit]
-        files = await view.read_unchecked([Place(mounts[hit.scope], hit.file.name) for hit in hits])
+        places = [Place(mounts[hit.scope], hit.file.name) for hit in hits]
+        files = await documents.read_recalled(view, places, documents_deadline or 0)
         found = [
             Recalled(file, hit)
             for file, hit in zip(files, hits, strict=True)
@@ -88,6 +91,8 @@ async def best_passages(
         ]
         # A file that changed since it was indexed a moment ago is indexed again.
         if len(found) == len(hits) or not tries_left:
+            if not seconds:
+                await documents.name_unread(view, mounts, passed_over)
             return found, complete, meaning
     message = "The index for recall cannot be built. It needs SQLite 3.34 or later, with FTS5. Search for text instead."
     raise ShelfError("storage", message)
@@ -102,7 +107,12 @@ def _favour(project: str, name: str) -> float:
 
 
 async def _index_mounts(
-    view: View, glob: Glob, since: ChangeOrTime, deadline: float, passed_over: PassedOver
+    view: View,
+    glob: Glob,
+    since: ChangeOrTime,
+    deadline: float,
+    documents_deadline: float | None,
+    passed_over: PassedOver,
 ) -> tuple[dict[Scope, Mount], bool]:
     indexer, mounts, complete = view.indexer, {}, True
     indexer.note_use()
@@ -110,11 +120,11 @@ async def _index_mounts(
         with view.unless_missing(mount, glob.prefix, passed_over):
             if mount.folder:
                 scope, done = await folders.index_folder(
-                    indexer.index, mount.tree, view.folder(mount, passed_over), prefix, keep, deadline
+                    indexer, mount.tree, view.folder(mount, passed_over), prefix, keep, deadline, documents_deadline
                 )
             else:
                 scope = Scope(mount.tree, prefix, keep, glob is EVERYTHING and not view.access.policy.restricts("read"))
-                done = await indexer.index_changes("words", mount.tree, deadline)
+                done = await indexer.index_changes("words", mount.tree, deadline, documents_deadline)
             if done or await indexer.index.mark("words", mount.tree):
                 if since:
                     scope = await recent.narrow(view, mount, scope, since)

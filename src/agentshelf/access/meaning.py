@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from agentshelf import paths
+from agentshelf.access.documents import read_as_text
 from agentshelf.access.view import View
 from agentshelf.config.settings import Mount, is_folder_tree
 from agentshelf.errors import ShelfError
@@ -17,6 +18,7 @@ from agentshelf.search.meaning.embedder import Source
 from agentshelf.search.meaning.fusion import Likeness, PassageKey, fuse, trust_in_words
 from agentshelf.storage.trees.stored import StoredTree
 from agentshelf.storage.trees.tree import File, Keep
+from agentshelf.text.documents import is_document
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,12 +82,16 @@ def _keeps_path(keep: Callable[[str], object], path: str) -> object:
 
 async def _read(view: View, mount: Mount, names: Sequence[str]) -> list[File | None]:
     """Not through the view's own reading, which counts as a call that background work gives way to."""
-    if not mount.folder:
+    if not mount.folder and not any(map(is_document, names)):
         return await StoredTree(view.store.database, mount.tree).read(names)
+    tree = view.folder(mount) if mount.folder else StoredTree(view.store.database, mount.tree)
     files: list[File | None] = []
     for name in names:
         try:
-            files += await view.folder(mount).read([name])
+            if is_document(name):
+                files.append(await read_as_text(view, mount, name, math.inf))
+            else:
+                files += await tree.read([name])
         except ShelfError:
             # One file that cannot be read must not hold up the others.
             files.append(None)
@@ -95,5 +101,8 @@ async def _read(view: View, mount: Mount, names: Sequence[str]) -> list[File | N
 async def _scan(view: View, mount: Mount, keep: Keep) -> list[IndexedFile]:
     index = view.indexer.index
     if not mount.is_missing:
-        await folders.index_folder(index, mount.tree, view.folder(mount), "", keep, math.inf)
+        # The documents are asked for and not waited for, so that the notes get their vectors meanwhile.
+        await folders.index_folder(
+            view.indexer, mount.tree, view.folder(mount), "", keep, math.inf, documents_deadline=0
+        )
     return await index.files("words", mount.tree)

@@ -190,11 +190,21 @@ class View:
         return found
 
     async def walk(
-        self, glob: Glob, required: RequiredLiterals | None = None, passed_over: PassedOver | None = None
+        self,
+        glob: Glob,
+        required: RequiredLiterals | None = None,
+        passed_over: PassedOver | None = None,
+        *,
+        reads_documents: bool = True,
     ) -> AsyncIterator[list[Content]]:
-        """The files that match, in key order and in batches. Those that lack the `required` text may be left out."""
+        """The files that match, in key order and in batches. Those that lack the `required` text may be left out.
+
+        Without `reads_documents`, the PDFs and notebooks of real folders come with no bytes.
+        """
         parts = sorted(self.reach(glob), key=lambda part: paths.fold(part.mount.prefix))
-        trees = {part.mount: await self._tree_to_walk(part.mount, required, passed_over) for part in parts}
+        trees = {
+            part.mount: await self._tree_to_walk(part.mount, required, passed_over, reads_documents) for part in parts
+        }
         if len(parts) > 1 and not parts[0].mount.name:
             # The mounts sort into the middle of the own tree.
             own, *shared = parts
@@ -265,9 +275,11 @@ class View:
         return self.folder(mount, passed_over) if mount.folder else StoredTree(self.reader, mount.tree)
 
     async def _tree_to_walk(
-        self, mount: Mount, required: RequiredLiterals | None, passed_over: PassedOver | None
+        self, mount: Mount, required: RequiredLiterals | None, passed_over: PassedOver | None, reads_documents: bool
     ) -> Tree:
         tree = self._tree(mount, passed_over)
+        if isinstance(tree, FolderTree):
+            return replace(tree, reads_documents=reads_documents)
         if required and isinstance(tree, StoredTree):
             return replace(tree, among=await self.indexer.candidates(self.reader, mount.tree, required))
         return tree

@@ -175,10 +175,11 @@ async def prune(view: View, before: datetime) -> int:
 
 
 async def erase_for_good(view: View, rewrite: Callable[[Store, Transaction], Awaitable[T]]) -> T:
-    """Rewrite history, then clear its traces from the index, the vectors and the disk."""
+    """Rewrite history, then clear its traces from the index, the vectors, the documents' texts and the disk."""
     store = view.store
     # Before as well, so that a process which dies after the commit has not left the words behind.
     await view.indexer.discard()
+    await view.indexer.documents.erase()
     async with store.database.transaction(None) as transaction:
         await erase.note_erasure(transaction)
         erased = await rewrite(store, transaction)
@@ -187,6 +188,7 @@ async def erase_for_good(view: View, rewrite: Callable[[Store, Transaction], Awa
         async with AsyncExitStack() as clearing:
             clearing.push_async_callback(store.database.scrub)
             clearing.push_async_callback(view.indexer.embedder.store.erase)
+            clearing.push_async_callback(view.indexer.documents.erase)
             clearing.push_async_callback(view.indexer.discard)
     except ShelfError as error:
         raise ShelfError(error.code, f"It is erased, but traces stay on the disk. {error.message} {_FINISH}") from error

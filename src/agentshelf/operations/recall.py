@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
+from agentshelf.access.documents import name_unreadable_pdfs
 from agentshelf.access.indexed import Recalled, best_passages
 from agentshelf.access.meaning import Meaning
 from agentshelf.access.view import PassedOver, View
@@ -71,6 +72,7 @@ async def recall(
     if meaning.pending:
         notes.append(_pending(meaning.pending, is_stuck=bool(view.indexer.embedder.failure)))
     if not found and is_complete:
+        await name_unreadable_pdfs(view, within, passed_over)
         notes.append(_nothing_found(meaning, is_narrowed=bool(glob or moment or tag)))
     if found and _are_weak(recalled, found, meaning, language):
         notes.append(_WEAK)

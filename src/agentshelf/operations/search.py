@@ -7,6 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from itertools import islice
 
+from agentshelf.access.documents import walk_texts
 from agentshelf.access.view import PassedOver, View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
@@ -67,6 +68,7 @@ class Search:
         _check(query)
         glob, notes = await glob_to_search(self.view, query.glob)
         self.notes += notes
+        deadline = self.view.indexer.documents.deadline()
         problem = None
         found = False
         for literal in query.readings:
@@ -75,7 +77,7 @@ class Search:
             except PatternError as error:
                 problem = clip(str(error))
                 continue
-            async with aclosing(_candidates(self.view, glob, pattern, self.passed_over)) as batches:
+            async with aclosing(_candidates(self.view, glob, pattern, self.passed_over, deadline)) as batches:
                 async for files in batches:
                     groups = self._scan(pattern, files)
                     while batch := await asyncio.to_thread(list, islice(groups, _BATCH_MATCHES)):
@@ -151,20 +153,8 @@ async def glob_to_search(view: View, pattern: str | None) -> tuple[Glob, list[st
     return glob, notes
 
 
-async def files_that_match(view: View, glob: Glob, pattern: Pattern) -> AsyncGenerator[str]:
-    """The path of each file that has a matching line, in key order."""
-
-    def scan(files: Iterable[Content]) -> list[str]:
-        return [path for path, text in files if next(pattern.matching_lines(text), None)]
-
-    async with aclosing(_candidates(view, glob, pattern)) as batches:
-        async for files in batches:
-            for path in await asyncio.to_thread(scan, files):
-                yield path
-
-
 async def _candidates(
-    view: View, glob: Glob, pattern: Pattern, passed_over: PassedOver | None = None
+    view: View, glob: Glob, pattern: Pattern, passed_over: PassedOver, deadline: float
 ) -> AsyncGenerator[Iterable[Content]]:
     """The files that may have a match, as searchable text and in order. Go through each batch in a thread."""
 
@@ -173,7 +163,7 @@ async def _candidates(
         for index in pattern.candidates(texts):
             yield Content(files[index].path, texts[index])
 
-    batches = view.walk(glob, pattern.required_literals, passed_over)
+    batches = walk_texts(view, glob, pattern.required_literals, passed_over, deadline)
     # The first batch is often the only one, or fills the page.
     first = await anext(batches, None)
     if first:

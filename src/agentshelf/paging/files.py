@@ -8,7 +8,7 @@ from functools import cached_property
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
-from agentshelf.operations import read, sections
+from agentshelf.operations import documents, read, sections
 from agentshelf.operations.checks import check_range
 from agentshelf.paging.pager import BODY_BYTES, room_beside
 from agentshelf.records import Image, ReadManyResult, ReadResult
@@ -52,7 +52,7 @@ class Part:
 async def read_page(view: View, path: str, part: Part) -> ReadResult:
     """What `read_file` answers for one file."""
     part.check()
-    source = await _open(view, path, part)
+    source = await _open(view, path, part, view.indexer.documents.deadline())
     result = await offload(len(source.file.data), source.page, room_beside(source.file.path))
     if result.version:
         await read.keep_versions(view, [path])
@@ -71,9 +71,10 @@ async def read_pages(view: View, first: str | None, paths: Sequence[str], part: 
         paths = [first, *paths]
     _check_count(paths)
     sources: list[_Source | ShelfError] = []
+    deadline = view.indexer.documents.deadline()
     for path in paths:
         try:
-            sources.append(await _open(view, path, part))
+            sources.append(await _open(view, path, part, deadline))
         except ShelfError as error:
             sources.append(error)
     work = sum(len(source.file.data) for source in sources if isinstance(source, _Source))
@@ -90,6 +91,8 @@ class _Source:
     store: Store
     file: File
     part: Part
+    is_extracted: bool
+    notes: tuple[str, ...]
 
     @cached_property
     def _decoded(self) -> encoding.Decoded | None:
@@ -100,6 +103,8 @@ class _Source:
         part, decoded = self.part, self._decoded
         if decoded is None:
             return self._binary(alone)
+        if self.is_extracted and not decoded.text:
+            return ReadResult(path=self.file.path, notes=self.notes)
         every, top, end, version, heading = self._extent(decoded.text)
         offset = max(top, end + 1 + part.offset if part.offset < 0 else part.offset)
         shown = page.cut(every[:end] if heading else every, room, offset, part.column, part.limit or page.PAGE_LINES)
@@ -113,10 +118,10 @@ class _Source:
                 shown = first
         # A version lets its holder replace all that it names, so one who asked for only a part is given none.
         is_enough = starts_at_top and (not shown.next_offset or (alone and is_first_page))
-        if not is_enough or part.change is not None:
+        if not is_enough or part.change is not None or self.is_extracted:
             version = None
 
-        notes = [] if decoded.exact else [read.NOT_UNICODE]
+        notes = [*self.notes] if decoded.exact else [*self.notes, read.NOT_UNICODE]
         if not every:
             notes.append("The file is empty.")
         elif offset > end and heading:
@@ -172,11 +177,12 @@ class _Source:
         elif media_type:
             note += " To see the image, read it alone."
         version = file.version if self.part.change is None else None
-        return ReadResult(path=file.path, version=version, image=image, notes=(note,))
+        return ReadResult(path=file.path, version=version, image=image, notes=(note, *self.notes))
 
 
-async def _open(view: View, path: str, part: Part) -> _Source:
-    return _Source(view.store, await read.whole_file(view, path, part.change), part)
+async def _open(view: View, path: str, part: Part, deadline: float) -> _Source:
+    shown = await documents.file_to_show(view, path, part.change, deadline)
+    return _Source(view.store, shown.file, part, shown.is_extracted, shown.notes)
 
 
 def _check_count(paths: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """A page of files, of matching lines, of passages or of tasks."""
 
+from collections.abc import Iterable
 from contextlib import aclosing
 from datetime import datetime
 
@@ -11,6 +12,7 @@ from agentshelf.paging import rows
 from agentshelf.paging.pager import BODY_BYTES, Pager
 from agentshelf.records import FoundLine, ListResult, RecallResult, SearchResult, TasksResult
 from agentshelf.text.display import counted
+from agentshelf.text.documents import is_notebook
 
 PAGE_ITEMS = 200
 LINE_CHARACTERS = 400
@@ -48,6 +50,7 @@ async def search_page(view: View, query: search.Query, offset: int) -> SearchRes
     notes = found.notes
     if found.skipped and not pager.items:
         notes.append(_past_the_end(found.skipped))
+    notes += _notebook_note(match[0].path for match in pager.items)
     return SearchResult(
         lines=tuple(line for match in pager.items for line in match),
         count=len(pager.items),
@@ -66,6 +69,7 @@ async def recall_page(
     count = len(pager.items)
     if pager.has_more:
         notes.append(f"Only the best {count} of {len(found)} passages fit in one answer. Narrow the query or glob.")
+    notes += _notebook_note(passage.path for passage in pager.items)
     return RecallResult(
         passages=tuple(pager.items), count=count, pending=pending or None, notes=tuple(notes), rows=tuple(pager.rows)
     )
@@ -89,6 +93,12 @@ async def tasks_page(view: View, state: str | None, tag: str | None, offset: int
         notes=tuple(notes),
         rows=tuple(pager.rows),
     )
+
+
+def _notebook_note(paths: Iterable[str]) -> list[str]:
+    if any(map(is_notebook, paths)):
+        return ["In a notebook, line numbers count the text of its cells, and not the JSON that reading it shows."]
+    return []
 
 
 def _match_rows(match: list[FoundLine]) -> str:

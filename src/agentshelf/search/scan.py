@@ -89,13 +89,6 @@ class Pattern:
             start, number = end + 1, number + 1
 
 
-def mention_of(path: str, is_folder: bool) -> Pattern:
-    """A pattern that finds a path in prose or in a link, where it is not just a part of a longer name."""
-    edge = r"[^\pL\pN_-]"
-    spelt = re2.escape(path).replace("\\ ", "(?: |%20)")
-    return Pattern(f"(?:^|{edge}){spelt}" + ("/" if is_folder else f"(?:$|{edge})"), ignore_case=True)
-
-
 def searchable(data: bytes) -> bytes | None:
     """A file's text as UTF-8 with LF line ends, or None if it is binary."""
     if not data.isascii() or b"\0" in data:

@@ -35,6 +35,9 @@ class Decoded:
 
 def decode(data: bytes) -> Decoded | None:
     """The text in `data`, or None if it is binary."""
+    # Some PDFs are all ASCII, but an edit would break even those.
+    if data.startswith(b"%PDF-"):
+        return None
     mark, codec = _mark_of(data)
     try:
         text = data[len(mark) :].decode(codec)
@@ -85,7 +88,7 @@ def _decode_inexactly(data: bytes, codec: str) -> Decoded | None:
         text = data.decode(codec, "replace")
         return None if "\0" in text[:_SAMPLE] else Decoded(text, exact=False)
     sample = data[:_SAMPLE]
-    if b"\0" in sample or _share_of_controls(sample) > 0.02 or image_type(data) or data.startswith(b"%PDF-"):
+    if b"\0" in sample or _share_of_controls(sample) > 0.02 or image_type(data):
         return None
     # Byte by byte, so that UTF-8 with one pasted Windows character reads as well as a file that is all Windows.
     return Decoded(data.decode("utf-8", "surrogateescape").translate(_STRAY_BYTES), exact=False)

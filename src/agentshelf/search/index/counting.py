@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from agentshelf.search import literals
+from agentshelf.search.documents.reader import can_read_pdfs
 from agentshelf.search.index.interface import FileToIndex, IndexPart
 from agentshelf.search.scan import searchable
 
@@ -51,7 +52,7 @@ def stored_name(part: IndexPart, language: str) -> str:
     # Imported late, as most commands rank nothing.
     from agentshelf.search import words
 
-    return f"words {words.edition(language)}"
+    return f"words {words.edition(language)}{' and PDFs' if can_read_pdfs() else ''}"
 
 
 def terms_by_passage(file: FileToIndex, language: str) -> list[Counter[str]]:

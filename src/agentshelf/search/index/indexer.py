@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -9,12 +10,15 @@ from itertools import accumulate
 
 from agentshelf.config.settings import RecallSettings, is_folder_tree
 from agentshelf.errors import ShelfError
+from agentshelf.search.documents.indexing import AFTER_WAITING_SECONDS, TextPendingError, with_texts
+from agentshelf.search.documents.reader import Documents
 from agentshelf.search.index.interface import PARTS, FileToIndex, Index, IndexedFile, IndexPart, Mark, NoIndexError
 from agentshelf.search.literals import RequiredLiterals
 from agentshelf.search.meaning.embedder import Embedder
 from agentshelf.search.meaning.vectors import Tables
 from agentshelf.storage import latest, lock
 from agentshelf.storage.database import TREE, Database, Reader, Row, placeholders
+from agentshelf.storage.trees.stored import StoredTree
 
 BATCH_BYTES = 512 * 1024
 BATCH_FILES = 400
@@ -34,6 +38,7 @@ BETWEEN_BATCHES_SECONDS = 0.006
 LOOK_SECONDS = 1.0
 """How often the background task looks for changes."""
 
+_DOCUMENT_SECONDS = 0.5
 _IDLE_SECONDS = 0.2
 _LONGEST_PUT_OFF_SECONDS = 2.0
 _AFTER_FAILURE_SECONDS = 30.0
@@ -56,10 +61,12 @@ class Indexer:
         database: Database,
         index: Index,
         vectors: Tables,
+        documents: Documents,
         version_of: Callable[[bytes], str],
         settings: RecallSettings,
     ) -> None:
         self.index = index
+        self.documents = documents
         self.settings = settings
         self.embedder = Embedder(database, vectors, settings, self._wait_until_idle)
         self._database = database
@@ -75,6 +82,7 @@ class Indexer:
         """Start indexing in the background. A process that serves an agent does so, and a short command does not."""
         self._wanted.set()
         self.embedder.is_background = True
+        self.documents.is_background = True
 
     def note_use(self) -> None:
         """Note that a call is being answered, so that background indexing gives way to it."""
@@ -90,6 +98,7 @@ class Indexer:
         finally:
             task.cancel()
             await asyncio.wait([task])
+            await self.documents.close()
             self.index.close()
 
     async def candidates(self, reader: Reader, tree: str, required: RequiredLiterals) -> dict[str, int] | None:
@@ -121,8 +130,13 @@ class Indexer:
             return None
         return sizes | {key: size for size, _, key in newer}
 
-    async def index_changes(self, part: IndexPart, tree: str, deadline: float) -> bool:
-        """Index the changes that a tree has had so far, until a `time.monotonic()`. Says whether that was all."""
+    async def index_changes(
+        self, part: IndexPart, tree: str, deadline: float, documents_deadline: float | None = math.inf
+    ) -> bool:
+        """Index the changes that a tree has had so far, until a `time.monotonic()`. Says whether that was all.
+
+        The texts of documents are waited for up to a deadline of their own, if there is one.
+        """
         goal = None
         while True:
             mark, revisions = await self._backlog(part, tree, 1)
@@ -134,7 +148,13 @@ class Indexer:
             if time.monotonic() > deadline:
                 return False
             # While another process has the lock, it is most likely doing this very work.
-            await self._index_batch(part, tree, patience=0.05)
+            try:
+                await self._index_batch(part, tree, patience=0.05)
+            except TextPendingError:
+                if documents_deadline is None or time.monotonic() > documents_deadline:
+                    return False
+                await self.documents.wait(_DOCUMENT_SECONDS)
+                deadline = max(deadline, time.monotonic() + AFTER_WAITING_SECONDS)
 
     async def discard(self) -> None:
         """Delete the index, so that it keeps nothing of text that has been erased from the store."""
@@ -219,7 +239,11 @@ class Indexer:
             is_behind = False
             for part in await self._parts_for(tree):
                 await self._wait_until_idle()
-                more_is_left = await self._index_batch(part, tree, patience=0)
+                try:
+                    more_is_left = await self._index_batch(part, tree, patience=0)
+                except TextPendingError:
+                    await self.documents.wait(_DOCUMENT_SECONDS)
+                    more_is_left = True
                 if more_is_left is None:
                     return
                 if more_is_left:
@@ -275,6 +299,7 @@ class Indexer:
             # These are read before the files, so that an erasure in between breaks the seal.
             ((erased, _, version),) = await self._database.fetch(_SEALED, 0, change, tree, key)
             files = await self._read_files(tree, [key for _, key, size, _ in batch if size is not None])
+            files = await with_texts(self.documents, StoredTree(self._database, tree), part, files)
             # And this after them, so that it covers every change that they may have seen.
             last = await self._database.fetch("SELECT id, time FROM changes ORDER BY id DESC LIMIT 1")
             newest, made = last[0] if last else (0, None)

@@ -31,6 +31,7 @@ STORE = _key("store")
 
 INDEX = _key("index")
 VECTORS = _key("vectors")
+DOCUMENTS = _key("documents")
 _POLL_SECONDS = 0.005
 
 

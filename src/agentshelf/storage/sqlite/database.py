@@ -18,7 +18,13 @@ from agentshelf.storage.sqlite.connection import Connection
 
 _READERS = 4
 _INDEX_FILES = ("-index", "-index-journal", "-index-lock")
-_SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", *_INDEX_FILES, *(f"-meaning{end}" for end in _INDEX_FILES))
+_SIDE_FILES = (
+    "-wal",
+    "-shm",
+    "-journal",
+    "-lock",
+    *(part + end for part in ("", "-meaning", "-documents") for end in _INDEX_FILES),
+)
 
 
 class SqliteDatabase:

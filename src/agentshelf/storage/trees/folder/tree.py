@@ -1,11 +1,12 @@
 """A tree that is a real folder. The disk is the only truth of what it holds, so nothing is kept between calls."""
 
 import asyncio
+import copy
 import heapq
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from itertools import islice
@@ -19,9 +20,13 @@ from agentshelf.storage.names import PathStatus
 from agentshelf.storage.trees.folder.root import Root
 from agentshelf.storage.trees.folder.scan import Found, Scan
 from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep, Name, Resolved
-from agentshelf.text.display import one_line
+from agentshelf.text.display import one_line, size
+from agentshelf.text.documents import is_document
 
 T = TypeVar("T")
+
+DOCUMENT_BYTES = 128 * 2**20
+"""The largest PDF or notebook whose text is read. History never holds these bytes, so they may be many."""
 
 _LAST_MICROSECOND = 253_402_300_799_000_000
 _SECOND = 10**9
@@ -49,12 +54,14 @@ class FolderTree:
         version_of: Gives the version of a file's bytes.
         may_read: Says whether the caller may know of a key.
         pass_over: Is told each path that a listing or walk has to leave out, with the reason.
+        reads_documents: If False, a walk gives PDFs and notebooks with no bytes, whatever their size.
     """
 
     root: Root
     version_of: Callable[[bytes], str]
     may_read: Keep
     pass_over: Callable[[str, str], None]
+    reads_documents: bool = True
 
     async def resolve(self, path: str) -> Resolved:
         return await self._in_thread(lambda: self.root.resolve(path))
@@ -68,6 +75,26 @@ class FolderTree:
             return None if data is None else File(found.status.path, data, self.version_of(data))
 
         return await self._in_thread(lambda: [read_one(path) for path in wanted])
+
+    async def read_document(self, path: str) -> File | None:
+        """A PDF or notebook, which may be larger than other files. It is only for taking its text out."""
+        root = copy.copy(self.root)
+        root.file_bytes = max(root.file_bytes, DOCUMENT_BYTES)
+        try:
+            return (await replace(self, root=root).read([path]))[0]
+        except ShelfError as error:
+            if error.code != "too_large":
+                raise
+        message = f"{root.prefix}{path} is over {size(root.file_bytes)}, the most for a document, so it cannot be read."
+        raise ShelfError("too_large", message)
+
+    async def stamp_of(self, path: str) -> str:
+        """The stamp of a file that a scan found. It is empty if there is none to be had."""
+        host_path = self.root.host_path(path)
+        try:
+            return await asyncio.to_thread(lambda: _stamp(host_path, os.stat(host_path), time.time_ns(), ""))
+        except OSError:
+            return ""
 
     async def locate(self, wanted: Sequence[str]) -> list[PathStatus]:
         return await self._in_thread(lambda: [self.root.resolve(path).status for path in wanted])
@@ -191,7 +218,9 @@ class FolderTree:
     def _read_batch(self, scan: Iterator[Found]) -> list[Content]:
         batch, total = [], 0
         for path, host_path in scan:
-            data = self.read_found(path, host_path)
+            data: bytes | None = b""
+            if self.reads_documents or not is_document(path):
+                data = self.read_found(path, host_path)
             if data is not None:
                 batch.append(Content(path, data))
                 total += len(data) + _FILE_OVERHEAD

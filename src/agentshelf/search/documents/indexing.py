@@ -1,0 +1,47 @@
+"""What the index takes of a stored tree's documents: their text, in place of their bytes."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from agentshelf.search.documents.reader import PENDING, Documents
+from agentshelf.search.index.interface import FileToIndex, IndexPart
+from agentshelf.storage.trees.stored import StoredTree
+from agentshelf.storage.trees.tree import File
+from agentshelf.text.documents import is_document
+
+HAS_PROBLEM = "zqxjvk"
+"""Stands in the trigrams of a document that lacks some of its text. Every search asks for these too, to name them."""
+
+AFTER_WAITING_SECONDS = 5.0
+"""How long a call that has waited for documents may still spend on indexing."""
+
+
+class TextPendingError(Exception):
+    """A document's text is still being extracted. The lock on the index must not be held while waiting for it."""
+
+
+async def with_texts(
+    documents: Documents, tree: StoredTree, part: IndexPart, files: Sequence[FileToIndex]
+) -> list[FileToIndex]:
+    """The files as they are to be indexed. If a text is not there yet, it is asked for, and this raises."""
+    ready = []
+    for file in files:
+        if not is_document(file.path):
+            ready.append(file)
+            continue
+        whole = File(file.path, file.data, file.file.version)
+        # It is urgent, because every later file of the tree waits for it.
+        found = await documents.text_of(whole, partial(read_one, tree, file.path), deadline=0, is_urgent=True)
+        if found is PENDING:
+            continue
+        if found.problem and part == "trigrams":
+            ready.append(file._replace(data=found.text + f"\n{HAS_PROBLEM}".encode()))
+        else:
+            ready.append(file._replace(data=found.text))
+    if len(ready) < len(files):
+        raise TextPendingError
+    return ready
+
+
+async def read_one(tree: StoredTree, path: str) -> File | None:
+    return (await tree.read([path]))[0]

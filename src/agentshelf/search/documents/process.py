@@ -1,0 +1,75 @@
+"""Running `extract.py` in a process of its own, which a document can neither stall nor swell past its limits."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from typing import NamedTuple
+
+from agentshelf.search.documents import extract
+
+SECONDS = 60.0
+PAGE_SECONDS = 8.0
+MEMORY_BYTES = 2**30
+TEXT_BYTES = 8 * 2**20
+
+# The process keeps to its limits by itself. This is for one that cannot, as when it is stuck in a library.
+_LONGEST_WAIT_SECONDS = 300.0
+
+
+class DocumentText(NamedTuple):
+    """A document's text, as UTF-8 with LF line ends. If some or all of it is missing, `problem` says why."""
+
+    text: bytes
+    problem: str | None = None
+
+
+class NotRunError(Exception):
+    """The process did not come to an end of its own, so nothing is known of the document."""
+
+
+async def text_from(kind: str, data: bytes) -> DocumentText:
+    """The text of a `pdf` or a `notebook`."""
+    limits = map(str, (SECONDS, PAGE_SECONDS, MEMORY_BYTES, TEXT_BYTES))
+    try:
+        # Not asyncio's own processes, which need one kind of event loop on Windows. -P keeps folders out of the path.
+        process = subprocess.Popen(
+            [sys.executable, "-P", extract.__file__, kind, *limits],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except OSError as error:
+        raise NotRunError from error
+    try:
+        return await asyncio.to_thread(_result_of, process, data)
+    finally:
+        process.kill()
+
+
+def _result_of(process: "subprocess.Popen[bytes]", data: bytes) -> DocumentText:
+    output = b""
+    with process:
+        with suppress(subprocess.TimeoutExpired):
+            output, _ = process.communicate(data, _LONGEST_WAIT_SECONDS)
+        process.kill()
+    texts = []
+    # A line that lacks its end was cut off.
+    for line in output.split(b"\n")[:-1]:
+        fields = json.loads(line)
+        if "text" in fields:
+            texts.append(fields["text"])
+        else:
+            return _whole(texts, fields["problem"])
+    raise NotRunError
+
+
+def _whole(texts: list[str], problem: str | None) -> DocumentText:
+    has_more_than_marks = any("\n" in text.strip() for text in texts)
+    if problem and not has_more_than_marks:
+        return DocumentText(b"", problem)
+    return DocumentText("".join(texts).encode()[:-1], problem and f"in part, as {problem}")
