@@ -1,4 +1,5 @@
 import asyncio
+import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,6 +15,21 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROUTES = ["memory-stateless", *(f"{transport}-{era}" for transport in ("stdio", "http", "sse") for era in ERAS)]
+
+EMPTY_THE_STORE = """
+DO $$ DECLARE name text; BEGIN
+    FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'public' EXCEPT VALUES ('agentshelf'), ('shelf') LOOP
+        EXECUTE format('DELETE FROM %I', name);
+    END LOOP;
+    PERFORM setval(oid, 1, false) FROM pg_class WHERE relkind = 'S';
+    UPDATE shelf SET erased = 0;
+END $$
+"""
+
+
+def pytest_collection_finish():
+    """What is imported by now lasts to the end, so the garbage collector need not go through it again and again."""
+    gc.freeze()
 
 
 def pytest_configure(config):
@@ -92,12 +108,29 @@ def store_url(cluster, template):
     cluster.drop_database(url)
 
 
+@pytest.fixture(scope="session")
+def lasting_url(cluster, template):
+    return cluster.new_database(f"TEMPLATE {template}")
+
+
+@pytest.fixture
+def emptied_url(cluster, lasting_url):
+    """That of a store whose rows were all deleted. That is quicker still, for tests that look only through tools."""
+    cluster.sql(EMPTY_THE_STORE, lasting_url)
+    return lasting_url
+
+
 @pytest.fixture
 def scratch(request, tmp_path, route, kind):
     """A shelf for tests that only run commands. On PostgreSQL, a test that also asks for `url` gets that database."""
     if kind != "postgres":
         return Shelf(tmp_path, route, kind)
-    url = request.getfixturevalue("url" if "url" in request.fixturenames else "store_url")
+    if "url" in request.fixturenames:
+        url = request.getfixturevalue("url")
+    elif request.path.parent.name == "tools":
+        url = request.getfixturevalue("emptied_url")
+    else:
+        url = request.getfixturevalue("store_url")
     return Shelf(tmp_path, route, kind, request.getfixturevalue("cluster"), url)
 
 
