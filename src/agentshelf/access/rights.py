@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 from agentshelf import paths
+from agentshelf.access.disk_paths import mounted_path, seems_on_disk
 from agentshelf.access.homes import Home, homes_of
 from agentshelf.access.place import Place
 from agentshelf.access.policy import NO_RULES, Policy, may_match_under
@@ -106,6 +107,7 @@ class Access:
 
     def place(self, text: str, operation: Operation | None) -> Place:
         """The place of the file that a caller names, if they may do this to it."""
+        self.check_not_on_disk(text)
         path = paths.parse(text)
         place = self.mount_of(path)
         if place is None:
@@ -115,6 +117,13 @@ class Access:
         if operation:
             self.check(place, operation)
         return place
+
+    def check_not_on_disk(self, text: str) -> None:
+        """Refuse a path or glob that starts with a mounted folder's path on disk, and say what to use."""
+        if seems_on_disk(text) and not self.sees_all_trees:
+            mounted = mounted_path(text, self.visible_mounts())
+            if mounted:
+                raise ShelfError("bad_path", f"Paths start at the top of the workspace, not of a disk. Use {mounted}.")
 
     def check(self, place: Place, operation: Operation) -> None:
         """Raise the refusal, if there is one."""

@@ -37,9 +37,6 @@ async def latest(view: View, last_journal_day: date | None) -> list[Rows]:
                 revisions_left -= 1
                 if revisions_left < 0:
                     break
-                # A baseline only says that a file was seen. Reading must not alter the block.
-                if revision.action == "baseline":
-                    continue
                 is_own = revision.author == view.access.author
                 if is_own and last_journal_day and _day_of(view, revision) <= last_journal_day:
                     own_shown = len(own)

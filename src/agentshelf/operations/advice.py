@@ -3,6 +3,7 @@
 from agentshelf import paths
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
+from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.text import mistakes
 
@@ -31,7 +32,11 @@ async def named_like_a_mount(view: View, place: Place, files: int = 1) -> list[s
     mounts = [mount for mount in view.access.agent.shared if paths.fold(mount.name) == paths.fold(top)]
     if place.mount.name or not mounts or mounts[0] not in view.access.visible_mounts():
         return []
-    inside = await view.newest(Glob(f"{paths.fold(top)}/", lambda key: True), limit=files + 1)
+    try:
+        inside = await view.newest(Glob(f"{paths.fold(top)}/", lambda key: True), limit=files + 1)
+    except ShelfError:
+        # The files are there, so reporting a failure would be untrue.
+        return []
     if len(inside) > files or not (slash or inside):
         return []
     meant = Place(mounts[0], rest)

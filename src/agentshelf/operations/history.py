@@ -80,25 +80,29 @@ async def revisions_of_line(view: View, path: str | None, line: int, selection: 
 async def revisions(view: View, path: str | None, selection: Selection = ALL_CHANGES) -> AsyncGenerator[Revision]:
     """The history of a file, folder or glob, newest first. A move shows once, at its new path if that is chosen.
 
-    Over the whole store, the path is taken from the top of every tree.
+    Over the whole store, the path is taken from the top of every tree. Reading a file must add no row, so a baseline
+    shows only in its own file's history, and only once that file has changed.
     """
     past = view.past
+    view.access.check_not_on_disk(path or "")
     clean = paths.parse_pattern(path or "")
+    changes_only = replace(selection, baselines=False)
     if view.access.sees_all_trees and clean:
-        async for revision in _in_every_tree(view, clean, selection):
+        async for revision in _in_every_tree(view, clean, changes_only):
             yield revision
         return
     chosen = await place_or_glob(view, path)
     if isinstance(chosen, Place):
         async for revision in past.of_file(chosen, selection):
-            yield revision
+            if revision.action != "baseline" or revision != await past.latest(chosen):
+                yield revision
         return
     # As a glob, a folder would be looked for among all the revisions of the folder above it.
     folder = None if has_magic(clean) else view.access.mount_of(clean)
     if folder and folder.inner:
-        found = past.at_or_under([folder], selection)
+        found = past.at_or_under([folder], changes_only)
     else:
-        found = past.of_glob(chosen, selection)
+        found = past.of_glob(chosen, changes_only)
     async for revision in found:
         moved_away = revision.moved_out and revision.other
         if not (moved_away and chosen.matches(past.place(revision, revision.other).key)):

@@ -39,6 +39,7 @@ async def entries(
 
 def clean_pattern(view: View, pattern: str) -> str:
     """A caller's glob in its plain form, or the error that says what is wrong with it."""
+    view.access.check_not_on_disk(pattern)
     clean = paths.parse_pattern(pattern)
     names_a_mount = paths.fold(clean).startswith(SHARED_PREFIX) and not has_magic(clean.split("/")[1])
     if names_a_mount and view.access.mount_of(clean) is None:

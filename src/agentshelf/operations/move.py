@@ -7,6 +7,7 @@ from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
+from agentshelf.operations.advice import named_like_a_mount
 from agentshelf.operations.checks import check_text, free_name
 from agentshelf.operations.links import mending
 from agentshelf.operations.links.mending import LinkReport, Move
@@ -40,7 +41,8 @@ async def move_file(view: View, path: str, to: str, links: bool, reason: str | N
         except ShelfError:
             # The move is made, so reporting a failure would be untrue.
             report = LinkReport(notes=["Files that link to the old path could not be looked for."])
-    return MoveResult(path=moved.destination.path, change=change, moved=len(moved.files)), report
+    notes = await named_like_a_mount(view, moved.destination, len(moved.files))
+    return MoveResult(path=moved.destination.path, change=change, moved=len(moved.files), notes=tuple(notes)), report
 
 
 async def move(draft: Draft, source: Place, target: Place, *, links: bool = False) -> tuple[Move, LinkReport | None]:

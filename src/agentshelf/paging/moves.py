@@ -26,8 +26,8 @@ def with_link_notes(result: MoveResult, report: LinkReport, *, was_mending: bool
         ("Mended the links in {}.", report.mended),
         ("Links in {} still lead to it.", report.intact),
     ]
-    room = room_beside(result.path) - _SENTENCES_BYTES
-    notes = []
+    room = room_beside(result.path) - _SENTENCES_BYTES - 2 * byte_length("".join(result.notes))
+    notes = list(result.notes)
     for sentence, files in sentences:
         if not files:
             continue

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from agentshelf import paths
 from agentshelf.config import projects
+from agentshelf.records import OUTSIDE
 from agentshelf.storage.database import TREE, Reader, Row, from_time, in_chunks, placeholders, to_time
 from agentshelf.text.diff import Hunk
 
@@ -80,6 +81,7 @@ class Selection:
         after: Only those with a higher number than this.
         until: Only those earlier than this time.
         project: None of their revisions that lie in another project than the one with this folded name.
+        baselines: Whether the revisions count that only say how a file was when it was first seen.
     """
 
     author: str | None = None
@@ -90,6 +92,7 @@ class Selection:
     after: int | None = None
     until: datetime | None = None
     project: str | None = None
+    baselines: bool = True
 
     @property
     def last(self) -> int:
@@ -122,6 +125,7 @@ class Selection:
             "author <>": self.besides,
             "author =": self.author,
             "client =": self.client,
+            "action <>": None if self.baselines else "baseline",
         }
         given = {test: value for test, value in tests.items() if value is not None}
         where, values = "".join(f" AND {test} ?" for test in given), list[object](given.values())
@@ -282,11 +286,15 @@ class TimeBucket(NamedTuple):
 
 
 async def time_buckets(reader: Reader, after: int, until: int) -> list[TimeBucket]:
-    """A count of the changes with numbers in a range. In every time zone, each bucket lies within one day."""
+    """A count of the changes with numbers in a range, less those that only recorded baselines.
+
+    In every time zone, each bucket lies within one day.
+    """
     rows = await reader.fetch(
         f"SELECT time / {_QUARTER_HOUR}, author, count(*), min(id), max(id) FROM changes"
-        " WHERE id > ? AND id <= ? AND author <> '' GROUP BY 1, 2",
-        *(after, until),
+        " WHERE id > ? AND id <= ? AND author <> '' AND (author <> ? OR EXISTS"
+        " (SELECT 1 FROM revisions WHERE change = changes.id AND action <> 'baseline')) GROUP BY 1, 2",
+        *(after, until, OUTSIDE),
     )
     return [TimeBucket(to_time(quarter * _QUARTER_HOUR), *rest) for quarter, *rest in rows]
 
