@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 from inline_snapshot import snapshot
 
@@ -105,3 +107,29 @@ async def test_pages_hold_every_match_once(ann, padding):
     assert (await ann.ok("search_files", pattern="hit+", offset=501)).text == snapshot(
         '{"ok":true,"count":0,"notes":["offset is past the end: the last one is 500."]}'
     )
+
+
+async def test_text_is_found_in_either_unicode_form(shelf, ann):
+    text = "crème brûlée (한국 사람)"
+    nfc, nfd = (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
+    await shelf.put({"c.md": nfc, "d.md": nfd, "mixed.md": nfc[:6] + nfd[7:], "plain.md": "creme brulee"})
+    await ann.ok("recall", query="to have the index built")
+    searches = [
+        ("brûlée", {}),
+        ("crème brûlée (", {"literal": True}),
+        ("CRÈME", {"ignore_case": True}),
+        ("^cr(è|é)me brû+lé{1}e", {}),
+        ("\\Qbrûlée (\\E", {}),
+        ("한국 사람\\)$", {}),
+    ]
+    for pattern, options in searches:
+        for form in ("NFC", "NFD"):
+            rows = await ann.grep(unicodedata.normalize(form, pattern), **options)
+            assert rows == [f"c.md:1:{nfc}", f"d.md:1:{nfd}", f"mixed.md:1:{nfc[:6]}{nfd[7:]}"], pattern
+    assert [len(await ann.grep(pattern)) for pattern in ("cr[èé]me", "crè?me", "crème\\.")] == [3, 3, 0]
+
+
+async def test_greps_or_gets_a_note(ann):
+    await ann.write("a.md", "kale\na|b\n")
+    for pattern, noted in [("kale\\|leek", True), ("a\\|b", False), ("x\\\\|y", False)]:
+        assert ("as in grep" in (await ann.ok("search_files", pattern=pattern)).notes) == noted

@@ -95,6 +95,10 @@ class Search:
             raise ShelfError("bad_pattern", f"The pattern is not RE2 syntax ({problem}), nor found as text. {fix}")
         if "\n" in query.pattern or "\\n" in query.pattern:
             self.notes.append("Each line is matched alone, so a line end in the pattern matches nothing.")
+        if not query.literal and "\\|" in query.pattern.replace("\\\\", ""):
+            self.notes.append(
+                'Here \\| is the character |, and not "or" as in grep. For "or", write | with no backslash.'
+            )
 
     def _scan(self, pattern: Pattern, files: Iterable[Content]) -> Iterator[list[FoundLine]]:
         for path, text in files:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 MIN_LENGTH = 3
 _MAX_DEPTH = 8
 
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"""(?P<quoted> \\Q .*? (?:\\E|\Z) )
       | (?P<flags>  \(\? [imsU-]* \) )
       | (?P<open>   \( (?: \? (?: [imsU-]*: | P?<[^>]*> ) )? )
@@ -62,7 +62,7 @@ def required_literals(expression: str, *, literal: bool, ignore_case: bool) -> R
     if _SETS_CASE.search(expression):
         ignore_case = True
     try:
-        return _alternatives(_TOKEN.finditer(expression), ignore_case, depth=0)
+        return _alternatives(TOKEN.finditer(expression), ignore_case, depth=0)
     except _UnsureError:
         return None
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import re2
 
-from agentshelf.search import literals
+from agentshelf.search import forms, literals
 from agentshelf.text import encoding
 
 # These would mean the ends of the file, or cross lines, if the whole file were matched at once.
@@ -31,7 +31,7 @@ class LineMatch:
 
 
 class Pattern:
-    """A compiled RE2 expression, or a literal text, that is matched against one line at a time."""
+    """A compiled RE2 expression, or a literal text, that is matched line by line, in either Unicode form."""
 
     def __init__(self, expression: str, *, literal: bool = False, ignore_case: bool = False) -> None:
         options = re2.Options()
@@ -41,6 +41,9 @@ class Pattern:
         options.literal = literal
         try:
             self._regex: Any = re2.compile(expression.encode(), options)
+            if forms.has_two_forms(expression):
+                expression = forms.of_text(expression) if literal else forms.of_expression(expression)
+                options.literal = literal = False
             if not literal:
                 self._regex = re2.compile(b"(?m)" + expression.encode(), options)
         except re2.error as error:
