@@ -19,11 +19,17 @@ class Glob:
 
     Every key that matches lies under the folded `prefix`, and has the text `needle` in its last name. A tree uses
     these two to rule out most keys quickly.
+
+    `names` are the folded names that it spells in full after its prefix. Those, and the folders of the prefix, are
+    reached in a real folder even if they are ignored. `with_excluded` also reaches what Obsidian is set to exclude,
+    which stays part of a vault and of its links.
     """
 
     prefix: str
     matches: Callable[[str], object]
     needle: str = ""
+    names: frozenset[str] = frozenset()
+    with_excluded: bool = False
 
 
 EVERYTHING = Glob("", lambda key: True)
@@ -49,7 +55,8 @@ def compile_glob(pattern: str, *, literal: int = 0, covering: bool = False) -> G
         literal += 1
     if literal == len(segments):
         expression = re.escape("/".join(segments)) + (r"(?:/|\Z)" if covering else r"\Z")
-        return Glob("".join(f"{name}/" for name in segments[:-1]), re.compile(expression).match)
+        prefix = "".join(f"{name}/" for name in segments[:-1])
+        return Glob(prefix, re.compile(expression).match, names=frozenset(segments[-1:]))
     prefix = "".join(f"{name}/" for name in segments[:literal])
     rest = "/".join(segments[literal:])
     alternatives = translate(rest)
@@ -58,9 +65,18 @@ def compile_glob(pattern: str, *, literal: int = 0, covering: bool = False) -> G
     match = re.compile("|".join(alternatives)).match
     is_simple = not covering and not re.search(r"[\[{]", rest)
     needle = max(re.split(r"[*?]", segments[-1]), key=len) if is_simple else ""
+    names = _names_in(rest)
     if not prefix:
-        return Glob("", match, needle)
-    return Glob(prefix, lambda key: key.startswith(prefix) and match(key[len(prefix) :]), needle)
+        return Glob("", match, needle, names)
+    return Glob(prefix, lambda key: key.startswith(prefix) and match(key[len(prefix) :]), needle, names)
+
+
+def _names_in(pattern: str) -> frozenset[str]:
+    """The names without wildcards in a pattern that `translate` has taken."""
+    import bracex
+
+    spelt = bracex.expand(pattern, limit=BRACE_LIMIT)
+    return frozenset(name for each in spelt for name in each.split("/") if not has_magic(name))
 
 
 def translate(pattern: str, *, braces: bool = True) -> list[str]:

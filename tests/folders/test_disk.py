@@ -285,7 +285,7 @@ def test_what_is_ignored_is_what_git_ignores(scratch):
         )
         listed = {found.path for found in Scan(root, "", bool, bool, print)}
         assert listed == set(theirs.split())
-        assert {path for path in IGNORABLE if ignore.is_ignored(root, path)} == set(IGNORABLE) - listed
+        assert {path for path in IGNORABLE if ignore.git_ignores(root, path)} == set(IGNORABLE) - listed
 
     agrees()
 

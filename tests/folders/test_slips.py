@@ -43,7 +43,7 @@ async def test_reading_adds_no_row_to_history(shelf):
     await ann.ok("read_file", paths=["shared/v/d/b.md"])
     for path in (None, "shared/v", "shared/v/d", "**/*.md", "shared/v/a.md"):
         assert (await ann.history(path)).rows == []
-    assert [change for path in (None, "a.md", "d") async for change in library.log(path)] == []
+    assert [change for path in (None, "shared/v/a.md", "shared/v") async for change in library.log(path)] == []
     assert (await change_counter(library).count()).total == 0
     await ann.write("shared/v/a.md", "1\n", version=version)
     assert (await ann.history()).column(2) == ["ann"]

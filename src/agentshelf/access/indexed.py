@@ -120,7 +120,13 @@ async def _index_mounts(
         with view.unless_missing(mount, glob.prefix, passed_over):
             if mount.folder:
                 scope, done = await folders.index_folder(
-                    indexer, mount.tree, view.folder(mount, passed_over), prefix, keep, deadline, documents_deadline
+                    indexer,
+                    mount.tree,
+                    view.folder(mount, passed_over, glob),
+                    prefix,
+                    keep,
+                    deadline,
+                    documents_deadline,
                 )
             else:
                 scope = Scope(mount.tree, prefix, keep, glob is EVERYTHING and not view.access.policy.restricts("read"))

@@ -29,6 +29,7 @@ from agentshelf.storage.database import Reader
 from agentshelf.storage.names import PathStatus
 from agentshelf.storage.store import Store
 from agentshelf.storage.trees.folder.changes import record_outside_changes
+from agentshelf.storage.trees.folder.ignore import Wanted
 from agentshelf.storage.trees.folder.root import Root
 from agentshelf.storage.trees.folder.tree import FolderTree
 from agentshelf.storage.trees.stored import StoredTree
@@ -174,7 +175,7 @@ class View:
         lists = []
         for mount, inner, keep in self.reach(glob):
             with self.unless_missing(mount, glob.prefix, passed_over):
-                entries = await self._tree(mount, passed_over).newest(inner, keep, limit, glob.needle)
+                entries = await self._tree(mount, passed_over, glob).newest(inner, keep, limit, glob.needle)
                 lists.append(_in_mount(mount, entries))
         return list(islice(heapq.merge(*lists, key=lambda entry: entry.time or 0, reverse=True), limit))
 
@@ -203,7 +204,8 @@ class View:
         """
         parts = sorted(self.reach(glob), key=lambda part: paths.fold(part.mount.prefix))
         trees = {
-            part.mount: await self._tree_to_walk(part.mount, required, passed_over, reads_documents) for part in parts
+            part.mount: await self._tree_to_walk(part.mount, glob, required, passed_over, reads_documents)
+            for part in parts
         }
         if len(parts) > 1 and not parts[0].mount.name:
             # The mounts sort into the middle of the own tree.
@@ -236,8 +238,8 @@ class View:
         """Those of these mounts that are real folders and may be written, by the name of their tree."""
         return {mount.tree: self.folder(mount).root for mount in mounts if mount.folder and mount.writable}
 
-    def folder(self, mount: Mount, passed_over: PassedOver | None = None) -> FolderTree:
-        """The tree of a mount that is a real folder."""
+    def folder(self, mount: Mount, passed_over: PassedOver | None = None, glob: Glob = EVERYTHING) -> FolderTree:
+        """The tree of a mount that is a real folder. Its listings reach the ignored files that `glob` asks for."""
         self.store.check_open()
 
         def pass_over(path: str, why: str) -> None:
@@ -247,7 +249,9 @@ class View:
         guarded = filter(None, (*self.store.own_files, self.access.agent.config_file))
         root = Root(folder_of_tree(mount.tree), mount.prefix, self.store.limits.file_bytes, guarded)
         may_read = self._key_test(paths.fold(mount.prefix), EVERYTHING)
-        return FolderTree(root, self.store.version_of, may_read, pass_over)
+        return FolderTree(
+            root, self.store.version_of, may_read, pass_over, Wanted(mount.ignore, glob.names, glob.with_excluded)
+        )
 
     @contextmanager
     def unless_missing(self, mount: Mount, prefix: str, passed_over: PassedOver | None) -> Iterator[None]:
@@ -270,14 +274,19 @@ class View:
             if glob.prefix.startswith(top) or top.startswith(glob.prefix):
                 yield MountPart(mount, glob.prefix[len(top) :], self._key_test(top, glob))
 
-    def _tree(self, mount: Mount, passed_over: PassedOver | None = None) -> Tree:
+    def _tree(self, mount: Mount, passed_over: PassedOver | None = None, glob: Glob = EVERYTHING) -> Tree:
         self.indexer.note_use()
-        return self.folder(mount, passed_over) if mount.folder else StoredTree(self.reader, mount.tree)
+        return self.folder(mount, passed_over, glob) if mount.folder else StoredTree(self.reader, mount.tree)
 
     async def _tree_to_walk(
-        self, mount: Mount, required: RequiredLiterals | None, passed_over: PassedOver | None, reads_documents: bool
+        self,
+        mount: Mount,
+        glob: Glob,
+        required: RequiredLiterals | None,
+        passed_over: PassedOver | None,
+        reads_documents: bool,
     ) -> Tree:
-        tree = self._tree(mount, passed_over)
+        tree = self._tree(mount, passed_over, glob)
         if isinstance(tree, FolderTree):
             return replace(tree, reads_documents=reads_documents)
         if required and isinstance(tree, StoredTree):

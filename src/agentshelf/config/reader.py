@@ -160,6 +160,8 @@ class _Merger:
         own = replace(base.own, tree=self._tree(section.workspace) or base.own.tree)
         if section.workspace.mode:
             own = replace(own, writable=section.workspace.mode == "write")
+        if section.workspace.ignore is not None:
+            own = replace(own, ignore=tuple(section.workspace.ignore))
         if name and not own.tree:
             own = replace(own, tree=f"agents/{name}")
         shared = self._shared_mounts(base, own, section, place)
@@ -191,7 +193,7 @@ class _Merger:
 
     def _shared_mounts(self, base: Agent, own: Mount, section: AgentSection, place: yaml.KeyPath) -> tuple[Mount, ...]:
         added = [
-            Mount(name, self._tree(mount), mount.mode == "write", mount.description)
+            Mount(name, self._tree(mount), mount.mode == "write", mount.description, ignore=tuple(mount.ignore or ()))
             for name, mount in section.workspace.shared.items()
         ]
         added_names = {paths.fold(mount.name) for mount in added}

@@ -13,7 +13,7 @@ from agentshelf.config.languages import LANGUAGES
 from agentshelf.config.mounts import check_mount_name
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES, TOOL_GROUPS, Right, Rule, check_name
 from agentshelf.errors import ShelfError
-from agentshelf.globs import compile_glob
+from agentshelf.globs import compile_glob, translate
 from agentshelf.text.display import choices
 
 T = TypeVar("T")
@@ -52,6 +52,15 @@ def _glob(text: str) -> str:
     pattern = paths.parse_pattern(text) or "**"
     compile_glob(pattern, covering=True)
     return pattern
+
+
+def _ignore_pattern(text: str) -> str:
+    pattern = re.sub(r"^(!?)\./", r"\1/", text.strip())
+    if not pattern.strip("!/") or paths.CONTROL.search(pattern) or len(pattern) > paths.PATH_BYTES:
+        raise ValueError("Write one pattern to an item, as a line of .gitignore: Templates/, or '*.bak'.")
+    translate(pattern)
+    # In a file it would start a comment.
+    return f"\\{pattern}" if pattern.startswith("#") else pattern
 
 
 def parse_rule(text: str) -> Rule:
@@ -190,11 +199,14 @@ class PlaceSection(Section):
 
     tree: TreeName | None = None
     folder: PathText | None = None
+    ignore: Many[Annotated[str, _checked(_ignore_pattern)]] | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if self.tree and self.folder:
             raise ValueError("This has both a tree and a folder. Keep one of them.")
+        if self.tree and self.ignore:
+            raise ValueError("ignore is for a real folder, and this is a stored tree. Leave it out.")
         return self
 
 

@@ -62,13 +62,17 @@ class RecallSettings:
 
 @dataclass(frozen=True, slots=True)
 class Mount:
-    """A tree's place in a workspace. The agent's own tree is the mount with no name."""
+    """A tree's place in a workspace. The agent's own tree is the mount with no name.
+
+    `ignore` has the patterns for what listings of a real folder leave out, as the lines of a `.gitignore`.
+    """
 
     name: str
     tree: str
     writable: bool = True
     description: str = ""
     label: str | None = None
+    ignore: tuple[str, ...] = ()
 
     @classmethod
     def of_folder(cls, name: str, folder: Path, *, writable: bool = True, description: str = "") -> Self:

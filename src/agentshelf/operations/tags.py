@@ -1,6 +1,7 @@
 """Keeping a listing or a recall to the notes that have a tag."""
 
 import asyncio
+from dataclasses import replace
 
 from agentshelf import paths
 from agentshelf.access.view import PassedOver, View
@@ -27,7 +28,7 @@ async def with_tag(view: View, glob: Glob, tag: str) -> tuple[Glob, list[str]]:
     def tagged(files: list[Content]) -> list[str]:
         return [path for path, data in files if tags.has_tag((searchable(data) or b"").decode(), wanted)]
 
-    notes = Glob(glob.prefix, lambda key: prose.is_note(key) and glob.matches(key))
+    notes = replace(glob, matches=lambda key: prose.is_note(key) and glob.matches(key), needle="")
     # Other letters can be written in several ways, which the index tells apart.
     required = required_literals(wanted, literal=True, ignore_case=True) if tag.isascii() else None
     keys: set[str] = set()
@@ -35,4 +36,4 @@ async def with_tag(view: View, glob: Glob, tag: str) -> tuple[Glob, list[str]]:
     async for files in view.walk(notes, required, passed_over):
         keys.update(map(paths.fold, await asyncio.to_thread(tagged, files)))
     remarks = [] if keys else [f"No note that was looked at has the tag {clip(wanted)}."]
-    return Glob(glob.prefix, keys.__contains__, glob.needle), remarks + passed_over.notes()
+    return replace(glob, matches=keys.__contains__), remarks + passed_over.notes()

@@ -13,7 +13,7 @@ from agentshelf.reports import ExportReport
 from agentshelf.storage.trees.tree import Content
 from agentshelf.transfer import Progress
 
-OWN_TREE = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
+OWN_TREE = Glob("", lambda key: not key.startswith(SHARED_PREFIX), with_excluded=True)
 
 
 async def export_folder(view: View, folder: Path, *, progress: Progress) -> ExportReport:

@@ -4,7 +4,7 @@ import asyncio
 import posixpath
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
 import re2
@@ -62,7 +62,8 @@ async def find(view: View, named: Collection[str], mentioned: str, *, use_index:
             if next(mention.matching_lines(words.encode()), None):
                 found.in_words.append(path)
 
-    async for files in view.walk(EVERYTHING, either.required_literals if use_index else None, found.passed_over):
+    whole_vault = replace(EVERYTHING, with_excluded=True)
+    async for files in view.walk(whole_vault, either.required_literals if use_index else None, found.passed_over):
         await asyncio.to_thread(look_through, files)
     return found
 

@@ -120,7 +120,7 @@ class _Branch:
     def _can_export(self, path: str, data: bytes) -> bool:
         """Whether a file may go into a commit. If not, the report gets the reason."""
         reason: str | None
-        if self._root and ignore.is_ignored(self._root, path):
+        if self._root and ignore.git_ignores(self._root, path):
             reason = "The folder's .gitignore names it."
         else:
             reason = name_obstacle(path) or fsck.rejection_reason(path, data)

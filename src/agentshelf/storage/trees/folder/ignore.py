@@ -1,21 +1,46 @@
-"""What `.gitignore` files name.
+"""What a listing of a real folder leaves out, unless it is asked for by name.
 
-They are translated like our own globs, so that no line which an agent writes in one can make a listing hang.
+Patterns are translated like our own globs, so that no line which an agent writes in a `.gitignore` can make it hang.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.globs import translate
+from agentshelf.storage.trees.folder import obsidian
 from agentshelf.storage.trees.folder.root import Root
+from agentshelf.storage.trees.folder.tracked import Tracked
 from agentshelf.text import encoding
+from agentshelf.text.side_files import is_side_file
 
-ALWAYS_IGNORED = "node_modules"
+ANY_FILE = "\x01"
+"""A name that no rule can spell, for asking about the files of a folder in general."""
+
+_PACKAGES = "node_modules"
+_NEVER_NOTES = frozenset({_PACKAGES, ".trash", obsidian.FOLDER})
+
+
+class Wanted(NamedTuple):
+    """How one listing differs from the usual.
+
+    Attributes:
+        ignore: The patterns of the mount's `ignore` setting.
+        names: The folded names that were asked for, and so are not ignored.
+        with_excluded: Whether to list what Obsidian is set to exclude.
+    """
+
+    ignore: tuple[str, ...] = ()
+    names: frozenset[str] = frozenset()
+    with_excluded: bool = False
+
+
+AS_USUAL = Wanted()
 
 
 class IgnoreRule(NamedTuple):
@@ -27,39 +52,129 @@ class IgnoreRule(NamedTuple):
     ignores: bool
 
 
-def rules_in(root: Root, real: str, prefix: str) -> tuple[IgnoreRule, ...]:
-    """The rules of the folder that is at `real`, and was reached as `prefix`. A file that cannot be read has none."""
-    with suppress(ShelfError):
-        found = root.resolve(f"{real}.gitignore")
-        if found.status.kind == "file":
-            decoded = encoding.decode(root.read(found.target) or b"")
-            if decoded:
-                return _parse(decoded.text, prefix)
-    return ()
+@dataclass(frozen=True, slots=True)
+class Ignores:
+    """All the rules that hold in one folder, each kind outermost first.
+
+    Attributes:
+        of_mount: The mount's `ignore` setting. These are matched against keys, and have the last word.
+        of_vault: What Obsidian is set to exclude.
+        of_git: The lines of `.gitignore` files.
+        in_ignored_folder: Whether git ignores this whole folder, but for the files in it that it tracks.
+    """
+
+    of_mount: tuple[IgnoreRule, ...] = ()
+    of_vault: tuple[obsidian.Exclusion, ...] = ()
+    of_git: tuple[IgnoreRule, ...] = ()
+    in_ignored_folder: bool = False
+    with_excluded: bool = False
+
+    @classmethod
+    def at_top(cls, wanted: Wanted) -> Self:
+        return cls(
+            of_mount=_parse(paths.fold("\n".join(wanted.ignore)), "", braces=True), with_excluded=wanted.with_excluded
+        )
+
+    def with_those_in(self, root: Root, real: str, prefix: str, names: Container[str]) -> Self:
+        """These and the rules of the folder that is at `real`, was reached as `prefix`, and holds `names`."""
+        ignores = self
+        if ".gitignore" in names:
+            ignores = replace(ignores, of_git=self.of_git + _gitignore(root, real, prefix))
+        if obsidian.FOLDER in names and not self.with_excluded:
+            excluded = obsidian.exclusions(_text_of(root, real + obsidian.SETTINGS), prefix)
+            ignores = replace(ignores, of_vault=self.of_vault + excluded)
+        return ignores
+
+    def for_named_folder(self, prefix: str) -> Self:
+        """The rules in a folder that was asked for by name. Those that hide all that it holds, like `old/*`, go."""
+        return replace(
+            self,
+            of_mount=_unless_hiding_all(self.of_mount, paths.fold(prefix)),
+            of_vault=tuple(excludes for excludes in self.of_vault if not excludes(prefix + ANY_FILE)),
+            of_git=_unless_hiding_all(self.of_git, prefix),
+            in_ignored_folder=False,
+        )
+
+    def by_setting(self, key: str, *, is_folder: bool) -> bool | None:
+        """Whether the mount's setting ignores a key, or None if it does not say."""
+        return _verdict(self.of_mount, key, is_folder)
+
+    def is_no_note(self, prefix: str, name: str, *, is_folder: bool) -> bool:
+        """Whether a name in the folder `prefix` is a program's own, or is excluded from the vault."""
+        # The slower test is spared the many files that plainly are notes.
+        is_plain_note = name.endswith(".md") and name[0].isalnum()
+        if not is_plain_note and (name in _NEVER_NOTES or _is_side_name(prefix, name)):
+            return True
+        if not self.of_vault:
+            return False
+        path = f"{prefix}{name}/" if is_folder else prefix + name
+        return any(excludes(path) for excludes in self.of_vault)
+
+    def by_git(self, path: str, *, is_folder: bool) -> bool:
+        """Whether git would ignore a path, if it did not track it."""
+        return self.in_ignored_folder or bool(self.of_git and _verdict(self.of_git, path, is_folder))
 
 
-def rules_ignore(rules: Sequence[IgnoreRule], path: str, *, is_folder: bool) -> bool:
+def git_ignores(root: Root, path: str) -> bool:
+    """Whether a file at this path is to stay out of git, whether or not one is there."""
+    rules: tuple[IgnoreRule, ...] = ()
+    prefix = ""
+    is_ignored = False
+    for step in (*paths.parents(path), path):
+        if step[len(prefix) :] == _PACKAGES:
+            return True
+        rules += _gitignore(root, prefix, prefix)
+        is_ignored = is_ignored or bool(_verdict(rules, step, is_folder=step != path))
+        prefix = f"{step}/"
+    folder, _, name = path.rpartition("/")
+    return is_ignored and not Tracked().has(root.host_path(folder), name)
+
+
+def _is_side_name(prefix: str, name: str) -> bool:
+    """Some side files are known by their folder's name too. Inside one, only the name itself counts."""
+    return is_side_file(prefix + name) and (is_side_file(name) or not is_side_file(prefix))
+
+
+def _verdict(rules: Sequence[IgnoreRule], path: str, is_folder: bool) -> bool | None:
     """Whether the rules ignore a path. The last that matches decides, and those of an inner folder come later."""
     for rule in reversed(rules):
         if (is_folder or not rule.folders_only) and rule.expression.match(path[len(rule.prefix) :]):
             return rule.ignores
-    return False
+    return None
 
 
-def is_ignored(root: Root, path: str) -> bool:
-    """Whether a listing would leave out a file at this path, whether or not one is there."""
-    rules: tuple[IgnoreRule, ...] = ()
-    prefix = ""
-    for step in (*paths.parents(path), path):
-        rules += rules_in(root, prefix, prefix)
-        if step[len(prefix) :] == ALWAYS_IGNORED or rules_ignore(rules, step, is_folder=step != path):
+def _unless_hiding_all(rules: tuple[IgnoreRule, ...], prefix: str) -> tuple[IgnoreRule, ...]:
+    folder = prefix.removesuffix("/")
+
+    def hides_all(rule: IgnoreRule) -> bool:
+        if not _verdict([rule], prefix + ANY_FILE, is_folder=False):
+            return False
+        if rule.prefix == prefix:
             return True
-        prefix = f"{step}/"
-    return False
+        # A `*` further up, with exceptions such as `!*/` and `!*.md`, is not about this folder.
+        is_general = _verdict([rule], folder, is_folder=False)
+        return not is_general or bool(_verdict([each for each in rules if each.prefix != prefix], folder, True))
+
+    return tuple(rule for rule in rules if not hides_all(rule))
+
+
+def _gitignore(root: Root, real: str, prefix: str) -> tuple[IgnoreRule, ...]:
+    return _parse(_text_of(root, f"{real}.gitignore"), prefix, braces=False)
+
+
+def _text_of(root: Root, path: str) -> str:
+    """The text of a file of rules. One that cannot be read has none."""
+    with suppress(ShelfError):
+        found = root.resolve(path)
+        if found.status.kind == "file":
+            decoded = encoding.decode(root.read(found.target) or b"")
+            if decoded:
+                return decoded.text
+    return ""
 
 
 @lru_cache(maxsize=256)
-def _parse(text: str, prefix: str) -> tuple[IgnoreRule, ...]:
+def _parse(text: str, prefix: str, *, braces: bool) -> tuple[IgnoreRule, ...]:
     rules = []
     for line in text.replace("\r\n", "\n").split("\n"):
         pattern = line.rstrip(" ")
@@ -68,7 +183,7 @@ def _parse(text: str, prefix: str) -> tuple[IgnoreRule, ...]:
         glob = pattern.removeprefix("!").removesuffix("/")
         if glob.strip("/") and not line.startswith("#") and len(glob) <= paths.PATH_BYTES:
             anchored = glob.removeprefix("/") if "/" in glob else f"**/{glob}"
-            expression = re.compile("|".join(translate(anchored, braces=False)))
+            expression = re.compile("|".join(translate(anchored, braces=braces)))
             folders_only, ignores = pattern.endswith("/"), not pattern.startswith("!")
             rules.append(IgnoreRule(prefix, expression, folders_only, ignores))
     return tuple(rules)

@@ -4,21 +4,20 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
 
 from agentshelf import disk, paths
 from agentshelf.errors import ShelfError
-from agentshelf.storage.trees.folder import ignore
+from agentshelf.storage.trees.folder.ignore import ANY_FILE, AS_USUAL, Ignores, Wanted
 from agentshelf.storage.trees.folder.root import Root
+from agentshelf.storage.trees.folder.tracked import Tracked
 from agentshelf.storage.trees.tree import Keep
 
 # A name like this, in a folder this near the top, needs none of the slower checks.
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9 _,.+()-]{0,200}")
 _SHORT_PREFIX = 120
-# A name that no rule can spell, for asking whether the files of a folder may be read in general.
-_ANY_FILE = "\x01"
 
 
 class Found(NamedTuple):
@@ -36,13 +35,14 @@ class _Folder:
         prefix: The path by which it was reached, with a `/` at the end.
         key: That prefix, folded.
         real: That prefix, with links followed.
-        ignores: The rules of its `.gitignore` and of those above, outermost first.
+        is_named: Whether the caller asked for it by name.
     """
 
+    ignores: Ignores
     prefix: str = ""
     key: str = ""
     real: str = ""
-    ignores: tuple[ignore.IgnoreRule, ...] = ()
+    is_named: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +53,7 @@ class Scan:
         may_read: Is asked about the keys that links lead to, and about those that are passed over.
         pass_over: Is told each path that should have been there and cannot be, with the reason.
         sample: Whether one file is enough from each subfolder of `under`.
+        wanted: What to ignore, and what not to. The folders of `under` are never ignored.
     """
 
     root: Root
@@ -61,9 +62,11 @@ class Scan:
     may_read: Keep
     pass_over: Callable[[str, str], None]
     sample: bool = False
+    wanted: Wanted = AS_USUAL
+    tracked: Tracked = field(default_factory=Tracked)
 
     def __iter__(self) -> Iterator[Found]:
-        return self._visit(_Folder())
+        return self._visit(_Folder(Ignores.at_top(self.wanted)))
 
     def _visit(self, folder: _Folder) -> Iterator[Found]:
         try:
@@ -72,29 +75,40 @@ class Scan:
         except OSError as error:
             self._report_unreadable(folder.prefix, error)
             return
-        if any(name == ".gitignore" for _, name, _ in entries):
-            folder = replace(folder, ignores=folder.ignores + ignore.rules_in(self.root, folder.real, folder.prefix))
+        ignores = folder.ignores.with_those_in(self.root, folder.real, folder.prefix, {name for _, name, _ in entries})
+        if folder.is_named:
+            ignores = ignores.for_named_folder(folder.prefix)
+        if ignores is not folder.ignores:
+            folder = replace(folder, ignores=ignores)
         for sort_key, name, entry in entries:
             key = folder.key + sort_key
             if key.endswith("/"):
                 may_hold_wanted = key.startswith(self.under) or self.under.startswith(key)
-                if may_hold_wanted and self._is_listed(folder, name, is_folder=True):
+                if may_hold_wanted and self._is_listed(folder, name, key, is_folder=True):
                     yield from self._subfolder(folder, entry, key)
-            elif key.startswith(self.under) and self.keep(key) and self._is_listed(folder, name, is_folder=False):
+            elif key.startswith(self.under) and self.keep(key) and self._is_listed(folder, name, key, is_folder=False):
                 yield from self._file(folder, entry)
 
     def _subfolder(self, folder: _Folder, entry: os.DirEntry[str], key: str) -> Iterator[Found]:
-        real = f"{folder.real}{entry.name}/"
+        prefix, real = f"{folder.prefix}{entry.name}/", f"{folder.real}{entry.name}/"
         one_is_enough = self.sample and folder.key == self.under
         try:
             if disk.is_link(entry.stat(follow_symlinks=False)):
+                real = f"{self.root.follow(real[:-1], '')}/".lstrip("/")
                 # Its files are listed under their own names. Going in unasked would list them twice, or for ever.
                 if not (one_is_enough or self.under.startswith(key)):
                     return
-                real = f"{self.root.follow(real[:-1], '')}/".lstrip("/")
-        except (OSError, ShelfError):
+        except OSError:
             return
-        found = self._visit(_Folder(f"{folder.prefix}{entry.name}/", key, real, folder.ignores))
+        except ShelfError:
+            if self.may_read(key + ANY_FILE):
+                self.pass_over(prefix, "a link that leads out of the folder")
+            return
+        ignores = folder.ignores
+        if ignores.by_git(prefix[:-1], is_folder=True):
+            # It was entered for the files that git tracks, unless it is wanted whatever git says.
+            ignores = replace(ignores, in_ignored_folder=ignores.by_setting(key[:-1], is_folder=True) is None)
+        found = self._visit(_Folder(ignores, prefix, key, real, self._is_named(folder, key)))
         yield from islice(found, 1) if one_is_enough else found
 
     def _file(self, folder: _Folder, entry: os.DirEntry[str]) -> Iterator[Found]:
@@ -118,13 +132,11 @@ class Scan:
         if readable and stat.S_ISREG(found.st_mode) and not self.root.is_guarded(found):
             yield Found(path, host_path)
 
-    def _is_listed(self, folder: _Folder, name: str, *, is_folder: bool) -> bool:
+    def _is_listed(self, folder: _Folder, name: str, key: str, *, is_folder: bool) -> bool:
         """Whether a name belongs in a listing. One that no caller could spell is reported."""
-        if name == ignore.ALWAYS_IGNORED:
+        if self._is_ignored(folder, name, key, is_folder) and not self._is_named(folder, key):
             return False
         path = folder.prefix + name
-        if folder.ignores and ignore.rules_ignore(folder.ignores, path, is_folder=is_folder):
-            return False
         # Windows' disks can be made to hold names that its programs cannot open.
         fits_the_disk = not (disk.ON_WINDOWS and disk.name_problem(name))
         if fits_the_disk and _PLAIN_NAME.fullmatch(name) and len(folder.prefix) < _SHORT_PREFIX:
@@ -139,10 +151,25 @@ class Scan:
             self.pass_over(path, "its name is not a valid path")
         return False
 
+    def _is_ignored(self, folder: _Folder, name: str, key: str, is_folder: bool) -> bool:
+        ignores = folder.ignores
+        verdict = ignores.by_setting(key.removesuffix("/"), is_folder=is_folder) if ignores.of_mount else None
+        if verdict is not None:
+            return verdict
+        if ignores.is_no_note(folder.prefix, name, is_folder=is_folder):
+            return True
+        if not ignores.by_git(folder.prefix + name, is_folder=is_folder):
+            return False
+        return not self.tracked.has(self.root.host_path(folder.real), name)
+
+    def _is_named(self, folder: _Folder, key: str) -> bool:
+        is_on_the_way = key.endswith("/") and self.under.startswith(key)
+        return is_on_the_way or key[len(folder.key) :].removesuffix("/") in self.wanted.names
+
     def _report_unreadable(self, path: str, error: OSError) -> None:
         key = paths.fold(path)
         if key.endswith("/"):
-            key += _ANY_FILE
+            key += ANY_FILE
         if not isinstance(error, FileNotFoundError) and self.may_read(key):
             self.pass_over(path, disk.explain(error))
 

@@ -17,6 +17,7 @@ from agentshelf.errors import ShelfError
 from agentshelf.records import OUTSIDE, Entry
 from agentshelf.storage.database import from_time, to_time
 from agentshelf.storage.names import PathStatus
+from agentshelf.storage.trees.folder.ignore import AS_USUAL, Wanted
 from agentshelf.storage.trees.folder.root import Root
 from agentshelf.storage.trees.folder.scan import Found, Scan
 from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep, Name, Resolved
@@ -61,6 +62,7 @@ class FolderTree:
     version_of: Callable[[bytes], str]
     may_read: Keep
     pass_over: Callable[[str, str], None]
+    wanted: Wanted = AS_USUAL
     reads_documents: bool = True
 
     async def resolve(self, path: str) -> Resolved:
@@ -200,7 +202,7 @@ class FolderTree:
         return None
 
     def _scan(self, prefix: str, keep: Keep, *, sample: bool = False) -> Scan:
-        return Scan(self.root, prefix, keep, self.may_read, self.pass_over, sample)
+        return Scan(self.root, prefix, keep, self.may_read, self.pass_over, sample, self.wanted)
 
     def _entries(self, files: Iterable[Found]) -> Iterator[Entry]:
         for file, found in self._stat(files):
