@@ -161,11 +161,11 @@ class Past:
             if keep(revision.key):
                 yield self._masked(revision)
 
-    async def count_files(self, selection: Selection) -> int:
-        """How many revisions there are, without baselines. A move counts once."""
+    async def count_files(self, change: int, project: str | None) -> int:
+        """How many files a change touched. With the folded name of a `project`, other projects' are not counted."""
         count = 0
         for mount, _, keep in self._view.reach(EVERYTHING):
-            rows = await history.keys_changed(self._view.reader, mount.tree, selection)
+            rows = await history.keys_changed(self._view.reader, mount.tree, change, project)
             count += sum(1 for key, moved_to in rows if keep(key) and not (moved_to and keep(paths.fold(moved_to))))
         return count
 

@@ -8,6 +8,7 @@ as when it refuses to create a file that exists, but must never show that answer
 """
 
 import heapq
+from bisect import bisect_left
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -162,7 +163,12 @@ class View:
 
     async def names(self, mount: Mount, most_on_disk: int) -> list[Name]:
         """Every readable file of a mount, in key order. Its keys and paths start at the top of that mount."""
-        return await self._tree(mount).names(self._key_test(paths.fold(mount.prefix), EVERYTHING), most_on_disk)
+        names = await self._tree(mount).names(most_on_disk)
+        # Testing every key takes half as long as fetching it, and mostly nothing is held back.
+        if self.access.policy.restricts("read") or (not mount.name and _has_shared(names)):
+            keep = self._key_test(paths.fold(mount.prefix), EVERYTHING)
+            return [name for name in names if keep(name[0])]
+        return names
 
     async def last_names(self, folder: str) -> AsyncIterator[str]:
         """The folded names directly in a folder, readable or not, last first. Only for deciding."""
@@ -330,6 +336,12 @@ class View:
         if policy.restricts("read"):
             return lambda key: wanted(key) and policy.allows("read", top + key)
         return wanted
+
+
+def _has_shared(names: list[Name]) -> bool:
+    """Whether any of these names, which are in key order, may be covered by the mounts."""
+    first = bisect_left(names, (paths.SHARED,))
+    return first < len(names) and names[first][0].startswith(paths.SHARED)
 
 
 def _in_mount(mount: Mount, entries: list[Entry]) -> list[Entry]:

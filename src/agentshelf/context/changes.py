@@ -53,7 +53,7 @@ async def latest(view: View, last_journal_day: date | None) -> list[Rows]:
                 since = max(0, revision.change - _CHANGES_LOOKED_AT)
                 next_query = replace(wanted, since=since, before=revision.change, besides=besides)
                 break
-    rows = [await _row(view, entries, wanted) for entries in (*others.values(), *own.values())]
+    rows = [await _row(view, entries, wanted.project) for entries in (*others.values(), *own.values())]
     return [Rows("## Latest changes", rows, "change")] if rows else []
 
 
@@ -61,11 +61,11 @@ def _day_of(view: View, revision: Revision) -> date:
     return revision.time.astimezone(view.access.agent.timezone).date()
 
 
-async def _row(view: View, entries: list[HistoryEntry], wanted: Selection) -> str:
+async def _row(view: View, entries: list[HistoryEntry], project: str | None) -> str:
     first = entries[0]
     files = ", ".join(clip(entry.path, 200) for entry in entries[:_PATHS_SHOWN])
     if len(entries) > _PATHS_SHOWN:
-        more = await view.past.count_files(wanted.between(first.change, first.change)) - _PATHS_SHOWN
+        more = await view.past.count_files(first.change, project) - _PATHS_SHOWN
         files += f" and {more:,} more"
     why = f" ({clip(one_line(first.reason))})" if first.reason else ""
     return f"Change {first.change}, {moment(first.time)}, {one_line(first.author)}: {first.action} {files}{why}"

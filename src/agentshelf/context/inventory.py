@@ -44,23 +44,34 @@ class Inventory:
         """How many files and folders are directly at the top of a mount."""
         return len({key.partition("/")[0] for key in map(KEY, self.files.get(mount, []))})
 
+    def outside_projects(self, mount: Mount) -> list[Name]:
+        """The files of a mount that are in no project."""
+        files = self.files[mount]
+        outside, start = [], 0
+        for span in _projects_in(files):
+            outside += files[start : span.start]
+            start = span.stop
+        return outside + files[start:]
+
     def projects(self) -> list[str]:
         """The name of each project in any mount, those that changed last first."""
-        newest: list[Name] = []
-        for mount in self.files:
-            files = self.under(mount, projects.FOLDER)
-            start = 0
-            while start < len(files):
-                name = projects.of_path(KEY(files[start]))
-                end = start + 1
-                if name is not None:
-                    end = bisect_left(files, paths.end_of(projects.folder_of(name)), key=KEY)
-                    newest.append(max(files[start:end], key=TIME))
-                start = end
+        newest = [max(files[span], key=TIME) for files in self.files.values() for span in _projects_in(files)]
         names: dict[str, str] = {}
         for key, path, _, _ in sorted(newest, key=TIME, reverse=True):
             names.setdefault(key.split("/")[1], path.split("/")[1])
         return list(names.values())
+
+
+def _projects_in(files: list[Name]) -> Iterator[slice]:
+    """Where each project's files are, among those of a mount."""
+    start = bisect_left(files, projects.FOLDER, key=KEY)
+    while start < len(files) and KEY(files[start]).startswith(projects.FOLDER):
+        name = projects.of_path(KEY(files[start]))
+        end = start + 1
+        if name is not None:
+            end = bisect_left(files, paths.end_of(projects.folder_of(name)), key=KEY)
+            yield slice(start, end)
+        start = end
 
 
 async def take(view: View) -> Inventory:

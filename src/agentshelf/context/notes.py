@@ -6,7 +6,7 @@ journal or a context file, it is not hidden, and it is not another project's.
 
 import heapq
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,15 +14,16 @@ from agentshelf import paths
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.config import projects
+from agentshelf.context import project
 from agentshelf.context.budget import Part
-from agentshelf.context.inventory import KEY, TIME, Inventory
+from agentshelf.context.inventory import TIME, Inventory
 from agentshelf.context.parse_cache import read_markdown
 from agentshelf.context.parts import Heading, Quote, Rows, Sentence
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.offload import offload
 from agentshelf.operations import recall
-from agentshelf.storage.trees.tree import File
+from agentshelf.storage.trees.tree import File, Name
 from agentshelf.text import frontmatter
 from agentshelf.text.display import clip, one_line, whole_lines
 
@@ -34,7 +35,7 @@ _PASSAGES_TO_CHOOSE_FROM = 10
 _INDEXING_SECONDS = 2.0
 
 _MOUNT = re.compile(r"shared/[^/]+/")
-_NOT_HIDDEN = r"(?:(?!__macosx/)[^./][^/]*+/)*+[^./][^/]*\.(?:md|markdown|txt)\Z"
+_ENDINGS = (".md", ".markdown", ".txt")
 
 
 class _Note(NamedTuple):
@@ -54,26 +55,29 @@ class Notes:
 
     def __init__(self, view: View, shown: Collection[str], lesson_folders: Sequence[str]) -> None:
         self._view = view
-        self._shown = shown
-        self._lesson_folders = tuple(lesson_folders)
-        self._project = paths.fold(projects.folder_of(view.access.project)) if view.access.project else None
-        in_scope = rf"(?!{projects.FOLDER}[^/]+/)"
-        if self._project:
-            in_scope = rf"(?:{re.escape(self._project)}|{in_scope})"
-        self._looks_like_note = re.compile(rf"{in_scope}(?!tasks/|lessons/|journal/){_NOT_HIDDEN}").match
+        self._project = paths.fold(project.own_folder(view.access))
+        tops = dict.fromkeys(("", self._project))
+        not_notes = [top + folder for top in tops for folder in ("tasks/", "lessons/", "journal/")]
+        # By each mount's folded prefix: what the keys inside it start with that are no notes, and those that are shown.
+        self._others: dict[str, tuple[tuple[str, ...], set[str]]] = {}
+        for mount in view.access.visible_mounts():
+            top = paths.fold(mount.prefix)
+            starts = (".", "__macosx/", *not_notes, *_inside(top, lesson_folders))
+            self._others[top] = (starts, set(_inside(top, shown)))
 
     async def index(self, inventory: Inventory, max_bytes: int) -> list[Rows]:
         """A line for each of the first notes: this project's, and then the newest. Only those are read."""
         first: list[_Note] = []
         total = 0
-        for mount, files in inventory.files.items():
-            is_note = self._test_in(paths.fold(mount.prefix))
-            notes = [file for file in files if is_note(KEY(file))]
-            total += len(notes)
-            of_project = [file for file in notes if self._is_of_project(KEY(file))]
-            newest = heapq.nlargest(_MOST_LISTED, of_project, key=TIME) + heapq.nlargest(_MOST_LISTED, notes, key=TIME)
-            for key, path, size, time in dict.fromkeys(newest):
-                first.append(_Note(self._is_of_project(key), time, size, Place(mount, path)))
+        for mount in inventory.files:
+            groups = {False: inventory.outside_projects(mount)}
+            if self._project:
+                groups[True] = inventory.under(mount, self._project)
+            for is_of_project, files in groups.items():
+                notes = self._among(paths.fold(mount.prefix), files)
+                total += len(notes)
+                for _, path, size, time in sorted(notes, key=TIME, reverse=True)[:_MOST_LISTED]:
+                    first.append(_Note(is_of_project, time, size, Place(mount, path)))
         if not first:
             return []
         first = heapq.nlargest(_MOST_LISTED, first, key=lambda note: (note.is_of_project, note.time))
@@ -101,20 +105,23 @@ class Notes:
                 said += text
         return [Heading("## From your notes, on the topic"), *quotes] if quotes else []
 
-    def _is_of_project(self, inner: str) -> bool:
-        return self._project is not None and inner.startswith(self._project)
-
-    def _is_note(self, key: str) -> object:
+    def _is_note(self, key: str) -> bool:
+        """Whether a key, from the top of the workspace, is a note's."""
         mount = _MOUNT.match(key)
         top = mount[0] if mount else ""
-        return self._test_in(top)(key.removeprefix(top))
+        inner = key.removeprefix(top)
+        if projects.of_path(inner) is not None and not (self._project and inner.startswith(self._project)):
+            return False
+        return bool(self._among(top, [(inner, inner, 0, 0)]))
 
-    def _test_in(self, top: str) -> Callable[[str], object]:
-        """A test of whether a key inside the mount with the folded prefix `top` is a note's."""
-        looks_like_note, shown, lesson_folders = self._looks_like_note, self._shown, self._lesson_folders
-        return lambda key: (
-            looks_like_note(key) and top + key not in shown and not (top + key).startswith(lesson_folders)
-        )
+    def _among(self, top: str, files: list[Name]) -> list[Name]:
+        """The notes among some files of the mount with the folded prefix `top`. None of them is another project's."""
+        starts, shown = self._others[top]
+        return [
+            file
+            for file in files
+            if file[0].endswith(_ENDINGS) and not (file[0].startswith(starts) or "/." in file[0] or file[0] in shown)
+        ]
 
     async def _read(self, notes: Sequence[_Note]) -> list[File]:
         """The notes' files. One that cannot be read, or is too much to read, is listed by its path alone."""
@@ -131,6 +138,10 @@ class Notes:
                 with suppress(ShelfError):
                     files.append(await self._view.read(place))
         return [file for file in files if file]
+
+
+def _inside(top: str, keys: Iterable[str]) -> list[str]:
+    return [key.removeprefix(top) for key in keys if key.startswith(top)]
 
 
 def _summary(file: File) -> str:

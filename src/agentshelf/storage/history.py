@@ -128,12 +128,15 @@ class Selection:
             "action <>": None if self.baselines else "baseline",
         }
         given = {test: value for test, value in tests.items() if value is not None}
-        where, values = "".join(f" AND {test} ?" for test in given), list[object](given.values())
-        if self.project is not None:
-            folder = projects.folder_of(self.project)
-            where += f" AND (key NOT LIKE '{projects.FOLDER}%/%' OR (key >= ? AND key < ?))"
-            values += [folder, paths.end_of(folder)]
-        return where, values
+        project_test, project_values = _outside_other_projects(self.project)
+        return "".join(f" AND {test} ?" for test in given) + project_test, [*given.values(), *project_values]
+
+
+def _outside_other_projects(project: str | None) -> tuple[str, list[str]]:
+    if project is None:
+        return "", []
+    folder = projects.folder_of(project)
+    return f" AND (key NOT LIKE '{projects.FOLDER}%/%' OR (key >= ? AND key < ?))", [folder, paths.end_of(folder)]
 
 
 ALL_CHANGES = Selection()
@@ -217,13 +220,16 @@ async def _within_life_of(reader: Reader, tree: str, prefix: str, selection: Sel
     return selection.between(first, last) if count < _MOST_ROWS else selection
 
 
-async def keys_changed(reader: Reader, tree: str, selection: Selection) -> list[Row]:
-    """The key of each revision but baselines, with the path that its file was moved away to, or else None."""
-    where, values = selection.sql()
+async def keys_changed(reader: Reader, tree: str, change: int, project: str | None) -> list[Row]:
+    """The key of each revision of a change, with the path that its file was moved away to, or else None.
+
+    Baselines are left out. So are other projects' files, if the folded name of a `project` is given.
+    """
+    where, values = _outside_other_projects(project)
     return await reader.fetch(
-        "SELECT key, CASE WHEN blob IS NULL THEN other END FROM revisions CROSS JOIN changes"
-        f" WHERE id = change AND tree = {TREE} AND action <> 'baseline'{where}",
-        *(tree, *values),
+        "SELECT key, CASE WHEN blob IS NULL THEN other END FROM revisions"
+        f" WHERE change = ? AND tree = {TREE} AND action <> 'baseline'{where}",
+        *(change, tree, *values),
     )
 
 

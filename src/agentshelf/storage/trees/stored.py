@@ -47,9 +47,9 @@ class StoredTree:
         rows = await self.reader.fetch(f"SELECT key, path, version {_RANGE}", self.name, prefix, paths.end_of(prefix))
         return [row for row in rows if keep(row[0])]
 
-    async def names(self, keep: Keep, most_on_disk: int) -> list[Name]:
+    async def names(self, most_on_disk: int) -> list[Name]:
         query = f"SELECT key, path, size, time FROM files WHERE tree = {TREE} ORDER BY key"
-        return [row for row in await self.reader.fetch(query, self.name) if keep(row[0])]
+        return await self.reader.fetch(query, self.name)
 
     async def last_names(self, folder: str) -> AsyncIterator[str]:
         prefix = paths.fold(f"{folder}/")
