@@ -17,6 +17,7 @@ class ImportReport:
         clashed: The path of each file that would have replaced another, with the reason.
         notes: Sentences on what else did not come along.
         stopped: The error that ended it early, if one did. What it had brought in by then stays.
+        paths: The files that were written, or would be after a dry run. An import from git does not list them.
     """
 
     written: int = 0
@@ -26,6 +27,7 @@ class ImportReport:
     clashed: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     stopped: ShelfError | None = None
+    paths: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)

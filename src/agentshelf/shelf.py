@@ -185,16 +185,21 @@ class Shelf:
         to: str = "",
         overwrite: bool = False,
         git: bool = False,
+        dry_run: bool = False,
         progress: Progress | None = None,
     ) -> ImportReport:
-        """Bring a folder's files into the workspace's folder `to`, byte for byte. With `git`, bring its commits."""
+        """Bring a folder's files, or one file, into the folder `to`, byte for byte. With `git`, bring its commits."""
+        view, source, progress = self._owner_view(agent), _local_path("folder", folder), progress or _ignore
         # The modules that move files in and out are slow to import, and most programs never need them.
-        if git:
-            from agentshelf.transfer.git.importing import import_repository as bring
-        else:
-            from agentshelf.transfer.importing import import_folder as bring
-        view = self._owner_view(agent)
-        return await bring(view, _local_path("folder", folder), to, overwrite=overwrite, progress=progress or _ignore)
+        if not git:
+            from agentshelf.transfer.importing import import_files
+
+            return await import_files(view, source, to, overwrite=overwrite, progress=progress, dry_run=dry_run)
+        if dry_run:
+            raise UsageError("An import from git has no dry run. To try it, import into the store `memory`.")
+        from agentshelf.transfer.git.importing import import_repository
+
+        return await import_repository(view, source, to, overwrite=overwrite, progress=progress)
 
     @checks_types
     async def export_files(

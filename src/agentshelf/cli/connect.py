@@ -14,6 +14,7 @@ import typer
 
 from agentshelf.cli import launch
 from agentshelf.cli.app import command
+from agentshelf.cli.import_hints import import_hints
 from agentshelf.cli.model import offer_model
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
@@ -161,6 +162,7 @@ class _Plan:
             yield from pitfalls.protected_folder_warnings(client, launch.paths_needed(self.setup), Path.home())
             if server.forwarded:
                 yield f"The entry names {series(server.forwarded)} with no value, so set that for {client.title}."
+            yield from import_hints(self.setup)
             return
         if not server.token:
             source = "will ask for it" if client.asks_for_token else f"will read it from {TOKEN} when it starts"

@@ -1,43 +1,53 @@
 """Commands that move files in and out."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from agentshelf import disk
 from agentshelf.cli.app import command
+from agentshelf.cli.import_hints import claude_code_folder
 from agentshelf.cli.output import progress, say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.errors import ShelfError, UsageError
+from agentshelf.reports import ImportReport
 from agentshelf.text.display import counted, one_line
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR")]
+Program = Literal["claude-code", "memory-server"]
 
 
 @command("import")
 async def import_files(
     setup: Setup,
-    folder: Folder,
+    source: Annotated[Path | None, typer.Argument(metavar="[SOURCE]", help="A folder or a file.")] = None,
     to: Annotated[str, typer.Option(metavar="PATH", help="The folder of the workspace to import into.")] = "",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that hold other bytes.")] = False,
     git: Annotated[bool, typer.Option("--git", help="Bring a git repository's history, a change a commit.")] = False,
+    program: Annotated[Program | None, typer.Option("--from", help="Bring in this program's memory.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the files that would be written.")] = False,
 ) -> None:
-    """Bring a folder's files in, byte for byte."""
-    agent = setup.agent.name
-    async with setup.open_shelf() as shelf:
-        with progress("Importing") as tell:
-            report = await shelf.import_files(folder, agent=agent, to=to, overwrite=overwrite, git=git, progress=tell)
-    _say_each("Skipped", report.skipped)
-    _say_each("Clash", report.clashed)
-    say(*report.notes)
-    counts = {"already there": report.unchanged, "skipped": len(report.skipped), "clashed": len(report.clashed)}
-    rest = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
-    show(f"Imported {counted(report.written, 'file')}{_which_changes(report.changes)}{rest}.")
-    if report.stopped:
-        raise report.stopped
-    if report.clashed:
-        raise typer.Exit(1)
+    """Bring in a folder or a file, byte for byte, or another program's memory."""
+    if program and (overwrite or git):
+        raise UsageError("--from replaces nothing and reads no repository. Leave out --overwrite and --git.")
+    if program == "claude-code":
+        source = source or claude_code_folder()
+    if source is None:
+        raise UsageError("Name the folder or file to import. Only --from claude-code needs none.")
+    if program:
+        report = await _import_memory(setup, program, source.expanduser(), to, dry_run)
+    else:
+        agent = setup.agent.name
+        async with setup.open_shelf() as shelf:
+            with progress("Importing") as tell:
+                report = await shelf.import_files(
+                    source, agent=agent, to=to, overwrite=overwrite, git=git, dry_run=dry_run, progress=tell
+                )
+    if dry_run or program == "claude-code":
+        for path in report.paths:
+            show(path)
+    _show_report(report, "Would import" if dry_run else "Imported")
 
 
 @command("export")
@@ -66,6 +76,28 @@ async def export_files(
     else:
         rest = f", {report.unchanged:,} already there" if report.unchanged else ""
         show(f"Exported {counted(report.written, 'file')}{rest}.")
+
+
+async def _import_memory(setup: Setup, program: Program, source: Path, to: str, dry_run: bool) -> ImportReport:
+    # Slow to import, and the other commands never need it.
+    from agentshelf.internal import imports
+
+    bring = imports.from_claude_code if program == "claude-code" else imports.from_memory_server
+    async with setup.as_owner() as workspace:
+        return await bring(workspace, source, to=to, dry_run=dry_run)
+
+
+def _show_report(report: ImportReport, verb: str) -> None:
+    _say_each("Skipped", report.skipped)
+    _say_each("Clash", report.clashed)
+    say(*map(one_line, report.notes))
+    counts = {"already there": report.unchanged, "skipped": len(report.skipped), "clashed": len(report.clashed)}
+    rest = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+    show(f"{verb} {counted(report.written, 'file')}{_which_changes(report.changes)}{rest}.")
+    if report.stopped:
+        raise report.stopped
+    if report.clashed:
+        raise typer.Exit(1)
 
 
 def _say_each(heading: str, rows: list[tuple[str, str]]) -> None:

@@ -102,15 +102,16 @@ async def without_command(view: View) -> Block:
 async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
     """What is wrong with a task or lesson just written, and whether the block still shows a context file whole."""
     key = paths.fold(path)
+    settings = await gptme.read(view)
     notes: list[str] = []
     if tasks.is_task(key):
         notes += await tasks.notes_on(view, path)
-    elif lessons.is_lesson(key):
+    elif lessons.is_lesson(key, settings.lesson_folders):
         notes += await lessons.notes_on(view, path)
     elif key == gptme.NAME:
-        notes += (await gptme.read(view)).notes
+        notes += settings.notes
     del notes[_NOTES_AFTER_WRITE:]
-    if await files.is_among(view, path) and not await _shows_whole(view, key):
+    if await files.is_among(view, path, settings) and not await _shows_whole(view, key):
         note = "This file is over its share of the context block, which no longer shows all of it."
         if files.is_rewritable(view, path):
             note += " Make it shorter."

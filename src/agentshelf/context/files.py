@@ -60,7 +60,7 @@ def count_unread(found: ContextFiles, inventory: Inventory) -> int:
     return sum(1 for key in unread if any(glob.matches(key) for glob in found.unread))
 
 
-async def is_among(view: View, path: str) -> bool:
+async def is_among(view: View, path: str, settings: gptme.Project) -> bool:
     """Whether this is a context file. It is quick, as every write asks."""
     place = view.access.mount_of(path)
     if not place or not view.access.may(place, "read"):
@@ -68,10 +68,7 @@ async def is_among(view: View, path: str) -> bool:
     key = paths.fold(path)
     if key in map(paths.fold, _memories_of_project(view)):
         return True
-    patterns = view.access.agent.context.files
-    if patterns is None:
-        patterns = _patterns(view, await gptme.read(view))
-    for pattern in patterns:
+    for pattern in _patterns(view, settings):
         # The block reports a pattern that is bad. It must not hide those after it.
         with suppress(ShelfError):
             if key.startswith(f"{paths.fold(pattern)}/") or (await view.glob(pattern)).matches(key):

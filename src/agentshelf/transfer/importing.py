@@ -1,10 +1,11 @@
-"""Bringing a folder's files into a workspace, byte for byte."""
+"""Bringing a file, or a folder's files, into a workspace, byte for byte."""
 
 import asyncio
 import os
 import stat
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from agentshelf import disk, paths
@@ -25,23 +26,60 @@ OTHER_BYTES = "The workspace holds other bytes. Use --overwrite to replace them.
 TWIN = "Another name differs from it only in case or form. Rename one."
 
 
-async def import_folder(view: View, source: Path, to: str, *, overwrite: bool, progress: Progress) -> ImportReport:
-    """Copy the files under `source` into the workspace's folder `to`. An error that stops it is in the report."""
-    if not source.is_dir():
-        raise ShelfError("not_found", f"{source} is not a folder. Name the folder to import.")
+async def import_files(
+    view: View, source: Path, to: str, *, overwrite: bool, progress: Progress, dry_run: bool = False
+) -> ImportReport:
+    """Copy a file, or the files under a folder, into the folder `to`. An error that stops it is in the report."""
+    if not (source.is_dir() or source.is_file()):
+        raise ShelfError("not_found", f"{source} is not a folder or a file. Name the one to import.")
     report = ImportReport()
-    batches = _SourceFolder(view, source.resolve(), destination_folder(view, to), report).batches()
+    new_name = None
+    if source.is_file() and await _names_a_file(view, to, source):
+        to, _, new_name = paths.parse(to).rpartition("/")
+    batches = _batches(view, Source(view, source, report), destination_folder(view, to), new_name, report)
     reason = f"import of {source.resolve().name}".encode(errors="replace").decode()
     try:
         while True:
             batch = await asyncio.to_thread(lambda: next(batches, None))
             if not batch:
                 break
-            await _commit(view, batch, reason, overwrite, report)
+            work = partial(_draft_batch, batch=batch, overwrite=overwrite)
+            await run_batch(view, [place for place, _ in batch], reason, work, report, dry_run=dry_run)
             progress(report.written + report.unchanged)
     except ShelfError as error:
         report.stopped = error
     return report
+
+
+async def run_batch(
+    view: View,
+    places: Sequence[Place],
+    reason: str,
+    work: Callable[[Draft], Awaitable[ImportReport]],
+    report: ImportReport,
+    *,
+    dry_run: bool,
+) -> None:
+    """Commit as one change what `work` drafts at these places, and add its report to the whole import's."""
+
+    async def draft_and_list(draft: Draft) -> tuple[ImportReport, list[str]]:
+        part = await work(draft)
+        prefixes = {place.mount.tree: place.mount.prefix for place in places}
+        return part, [prefixes[step.tree] + step.path for step in draft.steps]
+
+    if dry_run:
+        change = None
+        part, written = await draft_and_list(Draft(view))
+    else:
+        mounts = list({place.mount for place in places})
+        change, (part, written) = await make_change(view, mounts, reason, draft_and_list)
+    report.written += len(written)
+    report.paths += written
+    report.unchanged += part.unchanged
+    report.skipped += part.skipped
+    report.clashed += part.clashed
+    if change:
+        report.changes.append(change)
 
 
 def destination_folder(view: View, to: str) -> Place:
@@ -88,40 +126,57 @@ class TakenKeys:
         self._folders.subtract(paths.parents(key))
 
 
-async def _commit(
-    view: View, batch: list[tuple[Place, bytes]], reason: str, overwrite: bool, report: ImportReport
-) -> None:
-    """Store one batch as one change, and count it in the report."""
+async def _names_a_file(view: View, to: str, source: Path) -> bool:
+    """Whether `to` is a single file's new path, as in `import CLAUDE.md --to MEMORY.md`, and no folder to put it in."""
+    ends_alike = bool(source.suffix) and to.lower().endswith((source.suffix.lower(), ".md"))
+    return ends_alike and not await view.is_folder(paths.parse(to))
 
-    async def work(draft: Draft) -> tuple[int, int, list[tuple[str, str]]]:
-        unchanged = 0
-        clashed = []
-        places = [place for place, _ in batch]
-        olds = await draft.read_many(places)
-        statuses = await draft.view.locate(places)
-        for (place, data), old, status in zip(batch, olds, statuses, strict=True):
-            if old and old.data == data:
-                unchanged += 1
-            elif old and not overwrite:
-                clashed.append((old.path, OTHER_BYTES))
-            else:
-                try:
-                    if old is None:
-                        check_free(view, place, status)
-                    draft.put(place, old, data, "write" if old else "create")
-                except ShelfError as error:
-                    if error.code != "bad_path":
-                        raise
-                    clashed.append((place.path, error.message))
-        return len(draft.steps), unchanged, clashed
 
-    mounts = list({place.mount for place, _ in batch})
-    change, (written, unchanged, clashed) = await make_change(view, mounts, reason, work)
-    report.written += written
-    report.clashed += clashed
-    report.unchanged += unchanged
-    if change:
-        report.changes.append(change)
+def _batches(
+    view: View, source: "Source", top: Place, new_name: str | None, report: ImportReport
+) -> Iterator[list[tuple[Place, bytes]]]:
+    taken_keys = TakenKeys()
+    batch, total = [], 0
+    for name, file in source.walk():
+        try:
+            place = place_under(view, top, new_name or name)
+        except ShelfError as error:
+            report.skipped.append((name, error.message))
+            continue
+        data = source.read(name, file)
+        if data is None:
+            continue
+        if taken_keys.take(place.key):
+            batch.append((place, data))
+            total += len(data)
+        else:
+            report.clashed.append((place.path, TWIN))
+        if len(batch) >= BATCH_FILES or total >= BATCH_BYTES:
+            yield batch
+            batch, total = [], 0
+    yield batch
+
+
+async def _draft_batch(draft: Draft, batch: list[tuple[Place, bytes]], overwrite: bool) -> ImportReport:
+    report = ImportReport()
+    places = [place for place, _ in batch]
+    olds = await draft.read_many(places)
+    statuses = await draft.view.locate(places)
+    for (place, data), old, status in zip(batch, olds, statuses, strict=True):
+        if old and old.data == data:
+            report.unchanged += 1
+        elif old and not overwrite:
+            report.clashed.append((old.path, OTHER_BYTES))
+        else:
+            try:
+                if old is None:
+                    check_free(draft.view, place, status)
+                draft.put(place, old, data, "write" if old else "create")
+            except ShelfError as error:
+                if error.code != "bad_path":
+                    raise
+                report.clashed.append((place.path, error.message))
+    return report
 
 
 def _is_plain_folder(entry: os.DirEntry[str]) -> bool:
@@ -137,40 +192,36 @@ def _read_bytes(file: Path) -> bytes:
         return stream.read()
 
 
-class _SourceFolder:
-    """The files of a folder that can be imported. What cannot goes into the report."""
+class Source:
+    """A file or a folder on disk to import. What cannot be read of it goes into the report."""
 
-    def __init__(self, view: View, root: Path, top: Place, report: ImportReport) -> None:
+    def __init__(self, view: View, source: Path, report: ImportReport) -> None:
         self._view = view
-        self._root = root
-        self._top = top
+        self._name = source.name
+        self._root = source.resolve()
         self._report = report
-        self._taken_keys = TakenKeys()
 
-    def batches(self) -> Iterator[list[tuple[Place, bytes]]]:
-        batch, total = [], 0
-        for file in self._walk():
-            name = file.relative_to(self._root).as_posix()
-            try:
-                place = place_under(self._view, self._top, name)
-                data = self._read(file)
-            except ShelfError as error:
-                self._report.skipped.append((name, error.message))
-                continue
-            except OSError as error:
-                self._report.skipped.append((name, f"It cannot be read ({disk.explain(error)})."))
-                continue
-            if self._taken_keys.take(place.key):
-                batch.append((place, data))
-                total += len(data)
-            else:
-                self._report.clashed.append((place.path, TWIN))
-            if len(batch) >= BATCH_FILES or total >= BATCH_BYTES:
-                yield batch
-                batch, total = [], 0
-        yield batch
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        """The name and bytes of each file that can be read."""
+        for name, file in self.walk():
+            data = self.read(name, file)
+            if data is not None:
+                yield name, data
 
-    def _walk(self) -> Iterator[Path]:
+    def read(self, name: str, file: Path) -> bytes | None:
+        try:
+            return self._read(name, file)
+        except ShelfError as error:
+            self._report.skipped.append((name, error.message))
+        except OSError as error:
+            self._report.skipped.append((name, f"It cannot be read ({disk.explain(error)})."))
+        return None
+
+    def walk(self) -> Iterator[tuple[str, Path]]:
+        """Each file, after its name from the source's top. That has `/` between its folders."""
+        if not self._root.is_dir():
+            yield self._name, self._root
+            return
         folders = [self._root]
         while folders:
             folder = folders.pop()
@@ -186,11 +237,11 @@ class _SourceFolder:
                 if _is_plain_folder(entry) and not paths.is_git(entry.name):
                     inner.append(Path(entry))
                 else:
-                    yield Path(entry)
+                    yield Path(entry).relative_to(self._root).as_posix(), Path(entry)
             folders += reversed(inner)
 
-    def _read(self, file: Path) -> bytes:
-        problem = disk.name_problem(file.relative_to(self._root).as_posix())
+    def _read(self, name: str, file: Path) -> bytes:
+        problem = disk.name_problem(name)
         if problem:
             raise ShelfError("bad_path", f"{problem} Rename it.")
         found = file.lstat()
