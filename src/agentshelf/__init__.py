@@ -31,6 +31,7 @@ from agentshelf.records import (
     TextResult,
     Token,
     UndoResult,
+    UpdateTaskResult,
     WriteResult,
 )
 from agentshelf.reports import CheckReport, ExportReport, ImportReport
@@ -76,6 +77,7 @@ __all__ = [
     "Token",
     "Tools",
     "UndoResult",
+    "UpdateTaskResult",
     "Workspace",
     "WriteResult",
     "open_shelf",

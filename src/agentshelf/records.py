@@ -294,7 +294,7 @@ class ListResult(PagedResult):
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """`readiness` is `ready`, `blocked by a, b`, or `-` for a task that is closed or waits for something else."""
+    """`readiness` is `ready`, `blocked by a, b`, `held by NAME`, `waiting until DATE`, or else `-`."""
 
     path: str
     state: str
@@ -309,6 +309,16 @@ class TasksResult(PagedResult):
     tasks: tuple[Task, ...]
     count: int
     next_offset: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class UpdateTaskResult(Result):
+    """The task's `state` and `assignee` as they are now. `change` is None if it was like this already."""
+
+    path: str
+    change: int | None
+    state: str
+    assignee: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -74,6 +74,7 @@ class Workspace(_Twin[agentshelf.Workspace]):
     file_history = _blocking(agentshelf.Workspace.file_history)
     undo_change = _blocking(agentshelf.Workspace.undo_change)
     list_tasks = _blocking(agentshelf.Workspace.list_tasks)
+    update_task = _blocking(agentshelf.Workspace.update_task)
     get_context = _blocking(agentshelf.Workspace.get_context)
 
 

@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import TypeVar, overload
 
 from agentshelf.access.view import View
-from agentshelf.context import block
+from agentshelf.context import block, task_updates
 from agentshelf.errors import ShelfError
-from agentshelf.operations import delete, edit, edit_requests, history, move, read, search, write
+from agentshelf.operations import delete, edit, edit_requests, history, move, read, search, waiting, write
 from agentshelf.operations.undo import changes as undo
 from agentshelf.operations.write_section import SectionWrite, write_section
 from agentshelf.paging.files import Part, read_page, read_pages
@@ -32,6 +32,7 @@ from agentshelf.records import (
     TasksResult,
     TextResult,
     UndoResult,
+    UpdateTaskResult,
     WriteResult,
 )
 from agentshelf.typechecks import checks_types
@@ -246,6 +247,7 @@ class Workspace:
         line: int | None = None,
         by: str | None = None,
         since: str | int | datetime | None = None,
+        wait: int | float = 0,
     ) -> HistoryResult:
         """A page of the changes to a file, folder or glob, newest first, or of the diff of one `change`.
 
@@ -253,9 +255,11 @@ class Workspace:
             line: Only the changes that made this line of the file as it is now.
             by: Only this author's.
             since: Only those after a change's number, a time, or a date or age as the commands take it.
+            wait: With `since`, wait up to this many seconds for a change to list. The most is 50.
         """
+        waiting.check_wait(wait, since)
         selection = history.select(self._view.access.agent.timezone, by=by, since=since)
-        return await history_page(self._view, path, change, offset, line, selection)
+        return await history_page(self._view, path, change, offset, line, selection, wait)
 
     @checks_types
     async def undo_change(self, change: int, *, reason: str | None = None) -> UndoResult:
@@ -264,10 +268,28 @@ class Workspace:
 
     @checks_types
     async def list_tasks(
-        self, *, state: str | None = None, tag: str | None = None, offset: int = 1, project: str | None = None
+        self,
+        *,
+        state: str | None = None,
+        tag: str | None = None,
+        assignee: str | None = None,
+        offset: int = 1,
+        project: str | None = None,
     ) -> TasksResult:
         """A page of the open tasks, the most pressing first. `state` is a state, `ready`, `blocked` or `all`."""
-        return await tasks_page(self._view.in_project(project), state, tag, offset)
+        return await tasks_page(self._view.in_project(project), state, tag, assignee, offset)
+
+    @checks_types
+    async def update_task(
+        self, path: str, *, state: str | None = None, assignee: str | None = None, note: str | None = None
+    ) -> UpdateTaskResult:
+        """Change the state or assignee of the task with this path or id, or add a dated note to its end.
+
+        Args:
+            state: `active` claims the task. With no `assignee`, that is a `conflict` if it is active already.
+            assignee: A name, `me`, or `nobody` to release it.
+        """
+        return await task_updates.update_task(self._view, path, task_updates.Update(state, assignee, note))
 
     @checks_types
     async def get_context(self, topic: str | None = None, *, project: str | None = None) -> str:

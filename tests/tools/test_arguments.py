@@ -289,6 +289,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                             "type": "string",
                             "description": "After a change's number, a date, or an age such as 2h",
                         },
+                        "wait": {"type": "integer", "description": "With since: seconds to wait for one, up to 50"},
                     },
                 },
                 "annotations": {
@@ -318,7 +319,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
             },
             {
                 "name": "list_tasks",
-                "description": "List the tasks/*.md of your lasting workspace, most pressing first, as path, state, priority, readiness and title. To claim one, edit its state: line.",
+                "description": "List the tasks/*.md of your lasting workspace, most pressing first, as path, state, priority, readiness and title.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {
@@ -327,6 +328,7 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                             "description": "Such as active, done, ready, blocked or all. Default: open",
                         },
                         "tag": {"type": "string"},
+                        "assignee": {"type": "string", "description": "A name, me or nobody"},
                         "offset": {"type": "integer", "description": "The last next_offset"},
                         "project": {"type": "string"},
                     },
@@ -335,6 +337,26 @@ async def test_the_tools_as_a_model_is_shown_them(ann):
                     "readOnlyHint": True,
                     "destructiveHint": False,
                     "idempotentHint": True,
+                    "openWorldHint": False,
+                },
+            },
+            {
+                "name": "update_task",
+                "description": "Update a task in your lasting workspace. state active claims it, unless it is taken.",
+                "inputSchema": {
+                    "type": "object",
+                    "properties": {
+                        "path": {"type": "string"},
+                        "state": {"type": "string", "description": "Such as todo, active or done"},
+                        "assignee": {"type": "string", "description": "A name, me or nobody"},
+                        "note": {"type": "string", "description": "Appended, with the date"},
+                    },
+                    "required": ["path"],
+                },
+                "annotations": {
+                    "readOnlyHint": False,
+                    "destructiveHint": True,
+                    "idempotentHint": False,
                     "openWorldHint": False,
                 },
             },
@@ -379,7 +401,7 @@ async def test_wrong_arguments_are_named_with_the_right_ones(ann):
             "limit must be 1 or more.",
             "limit must be a whole number.",
             "There is no argument xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx…. Use path, paths, section, offset, limit, column or change.",
-            "You have no tool called reed_file. Use get_context, read_file, write_file, edit_file, list_files, search_files, recall, delete_file, move_file, file_history, undo_change or list_tasks.",
+            "You have no tool called reed_file. Use get_context, read_file, write_file, edit_file, list_files, search_files, recall, delete_file, move_file, file_history, undo_change, list_tasks or update_task.",
         ]
     )
     assert await ann.paths() == []

@@ -27,7 +27,7 @@ _RIGHTS: dict[Operation, tuple[Right, ...]] = {
     "change": ("write", "read"),
     "delete": ("delete", "read"),
 }
-_CHANGING_TOOLS = frozenset({"write_file", "edit_file", "delete_file", "move_file", "undo_change"})
+_CHANGING_TOOLS = frozenset({"write_file", "edit_file", "delete_file", "move_file", "undo_change", "update_task"})
 
 
 @dataclass(frozen=True)

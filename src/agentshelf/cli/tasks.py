@@ -21,6 +21,7 @@ class _ListsByDefault(TyperGroup):
 group = typer.Typer(help="List, add and change tasks.", cls=_ListsByDefault, rich_markup_mode=None)
 app.add_typer(group, name="tasks")
 
+TaskId = Annotated[str, typer.Argument(metavar="ID", help="The task's id, or its path.")]
 Shared = Annotated[str | None, typer.Option("--in", metavar="MOUNT", help="In shared/MOUNT/, and not the own tree.")]
 
 
@@ -29,12 +30,13 @@ async def list_tasks(
     setup: Setup,
     state: Annotated[str | None, typer.Option("--state", metavar="STATE", help="Or ready, blocked or all.")] = None,
     tag: Annotated[str | None, typer.Option("--tag", metavar="TAG", help="Only tasks with this tag.")] = None,
+    assignee: Annotated[str | None, typer.Option(metavar="NAME", help="Only theirs. Or me or nobody.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List open tasks, the most pressing first. `tasks` alone does the same."""
 
     async with setup.as_owner() as workspace:
-        records, notes = await tasks.all_tasks(workspace, state, tag)
+        records, notes = await tasks.all_tasks(workspace, state, tag, assignee)
     if as_json:
         show_json(records)
     else:
@@ -73,10 +75,30 @@ async def add_task(
     say(f"Added {result.path} as change {result.change}.", *result.notes)
 
 
+@command("update", group)
+async def update_task(
+    setup: Setup,
+    task_id: TaskId,
+    state: Annotated[str | None, typer.Option("--state", metavar="STATE", help="active claims it.")] = None,
+    assignee: Annotated[str | None, typer.Option(metavar="NAME", help="Who is to do it. nobody releases it.")] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="To add at its end, with the date.")] = None,
+    mount: Shared = None,
+    reason: Reason = None,
+) -> None:
+    """Claim a task for the agent, hand it over, release it or add a note."""
+    async with setup.as_owner() as workspace:
+        done = await tasks.update(
+            workspace, task_id, state=state, assignee=assignee, note=note, mount=mount, reason=reason
+        )
+    if done.change:
+        say(f"Updated {done.path} as change {done.change}: {done.state}, assigned to {done.assignee or 'nobody'}.")
+    say(*done.notes)
+
+
 @command("set", group)
 async def set_state(
     setup: Setup,
-    task_id: Annotated[str, typer.Argument(metavar="ID", help="The task's id, or its path.")],
+    task_id: TaskId,
     state: Annotated[str, typer.Argument(metavar="STATE", help="Such as todo, active or done.")],
     mount: Shared = None,
     reason: Reason = None,

@@ -170,6 +170,9 @@ class _Merger:
             agent = replace(agent, context=self._context(section.context))
         if section.tools is not None:
             tools = frozenset(tool for word in section.tools for tool in TOOL_GROUPS.get(word, (word,)))
+            # The group `tasks` gives no right to change files to an agent that has none.
+            if "edit_file" not in tools and "update_task" not in section.tools:
+                tools -= {"update_task"}
             agent = replace(agent, tools=tools)
         if section.tool_prefix is not None:
             agent = replace(agent, tool_prefix=section.tool_prefix)

@@ -24,7 +24,7 @@ TOOL_GROUPS = {
     "files": ("read_file", "write_file", "edit_file", "list_files", "search_files", "delete_file", "move_file"),
     "history": ("file_history", "undo_change"),
     "recall": ("recall",),
-    "tasks": ("list_tasks",),
+    "tasks": ("list_tasks", "update_task"),
 }
 ALL_TOOLS = frozenset(tool for group in TOOL_GROUPS.values() for tool in group)
 

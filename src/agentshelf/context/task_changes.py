@@ -52,7 +52,7 @@ async def add(view: View, task: NewTask, task_id: str | None, mount: str | None,
     priority = None
     if task.priority:
         priority = _one_of("priority", task.priority.lower(), task_file.PRIORITIES)
-    state = _one_of("state", task_file.state_of(task.state), task_file.STATES)
+    state = read_state(task.state)
     zone = view.access.agent.timezone
     created = datetime.now(zone).astimezone(zone)
     text = task_file.new_text(task.title, state, created, priority, task.tags, task.requires)
@@ -66,12 +66,10 @@ async def add(view: View, task: NewTask, task_id: str | None, mount: str | None,
 
 
 async def set_state(view: View, task_id: str, mount: str | None, state: str, reason: str | None) -> StateSet:
-    """Change a task's state, and no other line of its file. With no `mount`, an id may be of a task in any tree."""
+    """Change a task's state, and no other line of its file."""
     check_text(reason=reason)
-    state = _one_of("state", task_file.state_of(state), task_file.STATES)
-    path = _path(task_id, mount)
-    if not mount and "/" not in task_id:
-        path = await _path_in_any_tree(view, task_id) or path
+    state = read_state(state)
+    path = await path_of(view, task_id, mount)
     place = await view.place(path, "change")
     change, _ = await make_change(view, [place.mount], reason, partial(draft_state, place=place, state=state))
     return StateSet(path, state, change)
@@ -83,12 +81,42 @@ async def draft_state(draft: Draft, place: Place, state: str) -> None:
     if old is None:
         raise await not_found(draft.view, place)
     decoded = exact_text(place.path, old.data)
-    text = frontmatter.with_field(decoded.text, "state", state)
-    before, after = frontmatter.read(decoded.text), frontmatter.read(text)
+    draft.put(place, old, decoded.encode(with_state(place.path, decoded.text, state)), "edit")
+
+
+def read_state(text: str) -> str:
+    """The state that a caller names, in its usual spelling."""
+    return _one_of("state", task_file.state_of(text), task_file.STATES)
+
+
+async def path_of(view: View, name: str, mount: str | None) -> str:
+    """The path of the task with this id or path. With no `mount`, an id may be of a task in any tree."""
+    path = _path(name, mount)
+    if not mount and "/" not in name.replace("\\", "/"):
+        return await _path_in_any_tree(view, name) or path
+    return path
+
+
+def with_state(path: str, text: str, state: str) -> str:
+    """A task's text with another state, in whichever field it keeps that."""
+    return with_checked_field(path, text, task_file.state_field(frontmatter.read(text)), state)
+
+
+def with_checked_field(path: str, text: str, key: str, value: str | None) -> str:
+    """A task's text with a field set, or taken out if `value` is None. It is refused if anything else would change."""
+    before = frontmatter.read(text)
+    expected = {name: old for name, old in before.fields.items() if name != key}
+    if value is None:
+        text = frontmatter.without_field(text, key)
+    else:
+        text = frontmatter.with_field(text, key, value, after=task_file.state_field(before))
+        expected[key] = value
+    after = frontmatter.read(text)
     newly_broken = after.problem and not before.problem
-    if newly_broken or after.fields != before.fields | {"state": state}:
-        raise ShelfError("bad_argument", f"The state in {place.path} has no line to itself. Use `agentshelf edit`.")
-    draft.put(place, old, decoded.encode(text), "edit")
+    if newly_broken or after.fields != expected:
+        message = f"The {key} in {path} has no line to itself. Edit the file's text, as with `agentshelf edit`."
+        raise ShelfError("bad_argument", message)
+    return text
 
 
 def _id_from(title: str) -> str:
@@ -110,7 +138,7 @@ def _path(task_id: str, mount: str | None) -> str:
         top = f"{paths.SHARED}/{mount}/" if mount else ""
         path = top + requirements.FOLDER + path
     if not tasks.is_task(paths.fold(path)):
-        raise UsageError(f"{path} would not be a task. Give an id such as fix-gate.")
+        raise UsageError(f"{path} would not be a task. Give an id such as fix-gate, or a path in a tasks/ folder.")
     return path
 
 

@@ -61,7 +61,7 @@ class TaskFile(NamedTuple):
     problems: tuple[str, ...]
 
     def is_assigned_to(self, name: str) -> bool:
-        return _name_key(name) in map(_name_key, self.assignees)
+        return any(is_same_name(name, assignee) for assignee in self.assignees)
 
 
 def read(path: str, file: MarkdownFile) -> TaskFile:
@@ -116,6 +116,11 @@ def state_of(text: str) -> str:
     """A state in its usual spelling: `In Progress` gives `active`. What is no state is only put in lower case."""
     lower = text.lower()
     return _STATE_OF.get(lower) or _STATE_OF.get("_".join(_WORD.findall(lower)), re.sub("[ -]", "_", lower))
+
+
+def is_same_name(one: str, other: str) -> bool:
+    """Whether two names are of one assignee. People also write `Ann` and `@ann`."""
+    return paths.fold(_text(one)).removeprefix("@") == paths.fold(_text(other)).removeprefix("@")
 
 
 def new_text(
@@ -176,10 +181,6 @@ def _assignees(value: "Value") -> tuple[str, ...]:
     if not value:
         return ()
     return tuple(_text(name) for name in words(value) if name.lower() not in _NOT_A_NAME)
-
-
-def _name_key(name: str) -> str:
-    return paths.fold(_text(name)).removeprefix("@")
 
 
 def _time(text: str) -> datetime | None:

@@ -114,18 +114,19 @@ def read_assignee(view: View, text: str) -> str | None:
 
 async def notes_on(view: View, path: str) -> list[str]:
     """What is wrong with the task at a path, for the one who has just written it."""
-    task, known = await _with_neighbours(view, path)
+    key = paths.fold(path)
+    folder = await _folder(view, requirements.folder_of(key).removesuffix(FOLDER), PassedOver())
+    known = await _with_required(view, folder)
+    task = known.get(key)
     if task is None:
         return []
     return [*task.problems, *(note for keys, note in _cycles(known) if task.key in keys)]
 
 
-async def obstacles(view: View, path: str) -> list[str]:
-    """What is in the way of the task at a path, such as `blocked by dig`."""
-    task, known = await _with_neighbours(view, path)
-    if task is None or task.state in CLOSED:
-        return []
+async def obstacles(view: View, task: TaskFile) -> list[str]:
+    """What is in a task's way, in phrases such as `blocked by dig`."""
     found = []
+    known = await _required_by(view, [task], {})
     blockers = _unmet(task, known)
     if blockers:
         found.append(_blocked_by(blockers))
@@ -134,14 +135,6 @@ async def obstacles(view: View, path: str) -> list[str]:
     if _is_too_early(task, _now(view.access.agent.timezone)):
         found.append(_waiting_until(task))
     return found
-
-
-async def _with_neighbours(view: View, path: str) -> tuple[TaskFile | None, dict[str, TaskFile]]:
-    """The task at a path, and by key those of its folder and all that they require."""
-    key = paths.fold(path)
-    folder = await _folder(view, requirements.folder_of(key).removesuffix(FOLDER), PassedOver())
-    known = await _with_required(view, folder)
-    return known.get(key), known
 
 
 async def _folder(view: View, top: str, passed_over: PassedOver) -> list[TaskFile]:
@@ -159,12 +152,16 @@ async def _folder(view: View, top: str, passed_over: PassedOver) -> list[TaskFil
 async def _with_required(view: View, listed: Iterable[TaskFile]) -> dict[str, TaskFile]:
     """These tasks by key, and those from other folders and archives that the open ones among them may require."""
     known = {task.key: task for task in listed}
+    return await _required_by(view, [task for task in known.values() if task.state not in CLOSED], known)
+
+
+async def _required_by(view: View, tasks: list[TaskFile], known: dict[str, TaskFile]) -> dict[str, TaskFile]:
+    """`known`, which has whole folders, and whatever else these tasks may require."""
     wanted: set[str] = set()
-    for task in known.values():
-        if task.state not in CLOSED:
-            for requirement in task.requires:
-                if requirement.keys and requirement.keys[0] not in known:
-                    wanted.update(requirement.keys)
+    for task in tasks:
+        for requirement in task.requires:
+            if requirement.keys and requirement.keys[0] not in known:
+                wanted.update(requirement.keys)
     if not wanted:
         return known
     folders_read = {requirements.folder_of(key) for key in known}

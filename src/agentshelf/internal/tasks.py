@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 from agentshelf.access.view import PassedOver
-from agentshelf.context import task_changes, tasks
-from agentshelf.records import Task, WriteResult
+from agentshelf.context import task_changes, task_updates, tasks
+from agentshelf.records import Task, UpdateTaskResult, WriteResult
 from agentshelf.workspace import Workspace
 
 
-async def all_tasks(workspace: Workspace, state: str | None, tag: str | None) -> tuple[list[Task], list[str]]:
+async def all_tasks(
+    workspace: Workspace, state: str | None, tag: str | None, assignee: str | None
+) -> tuple[list[Task], list[str]]:
     """All that `list_tasks` would give page by page, and every note on it."""
     passed_over = PassedOver()
-    board = await tasks.board(workspace._view, state, tag, passed_over)
+    board = await tasks.board(workspace._view, state, tag, passed_over, assignee=assignee)
     return [board.record(*row) for row in board.rows], board.notes + passed_over.notes()
 
 
@@ -30,6 +32,21 @@ async def add(
     """Add a task to the own tree, or to the shared `mount`. Its id is by default made from its title."""
     new = task_changes.NewTask(title, state, priority, tags, requires)
     return await task_changes.add(workspace._view, new, task_id, mount, reason)
+
+
+async def update(
+    workspace: Workspace,
+    task_id: str,
+    *,
+    state: str | None,
+    assignee: str | None,
+    note: str | None,
+    mount: str | None,
+    reason: str | None,
+) -> UpdateTaskResult:
+    """What `update_task` does, for a task that may be named by its id and `mount`."""
+    wanted = task_updates.Update(state, assignee, note)
+    return await task_updates.update_task(workspace._view, task_id, wanted, mount=mount, reason=reason)
 
 
 async def set_state(

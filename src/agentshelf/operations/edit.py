@@ -16,6 +16,7 @@ from agentshelf.offload import offload
 from agentshelf.operations.advice import UNCHANGED, escaped_line_ends
 from agentshelf.operations.checks import check_text, exact_text, line_numbers_error
 from agentshelf.operations.edit_requests import Edit
+from agentshelf.operations.last_writer import explain_miss
 from agentshelf.operations.missing import not_found
 from agentshelf.records import EditResult
 from agentshelf.storage.commit import Lineage
@@ -210,7 +211,8 @@ async def _explain(view: View, step: _Step, miss: MissError) -> ShelfError:
     file = miss.files[step.place]
     if file is None or miss.text is None:
         return await not_found(view, step.place)
-    return await asyncio.to_thread(_missed, file.path, miss.text, step.edit.old)
+    error = await asyncio.to_thread(_missed, file.path, miss.text, step.edit.old)
+    return await explain_miss(view, step.place, file, step.edit.old, error)
 
 
 def _escaped_line_ends(edits: Sequence[Edit], is_list: bool) -> list[str]:

@@ -66,6 +66,15 @@ async def _changed_file(view: View, revision: Revision, undone_by: int | None, p
     )
 
 
+def selected(
+    view: View, path: str | None, line: int | None, selection: Selection, *, may_be_new: bool = False
+) -> AsyncGenerator[Revision]:
+    """The history of a file, folder or glob, or of one `line` of a file."""
+    if line is None:
+        return revisions(view, path, selection, may_be_new=may_be_new)
+    return revisions_of_line(view, path, line, selection)
+
+
 async def revisions_of_line(view: View, path: str | None, line: int, selection: Selection) -> AsyncGenerator[Revision]:
     """The revisions that made a line of a file as it is now, newest first."""
     if not path:
@@ -77,7 +86,9 @@ async def revisions_of_line(view: View, path: str | None, line: int, selection: 
             yield revision
 
 
-async def revisions(view: View, path: str | None, selection: Selection = ALL_CHANGES) -> AsyncGenerator[Revision]:
+async def revisions(
+    view: View, path: str | None, selection: Selection = ALL_CHANGES, *, may_be_new: bool = False
+) -> AsyncGenerator[Revision]:
     """The history of a file, folder or glob, newest first. A move shows once, at its new path if that is chosen.
 
     Over the whole store, the path is taken from the top of every tree. Reading a file must add no row, so a baseline
@@ -91,7 +102,7 @@ async def revisions(view: View, path: str | None, selection: Selection = ALL_CHA
         async for revision in _in_every_tree(view, clean, changes_only):
             yield revision
         return
-    chosen = await place_or_glob(view, path)
+    chosen = await place_or_glob(view, path, may_be_new=may_be_new)
     if isinstance(chosen, Place):
         async for revision in past.of_file(chosen, selection):
             if revision.action != "baseline" or revision != await past.latest(chosen):
@@ -157,8 +168,11 @@ async def by_change(
         yield change
 
 
-async def place_or_glob(view: View, path: str | None) -> Place | Glob:
-    """What a caller means by a path that may name a file, a folder or a glob, of now or of the past."""
+async def place_or_glob(view: View, path: str | None, *, may_be_new: bool = False) -> Place | Glob:
+    """What a caller means by a path that may name a file, a folder or a glob, of now or of the past.
+
+    A name that nothing has ever had is `not_found`, unless it `may_be_new`.
+    """
     clean = clean_pattern(view, path or "**")
     if clean in ("", "**"):
         return EVERYTHING
@@ -176,7 +190,7 @@ async def place_or_glob(view: View, path: str | None) -> Place | Glob:
         if last or (await view.locate([place]))[0].kind == "file":
             return place
     glob = await view.glob(clean, covering=True)
-    if has_magic(clean):
+    if has_magic(clean) or may_be_new:
         return glob
     once_under_it = view.past.of_glob(Glob(f"{found.key}/", glob.matches))
     if await anext(once_under_it, None) is not None:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.operations import history
+from agentshelf.operations import history, waiting
 from agentshelf.operations.checks import check_range
 from agentshelf.paging import rows
 from agentshelf.paging.pager import Pager
@@ -22,26 +22,30 @@ _DIFF_ROW_BYTES = 10_000
 
 
 async def history_page(
-    view: View, path: str | None, change: int | None, offset: int, line: int | None, selection: Selection
+    view: View, path: str | None, change: int | None, offset: int, line: int | None, selection: Selection, wait: float
 ) -> HistoryResult:
     check_range("offset", offset)
     if change is not None:
-        if line is not None or selection != ALL_CHANGES:
-            message = "change shows one diff, so it cannot go with line, by or since. Leave it out."
+        if line is not None or selection != ALL_CHANGES or wait:
+            message = "change shows one diff, so it cannot go with line, by, since or wait. Leave it out."
             raise ShelfError("bad_argument", message)
         return await _diff_page(view, path, change, offset)
-    if line is None:
-        revisions = history.revisions(view, path, selection)
-    else:
-        revisions = history.revisions_of_line(view, path, line, selection)
+    if wait:
+        await waiting.wait_for_change(view, path, line, selection, wait)
+    revisions = history.selected(view, path, line, selection, may_be_new=bool(wait))
     pager = Pager(rows.history_row, PAGE_CHANGES)
     pager.fill(await history.entries(view, await _window(revisions, offset, PAGE_CHANGES + 1)))
     undone = dict.fromkeys(f"{entry.change} (by {entry.undone_by})" for entry in pager.items if entry.undone_by)
+    notes = []
+    if undone:
+        notes.append(f"Already undone: {series(list(undone), most=20)}.")
+    if wait and offset == 1 and not pager.items:
+        notes.append("No such change has come yet. To wait longer, call again with the same since.")
     return HistoryResult(
         entries=tuple(pager.items),
         count=len(pager.items),
         next_offset=pager.next_offset(offset),
-        notes=(f"Already undone: {series(list(undone), most=20)}.",) if undone else (),
+        notes=tuple(notes),
         rows=tuple(pager.rows),
     )
 

@@ -75,10 +75,10 @@ async def recall_page(
     )
 
 
-async def tasks_page(view: View, state: str | None, tag: str | None, offset: int) -> TasksResult:
+async def tasks_page(view: View, state: str | None, tag: str | None, assignee: str | None, offset: int) -> TasksResult:
     check_range("offset", offset)
     passed_over = PassedOver()
-    board = await tasks.board(view, state, tag, passed_over)
+    board = await tasks.board(view, state, tag, passed_over, assignee=assignee)
     pager = Pager(rows.task_row, PAGE_ITEMS, BODY_BYTES - _TASK_NOTE_BYTES)
     pager.fill(board.record(*row) for row in board.rows[offset - 1 :])
     notes = board.notes[:_TASK_NOTES] + passed_over.notes()

@@ -12,7 +12,7 @@ from mcp.shared.exceptions import MCPError
 from agentshelf.config.settings import NAME_LENGTH
 from agentshelf.errors import ShelfError
 from agentshelf.internal import callers
-from agentshelf.server import log, resources
+from agentshelf.server import log, resources, waits
 from agentshelf.server.subscriptions import Subscriptions
 from agentshelf.text.display import one_line
 from agentshelf.tools import catalog
@@ -30,10 +30,11 @@ def build_server(workspace: Workspace, *, connected: bool = True, stopping: asyn
 
     Args:
         connected: Whether clients keep a connection open. Without one, `resources/subscribe` is not offered.
-        stopping: Once this is set, each open `subscriptions/listen` request gets its closing result.
+        stopping: Once this is set, each open `subscriptions/listen` request, and each call that waits, gets its result.
     """
-    handlers = _Handlers(workspace)
-    subscriptions = Subscriptions(workspace, stopping or asyncio.Event())
+    stopping = stopping or asyncio.Event()
+    handlers = _Handlers(workspace, stopping)
+    subscriptions = Subscriptions(workspace, stopping)
     server = _Server(
         "agentshelf",
         version=_VERSION,
@@ -71,7 +72,8 @@ class _Server(Server[Any]):
 class _Handlers:
     """One method for each MCP request."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, stopping: asyncio.Event) -> None:
+        self._stopping = stopping
         self._workspace = workspace
         self._agent = callers.agent_of(workspace).name
 
@@ -84,7 +86,10 @@ class _Handlers:
         workspace = self._workspace_for_client(request)
         arguments = params.arguments or {}
         with log.Call(self._agent, params.name, arguments.get("path", arguments.get("file_path"))) as call:
-            answer = await Tools(workspace).call(params.name, arguments)
+            if arguments.get(waits.WAIT):
+                answer = await waits.call_until(self._stopping, Tools(workspace), params.name, arguments)
+            else:
+                answer = await Tools(workspace).call(params.name, arguments)
             call.outcome = answer.code or "ok"
         content: list[types.ContentBlock] = [types.TextContent(text=answer.text)]
         if answer.image:

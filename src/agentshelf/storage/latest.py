@@ -55,3 +55,9 @@ async def time_at(reader: Reader, change: int) -> int:
     """The time of a change or, if there is none of that number, of the last one before it."""
     rows = await reader.fetch("SELECT time FROM changes WHERE id <= ? ORDER BY id DESC LIMIT 1", change)
     return int(rows[0][0]) if rows else 0
+
+
+async def last_change_of(reader: Reader, tree: str) -> int:
+    """The number of the last change to a tree, or 0."""
+    rows = await reader.fetch(f"SELECT change FROM revisions WHERE tree = {TREE} ORDER BY change DESC LIMIT 1", tree)
+    return int(rows[0][0]) if rows else 0

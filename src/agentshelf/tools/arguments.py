@@ -58,6 +58,7 @@ _REASON = "Why, for the history"
 _TAG = "Only notes with this tag"
 _OFFSET = "The last next_offset"
 _GLOB = "Only this glob or folder"
+_ASSIGNEE = "A name, me or nobody"
 _SINCE = "After a change's number, a date, or an age such as 2h"
 
 
@@ -237,6 +238,7 @@ class FileHistory(Arguments):
     line: Number = optional("Who wrote this line of the file")
     by: str = optional("Only this author")
     since: TextOrNumber = optional(_SINCE)
+    wait: Number = optional("With since: seconds to wait for one, up to 50")
 
 
 class UndoChange(Arguments):
@@ -247,8 +249,18 @@ class UndoChange(Arguments):
 class ListTasks(Arguments):
     state: str = optional("Such as active, done, ready, blocked or all. Default: open")
     tag: str = optional("")
+    assignee: str = optional(_ASSIGNEE)
     offset: Number = optional(_OFFSET)
     project: str = optional("")
+
+
+class UpdateTask(Arguments):
+    other_names: ClassVar = {"file_path": "path", "id": "path", "status": "state", "assigned_to": "assignee"}
+
+    path: str
+    state: str = optional("Such as todo, active or done")
+    assignee: str = optional(_ASSIGNEE)
+    note: str = optional("Appended, with the date")
 
 
 class GetContext(Arguments):

@@ -93,7 +93,14 @@ TOOLS = (
         "list_tasks",
         arguments.ListTasks,
         "List the tasks/*.md of your lasting workspace, most pressing first, as path, state, priority, readiness and"
-        " title. To claim one, edit its state: line.",
+        " title.",
+    ),
+    Tool(
+        "update_task",
+        arguments.UpdateTask,
+        "Update a task in your lasting workspace. state active claims it, unless it is taken.",
+        read_only=False,
+        idempotent=False,
     ),
 )
 _BY_MEANING = "Goes by meaning too."

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from agentshelf.config.settings import Limits
+from agentshelf.server import waits
 from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import replay
 from agentshelf.server.http.limits import body_bytes
@@ -31,7 +32,11 @@ class StreamableTransport:
                 await stream_until_revoked(request, self._auth, partial(self._answer, request, body), send)
         else:
             body = await read_body_unless_revoked(request, self._auth, self._body_bytes)
-            await self._answer(request, body, send)
+            if waits.asks_to_wait(body):
+                with request.state.caller.allowance.stream():
+                    await stream_until_revoked(request, self._auth, partial(self._answer, request, body), send)
+            else:
+                await self._answer(request, body, send)
 
     async def _answer(self, request: Request, body: bytes, send: Send) -> None:
         server = self._servers.get(request.state.caller.agent, connected=False)

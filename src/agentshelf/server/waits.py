@@ -1,0 +1,38 @@
+"""Calls that `wait` for a change. They can last most of a minute, so they must not hold up a server that stops."""
+
+import asyncio
+import json
+import re
+from collections.abc import Mapping
+
+from agentshelf.tools.answers import Answer
+from agentshelf.tools.toolset import Tools
+
+WAIT = "wait"
+
+# JSON may also spell a letter as an escape, or come in UTF-16.
+_MAY_NAME_WAIT = re.compile(rb'"wait"|\\u00[67]|\x00')
+
+
+def asks_to_wait(body: bytes) -> bool:
+    """Whether a request is a call with the argument `wait`. Most are ruled out without being parsed."""
+    if not _MAY_NAME_WAIT.search(body):
+        return False
+    try:
+        return bool(json.loads(body)["params"]["arguments"][WAIT])
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return False
+
+
+async def call_until(stopping: asyncio.Event, tools: Tools, name: str, given: Mapping[str, object]) -> Answer:
+    """Run a call that waits. Once `stopping` is set, answer with what there is."""
+    waiting = asyncio.create_task(tools.call(name, given))
+    stopped = asyncio.create_task(stopping.wait())
+    try:
+        await asyncio.wait([waiting, stopped], return_when=asyncio.FIRST_COMPLETED)
+        if waiting.done():
+            return waiting.result()
+    finally:
+        waiting.cancel()
+        stopped.cancel()
+    return await tools.call(name, {**given, WAIT: 0})
