@@ -60,15 +60,33 @@ async def test_a_requirement_is_found_by_its_path_and_in_the_archive(shelf):
     assert found == {f"tasks/{n}.md": readiness for n, readiness in enumerate(expected)}
 
 
+def test_in_a_project_a_task_is_added_there_and_found_by_its_id(scratch):
+    scratch.configure("workspace: {shared: {team: acme}}")
+    in_pump = ["--project-name", "pump"]
+    scratch.run("tasks", "add", "Buy")
+    scratch.run("tasks", "add", "Seal", "--requires", "buy", *in_pump)
+    scratch.run("tasks", "add", "Plan", "--in", "team", *in_pump)
+    scratch.run("write", "shared/team/projects/pump/MEMORY.md", stdin=b"x")
+    scratch.run("tasks", "add", "Test", "--in", "team", *in_pump)
+    scratch.run("tasks", "set", "test", "paused", "--in", "team", *in_pump)
+    rows = [row.split("\t") for row in scratch.run("tasks", *in_pump).out.splitlines()]
+    assert {row[0]: row[3] for row in rows} == {
+        "tasks/buy.md": "ready",
+        "projects/pump/tasks/seal.md": "blocked by buy",
+        "shared/team/tasks/plan.md": "ready",
+        "shared/team/projects/pump/tasks/test.md": "-",
+    }
+
+
 async def test_a_wait_holds_a_task_back_and_copies_are_no_tasks(shelf):
     now = datetime.now(UTC)
     shelf.configure("timezone: UTC")
     await shelf.put(
         {
             "tasks/a.md": task("todo", f"wait: {now.date()}", "tags: [garden]"),
-            "tasks/b.md": task("todo", f"wait: {now.isoformat()}"),
+            "tasks/b.md": task("todo", f"wait: {now.isoformat()}") + "In the #garden/shed.\n",
             "tasks/c.md": task("todo", f"wait: {(now + timedelta(days=2)).date()}"),
-            "tasks/d.md": task("todo", "wait: soon"),
+            "tasks/d.md": task("todo", "wait: soon") + "Not `#garden`.\n",
             "tasks/._a.md": b"\0\5\26\7",
             "tasks/a (conflicted copy 2026-03-01).md": task("todo"),
         }
@@ -77,7 +95,7 @@ async def test_a_wait_holds_a_task_back_and_copies_are_no_tasks(shelf):
     listed = await ann.ok("list_tasks")
     assert listed.column(3) == ["ready", "ready", "ready", f"waiting until {(now + timedelta(days=2)).date()}"]
     assert listed.notes == "tasks/d.md: wait is not a date, so it is ignored. Write it as year-month-day."
-    assert (await ann.ok("list_tasks", tag="#garden")).column(0) == ["tasks/a.md"]
+    assert (await ann.ok("list_tasks", tag="#garden")).column(0) == ["tasks/a.md", "tasks/b.md"]
     # The block is the same before and after a time of day.
     assert f"tasks/b.md (todo, waiting until {now.isoformat(timespec='minutes')})" in await ann.context()
 

@@ -12,7 +12,7 @@ ARCHIVE = "archive/"
 TOP = r"(?:shared/[^/]+/)?(?:projects/[^/]+/)?"
 """What may stand before a `tasks/` or `lessons/` folder in a key: a mount, a project, or both."""
 
-_MOUNT = re.compile(r"(?:shared/[^/]+/)?")
+_MOUNT = re.compile(r"shared/[^/]+/")
 _TASK_PATH = re.compile(rf"({TOP}{FOLDER})({ARCHIVE}(?:[^/]+/)*)?([^/]+)")
 _WIKI_LINK = re.compile(r"\[\[([^]|#]+)[^]]*\]\]")
 
@@ -32,7 +32,9 @@ def read(name: str, folder: str) -> Requirement:
     link = _WIKI_LINK.fullmatch(name)
     wanted = paths.fold(link[1] if link else name).replace("\\", "/").removesuffix(".md") + ".md"
     if "/" not in wanted:
-        return Requirement(name, (folder + wanted, folder + ARCHIVE + wanted))
+        # A project's task may need one from the top of its mount.
+        folders = dict.fromkeys((folder, _mount_of(folder) + FOLDER))
+        return Requirement(name, tuple(each + archive + wanted for each in folders for archive in ("", ARCHIVE)))
     keys: list[str] = []
     for start in _starts(wanted, folder):
         found = _TASK_PATH.fullmatch(posixpath.normpath(start + wanted.lstrip("/")))
@@ -59,7 +61,11 @@ def _starts(path: str, folder: str) -> list[str]:
     """The folders that a path may start at. A shared task never reaches an own tree, which differs for each reader."""
     if path.startswith(f"{paths.SHARED}/"):
         return [""]
-    mount = _MOUNT.match(folder)
-    assert mount
-    starts = [folder, folder.removesuffix(FOLDER), mount[0]]
-    return [start for start in starts if posixpath.normpath(start + path).startswith(mount[0])]
+    mount = _mount_of(folder)
+    starts = [folder, folder.removesuffix(FOLDER), mount]
+    return [start for start in starts if posixpath.normpath(start + path).startswith(mount)]
+
+
+def _mount_of(key: str) -> str:
+    found = _MOUNT.match(key)
+    return found[0] if found else ""

@@ -10,7 +10,7 @@ from agentshelf import paths
 from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.place import Place
 from agentshelf.access.view import PassedOver, View
-from agentshelf.context import requirements, task_file, tasks
+from agentshelf.context import project, requirements, task_file, tasks
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.operations.checks import check_text, exact_text
 from agentshelf.operations.missing import not_found
@@ -48,7 +48,7 @@ async def add(view: View, task: NewTask, task_id: str | None, mount: str | None,
     task_id = task_id or _id_from(task.title)
     if not task_id:
         raise UsageError("No id can be made from that title. Give one with --id.")
-    path = _path(task_id, mount)
+    path = _path(task_id, await _top_for_new_task(view, mount))
     priority = None
     if task.priority:
         priority = _one_of("priority", task.priority.lower(), task_file.PRIORITIES)
@@ -91,10 +91,10 @@ def read_state(text: str) -> str:
 
 async def path_of(view: View, name: str, mount: str | None) -> str:
     """The path of the task with this id or path. With no `mount`, an id may be of a task in any tree."""
-    path = _path(name, mount)
-    if not mount and "/" not in name.replace("\\", "/"):
-        return await _path_in_any_tree(view, name) or path
-    return path
+    path = _path(name, _prefix_of(mount))
+    if "/" in paths.parse(name):
+        return path
+    return await _listed_path(view, paths.parse(name), _prefix_of(mount)) or path
 
 
 def with_state(path: str, text: str, state: str) -> str:
@@ -132,20 +132,33 @@ def _one_of(what: str, given: str, known: tuple[str, ...]) -> str:
     return given
 
 
-def _path(task_id: str, mount: str | None) -> str:
+def _prefix_of(mount: str | None) -> str:
+    return f"{paths.SHARED}/{mount}/" if mount else ""
+
+
+async def _top_for_new_task(view: View, mount: str | None) -> str:
+    """In a project, its folder. In a shared tree only if that has the folder: others might not look there."""
+    in_project = _prefix_of(mount) + project.own_folder(view.access)
+    if not mount or await view.is_folder(in_project.removesuffix("/")):
+        return in_project
+    return _prefix_of(mount)
+
+
+def _path(task_id: str, top: str) -> str:
     path = paths.parse(task_id).removesuffix(".md") + ".md"
     if "/" not in path:
-        top = f"{paths.SHARED}/{mount}/" if mount else ""
         path = top + requirements.FOLDER + path
     if not tasks.is_task(paths.fold(path)):
         raise UsageError(f"{path} would not be a task. Give an id such as fix-gate, or a path in a tasks/ folder.")
     return path
 
 
-async def _path_in_any_tree(view: View, task_id: str) -> str | None:
+async def _listed_path(view: View, task_id: str, prefix: str) -> str | None:
+    """The path of the task with this id, among those that are listed and lie under `prefix`."""
     ending = paths.fold(f"/{task_id.removesuffix('.md')}.md")
     board = await tasks.board(view, "all", None, PassedOver())
-    found = sorted(task.path for task, _ in board.rows if paths.fold(task.path).endswith(ending))
+    start = paths.fold(prefix)
+    found = sorted(task.path for task, _ in board.rows if task.key.startswith(start) and task.key.endswith(ending))
     if len(found) > 1:
         raise ShelfError("ambiguous", f"{task_id} is the id of {' and of '.join(found)}. Give the path.")
     return found[0] if found else None

@@ -34,6 +34,7 @@ _OTHER_SPELLINGS = {
 _STATE_OF = {word: state for state in STATES for word in (state, *_OTHER_SPELLINGS.get(state, ()))}
 _NOT_A_NAME = (NOBODY, "none", "unassigned")
 _WORD = re.compile(r"[^\W_]+")
+_HASHTAG = re.compile(r"#[^\s#]")
 _BEFORE_HASHTAG = re.compile(r"\s+(?=#)")
 _TITLE_BYTES = 200
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
@@ -44,6 +45,7 @@ class TaskFile(NamedTuple):
     """What a task's file says, and what is wrong with it.
 
     `key` is what requirements know it by. `wait` is when work on it may start, and may have no time zone.
+    `tagged_text` is its body, if that may hold a `#tag`.
     `order` sorts tasks by priority, then oldest first, then by path.
     """
 
@@ -53,6 +55,7 @@ class TaskFile(NamedTuple):
     priority: str | None
     title: str
     tags: tuple[str, ...]
+    tagged_text: str
     requires: tuple[Requirement, ...]
     waiting_for: str
     wait: datetime | None
@@ -98,6 +101,7 @@ def read(path: str, file: MarkdownFile) -> TaskFile:
         priority=priority or None,
         title=_text(fields.get("title")) or _text(first_heading(file.body)) or stem,
         tags=_tags(fields.get("tags")),
+        tagged_text=file.body if _HASHTAG.search(file.body) else "",
         requires=_requirements(fields, key),
         waiting_for=waiting_for,
         wait=wait,

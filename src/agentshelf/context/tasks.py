@@ -17,6 +17,7 @@ from agentshelf.context.task_file import CLOSED, NOBODY, STATES, WORKABLE, TaskF
 from agentshelf.errors import MissingFolderError, ShelfError
 from agentshelf.globs import Glob
 from agentshelf.records import Task
+from agentshelf.text import tags
 from agentshelf.text.display import choices, clip, one_line
 from agentshelf.text.side_files import is_conflict_copy, is_side_file
 
@@ -95,8 +96,8 @@ async def board(
     notes += [note for _, note in _cycles(known)]
     rows = [(task, readiness) for task, readiness in rows if _is_wanted(state, task, readiness)]
     if tag:
-        folded_tag = paths.fold(tag.strip().removeprefix("#"))
-        rows = [(task, readiness) for task, readiness in rows if folded_tag in map(paths.fold, task.tags)]
+        folded_tag = tags.folded(tag)
+        rows = [(task, readiness) for task, readiness in rows if _has_tag(task, folded_tag)]
     if assignee:
         name = read_assignee(view, assignee)
         rows = [(task, readiness) for task, readiness in rows if _has_assignee(task, name)]
@@ -184,6 +185,12 @@ def _read_filter(state: str | None) -> str | None:
         fix = choices(known, (*_FILTERS, *STATES))
         raise ShelfError("bad_argument", f"There is no state {clip(one_line(known))}. {fix}")
     return known
+
+
+def _has_tag(task: TaskFile, wanted: str) -> bool:
+    """Whether a task has a folded tag, or one that is nested in it, in its frontmatter or its text."""
+    in_frontmatter = any(f"{tags.folded(tag)}/".startswith(f"{wanted}/") for tag in task.tags)
+    return in_frontmatter or tags.has_tag(task.tagged_text, wanted)
 
 
 def _has_assignee(task: TaskFile, name: str | None) -> bool:

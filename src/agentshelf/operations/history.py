@@ -67,11 +67,11 @@ async def _changed_file(view: View, revision: Revision, undone_by: int | None, p
 
 
 def selected(
-    view: View, path: str | None, line: int | None, selection: Selection, *, may_be_new: bool = False
+    view: View, path: str | None, line: int | None, selection: Selection, *, is_awaited: bool = False
 ) -> AsyncGenerator[Revision]:
     """The history of a file, folder or glob, or of one `line` of a file."""
     if line is None:
-        return revisions(view, path, selection, may_be_new=may_be_new)
+        return revisions(view, path, selection, is_awaited=is_awaited)
     return revisions_of_line(view, path, line, selection)
 
 
@@ -87,25 +87,27 @@ async def revisions_of_line(view: View, path: str | None, line: int, selection: 
 
 
 async def revisions(
-    view: View, path: str | None, selection: Selection = ALL_CHANGES, *, may_be_new: bool = False
+    view: View, path: str | None, selection: Selection = ALL_CHANGES, *, is_awaited: bool = False
 ) -> AsyncGenerator[Revision]:
     """The history of a file, folder or glob, newest first. A move shows once, at its new path if that is chosen.
 
     Over the whole store, the path is taken from the top of every tree. Reading a file must add no row, so a baseline
     shows only in its own file's history, and only once that file has changed.
+
+    If a change `is_awaited`, the path may be of a file that is yet to come, and all baselines are given.
     """
     past = view.past
     view.access.check_not_on_disk(path or "")
     clean = paths.parse_pattern(path or "")
-    changes_only = replace(selection, baselines=False)
+    changes_only = replace(selection, baselines=is_awaited)
     if view.access.sees_all_trees and clean:
         async for revision in _in_every_tree(view, clean, changes_only):
             yield revision
         return
-    chosen = await place_or_glob(view, path, may_be_new=may_be_new)
+    chosen = await place_or_glob(view, path, may_be_new=is_awaited)
     if isinstance(chosen, Place):
         async for revision in past.of_file(chosen, selection):
-            if revision.action != "baseline" or revision != await past.latest(chosen):
+            if is_awaited or revision.action != "baseline" or revision != await past.latest(chosen):
                 yield revision
         return
     # As a glob, a folder would be looked for among all the revisions of the folder above it.

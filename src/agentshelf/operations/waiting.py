@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from datetime import datetime
 
@@ -13,7 +14,7 @@ from agentshelf.operations import history
 from agentshelf.records import Entry
 from agentshelf.storage import latest
 from agentshelf.storage.database import to_time
-from agentshelf.storage.history import ChangeOrTime, Selection
+from agentshelf.storage.history import ChangeOrTime, Revision, Selection
 
 MOST_SECONDS = 50
 """Clients give up on a call after a minute."""
@@ -45,13 +46,35 @@ async def wait_for_change(view: View, path: str | None, line: int | None, select
         last_changes = [await latest.last_change_of(view.reader, tree) for tree in trees]
         if last_changes != looked_at:
             looked_at = last_changes
-            async with aclosing(history.selected(view, path, line, selection, may_be_new=True)) as found:
+            async with aclosing(awaited(view, path, line, selection)) as found:
                 if await anext(found, None):
                     return
         now = time.monotonic()
         if now >= deadline:
             return
         await asyncio.sleep(min(_rest_after(now - start, _POLL_SECONDS), deadline - now))
+
+
+async def awaited(view: View, path: str | None, line: int | None, selection: Selection) -> AsyncGenerator[Revision]:
+    """The revisions that end a wait, newest first.
+
+    What another program puts in a real folder is a baseline, like a file that was always there. Its date tells which.
+    """
+    async with aclosing(history.selected(view, path, line, selection, is_awaited=True)) as revisions:
+        async for revision in revisions:
+            if revision.action != "baseline" or await _was_saved_since(view, revision, selection.since):
+                yield revision
+
+
+async def _was_saved_since(view: View, baseline: Revision, since: ChangeOrTime) -> bool:
+    place = view.past.place(baseline)
+    if baseline != await view.past.latest(place):
+        return False
+    return not await view.folder(place.mount).was_saved_before(place.inner, await _time_of(view, since))
+
+
+async def _time_of(view: View, moment: ChangeOrTime) -> datetime:
+    return to_time(await latest.time_at(view.reader, moment)) if isinstance(moment, int) else moment
 
 
 def _rest_after(spent: float, least: float) -> float:
@@ -81,7 +104,7 @@ class _OutsideSaves:
         self._due = now + _rest_after(now - start, _SCAN_SECONDS)
 
     async def _record(self, glob: Glob) -> None:
-        since = await self._time_of_since()
+        since = await _time_of(self._view, self._since)
         entries = await self._view.newest(glob, limit=_NEWEST_FILES, passed_over=PassedOver())
         saved = {entry.path for entry in set(entries) - self._seen if entry.time and entry.time > since}
         gone = {entry.path for entry in self._seen} - {entry.path for entry in entries}
@@ -91,8 +114,3 @@ class _OutsideSaves:
             with suppress(ShelfError):
                 places.append(await self._view.place(path, "read"))
         await self._view.record_outside_changes(places)
-
-    async def _time_of_since(self) -> datetime:
-        if isinstance(self._since, int):
-            return to_time(await latest.time_at(self._view.reader, self._since))
-        return self._since

@@ -32,7 +32,9 @@ async def history_page(
         return await _diff_page(view, path, change, offset)
     if wait:
         await waiting.wait_for_change(view, path, line, selection, wait)
-    revisions = history.selected(view, path, line, selection, may_be_new=bool(wait))
+        revisions = waiting.awaited(view, path, line, selection)
+    else:
+        revisions = history.selected(view, path, line, selection)
     pager = Pager(rows.history_row, PAGE_CHANGES)
     pager.fill(await history.entries(view, await _window(revisions, offset, PAGE_CHANGES + 1)))
     undone = dict.fromkeys(f"{entry.change} (by {entry.undone_by})" for entry in pager.items if entry.undone_by)

@@ -118,7 +118,8 @@ async def _wanted_bytes(view: View, place: Place, old: File | None, file: Incomi
     if not (known or file.joins):
         # Another writer's text is there. This one comes whole, as its headings give its lines their sense.
         addition = f"\n{text}" if present.strip() else text
-    return target.encode(lines.append(target.text, addition))
+    end = lines.ending_near(target.text, len(target.text)) or "\n"
+    return target.encode(lines.finished(target.text, end) + lines.with_endings(addition, end))
 
 
 async def _imported_before(view: View, place: Place, reason: str) -> list[bytes]:
