@@ -1,6 +1,8 @@
 """What cannot be shown is said, and not just left out."""
 
-from agentshelf.context import briefing
+import re
+
+from agentshelf.context import block, briefing, inventory
 
 
 async def test_a_journal_day_and_a_task_that_are_too_large_are_named(shelf):
@@ -16,6 +18,54 @@ async def test_a_conversation_is_told_once_that_a_context_file_has_gone(shelf, a
     view = await shelf.view()
     start = await briefing.brief(view, None, None, None)
     await ann.ok("delete_file", path="MEMORY.md")
+    # A hook that missed the start cannot know that there ever was such a file.
+    assert (await briefing.brief(view, None, [], None)).text == ""
     second = await briefing.brief(view, None, start.told, None)
     assert second.text == "# From your workspace\n\nMEMORY.md is no longer there.\n"
     assert (await briefing.brief(view, None, second.told, None)).text == ""
+
+
+async def test_what_each_cap_leaves_out_is_counted_in_the_block_and_in_its_shares(shelf, own):
+    shelf.configure(f"{own}policy: {{deny: ['read_file(**/*secret*)']}}")
+    files = {f"tasks/{n}.md": "---\nstate: active\npriority: odd\n---\n" for n in range(78)}
+    files |= {f"lessons/{n}.md": "---\nmatch: {keywords: tea}\n---\nWarm it.\n" for n in range(8)}
+    files |= {f"journal/2026-01-0{n}.md": "x\n" for n in range(1, 7)} | {f"n{n}.md": "x\n" for n in range(110)}
+    files |= {"secret.md": "x", "tasks/secret.md": "x", "journal/2025-01-01-secret.md": "x"}
+    shelf.run("import", shelf.folder("in", files), "--agent", "ann")
+    built = await block.build(await shelf.view(), topic="tea")
+    assert {share.name: [*map(str, share.left_out)] for share in built.shares if share.left_out} == {
+        "Journal": ["4 earlier days"],
+        "Tasks": ["48 tasks", "73 faults"],
+        "Active tasks": ["73 active tasks"],
+        "Notes": ["70 notes"],
+        "Names and mounts": ["13 names"],
+        "Lessons": ["3 lessons"],
+    }
+    assert re.findall(r"- … and (.*) more", built.text) == ["48", "73", "70", "13"]
+    assert all(text in built.text for text in ("4 earlier days", "73 more active tasks", "3 more lessons"))
+    assert f"and {78 + 8 + 6 + 110 - 3} more" in built.text
+
+
+async def test_what_the_budget_leaves_out_is_counted_too(shelf):
+    shelf.configure("context: {files: ['projects/*/now.md'], max_bytes: 3000}")
+    lines = [f"line {n}" for n in range(9000)]
+    files = {f"projects/p{n}/{name}.md": "x\n" for n in range(90) for name in ("a", "now")}
+    files["journal/2026-01-01.md"] = "\n".join(f"day {line}" for line in lines)
+    files["lessons/a.md"] = "\n".join(["---\nmatch: {keywords: tea}\n---", *(f"lesson {line}" for line in lines)])
+    shelf.run("import", shelf.folder("in", files), "--agent", "ann")
+    text = (await block.build(await shelf.view(), topic="tea")).text
+
+    def number(pattern):
+        return int(re.search(pattern, text)[1].replace(",", ""))
+
+    assert number(r"no room for the rest: (\d+) files\.") + text.count("<file ") == 90
+    assert number(r"\[(\S+) earlier lines left out") + text.count("day line") == 9000
+    assert number(r"\[(\S+) more lines left out") + text.count("lesson line") == 9000
+    assert number(r"(?s)## Projects.*?and (\d+) more") + len(re.findall(r"(?m)^- p\d+$", text)) == 90
+
+
+async def test_a_real_folder_that_is_too_large_to_count_says_so(shelf, monkeypatch):
+    monkeypatch.setattr(inventory, "MOST_OF_A_REAL_FOLDER", 45)
+    shelf.folder("own", {f"a/{n}.md": "" for n in range(50)})
+    shelf.configure("workspace: {folder: own}")
+    assert "- … and at least 5 more" in (await block.build(await shelf.view())).text

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from agentshelf.config.settings import Agent, Command, ContextSettings, Mount
 from agentshelf.context import block as context_block
-from agentshelf.context import briefing, command
+from agentshelf.context import briefing, changes, command
 from tests.rig import overwrite, view_in_memory
 
 
@@ -179,3 +180,54 @@ async def test_a_keyword_that_would_be_passed_over_costs_a_note(ann, match, note
 )
 async def test_patterns_that_would_hold_up_every_prompt_cost_a_note(ann, patterns, note):
     assert note in (await ann.write("lessons/a.md", lesson(f"patterns: [{patterns}]", "A"))).notes
+
+
+@pytest.mark.both_stores
+async def test_the_index_names_each_note_by_its_description_or_title(shelf):
+    notes = {
+        "projects/pump/old.md": "# Oldest, but of this project\n",
+        "a.md": "---\ndescription: |\n  Two\n  lines\ntitle: Not this\n---\n# Nor this\n",
+        "b.markdown": "\ufeff---\r\ntitle: <file & more\r\n---\r\n".encode("utf-16-le"),
+        "c.md": "```\n# Code\n```\nText.\n\n## Heading\n",
+        "d.txt": "Only text.\n",
+        "e.md": b"\0\xff\0\0",
+    }
+    others = ["MEMORY.md", "f.png", ".trash/a.md", "x/._a.md", "journal/a.md", "common/a.md", "projects/lamp/a.md"]
+    await shelf.put(notes | dict.fromkeys(others, "# No note\n") | {"gptme.toml": '[lessons]\ndirs = ["common"]'})
+    block = (await (await shelf.agent()).ok("get_context", project="pump")).body
+    assert re.search(r"(?s)## Notes\n(.*?)\n\n", block)[1].split("\n") == [
+        "- projects/pump/old.md: Oldest, but of this project",
+        "- e.md",
+        "- d.txt",
+        "- c.md: Heading",
+        "- b.markdown: &lt;file & more",
+        "- a.md: Two lines",
+    ]
+
+
+async def test_three_passages_of_notes_come_last_and_change_nothing_before_them(shelf, own):
+    shelf.configure(f"{own}context: {{max_bytes: 6000}}")
+    not_notes = ["tasks/a.md", "lessons/a.md", "journal/2020-01-01.md", "projects/lamp/a.md", "projects/pump/MEMORY.md"]
+    files = {path: f"---\nstatus: done\n---\nUpload limits, as {path} has them.\n" for path in not_notes}
+    files |= {f"n{n}.md": f"The limits were {n} MB for one upload, we said.\n" for n in range(4)}
+    files |= {"copy.md": "Upload limits matter.\n", "projects/pump/n.md": "The limits were 9 MB for one upload.\n"}
+    files["MEMORY.md"] = "Upload limits matter.\n" + "A line to fill the block.\n" * 400
+    shelf.run("import", shelf.folder("in", files), "--agent", "ann")
+    ws = (await shelf.library()).workspace("ann")
+    plain, on_topic = await ws.get_context(project="pump"), await ws.get_context("upload limits", project="pump")
+    assert on_topic.startswith(plain)
+    assert 5000 < len(plain.encode()) < len(on_topic.encode()) <= 6000
+    first, *others = re.findall(r"### (.*):1\nThe limits", on_topic.removeprefix(plain))
+    assert (first, len(others), on_topic.removeprefix(plain).count("###")) == ("projects/pump/n.md", 2, 3)
+    assert await ws.get_context("?!", project="pump") == await ws.get_context("zebra", project="pump") == plain
+    assert (await briefing.brief(await shelf.view(), "upload limits", [], None)).text.count("MB") == 0
+
+
+async def test_the_agents_own_changes_give_way_to_a_journal_of_that_day(shelf, team):
+    ann, bob = team
+    await ann.write("journal/2020-01-01.md", "Mended the gate.\n")
+    await ann.write("gate.md")
+    await bob.write("shared/team/news.md")
+    assert re.findall(r"Z, (\w+): ", await ann.context()) == ["bob"]
+    (latest,) = await changes.latest(await shelf.view(), last_journal_day=date(2020, 1, 1))
+    assert re.findall(r"Z, (\w+): ", latest.fit(999).text) == ["bob", "ann", "ann"]

@@ -9,6 +9,8 @@ import pytest
 
 from agentshelf.clients import CLIENTS, conversations, hooks
 from agentshelf.storage import tokens
+from agentshelf.tools import arguments
+from tests.agent.test_projects import repository
 
 LESSON = "---\nmatch: {keywords: prune}\n---\nCut above a bud.\n"
 
@@ -148,3 +150,42 @@ async def test_a_file_cannot_close_its_tag_once_gemini_has_escaped_the_block(she
     block = json.loads(shelf.run("context", "--hook", "gemini").stdout)["hookSpecificOutput"]["additionalContext"]
     seen = block.replace("<", "&lt;").replace(">", "&gt;")
     assert (seen.count("&lt;file"), seen.count("&lt;/file")) == (1, 1)
+
+
+def said(shelf, *options, **event):
+    """What a hook in this process says."""
+    done = shelf.run("context", "--hook", "claude-code", *options, stdin=json.dumps(event).encode())
+    assert done.err == ""
+    return json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"] if done.stdout else ""
+
+
+async def test_a_hook_takes_only_the_project_from_the_repository_of_its_event(shelf):
+    await shelf.put({f"projects/{name}/MEMORY.md": f"Memory of {name}\n" for name in ("pump", "lamp")})
+    pump, lamp = (str(repository(shelf.root / name)) for name in ("pump", "lamp"))
+
+    def entry(*args):
+        return json.dumps({"mcpServers": {"agentshelf": {"command": "agentshelf", "args": ["serve", *args]}}})
+
+    shelf.folder("pump", {".mcp.json": entry("--agent", "bob"), "config.yaml": "nonsense: 1"})
+    files = {"a.json": entry("--agent", "ann"), "b.json": entry("--agent", "ann", "--project-name", "lamp")}
+    free, kept = (("--entry", shelf.folder("entries", files) / name) for name in files)
+    assert "Memory of pump" in said(shelf, *free, cwd=pump)
+    assert said(shelf, *free, cwd=pump, prompt="Hi") == ""
+    moved = said(shelf, *free, cwd=lamp, prompt="Hi")
+    assert ("## Project lamp" in moved, "Memory of lamp" in moved, "no longer" in moved) == (True, True, False)
+    assert "Memory of lamp" in said(shelf, *kept, cwd=pump)
+    assert "## Project " not in said(shelf, *free, cwd=7) + said(shelf, *free, "--project-name", "none", cwd=pump)
+
+
+async def test_a_hook_names_its_project_to_a_server_unless_that_is_too_old(shelf, monkeypatch):
+    await shelf.put({"MEMORY.md": "tea\n", "projects/pump/MEMORY.md": "Test with tox.\n"})
+    web = await shelf.web()
+    entry = {"url": f"{web.url}/mcp", "headers": {"Authorization": f"Bearer {await web.token('ann')}"}}
+    file = shelf.folder("entries", {"a.json": json.dumps({"mcpServers": {"agentshelf": entry}})}) / "a.json"
+    pump = str(repository(shelf.root / "pump"))
+    block = await asyncio.to_thread(said, shelf, "--entry", file, cwd=pump)
+    assert "Test with tox." in block
+    assert block.endswith("as project when you call get_context or list_tasks.\n")
+    monkeypatch.delitem(arguments.HookBriefing.model_fields, "project")
+    block = await asyncio.to_thread(said, shelf, "--entry", file, cwd=pump)
+    assert ("tea" in block, "tox" in block) == (True, False)

@@ -241,3 +241,26 @@ def test_disconnect_leaves_another_program_and_makes_no_file(scratch):
     assert scratch.run("disconnect", "codex").out == "agentshelf is not in <root>/home/.codex/config.toml.\n"
     assert [found for found in scratch.home.rglob("*") if found.is_file()] == [file]
     assert file.read_text("utf-8") == text
+
+
+def test_a_users_hook_and_a_projects_for_another_agent_cost_a_warning(scratch, address):
+    scratch.env["CLAUDE_CONFIG_DIR"] = str(scratch.root / "user")
+    far = ("connect", "claude-code", "--hooks", "--url", address)
+    assert "two hooks" not in scratch.run(*far).err + scratch.run(*far, "--project").err
+    entry = {"command": "agentshelf", "args": ["serve", "--agent", "triage"]}
+    (scratch.home / ".mcp.json").write_text(json.dumps({"mcpServers": {"agentshelf": entry}}))
+    warning = scratch.run(*far).err
+    assert f"two agents: the agent at {address} by <root>/user/settings.json, and triage by <root>/home/" in warning
+
+
+def test_an_entry_passes_the_open_folder_or_the_project_that_was_named(scratch):
+    def last_arguments(client, *options):
+        (servers,) = json.loads(scratch.run("connect", client, "--print", *options).stdout).values()
+        return servers["agentshelf"]["args"][-2:]
+
+    assert last_arguments("cursor")[-1] == "--project-dir=${workspaceFolder}"
+    assert "project" not in last_arguments("vscode")[-1].replace(str(scratch.root), "")
+    assert last_arguments("cursor", "--project-name", "pump") == ["--project-name", "pump"]
+    far = scratch.run("connect", "gemini", "--print", "--hooks", "--url", "http://127.0.0.1", "--project-name", "pump")
+    assert "--name agentshelf --project-name pump" in far.out
+    assert "In every directory, the project will be pump." in far.err

@@ -161,11 +161,19 @@ class View:
                     found += _in_mount(mount, await self._tree(mount, passed_over).children(inner, keep, limit))
         return sorted(found, key=lambda entry: paths.fold(entry.path))[:limit]
 
-    async def names(self, mount: Mount, most_on_disk: int) -> list[Name]:
-        """Every readable file of a mount, in key order. Its keys and paths start at the top of that mount."""
-        names = await self._tree(mount).names(most_on_disk)
+    async def names(self, mount: Mount, most_on_disk: int, *, of_all_projects: bool) -> list[Name]:
+        """The readable files of a mount, in key order. Their keys and paths start at the top of that mount.
+
+        Unless `of_all_projects`, one file may stand for all those of a project that the caller is not in.
+        """
+        tree, is_restricted = self._tree(mount), self.access.policy.restricts("read")
+        if isinstance(tree, StoredTree) and not (of_all_projects or is_restricted):
+            own = paths.fold(projects.folder_of(self.access.project)) if self.access.project else None
+            names = await tree.names_sampling(projects.FOLDER, own)
+        else:
+            names = await tree.names(most_on_disk)
         # Testing every key takes half as long as fetching it, and mostly nothing is held back.
-        if self.access.policy.restricts("read") or (not mount.name and _has_shared(names)):
+        if is_restricted or (not mount.name and _has_shared(names)):
             keep = self._key_test(paths.fold(mount.prefix), EVERYTHING)
             return [name for name in names if keep(name[0])]
         return names

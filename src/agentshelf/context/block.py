@@ -187,7 +187,7 @@ async def _assemble(
     heading = _heading(access, now.date())
     parts = [part for section in sections for part in section.parts]
     from_globs = {part for key, part in found.parts.items() if key not in found.named}
-    overflow = files.count_unread(found, names)
+    overflow = await files.count_unread(view, found)
     # Room is kept whether or not there is a topic, so that passages never change what comes before them.
     kept = int(max_bytes * _FOR_PASSAGES) if index and keep_room else 0
     text, shown = budget.compose(heading, parts, max_bytes - kept, spare=from_globs, overflow=Amount(overflow, "file"))

@@ -71,6 +71,8 @@ async def brief(
     # The agent has gone into another repository, or the conversation began without this hook.
     if project_mark not in known and (known or changed):
         parts += project.introduction(view.access)
+        if hint:
+            parts.append(Sentence(hint.strip()))
     if changed:
         parts += [Sentence("These files have changed. This is how they are now."), *changed]
     parts += [Sentence(f"{path} is no longer there.") for path in found.unwritten if mark_of_being_there(path) in known]

@@ -24,7 +24,7 @@ async def latest(view: View, last_journal_day: date | None) -> list[Rows]:
 
     The journal says more than a list of changes does, so the agent's own count only after its last day.
     """
-    wanted = Selection(project=paths.fold(view.access.project) if view.access.project else None)
+    wanted = await _in_project(view)
     own_shown = _OWN_SHOWN
     others: dict[int, list[HistoryEntry]] = {}
     own: dict[int, list[HistoryEntry]] = {}
@@ -55,6 +55,16 @@ async def latest(view: View, last_journal_day: date | None) -> list[Rows]:
                 break
     rows = [await _row(view, entries, wanted.project) for entries in (*others.values(), *own.values())]
     return [Rows("## Latest changes", rows, "change")] if rows else []
+
+
+async def _in_project(view: View) -> Selection:
+    """The changes that are not other projects'. A quiet project's are not looked for through all of history."""
+    if view.access.project is None:
+        return Selection()
+    async with aclosing(revisions(view, None)) as newest_first:
+        newest = await anext(newest_first, None)
+    since = max(0, newest.change - _CHANGES_LOOKED_AT) if newest else 0
+    return Selection(since=since, project=paths.fold(view.access.project))
 
 
 def _day_of(view: View, revision: Revision) -> date:

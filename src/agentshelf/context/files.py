@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from agentshelf import paths
 from agentshelf.access.view import View
-from agentshelf.context import gptme, project
-from agentshelf.context.inventory import Inventory
+from agentshelf.context import gptme, inventory, project
 from agentshelf.context.parts import FilePart
 from agentshelf.errors import MissingFolderError, ShelfError
 from agentshelf.globs import Glob, has_magic
@@ -52,11 +51,12 @@ async def gather(view: View, max_bytes: int) -> ContextFiles:
     return found
 
 
-def count_unread(found: ContextFiles, inventory: Inventory) -> int:
+async def count_unread(view: View, found: ContextFiles) -> int:
     """How many more files the globs match than were read."""
     if not found.unread:
         return 0
-    unread = (key for key in inventory.all_keys() if key not in found.parts)
+    names = await inventory.take(view, of_all_projects=True)
+    unread = (key for key in names.all_keys() if key not in found.parts)
     return sum(1 for key in unread if any(glob.matches(key) for glob in found.unread))
 
 

@@ -23,7 +23,8 @@ KEY, SIZE, TIME = itemgetter(0), itemgetter(2), itemgetter(3)
 class Inventory:
     """Each mount's files, in key order. Their keys and paths start at the top of that mount.
 
-    `is_complete` is False if a real folder has more files than were looked at.
+    Of a project that the agent is not in, there may be only one file. `is_complete` is False if a real folder has
+    more files than were looked at.
     """
 
     files: dict[Mount, list[Name]] = field(default_factory=dict)
@@ -54,12 +55,12 @@ class Inventory:
         return outside + files[start:]
 
     def projects(self) -> list[str]:
-        """The name of each project in any mount, those that changed last first."""
-        newest = [max(files[span], key=TIME) for files in self.files.values() for span in _projects_in(files)]
+        """The name of each project in any mount, in order."""
+        firsts = [files[span.start] for files in self.files.values() for span in _projects_in(files)]
         names: dict[str, str] = {}
-        for key, path, _, _ in sorted(newest, key=TIME, reverse=True):
+        for key, path, _, _ in firsts:
             names.setdefault(key.split("/")[1], path.split("/")[1])
-        return list(names.values())
+        return [name for _, name in sorted(names.items())]
 
 
 def _projects_in(files: list[Name]) -> Iterator[slice]:
@@ -74,12 +75,12 @@ def _projects_in(files: list[Name]) -> Iterator[slice]:
         start = end
 
 
-async def take(view: View) -> Inventory:
+async def take(view: View, *, of_all_projects: bool = False) -> Inventory:
     """A real folder that cannot be listed counts as empty. The block says why where it lists the mounts."""
     files, is_complete = {}, True
     for mount in view.access.visible_mounts():
         try:
-            files[mount] = await view.names(mount, MOST_OF_A_REAL_FOLDER)
+            files[mount] = await view.names(mount, MOST_OF_A_REAL_FOLDER, of_all_projects=of_all_projects)
         except ShelfError:
             if not mount.folder:
                 raise

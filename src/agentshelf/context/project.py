@@ -56,7 +56,7 @@ def introduction(access: Access) -> list[Sentence]:
 
 
 def others(access: Access, inventory: Inventory, max_bytes: int) -> list[Rows]:
-    """The names of the other projects, those that changed last first."""
+    """The names of the other projects."""
     current = paths.fold(access.project or "")
     names = [name for name in inventory.projects() if paths.fold(name) != current]
     if not names:

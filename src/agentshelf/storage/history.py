@@ -80,7 +80,7 @@ class Selection:
         besides: None by this author.
         after: Only those with a higher number than this.
         until: Only those earlier than this time.
-        project: None of their revisions that lie in another project than the one with this folded name.
+        project: Of the revisions under `projects/`, only those in the project with this folded name.
         baselines: Whether the revisions count that only say how a file was when it was first seen.
     """
 
@@ -136,7 +136,8 @@ def _outside_other_projects(project: str | None) -> tuple[str, list[str]]:
     if project is None:
         return "", []
     folder = projects.folder_of(project)
-    return f" AND (key NOT LIKE '{projects.FOLDER}%/%' OR (key >= ? AND key < ?))", [folder, paths.end_of(folder)]
+    bounds = [projects.FOLDER, paths.end_of(projects.FOLDER), folder, paths.end_of(folder)]
+    return " AND (key < ? OR key >= ? OR (key >= ? AND key < ?))", bounds
 
 
 ALL_CHANGES = Selection()
