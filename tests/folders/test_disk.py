@@ -237,7 +237,8 @@ def test_flags_mount_folders_under_their_names_and_no_command_writes_to_a_read_o
     )
     assert scratch.run("undo", "2").out == "move   <root>/notes/c.md -> <root>/notes/a.md\n"
     entry = json.loads(scratch.run("connect", "cursor", "--print", *flags).stdout)["mcpServers"]["agentshelf"]
-    assert entry["args"][-4:] == ["--folder", str(notes), "--read-folder", str(docs)]
+    first = entry["args"].index("--folder")
+    assert entry["args"][first : first + 4] == ["--folder", str(notes), "--read-folder", str(docs)]
 
 
 @linux_only

@@ -65,8 +65,8 @@ async def test_a_stale_section_is_a_conflict_with_its_diff_or_is_merged(shelf, t
     stale = await replace("## A\n1\ntwo\nthree\n", version=version)
     assert stale.masked == snapshot("""\
 {"ok":false,"error":{"code":"conflict","message":"The section ## A of shared/team/g.md was changed by bob since that version. Keep the changes in the diff below, and try again with the version given here.","version":"<version>"}}
---- a/shared/team/g.md
-+++ b/shared/team/g.md
+--- a/shared/team/g.md (section)
++++ b/shared/team/g.md (section)
 @@ -1,4 +1,4 @@
  ## A
  one

@@ -259,4 +259,5 @@ async def _latest_revisions(view: View, place: Place) -> list[Revision]:
 
 
 def _diff(path: str, old: str, new: str) -> str:
-    return "\n".join(diff.unified(old, new, f"a/{path}", f"b/{path}"))
+    """The diff of a section. Its lines count from the heading."""
+    return "\n".join(diff.unified(old, new, f"a/{path} (section)", f"b/{path} (section)"))

@@ -107,15 +107,15 @@ class _Source:
             return ReadResult(path=self.file.path, notes=self.notes)
         every, top, end, version, heading = self._extent(decoded.text)
         offset = max(top, end + 1 + part.offset if part.offset < 0 else part.offset)
-        shown = page.cut(every[:end] if heading else every, room, offset, part.column, part.limit or page.PAGE_LINES)
+        limit = part.limit or page.PAGE_LINES
         starts_at_top = offset == top and part.column == 1
         is_first_page = False
         outline: list[str] = []
-        if starts_at_top and shown.next_offset and not heading:
-            first, outline = page.first(self.file.path, decoded.text, every, room)
-            is_first_page = first.next_offset is not None and len(first.text) <= len(shown.text)
-            if is_first_page:
-                shown = first
+        if starts_at_top and not heading:
+            shown, outline = page.first(self.file.path, decoded.text, every, room)
+            is_first_page = lines.count(shown.text) <= limit
+        if not is_first_page:
+            shown = page.cut(every[:end] if heading else every, room, offset, part.column, limit)
         # A version lets its holder replace all that it names, so one who asked for only a part is given none.
         is_enough = starts_at_top and (not shown.next_offset or (alone and is_first_page))
         if not is_enough or part.change is not None or self.is_extracted:
@@ -209,7 +209,7 @@ def _shared_out(sources: Sequence[_Source | ShelfError]) -> list[ReadResult | Sh
         if needs[index] > share and isinstance(whole, ShelfError):
             pages[index] = _error_within(whole, share)
         elif needs[index] > share and isinstance(whole, ReadResult) and isinstance(source, _Source):
-            head = _FIELDS_BYTES + _NOTES_BYTES + _json_bytes(whole.section)
+            head = _FIELDS_BYTES + _NOTES_BYTES + _json_bytes([whole.section, source.notes])
             pages[index] = source.page(share - head, alone=False)
         room -= _answer_bytes(pages[index]) - named[index]
     return pages

@@ -15,9 +15,10 @@ _MARKDOWN = (".md", ".markdown", ".mdown", ".mkd", ".mdx", ".qmd", ".rmd")
 _ROW_BYTES = 160
 _LAST_ROW_BYTES = 40
 
-# It starts with the line end before its line, which is several times quicker to look for than `^`.
+# It starts with the line end before its line, which is several times quicker to look for than `^`. The two
+# tests after the indent only save time.
 _MARKED_LINE = re.compile(
-    r"""\n(?P<indent>\ {0,3})(?=[-#=`~<$%*+_0-9])(?:
+    r"""\n(?P<indent>\ {0,3})(?=[-#=`~<$%*+_0-9])(?![-*+]\ [^-*`~\s])(?:
         (?P<hashes>\#{1,6})(?P<title>[ \t].*)?
       | (?P<underline>=+|-+)[ \t]*
       | (?P<rule>[-*_])[ \t]*(?:(?P=rule)[ \t]*){2,}

@@ -23,6 +23,7 @@ ANY_FILE = "\x01"
 """A name that no rule can spell, for asking about the files of a folder in general."""
 
 _PACKAGES = "node_modules"
+_USUAL_ENDINGS = (".md", ".txt", ".png", ".jpg", ".pdf")
 _NEVER_NOTES = frozenset({_PACKAGES, ".trash", obsidian.FOLDER})
 
 
@@ -101,9 +102,9 @@ class Ignores:
 
     def is_no_note(self, prefix: str, name: str, *, is_folder: bool) -> bool:
         """Whether a name in the folder `prefix` is a program's own, or is excluded from the vault."""
-        # The slower test is spared the many files that plainly are notes.
-        is_plain_note = name.endswith(".md") and name[0].isalnum()
-        if not is_plain_note and (name in _NEVER_NOTES or _is_side_name(prefix, name)):
+        # The slower test is spared the many files that plainly are a person's own.
+        is_usual = name.endswith(_USUAL_ENDINGS) and name[0].isalnum()
+        if not is_usual and (name in _NEVER_NOTES or _is_side_name(prefix, name)):
             return True
         if not self.of_vault:
             return False

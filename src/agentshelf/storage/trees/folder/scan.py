@@ -87,7 +87,9 @@ class Scan:
                 if may_hold_wanted and self._is_listed(folder, name, key, is_folder=True):
                     yield from self._subfolder(folder, entry, key)
             elif key.startswith(self.under) and self.keep(key) and self._is_listed(folder, name, key, is_folder=False):
-                yield from self._file(folder, entry)
+                found = self._file(folder, entry)
+                if found:
+                    yield found
 
     def _subfolder(self, folder: _Folder, entry: os.DirEntry[str], key: str) -> Iterator[Found]:
         prefix, real = f"{folder.prefix}{entry.name}/", f"{folder.real}{entry.name}/"
@@ -111,26 +113,27 @@ class Scan:
         found = self._visit(_Folder(ignores, prefix, key, real, self._is_named(folder, key)))
         yield from islice(found, 1) if one_is_enough else found
 
-    def _file(self, folder: _Folder, entry: os.DirEntry[str]) -> Iterator[Found]:
+    def _file(self, folder: _Folder, entry: os.DirEntry[str]) -> Found | None:
         path, real, host_path = folder.prefix + entry.name, folder.real + entry.name, entry.path
         try:
             # Nearly every file can be vouched for by what listing its folder told, which saves a search a system call.
             if entry.is_file(follow_symlinks=False) and not self.root.may_be_guarded(entry):
                 if real == path or self.may_read(paths.fold(real)):
-                    yield Found(path, host_path)
-                return
+                    return Found(path, host_path)
+                return None
             if entry.is_symlink():
                 real = self.root.follow(real, path)
                 host_path = self.root.host_path(real)
             found = os.stat(host_path)
         except (FileNotFoundError, ShelfError):
-            return
+            return None
         except OSError as error:
             self._report_unreadable(path, error)
-            return
+            return None
         readable = real == path or self.may_read(paths.fold(real))
         if readable and stat.S_ISREG(found.st_mode) and not self.root.is_guarded(found):
-            yield Found(path, host_path)
+            return Found(path, host_path)
+        return None
 
     def _is_listed(self, folder: _Folder, name: str, key: str, *, is_folder: bool) -> bool:
         """Whether a name belongs in a listing. One that no caller could spell is reported."""
