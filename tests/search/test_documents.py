@@ -74,6 +74,12 @@ def test_a_notebook_gives_its_cells_and_their_outputs_as_text():
             list(extract.notebook_cells(damaged))
 
 
+def test_words_that_are_set_closely_and_with_no_spaces_stay_apart():
+    assert list(extract.pdf_pages(pdf_of(b"BT /F 9 Tf [(W)80(ords)-125(apart)] TJ ET"))) == [
+        "[Page 1]\nWords apart\n\n"
+    ]
+
+
 def test_a_pdf_that_gives_no_text_says_why():
     assert next(extract.pdf_pages(encrypted(MANUAL, ""))) == "[Page 1]\nBleed the radiators\n\n"
     cases = {MANUAL[:200]: "damaged", b"": "damaged", encrypted(MANUAL, "pw"): "encrypted", pdf_of(b"0 0 m"): "a scan"}

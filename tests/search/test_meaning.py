@@ -380,3 +380,11 @@ def test_on_a_terminal_init_offers_the_download(scratch, hub):
 def test_words_count_for_less_where_the_best_passage_has_few_of_them():
     weights = {"vacation": 9.0, "away": 7.0}
     assert [trust_in_words(score, weights) for score in (4.0, 16.0, 30.0)] == [0.5, 1.0, 1.0]
+
+
+async def test_a_notebook_is_recalled_by_the_meaning_of_its_cells(shelf, embedded):
+    notebook = json.dumps({"cells": [{"source": LEAVE, "outputs": [{"data": {"image/png": "QUJD"}}]}]})
+    workspace = await workspace_with(shelf, {"team.ipynb": notebook, "garden.md": NOTES["garden.md"]})
+    best = (await workspace.recall(AWAY)).passages[0]
+    assert (best.path, best.line) == ("team.ipynb", 4)
+    assert "QUJD" not in " ".join(embedded)

@@ -17,7 +17,7 @@ list:
 ---
 [[Plain]] [[ Padded #Heading|label]] ![[photo.png|200]] [[Block#^id]] [[#Only a heading]] \[[Escaped]]
 [a](a%20b.md#top "title") ![b](<c d.png>) [`c`](e(1).md?raw) [![d](f.png)](g\_h.md) [web](https://example.org/x.md)
-[wrapped
+[wrapped `]`
 label](i.md) no opener](no.md) `[[Span]]` ``a ` [[Double]]`` <!-- [[Comment]] --> <code>[[Html]]</code>
 
 A stray ` ends with its paragraph. [[After stray]]
@@ -56,6 +56,7 @@ def test_every_kind_of_link_is_found_and_none_in_code(line_end):
         *("Front", "Bob's", "Plain", "Padded", "photo.png", "Block", "a b.md", "c d.png", "e(1).md", "f.png", "g_h.md"),
         *("i.md", "After stray", "Cell", "Indented in a list", "j&k.png", "l.md"),
     ]
+    assert set(found) < set(links.lookalikes_in(text))
     assert all(text[link.start : link.end] == link.written for link in found)
 
 

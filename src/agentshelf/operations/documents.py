@@ -38,7 +38,7 @@ async def file_to_show(view: View, path: str, change: int | None, deadline: floa
     if found.text:
         notes = [_ONLY_TEXT, f"It could be read {found.problem}."] if found.problem else [_ONLY_TEXT]
         return Shown(File(file.path, found.text, ""), is_extracted=True, notes=tuple(notes))
-    note = f"Its text cannot be shown: {found.problem or 'it has none'}."
+    note = f"No text was taken out of this document: {found.problem or 'it has none'}."
     if is_large:
         return Shown(File(file.path, b"", ""), is_extracted=True, notes=(note,))
     return Shown(file, notes=(note,))

@@ -11,7 +11,7 @@ from agentshelf.operations.checks import check_text
 from agentshelf.search.literals import required_literals
 from agentshelf.search.scan import searchable
 from agentshelf.storage.trees.tree import Content
-from agentshelf.text import prose, tags
+from agentshelf.text import headings, tags
 from agentshelf.text.display import clip
 
 TAG_LENGTH = 200
@@ -28,7 +28,7 @@ async def with_tag(view: View, glob: Glob, tag: str) -> tuple[Glob, list[str]]:
     def tagged(files: list[Content]) -> list[str]:
         return [path for path, data in files if tags.has_tag((searchable(data) or b"").decode(), wanted)]
 
-    notes = replace(glob, matches=lambda key: prose.is_note(key) and glob.matches(key), needle="")
+    notes = replace(glob, matches=lambda key: headings.is_markdown(key) and glob.matches(key), needle="")
     # Other letters can be written in several ways, which the index tells apart.
     required = required_literals(wanted, literal=True, ignore_case=True) if tag.isascii() else None
     keys: set[str] = set()

@@ -3,14 +3,14 @@
 import html
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 from urllib.parse import quote, unquote
 
-from agentshelf.text import prose
+from agentshelf.text import frontmatter, prose
 
-WIKI = re.compile(r"(?P<embed>!?)\[\[(?P<target>[^\[\]\r\n|]{1,1100}?)(?:\\?\|(?P<label>[^\[\]\r\n]{0,1100}))?\]\]")
-"""`[[target|label]]`, or with `!` an embed. In a table the bar has a backslash before it."""
+WIKI = re.compile(r"\[\[(?P<target>[^\[\]\r\n|]{1,1100}?)(?:\\?\|(?P<label>[^\[\]\r\n]{0,1100}))?\]\]")
+"""`[[target|label]]`. In a table the bar has a backslash before it."""
 
 ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
 """The start of an address that leads out of the workspace."""
@@ -21,9 +21,10 @@ _TITLE = r""""(?:[^"\\]|\\.){0,2000}+"|'(?:[^'\\]|\\.){0,2000}+'|\((?:[^()\\]|\\
 # A link may go on in the next line, after the marks of a quote.
 _GAP = r"[ \t]*+(?:\r?\n[ \t>]*+)?"
 _AFTER_LABEL = re.compile(rf"\({_GAP}(?:{_DESTINATION}){_GAP}(?:(?:{_TITLE}){_GAP})?\)")
-_BRACKET = re.compile(r"[\[\]]|\n[ \t\r]*+(?=\n)")
+# A bracket, or the line end before an empty line. Starting with one set of characters makes the search quick.
+_BRACKET = re.compile(r"[\[\]\n](?:(?<!\n)|(?=[ \t\r]*+\n))")
 _DEFINITION = re.compile(
-    rf"^[ \t>]*+(?:(?:[-*+]|\d++[.)])[ \t]++)?\[(?!\^)[^\[\]]{{1,999}}+\]:{_GAP}(?:{_DESTINATION})"
+    rf"^[ \t>]*+(?:(?:[-*+]|\d++[.)])[ \t]++)?\[(?!\^)(?:[^\[\]\\]|\\.){{1,999}}+\]:{_GAP}(?:{_DESTINATION})"
     rf"(?:[ \t]++(?:{_TITLE}))?[ \t\r]*+$",
     re.MULTILINE,
 )
@@ -63,12 +64,13 @@ class Link(NamedTuple):
 
 def links_in(text: str) -> list[Link]:
     """The links to files, in order. Nothing in code is a link."""
-    return _links(text, prose.without_code(text))
+    visible = prose.without_code(text)
+    return _links(text, visible, _label_ends(visible))
 
 
 def lookalikes_in(text: str) -> list[Link]:
-    """All that looks like a link to a file, also in code. This is much quicker than `links_in`."""
-    return _links(text, text)
+    """The links to files, and all that looks like one, also in code. This is much quicker than `links_in`."""
+    return _links(text, text, (found.start() + 1 for found in re.finditer(r"\]\(", text)))
 
 
 def name_in(address: str) -> str:
@@ -98,10 +100,10 @@ def replaced(text: str, spellings: Sequence[tuple[Link, str]]) -> str:
     return "".join(parts) + text[done:]
 
 
-def _links(text: str, visible: str) -> list[Link]:
+def _links(text: str, visible: str, label_ends: Iterable[int]) -> list[Link]:
     """The links of `text` that `visible`, which has the same length, shows."""
     found = [*_wiki_links(text, visible)]
-    for start, end, syntax in _addresses(visible):
+    for start, end, syntax in _addresses(visible, label_ends):
         address = text[start:end]
         path = _UP_TO_HEADING.match(address)
         if path and path[0] and not ELSEWHERE.match(address):
@@ -110,9 +112,7 @@ def _links(text: str, visible: str) -> list[Link]:
 
 
 def _wiki_links(text: str, visible: str) -> Iterator[Link]:
-    if "[[" not in visible:
-        return
-    body_start = prose.body_start(text)
+    body_start = frontmatter.length(text)
     for found in WIKI.finditer(visible):
         start, end = found.span("target")
         padded = text[start:end].partition("#")[0]
@@ -126,9 +126,9 @@ def _wiki_links(text: str, visible: str) -> Iterator[Link]:
             yield Link(start + padded.index(written), written, name, "wiki", quote_mark)
 
 
-def _addresses(visible: str) -> Iterator[tuple[int, int, Syntax]]:
+def _addresses(visible: str, label_ends: Iterable[int]) -> Iterator[tuple[int, int, Syntax]]:
     """Where the address of each Markdown or HTML link stands."""
-    destinations = [*_inline_destinations(visible)] if "](" in visible else []
+    destinations = list(filter(None, (_AFTER_LABEL.match(visible, end) for end in label_ends)))
     if "]:" in visible:
         destinations += _DEFINITION.finditer(visible)
     for found in destinations:
@@ -138,7 +138,8 @@ def _addresses(visible: str) -> Iterator[tuple[int, int, Syntax]]:
         yield *found.span("address"), "html"
 
 
-def _inline_destinations(visible: str) -> Iterator[re.Match[str]]:
+def _label_ends(visible: str) -> Iterator[int]:
+    """The position after each `]` that closes a `[`."""
     open_brackets = 0
     for mark in _BRACKET.finditer(visible):
         if mark[0] == "[":
@@ -148,9 +149,7 @@ def _inline_destinations(visible: str) -> Iterator[re.Match[str]]:
             open_brackets = 0
         elif open_brackets:
             open_brackets -= 1
-            destination = _AFTER_LABEL.match(visible, mark.end())
-            if destination:
-                yield destination
+            yield mark.end()
 
 
 def _decoded(written: str) -> str:

@@ -6,36 +6,26 @@ from functools import cache
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from agentshelf.text import frontmatter
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 HIDDEN = "\x01"
 """What stands in place of each character of code."""
 
-_NOTE_ENDINGS = (".md", ".markdown", ".mdx", ".qmd", ".rmd")
-_FRONTMATTER = re.compile(r"-{3,}[ \t]*\r?\n(?=\s*(?:[^\n]*:|#|-{3}))(?:[^\n]*\n)*?(?:-{3,}|\.\.\.)[ \t]*(?:\r?\n|\Z)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _MAY_HOLD_CODE = re.compile(r"[`\t]|~~~|    |<!--|<(?i:pre|code|script|style)")
 _ESCAPE = r"\\[\\`\[\]#<]"
+_MAY_OPEN = re.compile(r"[\\`<]")
 _OPENER = re.compile(rf"{_ESCAPE}|`+|<!--|<(?i:(pre|code|script|style))(?=[\s>])")
-_BACKTICKS = re.compile("`+")
+_BACKTICKS = re.compile("``*")
 _DEEPEST = 100
-
-
-def is_note(path: str) -> bool:
-    """Whether a file is Markdown, going by its name."""
-    return path.lower().endswith(_NOTE_ENDINGS)
-
-
-def body_start(text: str) -> int:
-    """Where the text after the frontmatter starts."""
-    found = _FRONTMATTER.match(text)
-    return found.end() if found else 0
 
 
 def without_code(text: str) -> str:
     """A text of the same length, with code and HTML comments as `HIDDEN`, and escaped marks such as `\\[` as `__`."""
-    start = body_start(text)
+    start = frontmatter.length(text)
     front, body = text[:start], text[start:]
     if not _MAY_HOLD_CODE.search(body):
         return front + re.sub(_ESCAPE, "__", body)
@@ -65,7 +55,12 @@ def _without_code_spans(block: str) -> str:
         backticks[len(run[0])].append(run.start())
     never_closed: set[str] = set()
     parts, done, position = [], 0, 0
-    while opener := _OPENER.search(block, position):
+    # Searching for one character first is several times quicker.
+    while mark := _MAY_OPEN.search(block, position):
+        opener = _OPENER.match(block, mark.start())
+        if opener is None:
+            position = mark.end()
+            continue
         position = opener.end()
         filler = HIDDEN
         if opener[0].startswith("\\"):

@@ -25,7 +25,7 @@ def has_tag(text: str, wanted: str) -> bool:
     def is_among(tags: list[str]) -> bool:
         return any(f"{folded(tag)}/".startswith(f"{wanted}/") for tag in tags)
 
-    start = prose.body_start(text)
+    start = frontmatter.length(text)
     if wanted in paths.fold(text[:start]) and is_among(_frontmatter_tags(text[:start])):
         return True
     # Finding the code is slow, so that is done only for a note that seems to have the tag.

@@ -17,6 +17,7 @@ from agentshelf.text import links
 
 _MOST_SECONDS = 2
 _MOST_LINK_CHARACTERS = 2**21
+_WIKI = re.compile(f"(!?){links.WIKI.pattern}")
 _FOLLOWABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _CHECKBOXES = {"[ ] ": "\u2610 ", "[x] ": "\u2611 ", "[X] ": "\u2611 "}
@@ -141,7 +142,7 @@ def _check_deadline(state: StateInline, silent: bool) -> bool:
 
 def _wiki_link(state: StateInline, silent: bool) -> bool:
     """The parser rule for `[[name#heading|label]]`, and for `![[image]]`."""
-    found = links.WIKI.match(state.src, state.pos, state.posMax)
+    found = _WIKI.match(state.src, state.pos, state.posMax)
     if not found:
         return False
     if not silent:

@@ -15,7 +15,7 @@ from agentshelf.errors import ShelfError
 from agentshelf.operations.links import lookup, mentions
 from agentshelf.operations.links.resolver import Reference, Resolver, Target, mount_prefix
 from agentshelf.storage.trees.tree import File
-from agentshelf.text import encoding, links, prose
+from agentshelf.text import encoding, headings, links
 from agentshelf.text.links import Link
 
 
@@ -48,7 +48,7 @@ class LinkReport:
     Attributes:
         mended: Their links were rewritten.
         broken: Their links no longer lead where they did.
-        intact: They link to what has moved, by names that still find it.
+        intact: They link to what has moved, by names that still find it. A move that mends leaves this empty.
         mentioning: They have the old path in some other way than as a link.
     """
 
@@ -70,15 +70,14 @@ class _Repair:
 
 async def report_on(view: View, move: Move) -> LinkReport:
     """What a move that has been made did to links."""
-    repairs, report = await _repairs(view, move, use_index=True)
+    repairs, report = await _repairs(view, move, is_made=True)
     report.broken = sorted(move.new_path(repair.note.path) for repair in repairs)
     return report
 
 
 async def mend(draft: Draft, move: Move) -> tuple[dict[str, bytes], LinkReport]:
     """Put in a draft the notes that stay, with their links mended. Returns the new bytes of those that move."""
-    # The index is not asked while others wait for this change, as it may itself have to wait.
-    repairs, report = await _repairs(draft.view, move, use_index=False)
+    repairs, report = await _repairs(draft.view, move, is_made=False)
     moving = {}
     for repair in sorted(repairs, key=lambda repair: move.new_path(repair.note.path)):
         path = repair.note.path
@@ -111,46 +110,57 @@ async def _write(draft: Draft, repair: _Repair) -> bool:
     return True
 
 
-async def _repairs(view: View, move: Move, *, use_index: bool) -> tuple[list[_Repair], LinkReport]:
-    """The notes that need mending. `view` may be of the time before the move or after it."""
+async def _repairs(view: View, move: Move, *, is_made: bool) -> tuple[list[_Repair], LinkReport]:
+    """The notes that need mending. Unless the move `is_made`, `view` is that of its draft."""
     old_paths = [file.path for file in move.files]
     new_paths = [move.new_path(path) for path in old_paths]
     # The new names too, as a file that comes may draw another's links to itself.
     named = [*old_paths, *new_paths, *move.folders]
     mentioned = f"{move.source.inner}/" if move.is_folder else move.source.inner
-    found = await mentions.find(view, named, mentioned, use_index=use_index)
+    # The index is not asked while others wait for a draft, as it may itself have to wait.
+    found = await mentions.find(view, named, mentioned, use_index=is_made)
     moved_keys = set(map(paths.fold, old_paths + new_paths))
     places = [view.access.place(path, "read") for path in found.may_link if paths.fold(path) not in moved_keys]
     notes = [
         *filter(None, await view.read_unchecked(places)),
-        *(file for file in move.files if prose.is_note(file.path)),
+        *(file for file in move.files if headings.is_markdown(file.path)),
     ]
-    links_of = await asyncio.to_thread(_links_at_stake, notes, move, set(map(mentions.short_name, named)))
+    links_of = await asyncio.to_thread(_lookalikes_at_stake, notes, move, set(map(mentions.short_name, named)))
     references = {_reference(note.path, link) for note, at_stake in links_of.items() for link in at_stake}
     mender = _Mender(move, await _resolver_before(view, move, references))
     report = LinkReport(notes=found.passed_over.notes())
     if move.source.key != move.destination.key:
         report.mentioning = [move.new_path(path) for path in found.in_words]
-    repairs = []
-    for note, at_stake in links_of.items():
-        repair = mender.repair(note, at_stake)
-        if repair:
-            repairs.append(repair)
-        elif mender.links_to_what_moves(note, at_stake):
-            report.intact.append(note.path)
-    return repairs, report
+
+    def repair_all() -> Iterator[_Repair]:
+        for note, lookalikes in links_of.items():
+            may_be_named = is_made and mender.links_to_what_moves(note, lookalikes)
+            # Finding a note's code is slow, so that is done only where it makes a difference.
+            if not may_be_named and not mender.breaks_any(note, lookalikes):
+                continue
+            at_stake = sorted(set(lookalikes).intersection(links.links_in(_text_of(note))))
+            if mender.breaks_any(note, at_stake):
+                yield mender.repair(note, at_stake)
+            elif may_be_named and mender.links_to_what_moves(note, at_stake):
+                report.intact.append(note.path)
+
+    return await asyncio.to_thread(list, repair_all()), report
 
 
-def _links_at_stake(notes: Sequence[File], move: Move, short_names: set[str]) -> dict[File, list[Link]]:
-    """All the links of a note that moves, and of the others those that end in one of the names."""
+def _lookalikes_at_stake(notes: Sequence[File], move: Move, short_names: set[str]) -> dict[File, list[Link]]:
+    """All that looks like a link in a note that moves, and in the others what ends in one of the names."""
     links_of = {}
     for note in notes:
-        decoded = encoding.decode(note.data)
-        found = links.links_in(decoded.text) if decoded and links.lookalikes_in(decoded.text) else []
+        found = links.lookalikes_in(_text_of(note))
         if move.new_path(note.path) == note.path:
             found = [link for link in found if mentions.short_name(link.name) in short_names]
         links_of[note] = found
     return links_of
+
+
+def _text_of(note: File) -> str:
+    decoded = encoding.decode(note.data)
+    return decoded.text if decoded else ""
 
 
 async def _resolver_before(view: View, move: Move, references: set[Reference]) -> Resolver:
@@ -176,6 +186,7 @@ class _Mender:
     def __init__(self, move: Move, before: Resolver) -> None:
         self._move = move
         self._target_before = cache(before.resolve)
+        self._new_name = cache(self._find_new_name)
         self._after = Resolver(map(move.new_path, before.files.values()), map(move.new_path, before.folders.values()))
 
     def links_to_what_moves(self, note: File, at_stake: Sequence[Link]) -> bool:
@@ -185,8 +196,10 @@ class _Mender:
         targets = [self._target_before(_reference(note.path, link)) for link in at_stake]
         return any(target and self._move.new_path(target.path) != target.path for target in targets)
 
-    def repair(self, note: File, at_stake: Sequence[Link]) -> _Repair | None:
-        """None if the move breaks none of these links."""
+    def breaks_any(self, note: File, at_stake: Sequence[Link]) -> bool:
+        return any(self._new_name(_reference(note.path, link)) != link.name for link in at_stake)
+
+    def repair(self, note: File, at_stake: Sequence[Link]) -> _Repair:
         spellings, is_whole = [], True
         for link in at_stake:
             name = self._new_name(_reference(note.path, link))
@@ -197,14 +210,12 @@ class _Mender:
                 spellings.append((link, spelling))
             else:
                 is_whole = False
-        if is_whole and not spellings:
-            return None
         decoded = encoding.decode(note.data)
         if decoded is None or not decoded.exact:
             return _Repair(note, note.data, is_whole=False)
         return _Repair(note, decoded.encode(links.replaced(decoded.text, spellings)), is_whole)
 
-    def _new_name(self, reference: Reference) -> str | None:
+    def _find_new_name(self, reference: Reference) -> str | None:
         """What a link has to say after the move, which may be what it says now. None if nothing would do."""
         old = self._target_before(reference)
         if old is None:

@@ -12,12 +12,12 @@ import re2
 from agentshelf import paths
 from agentshelf.access.view import PassedOver, View
 from agentshelf.globs import EVERYTHING
-from agentshelf.search.scan import Pattern, searchable
+from agentshelf.search.scan import Pattern, PatternError, searchable
 from agentshelf.storage.trees.tree import Content
-from agentshelf.text import links, prose
+from agentshelf.text import headings, links
 
-# With more names than this, the expression for them costs more than it saves.
-_MOST_NAMES = 100
+# With longer names than this in all, the expression for them costs more than it saves.
+_MOST_NAME_CHARACTERS = 20_000
 _ANY_LINK = r"\]|href|src"
 _EDGE = r"[^\pL\pN_-]"
 
@@ -48,18 +48,24 @@ async def find(view: View, named: Collection[str], mentioned: str, *, use_index:
     """
     short_names = set(map(short_name, named))
     mention = Pattern(_mention_of(mentioned), ignore_case=True)
-    either = Pattern(f"{_mention_of(mentioned)}|{_link_to_any(named)}", ignore_case=True)
+    try:
+        either = Pattern(f"{_mention_of(mentioned)}|{_link_to_any(named)}", ignore_case=True)
+    except PatternError:
+        # It is too large for RE2.
+        either = Pattern(f"{_mention_of(mentioned)}|{_ANY_LINK}", ignore_case=True)
     found = Mentions()
+
+    def is_mentioned(text: str) -> bool:
+        return any(mention.matching_lines(text.encode()))
 
     def look_through(files: list[Content]) -> None:
         texts = [searchable(file.data) or b"" for file in files]
         for index in either.candidates(texts):
             path, text = files[index].path, texts[index].decode()
-            lookalikes = links.lookalikes_in(text) if prose.is_note(path) else []
+            lookalikes = links.lookalikes_in(text) if headings.is_markdown(path) else []
             if any(short_name(link.name) in short_names for link in lookalikes):
                 found.may_link.append(path)
-            words = links.replaced(text, [(link, "") for link in lookalikes])
-            if next(mention.matching_lines(words.encode()), None):
+            if is_mentioned(text) and is_mentioned(links.replaced(text, [(link, "") for link in lookalikes])):
                 found.in_words.append(path)
 
     whole_vault = replace(EVERYTHING, with_excluded=True)
@@ -79,7 +85,7 @@ def _mention_of(path: str) -> str:
 def _link_to_any(named: Collection[str]) -> str:
     """An expression that finds every link with the last name of one of these paths, and some other text."""
     names = {unicodedata.normalize("NFC", posixpath.basename(path)) for path in named}
-    if len(names) > _MOST_NAMES:
+    if sum(map(len, names)) > _MOST_NAME_CHARACTERS:
         return _ANY_LINK
     stems = [name[:-3] if name.lower().endswith(".md") else name for name in sorted(names)]
     choices = "|".join("".join(map(_spellings, stem)) for stem in stems)

@@ -26,6 +26,8 @@ TOO_LONG = "its text is over the limit on length"
 OUTPUT_CHARACTERS = 10_000
 """The most that is kept of one output of a notebook's cell."""
 
+# In thousandths of the font's size. TeX's fonts have no space, and pypdf's own guess at its width joins their words.
+_SPACE_WIDTH = 250
 _WATCH_SECONDS = 0.02
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
@@ -74,7 +76,7 @@ def pdf_pages(data: bytes) -> Iterator[str]:
             raise UnreadableError(ENCRYPTED)
         for number, page in enumerate(reader.pages, 1):
             try:
-                text = page.extract_text()
+                text = page.extract_text(space_width=_SPACE_WIDTH)
             except (MemoryError, pypdf.errors.LimitReachedError):
                 raise
             except Exception:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from agentshelf.search.documents.reader import PENDING, Documents
+from agentshelf.search.documents.reader import NEEDS_EXTRA, PENDING, Documents
 from agentshelf.search.index.interface import FileToIndex, IndexPart
 from agentshelf.storage.trees.stored import StoredTree
 from agentshelf.storage.trees.tree import File
@@ -36,6 +36,8 @@ async def with_texts(
             continue
         if found.problem and part == "trigrams":
             ready.append(file._replace(data=found.text + f"\n{HAS_PROBLEM}".encode()))
+        elif found is NEEDS_EXTRA:
+            ready.append(file)
         else:
             ready.append(file._replace(data=found.text))
     if len(ready) < len(files):

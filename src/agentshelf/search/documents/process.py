@@ -32,6 +32,13 @@ class NotRunError(Exception):
 
 async def text_from(kind: str, data: bytes) -> DocumentText:
     """The text of a `pdf` or a `notebook`."""
+    # A signal that is meant for the server, such as Ctrl-C, ends its processes too. That says nothing of the document.
+    with suppress(NotRunError):
+        return await _run(kind, data)
+    return await _run(kind, data)
+
+
+async def _run(kind: str, data: bytes) -> DocumentText:
     limits = map(str, (SECONDS, PAGE_SECONDS, MEMORY_BYTES, TEXT_BYTES))
     try:
         # Not asyncio's own processes, which need one kind of event loop on Windows. -P keeps folders out of the path.
