@@ -122,11 +122,17 @@ async def test_every_method_of_a_closed_store_says_so(scratch, own):
     async with agentshelf.open_shelf(**opening) as shelf:
         workspace = shelf.workspace()
     values = {"path": "a.md", "data": b"x", "change": 1, "since": 1, "at": 1, "older_than": "1d", "folder": folder}
+    one_of_several = {
+        "undo": {"change": 1},
+        "read_file": {"path": "a.md"},
+        "edit_file": {"path": "a.md", "old": "tea", "new": "milk"},
+        "update_task": {"state": "done"},
+    }
 
     async def use(method):
         parameters = inspect.signature(method).parameters.values()
         needed = [each.name for each in parameters if each.default is each.empty and each.kind != each.VAR_KEYWORD]
-        extra = {"change": 1} if method.__name__ == "undo" else {}
+        extra = one_of_several.get(method.__name__, {})
         result = method(**{name: values.get(name, "text") for name in needed}, **extra)
         await (anext(result) if inspect.isasyncgen(result) else result)
 

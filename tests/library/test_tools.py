@@ -1,6 +1,8 @@
 """The tools in a program's own loop."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -36,3 +38,19 @@ async def test_no_mistake_of_a_model_raises():
             assert not (await tools.call("list_files", arguments)).is_error
     with pytest.raises(ShelfError, match="needs a workspace"):
         Tools(open_workspace(store="memory"))
+
+
+def test_importing_the_library_imports_no_framework_and_an_adapter_names_its_extra():
+    script = """
+import importlib, sys, agentshelf
+print(sorted({"anthropic", "deepagents", "mcp", "pydantic"} & set(sys.modules)))
+for name in ("anthropic", "deepagents"):
+    sys.modules[name] = None
+    try:
+        importlib.import_module(f"agentshelf.adapters.{name}")
+    except ImportError as error:
+        print(error)
+"""
+    imported, *errors = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert imported == "[]"
+    assert [error.split()[-1] for error in errors] == ["'.[anthropic]'.", "'.[deepagents]'."]
