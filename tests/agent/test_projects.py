@@ -123,6 +123,8 @@ Moved house.
 ## Project pump
 Keep what concerns only this project in projects/pump/ (MEMORY.md, journal/, tasks/, lessons/ and notes), and what holds everywhere, such as the user's preferences, at the top. What others should know of it goes in shared/team/projects/pump/.
 
+For unfinished work, keep a .md file in projects/pump/tasks/ with `state: active` in its frontmatter and the next step in its text, which you will be shown next time. Of a note you will see only its title, so start it with one.
+
 <file path="projects/Pump/MEMORY.md" version="<version>">
 - Test with tox.
 </file>

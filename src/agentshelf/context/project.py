@@ -8,6 +8,11 @@ from agentshelf.context.parts import Rows, Sentence
 from agentshelf.text.display import series, whole_lines
 
 _MOST_NAMED = 100
+# Nothing else tells a model what it must write for the next conversation to see.
+_HOW_TO_STOP = (
+    "For unfinished work, keep a .md file in {folder}tasks/ with `state: active` in its frontmatter and the next step"
+    " in its text, which you will be shown next time. Of a note you will see only its title, so start it with one."
+)
 
 
 def own_folder(access: Access) -> str:
@@ -37,7 +42,7 @@ def may_write_in(access: Access, folder: str) -> bool:
 
 
 def introduction(access: Access) -> list[Sentence]:
-    """The heading of the project, with a sentence on what belongs where."""
+    """The heading of the project, with a sentence on what belongs where and one on how to leave work."""
     if access.project is None:
         return []
     own = own_folder(access)
@@ -52,7 +57,10 @@ def introduction(access: Access) -> list[Sentence]:
     teams = [folder for folder in teams if may_write_in(access, folder)]
     if teams:
         text += f" What others should know of it goes in {series(teams, last='or', most=3)}."
-    return [Sentence(f"## Project {access.project}\n{text}")]
+    section = [Sentence(f"## Project {access.project}\n{text}")]
+    if may_write_in(access, own):
+        section.append(Sentence(_HOW_TO_STOP.format(folder=own)))
+    return section
 
 
 def others(access: Access, inventory: Inventory, max_bytes: int) -> list[Rows]:
