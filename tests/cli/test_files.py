@@ -174,3 +174,12 @@ def test_every_command_and_option_is_in_the_manual(scratch):
         assert rows, name
         assert [option for option in options if option not in rows] == [], name
     assert re.fullmatch(r"agentshelf \d+\.\d+\.\d+\n", scratch.run("--version").out)
+
+
+def test_a_section_is_printed_and_a_folder_is_deleted(scratch):
+    scratch.run("write", "d/a.md", stdin=b"# One\n1\n# Two\n2\n")
+    assert scratch.run("cat", "d/a.md", "--section", "two").stdout == b"# Two\n2\n"
+    assert "3\t# Two" in scratch.run("cat", "d/a.md", "--section", "three", status=1).err
+    assert "recursive" in scratch.run("rm", "d", status=1).err
+    assert scratch.run("rm", "-r", "d").err.startswith("Deleted d with its 1 file.")
+    assert scratch.run("ls").out == ""

@@ -8,7 +8,7 @@ import typer
 from agentshelf.cli.app import AsJson, FilePath, Reason, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.setup import Setup
-from agentshelf.errors import UsageError
+from agentshelf.errors import ShelfError, UsageError
 from agentshelf.internal import files
 from agentshelf.paging.rows import entry_row, found_row
 from agentshelf.text.display import counted
@@ -44,7 +44,11 @@ async def print_file(
         if section is None:
             data = (await files.look_at(workspace, path, change)).data
         else:
-            data = (await workspace.read_text(path, change=change, section=section)).text.encode()
+            try:
+                data = (await workspace.read_text(path, change=change, section=section)).text.encode()
+            except ShelfError as error:
+                # The body is the outline to choose from.
+                raise ShelfError(error.code, f"{error.message}\n{error.body}".rstrip()) from None
     sys.stdout.buffer.write(data)
 
 
