@@ -9,13 +9,12 @@ from typing import TypeVar, overload
 from agentshelf.access.view import View
 from agentshelf.context import block, task_updates
 from agentshelf.errors import ShelfError
-from agentshelf.operations import delete, edit, edit_requests, history, move, read, search, waiting, write
+from agentshelf.operations import delete, edit, edit_requests, history, read, search, waiting, write
 from agentshelf.operations.undo import changes as undo
 from agentshelf.operations.write_section import SectionWrite, write_section
 from agentshelf.paging.files import Part, read_page, read_pages
 from agentshelf.paging.history import history_page
 from agentshelf.paging.lists import list_page, recall_page, search_page, tasks_page
-from agentshelf.paging.moves import with_link_notes
 from agentshelf.paging.pager import room_beside
 from agentshelf.paging.writes import errors_fitted, fit_result
 from agentshelf.records import (
@@ -234,6 +233,10 @@ class Workspace:
         Args:
             links: Mend, in that same change, the links that the move would break.
         """
+        # Not at the top, where the rules for links would slow every start and hook.
+        from agentshelf.operations import move
+        from agentshelf.paging.moves import with_link_notes
+
         result, report = await move.move_file(self._view, path, to, links, reason)
         return with_link_notes(result, report, was_mending=links)
 

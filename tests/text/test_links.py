@@ -48,7 +48,7 @@ Text
 """
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_every_kind_of_link_is_found_and_none_in_code(line_end):
     text = NOTE.replace("\n", line_end)
     found = links.links_in(text)

@@ -4,6 +4,7 @@ import pytest
 from inline_snapshot import snapshot
 
 from agentshelf.operations import move
+from agentshelf.search.index import indexer
 
 
 @pytest.mark.every_route
@@ -111,7 +112,7 @@ async def test_a_folder_that_is_made_just_too_late_is_not_found(ann, shelf, monk
     assert await ann.code("move_file", path="old", to="new") == "not_found"
 
 
-async def test_a_move_names_every_file_that_links_to_it(ann, shelf):
+async def test_a_move_names_every_file_that_links_to_it(ann, shelf, monkeypatch):
     files = {f"n{n:02}.md": "[[Seed list]]" for n in range(12)} | {"garden/Seed list.md": "[up](../n00.md)"}
     files |= {
         "code.md": "`[x](garden/Seed%20list.md)`",
@@ -119,6 +120,9 @@ async def test_a_move_names_every_file_that_links_to_it(ann, shelf):
         "elsewhere/n.md": "[[Seed list]]",
     }
     await shelf.put(files | {"words.txt": "See garden/Seed list.md"})
+    if shelf.kind != "folder":
+        monkeypatch.setattr(indexer, "SMALL_TREE_FILES", 0)
+        assert await (await shelf.view()).indexer.index_changes("trigrams", "agents/ann", float("inf"))
     moved = await ann.move("garden/Seed list.md", "Seeds.md")
     assert moved["notes"] == [
         f"Links in Seeds.md, {', '.join(f'n{n:02}.md' for n in range(11))} and n11.md no longer lead where they did."

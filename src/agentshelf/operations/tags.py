@@ -11,7 +11,7 @@ from agentshelf.operations.checks import check_text
 from agentshelf.search.literals import required_literals
 from agentshelf.search.scan import searchable
 from agentshelf.storage.trees.tree import Content
-from agentshelf.text import headings, tags
+from agentshelf.text import headings
 from agentshelf.text.display import clip
 
 TAG_LENGTH = 200
@@ -19,6 +19,9 @@ TAG_LENGTH = 200
 
 async def with_tag(view: View, glob: Glob, tag: str) -> tuple[Glob, list[str]]:
     """The part of a glob that is notes with this tag, or with one that is nested in it. Also notes on that."""
+    # Not at the top, where its expressions would slow every start and hook.
+    from agentshelf.text import tags
+
     check_text(tag=tag)
     wanted = tags.folded(tag)
     if not wanted or len(wanted) > TAG_LENGTH:

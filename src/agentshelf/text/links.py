@@ -24,9 +24,8 @@ _AFTER_LABEL = re.compile(rf"\({_GAP}(?:{_DESTINATION}){_GAP}(?:(?:{_TITLE}){_GA
 # A bracket, or the line end before an empty line. Starting with one set of characters makes the search quick.
 _BRACKET = re.compile(r"[\[\]\n](?:(?<!\n)|(?=[ \t\r]*+\n))")
 _DEFINITION = re.compile(
-    rf"^[ \t>]*+(?:(?:[-*+]|\d++[.)])[ \t]++)?\[(?!\^)(?:[^\[\]\\]|\\.){{1,999}}+\]:{_GAP}(?:{_DESTINATION})"
-    rf"(?:[ \t]++(?:{_TITLE}))?[ \t\r]*+$",
-    re.MULTILINE,
+    rf"(?<![^\r\n])[ \t>]*+(?:(?:[-*+]|\d++[.)])[ \t]++)?\[(?!\^)(?:[^\[\]\\]|\\.){{1,999}}+\]:{_GAP}(?:{_DESTINATION})"
+    rf"(?:[ \t]++(?:{_TITLE}))?[ \t]*+(?![^\r\n])"
 )
 _HTML = re.compile(
     r"""<(?:a|img|video|audio|source)\b[^<>]{0,2000}?\s(?:href|src)\s*=\s*["'](?P<address>[^"'<>\r\n]++)["']""",

@@ -18,6 +18,7 @@ from agentshelf.text import headings, links
 
 # With longer names than this in all, the expression for them costs more than it saves.
 _MOST_NAME_CHARACTERS = 20_000
+_MOST_NAMES_FOR_INDEX = 32
 _ANY_LINK = r"\]|href|src"
 _EDGE = r"[^\pL\pN_-]"
 
@@ -53,6 +54,7 @@ async def find(view: View, named: Collection[str], mentioned: str, *, use_index:
     except PatternError:
         # It is too large for RE2.
         either = Pattern(f"{_mention_of(mentioned)}|{_ANY_LINK}", ignore_case=True)
+    required = either.required_literals if use_index and len(short_names) <= _MOST_NAMES_FOR_INDEX else None
     found = Mentions()
 
     def is_mentioned(text: str) -> bool:
@@ -69,7 +71,7 @@ async def find(view: View, named: Collection[str], mentioned: str, *, use_index:
                 found.in_words.append(path)
 
     whole_vault = replace(EVERYTHING, with_excluded=True)
-    async for files in view.walk(whole_vault, either.required_literals if use_index else None, found.passed_over):
+    async for files in view.walk(whole_vault, required, found.passed_over):
         await asyncio.to_thread(look_through, files)
     return found
 

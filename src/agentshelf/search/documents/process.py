@@ -8,13 +8,12 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
-from agentshelf.search.documents import extract
-
 SECONDS = 60.0
 PAGE_SECONDS = 8.0
 MEMORY_BYTES = 2**30
 TEXT_BYTES = 8 * 2**20
 
+_PROGRAM = os.path.join(os.path.dirname(__file__), "extract.py")
 # The process keeps to its limits by itself. This is for one that cannot, as when it is stuck in a library.
 _LONGEST_WAIT_SECONDS = 300.0
 
@@ -43,7 +42,7 @@ async def _run(kind: str, data: bytes) -> DocumentText:
     try:
         # Not asyncio's own processes, which need one kind of event loop on Windows. -P keeps folders out of the path.
         process = subprocess.Popen(
-            [sys.executable, "-P", extract.__file__, kind, *limits],
+            [sys.executable, "-P", _PROGRAM, kind, *limits],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
-from agentshelf.search.documents import extract, process
+from agentshelf.search.documents import process
 from agentshelf.search.documents.cache import Cache
 from agentshelf.search.documents.process import DocumentText
 from agentshelf.search.index.interface import NoIndexError
@@ -87,9 +87,10 @@ class Documents:
         if is_pdf(file.path) and not can_read_pdfs():
             return NEEDS_EXTRA
         if not is_pdf(file.path) and len(file.data) <= _SMALL_NOTEBOOK:
+            found = await offload(len(file.data), _small_notebook, file.data)
             # A damaged one takes the long way, so that the cache knows of its problem.
-            with suppress(extract.UnreadableError):
-                return await offload(len(file.data), _small_notebook, file.data)
+            if found:
+                return found
         key = _key_of(file.path, file.version)
         return await self._known(key) or await self._extracted(key, reread, deadline, is_urgent)
 
@@ -219,5 +220,10 @@ def _key_of(path: str, version: str) -> _Key:
     return _Key("pdf" if is_pdf(path) else "notebook", version)
 
 
-def _small_notebook(data: bytes) -> DocumentText:
-    return DocumentText("".join(extract.notebook_cells(data)).encode()[:-1])
+def _small_notebook(data: bytes) -> DocumentText | None:
+    from agentshelf.search.documents import extract
+
+    try:
+        return DocumentText("".join(extract.notebook_cells(data)).encode()[:-1])
+    except extract.UnreadableError:
+        return None
