@@ -53,7 +53,7 @@ async def test_history_is_narrowed_by_line_author_and_moment(plan):
 async def test_a_question_that_has_no_answer_is_refused(shelf, plan):
     for arguments in (
         {"line": 5},
-        {"line": 0},
+        {"line": -1},
         {"line": 1, "path": None},
         {"since": "lately"},
         {"by": "bob", "change": 2},
