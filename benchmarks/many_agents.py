@@ -1,6 +1,6 @@
 """What do many agents cost one HTTP server, beside ten? And does erasing one leave the others whole?
 
-    .venv/bin/python benchmarks/many_agents.py [--agents 10000] [--calls 300] [--stores sqlite postgres] [--keep DIR]
+    .venv/bin/python benchmarks/many_agents.py [--agents 10000] [--calls 300] [--indexed N] [--stores postgres] [--keep DIR]
 
 Each agent has 20 files, a token and its word index. Two servers run side by side, one for each size, and take turns
 call by call. Among many agents every call is from another one, so the server has nothing ready for it. Recall goes by
@@ -92,7 +92,7 @@ async def index(address, count):
             assert await shelf._indexer.index_changes("words", f"agents/user-{number}", math.inf)
 
 
-async def prepare(kept, scratch, cluster, count):
+async def prepare(kept, scratch, cluster, count, indexed):
     """A fresh copy of the store of `count` agents: in `cluster` if there is one, else in a folder of its own."""
     file = kept / str(count) / "shelf.db"
     if not file.exists():
@@ -101,10 +101,10 @@ async def prepare(kept, scratch, cluster, count):
         address = cluster.new_database()
         async with open_store(file) as shelf:
             await shelf.backup(address)
-        await index(address, count)
+        await index(address, min(count, indexed))
         cluster.sql("VACUUM ANALYZE", address)
         return address
-    await index(file, count)
+    await index(file, min(count, indexed))
     return shutil.copytree(file.parent, scratch / str(count)) / file.name
 
 
@@ -214,7 +214,8 @@ async def erase_one(address, cluster):
 
 async def run(scratch, cluster, options):
     sizes = (10, options.agents)
-    addresses = [await prepare(options.keep or scratch / "kept", scratch, cluster, count) for count in sizes]
+    kept, indexed = options.keep or scratch / "kept", options.indexed or options.agents
+    addresses = [await prepare(kept, scratch, cluster, count, indexed) for count in sizes]
     with ExitStack() as stack:
         few, many = [await start(stack, scratch, *store) for store in zip(addresses, sizes, strict=True)]
         await measure(few, many, options)
@@ -225,6 +226,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--agents", type=int, default=10_000)
     parser.add_argument("--calls", type=int, default=300, help="of each tool")
+    parser.add_argument("--indexed", type=int, help="index only so many, to save time; 5 times --calls will do")
     parser.add_argument("--stores", nargs="+", choices=["sqlite", "postgres"], default=["sqlite", "postgres"])
     parser.add_argument("--keep", type=Path, help="a folder in which the filled stores are kept for the next run")
     options = parser.parse_args()
