@@ -1,6 +1,6 @@
 """What do many agents cost one HTTP server, beside ten? And does erasing one leave the others whole?
 
-    .venv/bin/python benchmarks/many_agents.py [--agents 10000] [--calls 300] [--indexed N] [--stores postgres] [--keep DIR]
+    .venv/bin/python benchmarks/many_agents.py [--agents 10000] [--calls 300] [--indexed N] [--stores postgres]
 
 Each agent has 20 files, a token and its word index. Two servers run side by side, one for each size, and take turns
 call by call. Among many agents every call is from another one, so the server has nothing ready for it. Recall goes by

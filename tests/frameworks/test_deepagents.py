@@ -60,7 +60,7 @@ def test_random_calls_give_what_the_file_backed_backend_gives(workspace, tmp_pat
         if name == "grep" and (top / (arguments[1] or "/")[1:]).is_file():
             continue
         with_words = True
-        if name in ("write", "upload_files", "download_files"):
+        if name in ("write", "delete", "upload_files", "download_files"):
             path = arguments[0]
             while not isinstance(path, str):
                 path = path[0]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from agentshelf import paths
 from agentshelf.globs import Glob
-from agentshelf.operations import revise
+from agentshelf.operations import delete, revise
 from agentshelf.operations.listing import NO_LIMIT
 from agentshelf.operations.revise import Revised
 from agentshelf.records import Entry
@@ -44,10 +44,9 @@ async def splice(workspace: Workspace, path: str, find: Callable[[str], list[Spl
     return await revise.revise(workspace._view, path, find)
 
 
-async def delete_all(workspace: Workspace, doomed: list[str]) -> int:
-    """Delete some files and folders as one change. Returns the number of files."""
-    view = workspace._view
-    return await revise.delete_all(view, [await view.place(path, None) for path in doomed])
+async def delete_all(workspace: Workspace, doomed: list[str]) -> bool:
+    """Delete some files and folders as one change. Says whether there was anything to delete."""
+    return await delete.delete_all(workspace._view, doomed)
 
 
 def _prefix(folder: str) -> str:

@@ -51,6 +51,18 @@ async def delete_file(
     return DeleteResult(path=deleted.path, deleted=True, change=change, files=deleted.files, notes=tuple(notes))
 
 
+async def delete_all(view: View, doomed: list[str]) -> bool:
+    """Delete some files and folders as one change. Says whether there was anything to delete."""
+    places = [await view.place(path, None) for path in doomed]
+
+    async def delete_each(draft: Draft) -> None:
+        for place in places:
+            await _delete_with_contents(draft, place, None)
+
+    change, _ = await make_change(view, [place.mount for place in places], None, delete_each)
+    return change is not None
+
+
 async def delete(draft: Draft, place: Place, version: str | None = None) -> Deleted:
     """Put a deletion in a draft."""
     old = await draft.read(place)

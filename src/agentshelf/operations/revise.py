@@ -1,12 +1,10 @@
-"""Changes for a caller that has no versions. What to change is worked out under the write lock."""
+"""Changing a part of a file for a caller that has no versions. The place is found under the write lock."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from agentshelf.access.draft import Draft, make_change
-from agentshelf.access.place import Place
 from agentshelf.access.view import View
-from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
 from agentshelf.operations.checks import check_text, exact_text
 from agentshelf.storage.commit import Lineage
@@ -51,25 +49,3 @@ async def revise(view: View, path: str, find: Callable[[str], list[Splice]]) -> 
     view.access.check(place, "add")
     _, revised = await make_change(view, [place.mount], None, splice)
     return revised
-
-
-async def delete_all(view: View, places: list[Place]) -> int:
-    """Delete the files and folders at some places, all or none, as one change. Returns the number of files."""
-
-    async def delete(draft: Draft) -> int:
-        files: list[Place] = []
-        for place in places:
-            _, inside = await draft.files_at(place)
-            # Also where there is nothing, so that the answer does not tell of files that may not be read.
-            if not inside or not all(view.access.may(each, "read") for each in inside):
-                view.access.check(place, "delete")
-            if not all(view.access.may(each, "read") for each in inside):
-                raise ShelfError("denied", f"The policy does not let you delete all of {place.path}. Name its files.")
-            files += inside
-        for place, file in zip(files, await draft.read_many(files), strict=True):
-            if file:
-                draft.remove(place, file)
-        return len(files)
-
-    _, count = await make_change(view, [place.mount for place in places], None, delete)
-    return count
