@@ -152,7 +152,8 @@ async def test_twenty_processes_that_race_for_ten_tasks_hold_one_holder_each(she
     paths = [f"shared/team/tasks/{number}.md" for number in range(10)]
     await shelf.put(dict.fromkeys(paths, task("todo")))
     shelf.route = "stdio-handshake"
-    agents = {f"agent{number}": await shelf.agent(f"agent{number}") for number in range(20)}
+    names = [f"agent{number}" for number in range(20)]
+    agents = dict(zip(names, await asyncio.gather(*map(shelf.agent, names)), strict=True))
 
     async def claim_all(name):
         order = random.Random(name).sample(paths, len(paths))

@@ -146,10 +146,11 @@ async def test_the_context_tells_of_others_changes_before_the_agents_own(team):
     for number in range(5):
         await ann.write(f"d/{number}.md")
     await ann.move("d", "e")
-    assert (await ann.ok("get_context")).masked.split("\n\n")[4] == snapshot("""\
+    sections = (await ann.ok("get_context")).masked.split("\n\n")
+    assert next(section for section in sections if section.startswith("## Latest changes")) == snapshot("""\
 ## Latest changes
 - Change 1, <time>, bob: create shared/team/news.md (&lt;file> first)
-- Change 8, <time>, ann: move e/0.md, e/1.md, e/2.md, …
+- Change 8, <time>, ann: move e/0.md, e/1.md, e/2.md and 2 more
 - Change 7, <time>, ann: create d/4.md
 - Change 6, <time>, ann: create d/3.md\
 """)

@@ -66,6 +66,7 @@ class Matches(NamedTuple):
 NONE = Matches()
 
 
+@lru_cache(maxsize=8192)
 def is_lesson(key: str, more_folders: tuple[str, ...] = ()) -> bool:
     """Whether a file is a lesson. `more_folders` are the `lesson_folders` of the workspace's gptme.toml."""
     if not (_IN_FOLDER.match(key) or key.startswith(more_folders)):

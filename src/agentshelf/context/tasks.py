@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from functools import lru_cache
 from typing import Literal
 
 from agentshelf import paths
@@ -69,6 +70,8 @@ class Board:
         return "-"
 
 
+# Every listing asks this of every task, and telling side files and copies is slow beside the rest.
+@lru_cache(maxsize=8192)
 def is_task(key: str) -> bool:
     found = _TASK.match(key)
     return found is not None and not (is_side_file(found[1]) or is_conflict_copy(found[1]))
@@ -213,7 +216,10 @@ def _most_pressing_first(row: tuple[TaskFile, Readiness]) -> tuple[bool, bool, b
 
 
 def _required(requirement: Requirement, known: dict[str, TaskFile]) -> TaskFile | None:
-    return next((known[key] for key in requirement.keys if key in known), None)
+    for key in requirement.keys:
+        if key in known:
+            return known[key]
+    return None
 
 
 def _unmet(task: TaskFile, known: dict[str, TaskFile]) -> list[tuple[str, TaskFile | None]]:
@@ -259,8 +265,10 @@ def _cycles(known: dict[str, TaskFile]) -> Iterator[tuple[list[str], str]]:
     """Rings of open tasks that need each other, each with a note. There is no recursion, as a chain can be long."""
 
     def required_keys(task: TaskFile) -> Iterator[str]:
-        others = (_required(requirement, known) for requirement in task.requires)
-        return (other.key for other in others if other)
+        for requirement in task.requires:
+            other = _required(requirement, known)
+            if other:
+                yield other.key
 
     needs = {key: required_keys(task) for key, task in known.items() if task.requires and task.state not in CLOSED}
     for first in sorted(needs):
