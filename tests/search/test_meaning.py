@@ -222,6 +222,39 @@ async def test_erasing_reaches_the_vectors_and_keeps_the_others(shelf, embedded,
         assert not any("Priya" in text for text in embedded)
 
 
+async def test_erasing_an_agent_reaches_its_vectors_and_keeps_those_of_others(shelf, embedded, model):
+    library = await shelf.library()
+    ann, bob = await workspace_with(shelf, {"vault.md": SECRET}), await workspace_with(shelf, NOTES, "bob")
+    assert (await recalled(ann, "vault"), (await recalled(bob, AWAY))[0]) == (["vault.md"], "team.md")
+    vector = model.embed_piece(SECRET)
+    assert files_holding(shelf, vector)
+    await library.erase_agent("ann")
+    embedded.clear()
+    assert not files_holding(shelf, vector)
+    assert ((await recalled(bob, AWAY))[0], embedded) == ("team.md", [])
+
+
+async def test_an_idle_server_looks_at_no_tree_until_the_store_changes(shelf, embedded, monkeypatch):
+    monkeypatch.setattr(embedder, "LOOK_SECONDS", 0.01)
+    library, looks = await shelf.library(), []
+    work_once = library._indexer.embedder._work_once
+
+    async def work_and_note():
+        looks.append(await work_once())
+        return looks[-1]
+
+    monkeypatch.setattr(library._indexer.embedder, "_work_once", work_and_note)
+    ann = library.workspace("ann")
+    async with asyncio.timeout(60):
+        while not looks:
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.1)
+        assert looks == [False]
+        await ann.write_file("a.md", "a new note")
+        while not embedded:
+            await asyncio.sleep(0.01)
+
+
 async def test_text_that_was_read_before_an_erasure_gets_no_vector(shelf, embedded, monkeypatch):
     library, loop, split = await shelf.library(), asyncio.get_running_loop(), embedder.pieces_of
 
