@@ -11,7 +11,7 @@ from agentshelf import open_workspace
 from agentshelf.access.rights import Access
 from agentshelf.operations import forget
 from agentshelf.search import words
-from agentshelf.search.index import tally
+from agentshelf.search.index import shortlist, tally
 from tests.search.conftest import in_index
 from tests.search.test_recall import files
 
@@ -185,7 +185,7 @@ async def test_a_shortlist_has_the_best_files_with_their_usual_scores(shelf, ann
     long = ("tea pot tea pot " * 50 + "\n\n") * 9
     await shelf.put({f"{n}.md": "tea " + "pot " * (n % 3) + "lorem " * n for n in range(20)} | {"long.md": long})
     in_full = await ann.ok("recall", query="tea pot", limit=4)
-    monkeypatch.setattr(tally, "MOST_FILES_RANKED", 4)
+    monkeypatch.setattr(shortlist, "MOST_FILES_RANKED", 4)
     assert (await ann.ok("recall", query="tea pot", limit=4)).text == in_full.text
     monkeypatch.setattr(tally, "_KEYS_FOR_A_SEARCH", 0)
     assert (await ann.ok("recall", query="tea pot", limit=4)).text == in_full.text

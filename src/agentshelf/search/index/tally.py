@@ -1,23 +1,19 @@
 """Gathering what an index has on a query's terms, and making of it the `Counts` that passages are ranked by."""
 
-import heapq
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from itertools import chain, islice
+from collections.abc import Callable, Mapping, Sequence, Set
+from itertools import islice
 
 from agentshelf.search.index.counting import FILE_SHIFT, LAST_PASSAGE, LENGTH_BITS, LONGEST_PASSAGE, Totals, is_wordlike
 from agentshelf.search.index.interface import FILE_COLUMNS, IndexedFile, RankedPassage, Ranking, Scope
+from agentshelf.search.index.shortlist import Group, choose_files, keys_of
 from agentshelf.search.query import Query
-from agentshelf.search.ranking import LENGTH_WEIGHT, SATURATION, Counts, Holders
+from agentshelf.search.ranking import Counts, Holders
 from agentshelf.storage.database import Row, in_chunks, placeholders
-
-MOST_FILES_RANKED = 200
-"""If more files than this have a term, only this many, with the likeliest passages, are ranked in full."""
 
 SHORTLIST_COLUMNS = f"id, source, terms, {FILE_COLUMNS}"
 
-_LIKELY_PASSAGES_FOR_A_FILE = 4
 # Searching a list for one file's keys costs as much as going through this many.
 _KEYS_FOR_A_SEARCH = 10
 _SHORTEST_GUESSED = 4
@@ -52,8 +48,7 @@ class Tally:
         self._query = query
         self._language = language
         self._counts = Counts(shares=dict(query.terms))
-        # For each term: how often a passage has it, with the keys of such passages in rising order.
-        self._postings: defaultdict[str, list[tuple[int, list[int]]]] = defaultdict(list)
+        self._postings: defaultdict[str, list[Group]] = defaultdict(list)
         self._files_with: Counter[str] = Counter()
         self._guesses: list[list[tuple[str, ...]]] = []
 
@@ -65,7 +60,8 @@ class Tally:
     def add_postings(self, term: str, signed_count: int, keys: list[int]) -> None:
         """Add the keys of passages that have a term so many times. They must have passed their scope's sieve."""
         if keys:
-            self._postings[term].append((abs(signed_count), sorted(keys)))
+            keys.sort()
+            self._postings[term].append(Group(abs(signed_count), keys))
         if signed_count < 0:
             self._files_with[term] += len(keys)
 
@@ -112,20 +108,10 @@ class Tally:
 
     def shortlist(self) -> list[int]:
         """The numbers of the files to rank."""
-        terms = self._counts.shares
-        for term in terms:
-            passages = sum(len(keys) for _, keys in self._postings[term])
-            self._counts.holders[term] = Holders(passages, self._files_with[term])
-        if all(self._files_with[term] <= MOST_FILES_RANKED for term in terms):
-            files = {key >> FILE_SHIFT for term in terms for key in self._keys_of(term)}
-            if len(files) <= MOST_FILES_RANKED:
-                return sorted(files)
-        best = _files_of_the_best(self._passage_scores(self._likely_passages()))
-        if len(best) < MOST_FILES_RANKED:
-            # A few long files have all the likely passages.
-            every_passage = {key for term in terms for key in self._keys_of(term)}
-            best = _files_of_the_best(self._passage_scores(every_passage))
-        return best
+        postings = {term: self._postings[term] for term in self._counts.shares}
+        for term, groups in postings.items():
+            self._counts.holders[term] = Holders(sum(len(group.keys) for group in groups), self._files_with[term])
+        return choose_files(postings, self._counts)
 
     def ranked(self, rows: Sequence[Row], scope_of_source: Mapping[int, Scope], rank: Ranking) -> list[RankedPassage]:
         """The passages that `rank` picks. `rows` has the `SHORTLIST_COLUMNS` of each file of the shortlist."""
@@ -153,44 +139,8 @@ class Tally:
         return self._counts
 
     def _is_in_a_passage(self, terms: Sequence[str]) -> bool:
-        holders = [set(self._keys_of(term)) for term in terms]
+        holders = [set(keys_of(self._postings[term])) for term in terms]
         return bool(set.intersection(*holders))
-
-    def _keys_of(self, term: str) -> Iterator[int]:
-        """The passages that have a term, starting with those that have it most often."""
-        groups = sorted(self._postings[term], key=lambda group: group[0], reverse=True)
-        return chain.from_iterable(reversed(keys) for _, keys in groups)
-
-    def _likely_passages(self) -> set[int]:
-        """The passages that have some term most often, and those that have the rarest terms together."""
-        enough = _LIKELY_PASSAGES_FOR_A_FILE * MOST_FILES_RANKED
-        holders = self._counts.holders
-        likely: set[int] = set()
-        common = []
-        for term in sorted(holders, key=lambda term: holders[term].passages):
-            likely.update(islice(self._keys_of(term), enough))
-            # Every passage of a rarer term is likely already.
-            if holders[term].passages > enough:
-                common.append(term)
-        if len(common) < 2:
-            return likely
-        together = set(self._keys_of(common[0]))
-        for term in common[1:]:
-            if len(together) > enough:
-                together = together.intersection(self._keys_of(term)) or together
-        return likely | together
-
-    def _passage_scores(self, passages: set[int]) -> dict[int, float]:
-        """The BM25 of these passages, by key. Unlike that of a file, it needs no look-up."""
-        scores: dict[int, float] = {}
-        score_of = scores.get
-        per_term = SATURATION * LENGTH_WEIGHT * self._counts.passages / self._counts.terms
-        for term, weight in self._counts.passage_weights().items():
-            for times, keys in self._postings[term]:
-                above, below = weight * times, times + SATURATION * (1 - LENGTH_WEIGHT)
-                for key in passages.intersection(keys):
-                    scores[key] = score_of(key, 0.0) + above / (below + per_term * (key & LONGEST_PASSAGE))
-        return scores
 
 
 def _keys_in_files(keys: list[int], files: Set[int]) -> list[int]:
@@ -202,16 +152,3 @@ def _keys_in_files(keys: list[int], files: Set[int]) -> list[int]:
         start = bisect_left(keys, file << FILE_SHIFT)
         found += keys[start : bisect_left(keys, (file + 1) << FILE_SHIFT, start)]
     return found
-
-
-def _files_of_the_best(scores: Mapping[int, float]) -> list[int]:
-    """The `MOST_FILES_RANKED` files that have the best passages. Among equals, those that were indexed later."""
-    passages = 2 * MOST_FILES_RANKED
-    while True:
-        least = heapq.nlargest(passages, scores.values())[-1]
-        best = sorted([(score, key) for key, score in scores.items() if score >= least], reverse=True)
-        files = list(dict.fromkeys(key >> FILE_SHIFT for _, key in best))
-        if len(files) >= MOST_FILES_RANKED or len(best) == len(scores):
-            return files[:MOST_FILES_RANKED]
-        # A few long files have most of these passages.
-        passages *= 4
