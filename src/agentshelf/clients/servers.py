@@ -7,13 +7,12 @@ from itertools import pairwise
 from typing import Self
 from urllib.parse import urlsplit
 
-from agentshelf.errors import UsageError
+from agentshelf.config import server_url
 
-TOKEN = "AGENTSHELF_TOKEN"
+TOKEN = server_url.TOKEN_VARIABLE
 # The program, the module, or a container's image with its tag.
 _OUR_COMMAND = re.compile(r"(^|[ /\\])agentshelf(\.exe|:[\w.-]+)? serve( |$)", re.IGNORECASE)
 _OUR_SCRIPT = re.compile(r"agentshelf[\w.-]*[/\\]scripts[/\\]run( |$)", re.IGNORECASE)
-_VISIBLE_ASCII = re.compile(r"[!-~]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,20 +65,9 @@ class Remote:
     @classmethod
     def at(cls, url: str, token: str | None) -> Self:
         """The server at an address that a person typed, where a bare host means its `/mcp`."""
-        try:
-            parts = urlsplit(url.strip())
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable or re.search(r"\s", parts.geturl()):
-            raise UsageError("--url is not a web address. Give one like https://shelf.example.com/mcp.")
-        if "@" in parts.netloc:
-            raise UsageError(f"--url holds a user name or password. Leave it out, and put the token in {TOKEN}.")
-        if token and not _VISIBLE_ASCII.fullmatch(token):
-            raise UsageError(f"{TOKEN} holds a character that no token has. Set it to what `token create` printed.")
-        if not parts.path.strip("/"):
-            parts = parts._replace(path="/mcp")
-        return cls(parts.geturl(), token or None, private=token is not None)
+        url = server_url.read_url(url)
+        server_url.check_token(token)
+        return cls(url, token or None, private=token is not None)
 
     @property
     def transport(self) -> str:
@@ -87,12 +75,12 @@ class Remote:
 
     @property
     def on_loopback(self) -> bool:
-        return re.fullmatch(r"localhost|127(\.\d+){3}|::1", urlsplit(self.url).hostname or "") is not None
+        return server_url.is_on_loopback(self.url)
 
     @property
     def is_unencrypted(self) -> bool:
         """Whether requests leave this machine without TLS."""
-        return urlsplit(self.url).scheme == "http" and not self.on_loopback
+        return server_url.is_unencrypted(self.url)
 
 
 Server = Launch | Remote
