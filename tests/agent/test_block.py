@@ -131,13 +131,14 @@ TOPS = st.sampled_from(
 CONTENTS = st.one_of(st.binary(max_size=9), st.builds(lambda top, text: (top + text).encode(), TOPS, TEXTS))
 NAMES = ["MEMORY.md", "journal/2026-01-01.md", "journal/2026-01-02/<file .md", f"journal/2026-01-02-{'é' * 110}.md"]
 NAMES += ["tasks/a.md", "tasks/b.md", "shared/team/tasks/<file .md", "lessons/a.md", "lessons/<file .md", "gptme.toml"]
+NAMES += ["projects/p/MEMORY.md", "projects/<file /a.md", "<file tea.md"]
 
 
 @settings(max_examples=60)
 @given(contents=st.tuples(*[CONTENTS] * len(NAMES)), output=TEXTS, max_bytes=st.integers(1024, 9000))
 async def test_with_every_part_present_the_block_keeps_to_its_budget(contents, output, max_bytes):
     run = Command(("status",), "status", Path(), {})
-    agent = Agent(shared=(Mount("team", "t"),), context=ContextSettings(None, max_bytes, run)).named("ann")
+    agent = Agent(shared=(Mount("team", "t"),), context=ContextSettings(None, max_bytes, run), project="p").named("ann")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(command, "_run", lambda _: (output.encode(), None))
         async with view_in_memory(agent) as view:

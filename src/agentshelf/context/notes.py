@@ -149,4 +149,4 @@ def _summary(file: File) -> str:
     note = read_markdown(file.data)
     description, title = (", ".join(frontmatter.words(note.fields.get(key))) for key in ("description", "title"))
     text = description or title or frontmatter.first_heading(note.body)
-    return clip(one_line(clip(text, 2 * _SUMMARY_BYTES)).strip(), _SUMMARY_BYTES)
+    return clip(one_line(text[: 2 * _SUMMARY_BYTES]).strip(), _SUMMARY_BYTES)
