@@ -386,9 +386,15 @@ class EraseResult(ForgetResult):
 
 @dataclass(frozen=True, slots=True)
 class Token:
-    """What may be shown of a token. Its `id` names it and opens nothing. It is refused from the time it `expires`."""
+    """What may be shown of a token. Its `id` names it and opens nothing. It is refused from the time it `expires`.
+
+    An OAuth grant is shown as a token that also has its `client`'s name, and the id of the `parent` token that was
+    pasted for it. That is `AGENTSHELF_TOKEN` for the one in a server's environment.
+    """
 
     id: str
     agent: str
     created: datetime
     expires: datetime | None = None
+    client: str | None = None
+    parent: str | None = None

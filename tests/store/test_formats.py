@@ -14,7 +14,7 @@ from agentshelf.storage.schema import formats
 from tests.rig import PNG
 from tests.store.formats.make import CONFIG, PLAN, TOKEN, WIDE
 
-VERSION_OF_THE_PLAN = {1: "51c55d2fb029", 2: "2eecdb7b9506"}
+VERSION_OF_THE_PLAN = {1: "51c55d2fb029", 2: "c3ba048f5368"}
 
 
 # Opens the store, and dies when the given number of messages have gone to the database. It prints how many there were.

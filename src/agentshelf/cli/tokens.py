@@ -37,7 +37,7 @@ async def create_token(
 
 @command("list", group)
 async def list_tokens(setup: Setup, as_json: AsJson = False) -> None:
-    """List the tokens by id, agent and time made, and when they expire."""
+    """List the tokens and OAuth grants by id, agent and time made, and when they expire."""
     async with setup.open_shelf() as shelf:
         found = await shelf.list_tokens()
     if as_json:
@@ -48,6 +48,8 @@ async def list_tokens(setup: Setup, as_json: AsJson = False) -> None:
         if token.expires:
             verb = "expires" if token.expires > datetime.now(UTC) else "expired"
             columns.append(f"{verb} {moment(token.expires)}")
+        if token.client:
+            columns.append(f"granted by {token.parent} to {token.client}")
         show("\t".join(columns))
     if not found:
         say("There are no tokens. Make one with `agentshelf token create AGENT`.")
@@ -57,7 +59,10 @@ async def list_tokens(setup: Setup, as_json: AsJson = False) -> None:
 async def revoke_token(
     setup: Setup, token_id: Annotated[str, typer.Argument(metavar="ID", help="From `agentshelf token list`.")]
 ) -> None:
-    """Refuse a token from now on, and end its open streams."""
+    """Refuse a grant, or a token and its grants, from now on, and end their open streams."""
     async with setup.open_shelf() as shelf:
         token = await shelf.revoke_token(token_id)
-    say(f"Revoked token {token.id} of {token.agent}.")
+    if token.client:
+        say(f"Revoked grant {token.id} of {token.agent} to {token.client}.")
+    else:
+        say(f"Revoked token {token.id} of {token.agent}.")

@@ -34,6 +34,11 @@ TABLES = (
     _table("undos", "file change undo", key_columns=3),
     _table("pending", "tree plan"),
     _table("tokens", "id hash agent created expires"),
+    _table(
+        "grants",
+        "id agent parent parent_hash client client_hash resource redirect challenge created expires"
+        " code family refresh access access_expires earlier_access earlier_expires",
+    ),
 )
 
 LAST_BLOB = (

@@ -11,7 +11,16 @@ from agentshelf.storage.database import Database, Row, Transaction, from_time, t
 
 _FIRST = "first"
 _INSERT = "INSERT INTO tokens (id, hash, agent, created, expires) VALUES (?, ?, ?, ?, ?)"
-_COLUMNS = "id, agent, created, expires"
+# Every token, and every grant that has been taken up and has a parent. A grant ends with its parent at the latest.
+_LISTED = """(
+    SELECT id, agent, created, expires, NULL AS client, NULL AS parent FROM tokens
+    UNION ALL
+    SELECT grants.id, grants.agent, grants.created,
+        CASE WHEN tokens.expires < grants.expires THEN tokens.expires ELSE grants.expires END,
+        client, coalesce(parent, 'AGENTSHELF_TOKEN')
+    FROM grants LEFT JOIN tokens ON hash = parent_hash
+    WHERE refresh IS NOT NULL AND (parent IS NULL OR hash IS NOT NULL)
+) AS listed"""
 _LISTED_AFTER_EXPIRY = timedelta(days=30)
 
 
@@ -53,35 +62,42 @@ async def agent_of(database: Database, hashed: str) -> str | None:
     return rows[0][0] if rows else None
 
 
+async def id_of(database: Database, hashed: str) -> str | None:
+    rows = await database.fetch("SELECT id FROM tokens WHERE hash = ?", hashed)
+    return rows[0][0] if rows else None
+
+
 async def listed(database: Database) -> list[Token]:
-    """Every token, oldest first."""
-    return [_token(row) for row in await database.fetch(f"SELECT {_COLUMNS} FROM tokens ORDER BY created, id")]
+    """Every token and grant, oldest first."""
+    return [_token(row) for row in await database.fetch(f"SELECT * FROM {_LISTED} ORDER BY created, id")]
 
 
 async def revoke(database: Database, token_id: str) -> Token:
-    """Delete a token, and return what it was."""
+    """Delete a grant, or a token with its grants, and return what it was."""
     rows = []
     # A database cannot even be asked about some characters.
     if not paths.CONTROL.search(token_id):
-        rows = await database.fetch(f"SELECT {_COLUMNS} FROM tokens WHERE id = ?", token_id)
+        rows = await database.fetch(f"SELECT * FROM {_LISTED} WHERE id = ?", token_id)
     if not rows:
         # What was given is not repeated, as it may well be the token itself.
         raise ShelfError("not_found", "No token has that id. See the ids with `agentshelf token list`.")
     async with database.transaction([]) as transaction:
         await transaction.execute("DELETE FROM tokens WHERE id = ?", token_id)
+        await transaction.execute("DELETE FROM grants WHERE id = ? OR parent = ?", token_id, token_id)
     return _token(rows[0])
 
 
 async def revoke_all(transaction: Transaction, agent: str) -> int:
-    """Delete every token of an agent, and return how many there were."""
-    ((count,),) = await transaction.fetch("SELECT count(*) FROM tokens WHERE agent = ?", agent)
+    """Delete every token and grant of an agent, and return how many there were."""
+    ((count,),) = await transaction.fetch(f"SELECT count(*) FROM {_LISTED} WHERE agent = ?", agent)
     await transaction.execute("DELETE FROM tokens WHERE agent = ?", agent)
+    await transaction.execute("DELETE FROM grants WHERE agent = ?", agent)
     return int(count)
 
 
 def _token(row: Row) -> Token:
-    token_id, agent, created, expires = row
-    return Token(token_id, agent, to_time(created), None if expires is None else to_time(expires))
+    token_id, agent, created, expires, client, parent = row
+    return Token(token_id, agent, to_time(created), None if expires is None else to_time(expires), client, parent)
 
 
 def _new_secret() -> str:

@@ -18,9 +18,31 @@ CREATE TABLE undos (
 ALTER TABLE tokens ADD COLUMN expires BIGINT;
 CREATE INDEX tokens_by_expiry ON tokens (expires) WHERE expires IS NOT NULL;
 
+CREATE TABLE grants (
+    id              TEXT COLLATE "C" PRIMARY KEY,
+    agent           TEXT COLLATE "C" NOT NULL,
+    parent          TEXT COLLATE "C",
+    parent_hash     TEXT COLLATE "C" NOT NULL,
+    client          TEXT COLLATE "C" NOT NULL,
+    client_hash     TEXT COLLATE "C" NOT NULL,
+    resource        TEXT COLLATE "C" NOT NULL,
+    redirect        TEXT COLLATE "C" NOT NULL,
+    challenge       TEXT COLLATE "C" NOT NULL,
+    created         BIGINT NOT NULL,
+    expires         BIGINT NOT NULL,
+    code            TEXT COLLATE "C" NOT NULL,
+    family          TEXT COLLATE "C",
+    refresh         TEXT COLLATE "C",
+    access          TEXT COLLATE "C",
+    access_expires  BIGINT,
+    earlier_access  TEXT COLLATE "C",
+    earlier_expires BIGINT
+);
+
 -- An agent's name may be a person's, and must not outlive its erasure in the planner's statistics.
 ALTER TABLE trees ALTER name SET STATISTICS 0;
 ALTER TABLE tokens ALTER agent SET STATISTICS 0;
+ALTER TABLE grants ALTER agent SET STATISTICS 0, ALTER client SET STATISTICS 0, ALTER redirect SET STATISTICS 0;
 ALTER TABLE index_sources ALTER tree SET STATISTICS 0;
 
 -- For recall: the terms that a misspelt word is compared with. On SQLite they are in the index's own file.

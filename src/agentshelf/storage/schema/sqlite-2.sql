@@ -28,6 +28,29 @@ CREATE TABLE undos (
 ALTER TABLE tokens ADD COLUMN expires INTEGER;
 CREATE INDEX tokens_by_expiry ON tokens (expires) WHERE expires IS NOT NULL;
 
+-- An OAuth client may act as the agent of the token `parent`. Codes and tokens are kept only as their SHA-256 hashes.
+-- The columns after `code` are NULL until the client has traded its code for tokens.
+CREATE TABLE grants (
+    id              TEXT PRIMARY KEY,
+    agent           TEXT NOT NULL,
+    parent          TEXT,              -- The token's id, or NULL for the one in a server's environment.
+    parent_hash     TEXT NOT NULL,
+    client          TEXT NOT NULL,     -- The name that the client gave itself.
+    client_hash     TEXT NOT NULL,     -- Of its client_id.
+    resource        TEXT NOT NULL,     -- The public URL of the server, which alone takes the grant's tokens.
+    redirect        TEXT NOT NULL,     -- Where the code was sent.
+    challenge       TEXT NOT NULL,     -- PKCE's.
+    created         INTEGER NOT NULL,
+    expires         INTEGER NOT NULL,  -- The end of the code, and then of the latest refresh token.
+    code            TEXT NOT NULL,
+    family          TEXT,              -- The part that all its refresh tokens share, by which a used one is known.
+    refresh         TEXT,
+    access          TEXT,
+    access_expires  INTEGER,
+    earlier_access  TEXT,              -- The access token before, which requests in flight may still carry.
+    earlier_expires INTEGER
+) WITHOUT ROWID;
+
 -- A server of format 1 that is still running must not write revisions with no identity. It takes the error of a
 -- constraint or of RAISE for a damaged store, and would advise going back to a backup. So its write is made to fail as
 -- on a full disk: this table has no number left to give.
