@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -42,7 +43,10 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
-    """The tests of tools run on trees in SQLite, on real folders, and on trees in PostgreSQL."""
+    """The tests of tools run on trees in SQLite, on real folders, and on trees in PostgreSQL.
+
+    Where all tests must run, they also go through the bridge. Elsewhere only those for every route do.
+    """
     marked = metafunc.definition.get_closest_marker
     cases = [(route, "tree") for route in (ROUTES if marked("every_route") else ["memory-handshake"])]
     of_tools = metafunc.definition.path.parent.name == "tools"
@@ -50,6 +54,12 @@ def pytest_generate_tests(metafunc):
         cases.append(("memory-handshake", "folder"))
     if (of_tools or marked("both_stores")) and "kind" in metafunc.fixturenames and not marked("sqlite_only"):
         cases.append(("memory-handshake", "postgres"))
+    if marked("every_route") or (
+        of_tools and os.environ.get("AGENTSHELF_TEST_ALL") and "kind" in metafunc.fixturenames
+    ):
+        cases.append(("bridge-handshake", "tree"))
+    if marked("every_route") and os.environ.get("AGENTSHELF_TEST_ALL"):
+        cases.append(("bridge-stateless", "tree"))
     if len(cases) > 1:
         metafunc.parametrize(("route", "kind"), cases)
 

@@ -27,6 +27,7 @@ from agentshelf.server.http import listen, serve_http, url_of
 from agentshelf.server.http.auth import Auth
 from agentshelf.shelf import open_configured
 from agentshelf.storage import tokens
+from tests.bridges import bridge_to
 from tests.commands import run_in_this_process
 from tests.forks import CAN_FORK, stdio_transport
 
@@ -296,6 +297,10 @@ class Shelf:
             )
         elif transport == "memory":
             server = build_server((await self.library()).workspace(name))
+        elif transport == "bridge":
+            web = await self.web()
+            bridge = bridge_to(web.url, await web.token(name), self.home / "data" / "bridge")
+            server = await self.stack.enter_async_context(bridge)
         else:
             server = (await self.web()).transport(transport, name)
         about = Implementation(name="tests", version="1")

@@ -14,6 +14,7 @@ import typer
 from agentshelf.cli.app import command
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
+from agentshelf.config import default_folders, projects, server_url
 from agentshelf.config.settings import DEFAULT_AGENT
 from agentshelf.errors import UsageError
 from agentshelf.internal.store import create_first_token
@@ -34,6 +35,10 @@ async def serve(
     project_dir: Annotated[
         str | None, typer.Option(metavar="DIR", help="Take the project from this directory, not the working one.")
     ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option("--url", metavar="URL", help="Pass everything on to this server, with AGENTSHELF_TOKEN."),
+    ] = None,
 ) -> None:
     """Run the MCP server, on standard input and output unless --http."""
     from agentshelf.server import log, shutdown
@@ -42,6 +47,12 @@ async def serve(
         raise UsageError("--host, --port and --no-auth are for HTTP. Add --http.")
     if http and project_dir:
         raise UsageError("Over HTTP, each call names its project. Leave out --project-dir, or give --project-name.")
+    if url is not None:
+        if http:
+            raise UsageError("With --url this speaks to one client, on standard input and output. Leave out --http.")
+        if setup.folders or setup.read_folders:
+            raise UsageError("A running server has its own mounts. Leave out the folders, or --url.")
+        url = server_url.read_url(url)
     # With no folder open, a client passes its variable as it stands. The server must start all the same.
     if project_dir and os.path.isdir(os.path.expanduser(project_dir)):
         setup = replace(setup, directory=os.path.expanduser(project_dir))
@@ -49,21 +60,44 @@ async def serve(
     with log.to_standard_error():
         if http:
             await _serve_http(setup, host or _HOST, _PORT if port is None else port, no_auth, stopping)
+        elif url:
+            await _serve_bridge(setup, url, stopping)
         else:
             await _serve_stdio(setup, stopping)
 
 
 async def _serve_stdio(setup: Setup, stopping: asyncio.Event) -> None:
     async with setup.as_agent(index_when_idle=True) as workspace:
-        if sys.stdin.isatty():
-            say(
-                "This is an MCP server, which a client starts for itself. To add it to one, run:",
-                "    agentshelf connect claude-desktop",
-                "Waiting for MCP messages on standard input. Ctrl-C stops.",
-            )
+        _explain_to_a_person("agentshelf connect claude-desktop")
         with _importing():
+            from agentshelf.server.handlers import build_server
             from agentshelf.server.stdio import serve_stdio
-        await serve_stdio(workspace, stopping)
+        await serve_stdio(lambda input_ended: build_server(workspace, stopping=input_ended), stopping)
+
+
+async def _serve_bridge(setup: Setup, url: str, stopping: asyncio.Event) -> None:
+    """This reads no config and opens no store. The token decides the agent."""
+    token = os.environ.get(server_url.TOKEN_VARIABLE, "").strip() or None
+    server_url.check_token(token)
+    project = setup.project
+    if setup.named_project and project is None:
+        project = projects.NONE
+    warning = server_url.plain_http_warning(url, token)
+    if warning:
+        say(warning)
+    _explain_to_a_person("agentshelf connect claude-desktop --url URL")
+    with _importing():
+        from agentshelf.server.bridge import Target, serve_bridge
+    await serve_bridge(Target(url, token, project), default_folders.data_folder(os.environ) / "bridge", stopping)
+
+
+def _explain_to_a_person(connect_command: str) -> None:
+    if sys.stdin.isatty():
+        say(
+            "This is an MCP server, which a client starts for itself. To add it to one, run:",
+            f"    {connect_command}",
+            "Waiting for MCP messages on standard input. Ctrl-C stops.",
+        )
 
 
 async def _serve_http(setup: Setup, host: str, port: int, no_auth: bool, stopping: asyncio.Event) -> None:

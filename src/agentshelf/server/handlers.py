@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -13,6 +14,7 @@ from agentshelf.config.settings import NAME_LENGTH
 from agentshelf.errors import ShelfError
 from agentshelf.internal import callers
 from agentshelf.server import log, resources, waits
+from agentshelf.server.project import in_project_of
 from agentshelf.server.subscriptions import Subscriptions
 from agentshelf.text.display import one_line
 from agentshelf.tools import catalog
@@ -21,8 +23,8 @@ from agentshelf.workspace import Workspace
 
 Request = ServerRequestContext[Any]
 
-_VERSION = version("agentshelf")
-_PROMPT = types.Prompt(name="context", description="Bring the agent up to speed from its lasting workspace.")
+VERSION = version("agentshelf")
+PROMPT = types.Prompt(name="context", description="Bring the agent up to speed from its lasting workspace.")
 
 
 def build_server(workspace: Workspace, *, connected: bool = True, stopping: asyncio.Event | None = None) -> Server[Any]:
@@ -37,7 +39,7 @@ def build_server(workspace: Workspace, *, connected: bool = True, stopping: asyn
     subscriptions = Subscriptions(workspace, stopping)
     server = _Server(
         "agentshelf",
-        version=_VERSION,
+        version=VERSION,
         instructions=Tools(workspace).instructions,
         lifespan=subscriptions.connection,
         # The SDK would search a schema, at every call, for arguments that travel in headers. No tool has any.
@@ -80,14 +82,14 @@ class _Handlers:
     async def list_tools(self, request: Request, params: object) -> types.ListToolsResult:
         offered = catalog.offered(self._workspace)
         definitions = Tools(self._workspace).definitions
-        return types.ListToolsResult(tools=[_describe(each, offered[each["name"]]) for each in definitions])
+        return types.ListToolsResult(tools=[describe(each, offered[each["name"]]) for each in definitions])
 
     async def call_tool(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
-        workspace = self._workspace_for_client(request)
+        workspace = in_project_of(request, self._workspace_for_client(request))
         arguments = params.arguments or {}
         with log.Call(self._agent, params.name, arguments.get("path", arguments.get("file_path"))) as call:
             if arguments.get(waits.WAIT):
-                answer = await waits.call_until(self._stopping, Tools(workspace), params.name, arguments)
+                answer = await waits.call_until(self._stopping, partial(Tools(workspace).call, params.name), arguments)
             else:
                 answer = await Tools(workspace).call(params.name, arguments)
             call.outcome = answer.code or "ok"
@@ -109,15 +111,15 @@ class _Handlers:
         return types.ReadResourceResult(contents=[await self._read(request, params.uri)])
 
     async def list_prompts(self, request: Request, params: object) -> types.ListPromptsResult:
-        return types.ListPromptsResult(prompts=[_PROMPT])
+        return types.ListPromptsResult(prompts=[PROMPT])
 
     async def get_prompt(self, request: Request, params: types.GetPromptRequestParams) -> types.GetPromptResult:
-        if params.name != _PROMPT.name:
-            raise MCPError(types.INVALID_PARAMS, f"The only prompt is {_PROMPT.name}.")
+        if params.name != PROMPT.name:
+            raise MCPError(types.INVALID_PARAMS, f"The only prompt is {PROMPT.name}.")
         block = await self._read(request, resources.CONTEXT)
         assert isinstance(block, types.TextResourceContents)
         message = types.PromptMessage(role="user", content=types.TextContent(text=block.text))
-        return types.GetPromptResult(description=_PROMPT.description, messages=[message])
+        return types.GetPromptResult(description=PROMPT.description, messages=[message])
 
     async def complete(self, request: Request, params: types.CompleteRequestParams) -> types.CompleteResult:
         template = resources.FILES.uri_template
@@ -143,7 +145,7 @@ class _Handlers:
     async def _read(self, request: Request, uri: str) -> resources.Contents:
         with log.Call(self._agent, request.method, uri) as call:
             try:
-                contents = await resources.read(self._workspace, uri)
+                contents = await resources.read(in_project_of(request, self._workspace), uri)
             except ShelfError as error:
                 call.outcome = error.code
                 raise resources.protocol_error(error, uri, request.protocol_version) from None
@@ -151,7 +153,8 @@ class _Handlers:
             return contents
 
 
-def _describe(definition: dict[str, Any], tool: catalog.Tool) -> types.Tool:
+def describe(definition: dict[str, Any], tool: catalog.Tool) -> types.Tool:
+    """A tool as `tools/list` gives it."""
     hints = types.ToolAnnotations(
         read_only_hint=tool.read_only,
         # History can bring everything back, but a tool that replaces or removes text is still not merely additive.

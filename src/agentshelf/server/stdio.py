@@ -1,18 +1,21 @@
 """Serving one client on standard input and output."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from typing import Any
 
 import mcp_types as types
+from mcp.server import Server
 
 from agentshelf.server import messages, pipes
 from agentshelf.server.connection import serve_connection
-from agentshelf.server.handlers import build_server
-from agentshelf.workspace import Workspace
 
 
-async def serve_stdio(workspace: Workspace, stopping: asyncio.Event) -> None:
-    """Serve until standard input closes or `stopping` is set, and then until every request has its answer."""
+async def serve_stdio(build: Callable[[asyncio.Event], Server[Any]], stopping: asyncio.Event) -> None:
+    """Serve until standard input closes or `stopping` is set, and then until every request has its answer.
+
+    `build` makes the server. It is given an event that is set when no more requests will come.
+    """
     input_ended = asyncio.Event()
     with pipes.output() as output:
 
@@ -31,4 +34,4 @@ async def serve_stdio(workspace: Workspace, stopping: asyncio.Event) -> None:
                         await send(reply)
             input_ended.set()
 
-        await serve_connection(build_server(workspace, stopping=input_ended), incoming(), send)
+        await serve_connection(build(input_ended), incoming(), send)

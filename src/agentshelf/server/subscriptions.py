@@ -18,6 +18,7 @@ from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 
 from agentshelf.errors import ShelfError
 from agentshelf.server import resources
+from agentshelf.server.project import in_project_of
 from agentshelf.workspace import Workspace
 
 MOST_WATCHED = 2000
@@ -32,7 +33,7 @@ class Watch:
     """Some resources, each with the state in which it was last seen."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        self.workspace = workspace
         self.seen: dict[str, object] = {}
         self.task: asyncio.Task[NoReturn] | None = None
 
@@ -55,7 +56,7 @@ class Watch:
     async def _has_changed(self, uri: str) -> bool:
         # What cannot be read just now is compared once it can.
         with suppress(ShelfError):
-            state = await resources.state_of(self._workspace, uri)
+            state = await resources.state_of(self.workspace, uri)
             if uri in self.seen and self.seen[uri] != state:
                 self.seen[uri] = state
                 return True
@@ -79,7 +80,7 @@ class Subscriptions:
 
     @asynccontextmanager
     async def connection(self, server: object) -> AsyncIterator[Watch]:
-        with self._watch() as watch:
+        with self._watch(self._workspace) as watch:
             yield watch
 
     async def subscribe(self, request: Request, params: types.SubscribeRequestParams) -> types.EmptyResult:
@@ -114,7 +115,7 @@ class Subscriptions:
 
         uris = params.notifications.resource_subscriptions or []
         self._check_room(len(uris) or 1)
-        with self._watch() as watch:
+        with self._watch(in_project_of(request, self._workspace)) as watch:
             for uri in uris:
                 with suppress(ShelfError):
                     await self._add(watch, uri)
@@ -129,8 +130,8 @@ class Subscriptions:
         return types.SubscriptionsListenResult(_meta=meta)
 
     @contextmanager
-    def _watch(self) -> Iterator[Watch]:
-        watch = Watch(self._workspace)
+    def _watch(self, workspace: Workspace) -> Iterator[Watch]:
+        watch = Watch(workspace)
         self._watches.add(watch)
         try:
             yield watch
@@ -141,7 +142,7 @@ class Subscriptions:
     async def _add(self, watch: Watch, uri: str) -> None:
         state = None
         try:
-            state = await resources.state_of(self._workspace, uri)
+            state = await resources.state_of(watch.workspace, uri)
         except ShelfError as error:
             if not resources.is_temporary(error):
                 raise

@@ -3,10 +3,10 @@
 import asyncio
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any, TypeVar
 
-from agentshelf.tools.answers import Answer
-from agentshelf.tools.toolset import Tools
+Answer = TypeVar("Answer")
 
 WAIT = "wait"
 
@@ -24,9 +24,13 @@ def asks_to_wait(body: bytes) -> bool:
         return False
 
 
-async def call_until(stopping: asyncio.Event, tools: Tools, name: str, given: Mapping[str, object]) -> Answer:
+async def call_until(
+    stopping: asyncio.Event,
+    call: Callable[[Mapping[str, object]], Coroutine[Any, Any, Answer]],
+    given: Mapping[str, object],
+) -> Answer:
     """Run a call that waits. Once `stopping` is set, answer with what there is."""
-    waiting = asyncio.create_task(tools.call(name, given))
+    waiting = asyncio.create_task(call(given))
     stopped = asyncio.create_task(stopping.wait())
     try:
         await asyncio.wait([waiting, stopped], return_when=asyncio.FIRST_COMPLETED)
@@ -35,4 +39,4 @@ async def call_until(stopping: asyncio.Event, tools: Tools, name: str, given: Ma
     finally:
         waiting.cancel()
         stopped.cancel()
-    return await tools.call(name, {**given, WAIT: 0})
+    return await call({**given, WAIT: 0})

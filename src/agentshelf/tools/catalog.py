@@ -1,7 +1,10 @@
 """The tools as a model sees them. Each is the workspace's method of the same name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+from agentshelf.config.settings import Mount
 from agentshelf.internal import callers
 from agentshelf.text.display import clip, series
 from agentshelf.tools import arguments
@@ -123,20 +126,31 @@ def described(workspace: Workspace) -> dict[str, Tool]:
     return tools
 
 
+def definition(name: str, tool: Tool) -> dict[str, Any]:
+    return {"name": name, "description": tool.description, "input_schema": tool.arguments.input_schema()}
+
+
 def instructions(workspace: Workspace) -> str:
     """What a client may put before the model. Some show only the first line."""
-    prefix = callers.agent_of(workspace).tool_prefix
+    return instructions_for(
+        callers.agent_of(workspace).tool_prefix,
+        callers.shared_mounts(workspace),
+        can_write="write_file" in callers.tools_of(workspace),
+    )
+
+
+def instructions_for(prefix: str = "", shared: Sequence[Mount] = (), *, can_write: bool = True) -> str:
     rows = [
         f"Call {prefix}get_context first in every conversation: it returns your memory and what is shared with you.",
         "These tools reach your lasting workspace, a tree of files that outlives the conversation. It is not the"
         " local disk, and paths start at its top, as in notes/plan.md.",
     ]
-    if "write_file" in callers.tools_of(workspace):
+    if can_write:
         rows.append(
             "Save there what you will need next time, as you learn it. Others may be writing too, so edit or append"
             " where you can. Replacing a file needs the version that came with its text."
         )
-    mounts = [f"{mount.prefix} ({mount.mode})" for mount in callers.shared_mounts(workspace)]
+    mounts = [f"{mount.prefix} ({mount.mode})" for mount in shared]
     if mounts:
         rows.append(f"Shared with you: {clip(series(mounts), 800)}.")
     return "\n".join(rows)

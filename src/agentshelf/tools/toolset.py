@@ -27,10 +27,7 @@ class Tools:
         """Each tool's `name`, `description` and `input_schema`, which is a JSON Schema. The list is yours to change."""
         from agentshelf.tools import catalog
 
-        return [
-            {"name": name, "description": tool.description, "input_schema": tool.arguments.input_schema()}
-            for name, tool in catalog.described(self._workspace).items()
-        ]
+        return [catalog.definition(name, tool) for name, tool in catalog.described(self._workspace).items()]
 
     @property
     def instructions(self) -> str:
