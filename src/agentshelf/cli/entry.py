@@ -1,5 +1,8 @@
 """Starting a command, and turning its outcome into an exit status."""
 
+import atexit
+import copy
+import gc
 import io
 import os
 import sys
@@ -13,30 +16,37 @@ from agentshelf.cli.app import app
 from agentshelf.cli.output import say, show
 from agentshelf.errors import ShelfError, UsageError
 
-# In the order in which the help lists their commands.
-_GROUPS = (
-    "serve",
-    "connect",
-    "disconnect",
-    "ui",
-    "context",
-    "files",
-    "recall",
-    "editor",
-    "tasks",
-    "history",
-    "erase",
-    "transfer",
-    "tokens",
-    "upkeep",
-    "model",
-)
+# Each module and its commands, in the order in which the help lists them.
+COMMANDS = {
+    "serve": ["serve"],
+    "connect": ["connect"],
+    "disconnect": ["disconnect"],
+    "ui": ["ui"],
+    "context": ["context"],
+    "files": ["ls", "cat", "grep", "write", "mv", "rm"],
+    "recall": ["recall"],
+    "editor": ["edit"],
+    "tasks": ["tasks"],
+    "history": ["log", "diff", "blame", "undo", "restore"],
+    "erase": ["forget", "prune"],
+    "transfer": ["import", "export"],
+    "tokens": ["token"],
+    "upkeep": ["init", "backup", "check"],
+    "model": ["model"],
+}
 
 
-def add_commands(wanted: str = "") -> None:
-    """A command that has a module to itself, as those that clients wait for do, needs no other."""
-    for group in [wanted] if wanted in _GROUPS else _GROUPS:
-        import_module(f"agentshelf.cli.{group}")
+def application(wanted: str = "") -> typer.Typer:
+    """The application with only the `wanted` command, which starts sooner, or else with all of them."""
+    modules = [module for module, names in COMMANDS.items() if wanted in names]
+    for module in modules or COMMANDS:
+        import_module(f"agentshelf.cli.{module}")
+    if not modules:
+        return app
+    narrowed = copy.copy(app)
+    narrowed.registered_commands = [each for each in app.registered_commands if each.name == wanted]
+    narrowed.registered_groups = [each for each in app.registered_groups if each.name == wanted]
+    return narrowed
 
 
 @app.callback(invoke_without_command=True)
@@ -58,15 +68,17 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    # As it ends, Python would otherwise look through all that was imported for garbage, several times.
+    atexit.register(gc.freeze)
     sys.exit(run(sys.argv[1:]))
 
 
 def run(arguments: list[str]) -> int:
     """Run a command, and return its exit status: 1 for a failure, 2 for a mistake in usage or config."""
-    add_commands(*arguments[:1])
+    commands = application(*arguments[:1])
     try:
         # Given the arguments, typer does not expand globs against the disk, as it otherwise does on Windows.
-        status = app(arguments, prog_name="agentshelf", standalone_mode=False)
+        status = commands(arguments, prog_name="agentshelf", standalone_mode=False)
         sys.stdout.flush()
     except ShelfError as error:
         say(f"agentshelf: {error.message}")
