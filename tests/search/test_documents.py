@@ -179,3 +179,42 @@ async def test_without_the_extra_a_pdf_gets_a_note_and_is_found_once_it_is_insta
     reader.can_read_pdfs.cache_clear()
     assert [(answer.rows, "extra `documents`" in answer.notes) for answer in answers] == [([], True)] * 3
     assert (await ann.ok("recall", query="boiler"))["count"] == 1
+
+
+@pytest.mark.both_stores
+async def test_recall_finds_the_notes_that_came_after_a_pdf_which_is_still_being_read(shelf, monkeypatch):
+    may_end = asyncio.Event()
+
+    async def held_up(kind, data):
+        await may_end.wait()
+        return process.DocumentText(b"The boiler\n")
+
+    async def recalled():
+        answer = await ann.ok("recall", query="boiler")
+        return sorted(row.partition(":")[0] for row in answer.rows if not row.startswith(" "))
+
+    monkeypatch.setattr(process, "text_from", held_up)
+    monkeypatch.setattr(reader, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(indexing, "BATCH_FILES", 2)
+    ann = await shelf.agent()
+    await shelf.put({"m.pdf": MANUAL})
+    await shelf.put(dict.fromkeys(["a.md", "b.md", "c.md"], "A boiler"))
+    assert await recalled() == ["a.md", "b.md", "c.md"]
+    await ann.move("a.md", "d.md")
+    await ann.edit("b.md", "boiler", "kettle")
+    assert await recalled() == ["c.md", "d.md"]
+    may_end.set()
+    monkeypatch.setattr(reader, "WAIT_SECONDS", 60)
+    assert await recalled() == ["c.md", "d.md", "m.pdf"]
+    assert await (await shelf.view()).indexer.check(["agents/ann"]) == []
+
+
+async def test_a_pdf_can_be_replaced_by_the_advice_that_a_write_gets(shelf):
+    await shelf.put({"m.pdf": MANUAL})
+    ann, other = await shelf.agent(), pdf_of(saying("New"))
+    refused = await ann.call("write_file", path="m.pdf", content=other.decode())
+    assert refused.code == "exists"
+    assert "delete this file first" in refused.error["message"]
+    await ann.ok("delete_file", path="m.pdf")
+    await ann.write("m.pdf", other.decode())
+    assert await shelf.bytes_of("m.pdf") == other

@@ -18,6 +18,7 @@ from agentshelf.storage.commit import Action
 from agentshelf.storage.trees.tree import File
 from agentshelf.text import diff, encoding, lines, mistakes, page
 from agentshelf.text.display import counted
+from agentshelf.text.documents import is_pdf
 from agentshelf.text.merge import OverlapError, merge_bytes
 
 
@@ -130,6 +131,12 @@ def _action(old: File | None, request: Write) -> Action:
 
 
 def _exists(view: View, place: Place, path: str) -> ShelfError:
+    if is_pdf(path) and view.access.may(place, "change"):
+        # Reading it gives its text and no version, so the usual advice would lead nowhere.
+        message = f"{path} already exists, and a PDF's text cannot be changed. Write to another path"
+        if view.access.may(place, "delete"):
+            message += ", or delete this file first if it is no longer wanted"
+        return ShelfError("exists", f"{message}.")
     if view.access.may(place, "change"):
         return ShelfError("exists", f"{path} already exists. Read it and pass its version, or set append.")
     return ShelfError("exists", f"{path} already exists. To add to it, set append.")

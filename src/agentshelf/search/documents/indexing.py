@@ -23,14 +23,14 @@ class TextPendingError(Exception):
 async def with_texts(
     documents: Documents, tree: StoredTree, part: IndexPart, files: Sequence[FileToIndex]
 ) -> list[FileToIndex]:
-    """The files as they are to be indexed. If a text is not there yet, it is asked for, and this raises."""
+    """The files as they are to be indexed. One whose text is not there yet is asked for, and left out."""
     ready = []
     for file in files:
         if not is_document(file.path):
             ready.append(file)
             continue
         whole = File(file.path, file.data, file.file.version)
-        # It is urgent, because every later file of the tree waits for it.
+        # It is urgent, because the index's mark cannot pass it.
         found = await documents.text_of(whole, partial(read_one, tree, file.path), deadline=0, is_urgent=True)
         if found is PENDING:
             continue
@@ -40,8 +40,6 @@ async def with_texts(
             ready.append(file)
         else:
             ready.append(file._replace(data=found.text))
-    if len(ready) < len(files):
-        raise TextPendingError
     return ready
 
 

@@ -19,6 +19,7 @@ from agentshelf.search.meaning.vectors import Tables
 from agentshelf.storage import latest, lock
 from agentshelf.storage.database import TREE, Database, Reader, Row, placeholders
 from agentshelf.storage.trees.stored import StoredTree
+from agentshelf.text.documents import is_pdf
 
 BATCH_BYTES = 512 * 1024
 BATCH_FILES = 400
@@ -152,6 +153,7 @@ class Indexer:
                 await self._index_batch(part, tree, patience=0.05)
             except TextPendingError:
                 if documents_deadline is None or time.monotonic() > documents_deadline:
+                    await self._index_ahead(part, tree, deadline)
                     return False
                 await self.documents.wait(_DOCUMENT_SECONDS)
                 deadline = max(deadline, time.monotonic() + AFTER_WAITING_SECONDS)
@@ -293,19 +295,49 @@ class Indexer:
                 raise NoIndexError("it was made from another state of the store")
             if mark.seal and not revisions:
                 return False
-            starts = accumulate((size or 0 for _, _, size, _ in revisions), initial=0)
-            batch = [row for row, start in zip(revisions, starts, strict=False) if start < BATCH_BYTES]
+            batch = revisions[: _batch_length([size or 0 for _, _, size, _ in revisions])]
             change, key = batch[-1][:2] if batch else (0, "")
-            # These are read before the files, so that an erasure in between breaks the seal.
-            ((erased, _, version),) = await self._database.fetch(_SEALED, 0, change, tree, key)
-            files = await self._read_files(tree, [key for _, key, size, _ in batch if size is not None])
-            files = await with_texts(self.documents, StoredTree(self._database, tree), part, files)
-            # And this after them, so that it covers every change that they may have seen.
-            last = await self._database.fetch("SELECT id, time FROM changes ORDER BY id DESC LIMIT 1")
-            newest, made = last[0] if last else (0, None)
-            reached = Mark(change, key, self._seal_of((erased, made, version)), newest)
-            await self.index.update(part, tree, files, [key for _, key, _, gone in batch if gone], reached)
+            keys = [key for _, key, size, _ in batch if size is not None]
+            files, reached = await self._read_with_mark(tree, keys, change, key)
+            ready = await with_texts(self.documents, StoredTree(self._database, tree), part, files)
+            if len(ready) < len(files):
+                raise TextPendingError
+            await self.index.update(part, tree, ready, [key for _, key, _, gone in batch if gone], reached)
             return len(batch) < len(revisions) or len(batch) == BATCH_FILES
+
+    async def _index_ahead(self, part: IndexPart, tree: str, deadline: float) -> None:
+        """Index the files that wait behind a PDF, which can take minutes. The mark stays before that PDF."""
+        async with self.index.writing(_DOCUMENT_SECONDS) as held:
+            if not held:
+                return
+            mark = await self.index.mark(part, tree) or Mark()
+            indexed = {file.name: file.version for file in await self.index.files(part, tree)}
+            rows = await self._database.fetch(f"SELECT key, version, size FROM files WHERE tree = {TREE}", tree)
+            versions = {key: version for key, version, _ in rows}
+            gone = [name for name, version in indexed.items() if versions.get(name) != version]
+            waiting = [(key, size) for key, version, size in rows if indexed.get(key) != version and not is_pdf(key)]
+            while (waiting or gone) and time.monotonic() < deadline:
+                count = _batch_length([size for _, size in waiting[:BATCH_FILES]])
+                keys, waiting = [key for key, _ in waiting[:count]], waiting[count:]
+                files, resealed = await self._read_with_mark(tree, keys, mark.change, mark.key)
+                # A new seal must not vouch for an index that is stale, as it is after an erasure.
+                if mark.seal and mark.seal != await self._seal(tree, mark):
+                    return
+                ready = await with_texts(self.documents, StoredTree(self._database, tree), part, files)
+                await self.index.update(part, tree, ready, gone, resealed)
+                mark, gone = resealed, []
+
+    async def _read_with_mark(
+        self, tree: str, keys: list[str], change: int, key: str
+    ) -> tuple[list[FileToIndex], Mark]:
+        """Some files, and a mark at the revision of `key` in `change` whose seal covers them."""
+        # These are read before the files, so that an erasure in between breaks the seal.
+        ((erased, _, version),) = await self._database.fetch(_SEALED, 0, change, tree, key)
+        files = await self._read_files(tree, keys)
+        # And this after them, so that it covers every change that they may have seen.
+        last = await self._database.fetch("SELECT id, time FROM changes ORDER BY id DESC LIMIT 1")
+        newest, made = last[0] if last else (0, None)
+        return files, Mark(change, key, self._seal_of((erased, made, version)), newest)
 
     async def _backlog(self, part: IndexPart, tree: str, limit: int) -> tuple[Mark | None, list[Row]]:
         """The mark, or None if it is stale, and the revisions after it.
@@ -336,6 +368,12 @@ class Indexer:
     def _seal_of(self, sealed: Row) -> str:
         """A hash that differs in another store, in a backup that lacks the newest change, and after an erasure."""
         return self._version_of(repr(sealed).encode())
+
+
+def _batch_length(sizes: list[int]) -> int:
+    """How many files of these sizes, from the first on, make one batch."""
+    starts = list(accumulate(sizes, initial=0))[:-1]
+    return len([start for start in starts if start < BATCH_BYTES])
 
 
 def _log_failure(error: Exception, failures_in_a_row: int) -> None:
