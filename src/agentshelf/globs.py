@@ -22,7 +22,7 @@ class Glob:
 
     `names` are the folded names that it spells in full after its prefix. Those, and the folders of the prefix, are
     reached in a real folder even if they are ignored. `with_excluded` also reaches what Obsidian is set to exclude,
-    which stays part of a vault and of its links.
+    which stays part of a vault and of its links. `for_links` also reaches what git ignores in a vault, which does too.
     """
 
     prefix: str
@@ -30,6 +30,7 @@ class Glob:
     needle: str = ""
     names: frozenset[str] = frozenset()
     with_excluded: bool = False
+    for_links: bool = False
 
 
 EVERYTHING = Glob("", lambda key: True)

@@ -60,7 +60,7 @@ async def test_what_is_no_note_is_passed_over_unless_it_is_named(scratch):
             found = await ws.recall("otter", glob=f"shared/v/{glob}", limit=50)
             assert inner(found.passages) == sorted(reached[glob])
     async with opened(top, ignore=["!journal", "!.trash"]) as ws:
-        assert inner((await ws.list_files("**/a.md")).entries) == [".trash/a.md", "a.md", "journal/a.md"]
+        assert inner((await ws.list_files("**/a.*")).entries) == [".trash/a.md", "a.md", "journal/a.md"]
 
 
 async def test_naming_a_folder_keeps_a_rule_that_is_not_about_it(scratch):
@@ -132,3 +132,30 @@ async def test_what_obsidian_excludes_still_takes_part_in_links_and_a_named_fold
         assert [(await ws.list_files(glob, tag="kale")).count for glob in ("**", "**/Old/*")] == [0, 1]
     now = [(top / path).read_bytes() for path in ("z.md", "Old/b.md", ".trash/c.md")]
     assert now == [b"![[fern.png]]\n", b"[[z]] #kale\n", b"[[a]]\n"]
+
+
+async def test_what_git_ignores_takes_part_in_links_only_in_a_vault(scratch):
+    ignored = ["vault/private/b.md", "vault/.venv/b.md", "build/b.md"]
+    files = {"vault/a.md": "![[pic.png]]", "vault/private/pic.png": "", "vault/.obsidian/app.json": "{}"}
+    top = scratch.folder("v", files | dict.fromkeys(ignored, "[[a]]") | {".gitignore": "private/\nbuild/\n.venv\n"})
+    async with opened(top) as ws:
+        await ws.move_file("shared/v/vault/a.md", "shared/v/vault/z.md", links=True)
+        await ws.move_file("shared/v/vault/private/pic.png", "shared/v/vault/private/fern.png", links=True)
+        assert inner((await ws.list_files()).entries) == [".gitignore", "vault/z.md"]
+    now = [(top / path).read_bytes() for path in ("vault/z.md", *ignored)]
+    assert now == [b"![[fern.png]]", b"[[z]]", b"[[a]]", b"[[a]]"]
+
+
+@pytest.mark.parametrize("rule", ["{}/", "/{}/*"])
+async def test_a_journal_tasks_and_lessons_that_git_ignores_reach_the_context_block(scratch, rule):
+    files = {
+        "journal/2020-01-02.md": "Sowed the kale\n",
+        "tasks/net.md": "---\nstate: active\n---\n# Net the beds\n",
+        "lessons/slugs.md": "---\nmatch: {keywords: [kale]}\n---\n# Slugs come at night\n",
+    }
+    top = scratch.folder("v", files | {".gitignore": "\n".join(rule.format(path.split("/")[0]) for path in files)})
+    async with open_workspace(store="memory", config={"workspace": {"folder": str(top)}}) as ws:
+        block = str(await ws.get_context(topic="kale"))
+        assert [entry.path for entry in (await ws.list_files()).entries] == [".gitignore"]
+    for text in ("Sowed the kale", "Net the beds", "Slugs come at night"):
+        assert text in block

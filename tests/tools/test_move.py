@@ -4,6 +4,7 @@ import pytest
 from inline_snapshot import snapshot
 
 from agentshelf.operations import move
+from agentshelf.operations.links import mentions
 from agentshelf.search.index import indexer
 
 
@@ -190,3 +191,18 @@ async def test_moves_at_the_same_time_keep_the_links_between_their_files(ann, sh
     await shelf.put({"a.md": "[b](b.md)", "b.md": "[a](a.md)"})
     await asyncio.gather(ann.move("a.md", "x/c.md", links=True), ann.move("b.md", "y/d.md", links=True))
     assert await ann.files() == {"x/c.md": "[b](../y/d.md)", "y/d.md": "[a](../x/c.md)"}
+
+
+async def test_a_move_with_links_reads_other_files_only_once_others_may_write_again(ann, shelf, monkeypatch):
+    in_other_files = mentions.in_other_files
+
+    async def with_a_write_meanwhile(*arguments):
+        await asyncio.wait_for(ann.write("late.txt", "See a.md"), 10)
+        return await in_other_files(*arguments)
+
+    monkeypatch.setattr(mentions, "in_other_files", with_a_write_meanwhile)
+    await shelf.put({"a.md": "", "Board.canvas": '{"file": "a.md"}', "c.md": "[[a]] or a.md", "d.txt": "data.md"})
+    assert (await ann.move("a.md", "b.md", links=True))["notes"] == [
+        "The old path is still mentioned in Board.canvas, c.md and late.txt.",
+        "Mended the links in c.md.",
+    ]

@@ -263,9 +263,8 @@ class View:
         guarded = filter(None, (*self.store.own_files, self.access.agent.config_file))
         root = Root(folder_of_tree(mount.tree), mount.prefix, self.store.limits.file_bytes, guarded)
         may_read = self._key_test(paths.fold(mount.prefix), EVERYTHING)
-        return FolderTree(
-            root, self.store.version_of, may_read, pass_over, Wanted(mount.ignore, glob.names, glob.with_excluded)
-        )
+        wanted = Wanted(mount.ignore, glob.names, glob.with_excluded, glob.for_links)
+        return FolderTree(root, self.store.version_of, may_read, pass_over, wanted)
 
     @contextmanager
     def unless_missing(self, mount: Mount, prefix: str, passed_over: PassedOver | None) -> Iterator[None]:

@@ -35,12 +35,13 @@ async def move_file(view: View, path: str, to: str, links: bool, reason: str | N
         change, (moved, report) = await make_change(view, list(mounts), reason, operation)
     except NothingToMoveError:
         raise await not_found(view, source, or_folder=True) from None
-    if report is None:
-        try:
-            report = await mending.report_on(view, moved)
-        except ShelfError:
-            # The move is made, so reporting a failure would be untrue.
-            report = LinkReport(notes=["Files that link to the old path could not be looked for."])
+    try:
+        report = report or await mending.report_on(view, moved)
+        await mending.add_other_mentions(view, moved, report)
+    except ShelfError:
+        # The move is made, so reporting a failure would be untrue.
+        report = report or LinkReport()
+        report.is_complete = False
     notes = await named_like_a_mount(view, moved.destination, len(moved.files))
     return MoveResult(path=moved.destination.path, change=change, moved=len(moved.files), notes=tuple(notes)), report
 

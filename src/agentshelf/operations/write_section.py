@@ -144,7 +144,7 @@ def _rewritten(store: Store, old: File, request: SectionWrite, base: str | None)
     if before.lacks_heading(section, content):
         heading = "".join(before.lines[section.heading.start : section.heading.end])
         content = lines.finished(heading, "\n") + content
-        notes.append(f"content had no heading, so {section.heading} was kept above it.")
+        notes.append(f"content had no heading of that level, so {section.heading} was kept above it.")
     if is_stale and base is not None:
         content, others = _merged(old, base, before.text(section), content)
     text, touched = before.replaced(section, content)

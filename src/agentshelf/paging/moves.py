@@ -34,7 +34,9 @@ def with_link_notes(result: MoveResult, report: LinkReport, *, was_mending: bool
         named = files[:_MENTIONS_NAMED] if sentence == _MENTIONED else files
         count, room = _count_that_fits(named, room)
         notes.append(sentence.format(series(files, most=count) if count else counted(len(files), "file")))
-    return replace(result, notes=(*notes, *report.notes))
+    if not report.is_complete:
+        notes.append("Some files that may have the old path could not be looked for.")
+    return replace(result, notes=(*notes, *report.passed_over.notes()))
 
 
 def _count_that_fits(files: Sequence[str], room: int) -> tuple[int, int]:

@@ -32,9 +32,8 @@ async def add_files_called(view: View, resolver: Resolver, names: set[str]) -> N
     """Tell the resolver of every listed file that has one of these folded last names."""
     if not names:
         return
-    called = Glob(
-        "", lambda key: key.rpartition("/")[2] in names, posixpath.commonprefix(list(names)), with_excluded=True
-    )
+    needle = posixpath.commonprefix(list(names))
+    called = Glob("", lambda key: key.rpartition("/")[2] in names, needle, with_excluded=True, for_links=True)
     for entry in await view.newest(called, limit=NO_LIMIT):
         resolver.add_file(entry.path)
 

@@ -10,7 +10,7 @@ from functools import cache
 from agentshelf import paths
 from agentshelf.access.draft import Draft
 from agentshelf.access.place import Place
-from agentshelf.access.view import View
+from agentshelf.access.view import PassedOver, View
 from agentshelf.errors import ShelfError
 from agentshelf.operations.links import lookup, mentions
 from agentshelf.operations.links.resolver import Reference, Resolver, Target, mount_prefix
@@ -35,6 +35,11 @@ class Move:
         return "/".join([self.destination.path, *path.split("/")[self.source.path.count("/") + 1 :]])
 
     @property
+    def old_mention(self) -> str:
+        """How a text would mention what moves. A folder's path ends in `/`."""
+        return f"{self.source.inner}/" if self.is_folder else self.source.inner
+
+    @property
     def folders(self) -> set[str]:
         """The folders that move."""
         every = {folder for file in self.files for folder in paths.parents(file.path)}
@@ -50,13 +55,15 @@ class LinkReport:
         broken: Their links no longer lead where they did.
         intact: They link to what has moved, by names that still find it. A move that mends leaves this empty.
         mentioning: They have the old path in some other way than as a link.
+        is_complete: False if the search for these files failed.
     """
 
     mended: list[str] = field(default_factory=list)
     broken: list[str] = field(default_factory=list)
     intact: list[str] = field(default_factory=list)
     mentioning: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    passed_over: PassedOver = field(default_factory=PassedOver)
+    is_complete: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +80,13 @@ async def report_on(view: View, move: Move) -> LinkReport:
     repairs, report = await _repairs(view, move, is_made=True)
     report.broken = sorted(move.new_path(repair.note.path) for repair in repairs)
     return report
+
+
+async def add_other_mentions(view: View, move: Move, report: LinkReport) -> None:
+    """Add to a report the files that are no notes. They may be many and large, so call this once the move is made."""
+    if move.source.key != move.destination.key:
+        others = await mentions.in_other_files(view, move.old_mention, report.passed_over)
+        report.mentioning = sorted(report.mentioning + others, key=paths.fold)
 
 
 async def mend(draft: Draft, move: Move) -> tuple[dict[str, bytes], LinkReport]:
@@ -116,9 +130,8 @@ async def _repairs(view: View, move: Move, *, is_made: bool) -> tuple[list[_Repa
     new_paths = [move.new_path(path) for path in old_paths]
     # The new names too, as a file that comes may draw another's links to itself.
     named = [*old_paths, *new_paths, *move.folders]
-    mentioned = f"{move.source.inner}/" if move.is_folder else move.source.inner
     # The index is not asked while others wait for a draft, as it may itself have to wait.
-    found = await mentions.find(view, named, mentioned, use_index=is_made)
+    found = await mentions.in_notes(view, named, move.old_mention, use_index=is_made)
     moved_keys = set(map(paths.fold, old_paths + new_paths))
     places = [view.access.place(path, "read") for path in found.may_link if paths.fold(path) not in moved_keys]
     notes = [
@@ -128,7 +141,7 @@ async def _repairs(view: View, move: Move, *, is_made: bool) -> tuple[list[_Repa
     links_of = await asyncio.to_thread(_lookalikes_at_stake, notes, move, set(map(mentions.short_name, named)))
     references = {_reference(note.path, link) for note, at_stake in links_of.items() for link in at_stake}
     mender = _Mender(move, await _resolver_before(view, move, references))
-    report = LinkReport(notes=found.passed_over.notes())
+    report = LinkReport(passed_over=found.passed_over)
     if move.source.key != move.destination.key:
         report.mentioning = [move.new_path(path) for path in found.in_words]
 

@@ -1,17 +1,17 @@
-"""Finding the files that may link to some names, or that mention a path, in one pass over the workspace."""
+"""Finding the files that may link to some names, or that mention a path."""
 
 import asyncio
 import posixpath
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
 import re2
 
 from agentshelf import paths
 from agentshelf.access.view import PassedOver, View
-from agentshelf.globs import EVERYTHING
+from agentshelf.globs import Glob
 from agentshelf.search.scan import Pattern, PatternError, searchable
 from agentshelf.storage.trees.tree import Content
 from agentshelf.text import headings, links
@@ -21,15 +21,17 @@ _MOST_NAME_CHARACTERS = 20_000
 _MOST_NAMES_FOR_INDEX = 32
 _ANY_LINK = r"\]|href|src"
 _EDGE = r"[^\pL\pN_-]"
+_NOTES = Glob("", headings.is_markdown, with_excluded=True, for_links=True)
+_OTHER_FILES = Glob("", lambda key: not headings.is_markdown(key), with_excluded=True)
 
 
 @dataclass(slots=True)
 class Mentions:
-    """The paths of the files that were found.
+    """The paths of the notes that were found.
 
     Attributes:
-        may_link: The notes with something like a link to one of the names. It may be in code, or mean a namesake.
-        in_words: The files that have the path in some other way than as a link.
+        may_link: Those with something like a link to one of the names. It may be in code, or mean a namesake.
+        in_words: Those that have the path in some other way than as a link.
     """
 
     may_link: list[str] = field(default_factory=list)
@@ -42,7 +44,7 @@ def short_name(path: str) -> str:
     return paths.fold(posixpath.basename(path.rstrip("/"))).removesuffix(".md")
 
 
-async def find(view: View, named: Collection[str], mentioned: str, *, use_index: bool) -> Mentions:
+async def in_notes(view: View, named: Collection[str], mentioned: str, *, use_index: bool) -> Mentions:
     """Look for links with the last names of the paths `named`, and for the path `mentioned`.
 
     A folder's path is `mentioned` with a `/` at its end.
@@ -64,15 +66,28 @@ async def find(view: View, named: Collection[str], mentioned: str, *, use_index:
         texts = [searchable(file.data) or b"" for file in files]
         for index in either.candidates(texts):
             path, text = files[index].path, texts[index].decode()
-            lookalikes = links.lookalikes_in(text) if headings.is_markdown(path) else []
+            lookalikes = links.lookalikes_in(text)
             if any(short_name(link.name) in short_names for link in lookalikes):
                 found.may_link.append(path)
             if is_mentioned(text) and is_mentioned(links.replaced(text, [(link, "") for link in lookalikes])):
                 found.in_words.append(path)
 
-    whole_vault = replace(EVERYTHING, with_excluded=True)
-    async for files in view.walk(whole_vault, required, found.passed_over):
+    async for files in view.walk(_NOTES, required, found.passed_over):
         await asyncio.to_thread(look_through, files)
+    return found
+
+
+async def in_other_files(view: View, mentioned: str, passed_over: PassedOver) -> list[str]:
+    """The files that are no notes and have the path `mentioned`."""
+    mention = Pattern(_mention_of(mentioned), ignore_case=True)
+
+    def look_through(files: list[Content]) -> list[str]:
+        texts = [searchable(file.data) or b"" for file in files]
+        return [files[index].path for index in mention.candidates(texts)]
+
+    found = []
+    async for files in view.walk(_OTHER_FILES, mention.required_literals, passed_over):
+        found += await asyncio.to_thread(look_through, files)
     return found
 
 

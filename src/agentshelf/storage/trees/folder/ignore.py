@@ -34,11 +34,13 @@ class Wanted(NamedTuple):
         ignore: The patterns of the mount's `ignore` setting.
         names: The folded names that were asked for, and so are not ignored.
         with_excluded: Whether to list what Obsidian is set to exclude.
+        for_links: Whether to list what git ignores in a vault.
     """
 
     ignore: tuple[str, ...] = ()
     names: frozenset[str] = frozenset()
     with_excluded: bool = False
+    for_links: bool = False
 
 
 AS_USUAL = Wanted()
@@ -62,26 +64,32 @@ class Ignores:
         of_vault: What Obsidian is set to exclude.
         of_git: The lines of `.gitignore` files.
         in_ignored_folder: Whether git ignores this whole folder, but for the files in it that it tracks.
+        in_whole_vault: Whether this is a vault whose links are wanted. Obsidian knows nothing of `.gitignore`.
     """
 
     of_mount: tuple[IgnoreRule, ...] = ()
     of_vault: tuple[obsidian.Exclusion, ...] = ()
     of_git: tuple[IgnoreRule, ...] = ()
     in_ignored_folder: bool = False
-    with_excluded: bool = False
+    in_whole_vault: bool = False
+    wanted: Wanted = AS_USUAL
 
     @classmethod
     def at_top(cls, wanted: Wanted) -> Self:
-        return cls(
-            of_mount=_parse(paths.fold("\n".join(wanted.ignore)), "", braces=True), with_excluded=wanted.with_excluded
-        )
+        return cls(of_mount=_parse(paths.fold("\n".join(wanted.ignore)), "", braces=True), wanted=wanted)
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self.of_mount or self.of_vault or self.of_git or self.in_ignored_folder)
 
     def with_those_in(self, root: Root, real: str, prefix: str, names: Container[str]) -> Self:
         """These and the rules of the folder that is at `real`, was reached as `prefix`, and holds `names`."""
         ignores = self
         if ".gitignore" in names:
             ignores = replace(ignores, of_git=self.of_git + _gitignore(root, real, prefix))
-        if obsidian.FOLDER in names and not self.with_excluded:
+        if obsidian.FOLDER in names and self.wanted.for_links:
+            ignores = replace(ignores, in_whole_vault=True)
+        if obsidian.FOLDER in names and not self.wanted.with_excluded:
             excluded = obsidian.exclusions(_text_of(root, real + obsidian.SETTINGS), prefix)
             ignores = replace(ignores, of_vault=self.of_vault + excluded)
         return ignores
@@ -113,6 +121,9 @@ class Ignores:
 
     def by_git(self, path: str, *, is_folder: bool) -> bool:
         """Whether git would ignore a path, if it did not track it."""
+        # Names such as `.venv` are no part of a vault.
+        if self.in_whole_vault and "/." not in f"/{path}":
+            return False
         return self.in_ignored_folder or bool(self.of_git and _verdict(self.of_git, path, is_folder))
 
 

@@ -18,6 +18,8 @@ from agentshelf.storage.trees.tree import Keep
 # A name like this, in a folder this near the top, needs none of the slower checks.
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9 _,.+()-]{0,200}")
 _SHORT_PREFIX = 120
+# Nor is a file like this a program's own, so it is listed unless a rule says otherwise.
+_USUAL_FILE = re.compile(rf"{_PLAIN_NAME.pattern}\.(?:md|txt|rst|html|py|png|jpg|pdf)")
 
 
 class Found(NamedTuple):
@@ -80,16 +82,19 @@ class Scan:
             ignores = ignores.for_named_folder(folder.prefix)
         if ignores is not folder.ignores:
             folder = replace(folder, ignores=ignores)
+        needs_checks = disk.ON_WINDOWS or ignores.has_rules or len(folder.prefix) >= _SHORT_PREFIX
         for sort_key, name, entry in entries:
             key = folder.key + sort_key
             if key.endswith("/"):
                 may_hold_wanted = key.startswith(self.under) or self.under.startswith(key)
                 if may_hold_wanted and self._is_listed(folder, name, key, is_folder=True):
                     yield from self._subfolder(folder, entry, key)
-            elif key.startswith(self.under) and self.keep(key) and self._is_listed(folder, name, key, is_folder=False):
-                found = self._file(folder, entry)
-                if found:
-                    yield found
+            elif key.startswith(self.under) and self.keep(key):
+                is_usual = not needs_checks and _USUAL_FILE.fullmatch(name)
+                if is_usual or self._is_listed(folder, name, key, is_folder=False):
+                    found = self._file(folder, entry)
+                    if found:
+                        yield found
 
     def _subfolder(self, folder: _Folder, entry: os.DirEntry[str], key: str) -> Iterator[Found]:
         prefix, real = f"{folder.prefix}{entry.name}/", f"{folder.real}{entry.name}/"
