@@ -289,12 +289,12 @@ class Shelf:
 
     async def agent(self, name="ann", **options):
         transport, era = self.route.split("-")
+        # A server's process starts where the tests do, which is in this repository.
+        env = {"AGENTSHELF_PROJECT": "none"} | self.env
         if transport == "stdio" and CAN_FORK:
-            server = stdio_transport(["--agent", name], self.env)
+            server = stdio_transport(["--agent", name], env)
         elif transport == "stdio":
-            server = StdioServerParameters(
-                command=COMMAND[0], args=[*COMMAND[1:], "serve", "--agent", name], env=self.env
-            )
+            server = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "serve", "--agent", name], env=env)
         elif transport == "memory":
             server = build_server((await self.library()).workspace(name))
         elif transport == "bridge":
