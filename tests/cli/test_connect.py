@@ -5,10 +5,14 @@ import os
 import socket
 import sys
 import tomllib
+from dataclasses import replace
 
 import pytest
 from mcp import Client, StdioServerParameters
 
+from agentshelf.clients import CLIENTS, entries
+from agentshelf.clients.probe import probe
+from agentshelf.clients.servers import Launch
 from tests.rig import Agent
 
 
@@ -95,7 +99,7 @@ def test_the_users_own_file_holds_the_token_and_should_be_private(scratch, addre
     ("arguments", "advice"),
     [
         (["claude-desktop", "--project"], "Leave out --project"),
-        (["claude-desktop", "--url", "https://shelf.test"], "Leave out --url"),
+        (["claude-desktop", "--url", "shelf.test"], "not a web address"),
         (["codex", "--url", "https://shelf.test/sse"], "ends in /mcp"),
         (["cursor", "--name", "my shelf"], "letters, digits"),
         (["emacs"], "claude-code"),
@@ -155,6 +159,29 @@ async def test_a_running_server_is_tried_with_the_entrys_token(shelf):
     del shelf.env["AGENTSHELF_TOKEN"]
     listed = (await asyncio.to_thread(shelf.run, "check")).out
     assert "Client Cursor: far in <root>/home/.cursor/mcp.json\n  The server answered, with " in listed
+
+
+async def test_claude_desktop_gets_a_bridge_whose_token_goes_to_one_server_only(shelf):
+    web = await shelf.web()
+    token = shelf.env["AGENTSHELF_TOKEN"] = await web.token("ann")
+    words = ("connect", "claude-desktop", "--url", web.url, "--project-name", "pump")
+    config = json.loads(shelf.run(*words, "--print").stdout)
+    entry = config["mcpServers"]["agentshelf"]
+    assert entry["args"] == ["-P", "-m", "agentshelf", "serve", "--url", f"{web.url}/mcp", "--project-name", "pump"]
+    assert entry["env"] == {"AGENTSHELF_DATA_DIR": str(shelf.home / "data"), "AGENTSHELF_TOKEN": token}
+
+    desktop = CLIENTS["claude-desktop"]
+    bridge = entries.server_of(entry, desktop)
+    assert (await probe(desktop, bridge)).message.startswith("The server answered, with ")
+    # The bridge itself starts with any token.
+    assert (
+        "Check the token."
+        in (await probe(desktop, replace(bridge, env=bridge.env | {"AGENTSHELF_TOKEN": "x"}))).message
+    )
+
+    for args, kept in [(bridge.args, token), (["serve", "--url", "http://127.0.0.1:9"], None), (["serve"], None)]:
+        changed = entries.with_entry(config, desktop, "agentshelf", Launch(bridge.command, args, {}))
+        assert changed["mcpServers"]["agentshelf"]["env"].get("AGENTSHELF_TOKEN") == kept
 
 
 def test_what_others_put_in_a_projects_entry_is_not_run(scratch):

@@ -75,13 +75,16 @@ def show_backup(file: ConfigFile, update: FileUpdate) -> None:
 def _remote(setup: Setup, client: Client, url: str) -> Remote:
     if setup.folders or setup.read_folders:
         raise UsageError("A running server has its own mounts. Leave out the folders, or --url.")
-    if "http" not in client.transports:
-        raise UsageError(f"{client.title}'s config holds only servers that it starts itself. Leave out --url.")
     # The token goes into the user's own file, as an app that no shell started would not see the variable.
     remote = Remote.at(url, os.environ.get(TOKEN, "").strip())
-    if remote.transport not in client.transports:
+    if remote.transport not in client.transports and not _needs_bridge(client):
         raise UsageError(f"{client.title} does not speak SSE. Give the address that ends in /mcp.")
     return remote
+
+
+def _needs_bridge(client: Client) -> bool:
+    """Whether the client's config holds only servers that it starts itself."""
+    return "http" not in client.transports
 
 
 def _for_project(server: Server) -> Server:
@@ -164,7 +167,11 @@ class _Plan:
                 yield f"The entry names {series(server.forwarded)} with no value, so set that for {client.title}."
             yield from import_hints(self.setup)
             return
-        if not server.token:
+        if _needs_bridge(client):
+            yield from pitfalls.protected_folder_warnings(client, launch.installed_paths(), Path.home())
+            if not server.token:
+                yield f"No token was given. Unless the entry had one for this address, set {TOKEN} and connect again."
+        elif not server.token:
             source = "will ask for it" if client.asks_for_token else f"will read it from {TOKEN} when it starts"
             yield f"No token was given. Unless the entry had one, {client.title} {source}."
         if server.is_unencrypted:
@@ -177,7 +184,7 @@ class _Plan:
         if not self.setup.named_project:
             return
         project = self.setup.project or projects.NONE
-        if isinstance(self.server, Remote) and not self.with_hooks:
+        if isinstance(self.server, Remote) and not self.with_hooks and not _needs_bridge(self.client):
             yield f"The project {project} is not in the entry: on a running server, each call or hook names its own."
         elif self.file.private:
             fix = f"For each repository to have its own, connect without --project-name and {projects.VARIABLE}."
@@ -185,6 +192,8 @@ class _Plan:
 
     def _edits(self, server: Server) -> dict[ConfigFile, list[Edit]]:
         """What to do to each file. Gemini CLI keeps its servers and its hooks in the same one."""
+        if isinstance(server, Remote) and _needs_bridge(self.client):
+            server = launch.bridge_to(server, self.setup)
         edits: dict[ConfigFile, list[Edit]] = {}
         edits[self.file] = [partial(entries.with_entry, client=self.client, name=self.name, server=server)]
         support = self.client.hooks

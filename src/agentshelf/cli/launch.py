@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from agentshelf.cli.setup import Setup
-from agentshelf.clients.servers import Launch
+from agentshelf.clients.servers import TOKEN, Launch, Remote
 from agentshelf.config import default_folders, models, projects
 from agentshelf.config.address import MEMORY, has_password, is_postgres
 from agentshelf.errors import UsageError
 
+_SERVE = ("-P", "-m", "agentshelf", "serve")
 _STORE = "AGENTSHELF_STORE"
 _NEVER_SECRET = (default_folders.CONFIG_VARIABLE, default_folders.DATA_VARIABLE, "HOME", "USERPROFILE")
 
@@ -21,7 +22,7 @@ def launch_of(setup: Setup, open_folder: str | None = None) -> Launch:
 
     `open_folder` is the client's word for the folder that is open, if it starts the server somewhere else.
     """
-    args = ["-P", "-m", "agentshelf", "serve", "--agent", setup.agent.name]
+    args = [*_SERVE, "--agent", setup.agent.name]
     env = dict(setup.config.variables)
     # These name folders and not files, so that a config that is written later, and a store that it names, still count.
     env[default_folders.CONFIG_VARIABLE] = str(default_folders.config_folder(os.environ))
@@ -46,6 +47,14 @@ def launch_of(setup: Setup, open_folder: str | None = None) -> Launch:
         # As one argument, which stays valid if the client puts nothing in its place.
         args.append(f"--project-dir={open_folder}")
     return Launch(sys.executable, args, env)
+
+
+def bridge_to(remote: Remote, setup: Setup) -> Launch:
+    """A way to start a bridge to a running server, for a client that cannot call one itself."""
+    env = {default_folders.DATA_VARIABLE: str(default_folders.data_folder(os.environ))}
+    if remote.token:
+        env[TOKEN] = remote.token
+    return Launch(sys.executable, [*_SERVE, "--url", remote.url, *project_arguments(setup)], env)
 
 
 def project_arguments(setup: Setup) -> list[str]:
@@ -83,11 +92,14 @@ def secret_variables(launch: Launch, setup: Setup) -> list[str]:
     return [name for name, value in launch.env.items() if has_password(value) or name in setup.config.secret_variables]
 
 
+def installed_paths() -> list[Path]:
+    """Python and the package, which in a clone is not inside the Python installation."""
+    return [Path(sys.executable), Path(__file__).parent.parent]
+
+
 def paths_needed(setup: Setup) -> Iterator[Path]:
     """The files and folders that the server will open."""
-    yield Path(sys.executable)
-    # The package, which in a clone is not inside the Python installation.
-    yield Path(__file__).parent.parent
+    yield from installed_paths()
     yield setup.config_file
     if setup.store != MEMORY and not is_postgres(setup.store):
         yield Path(setup.store)

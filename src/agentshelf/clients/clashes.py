@@ -44,6 +44,8 @@ def _agent_of(connection: Connection) -> str | None:
     server = entries.server_of(connection.entry, connection.client)
     if server is None:
         return None
+    if isinstance(server, Launch) and server.bridged_to:
+        server = server.bridged_to
     if isinstance(server, Launch):
         names = server.values_of("--agent")
         return names[-1] if names else server.env.get("AGENTSHELF_AGENT") or DEFAULT_AGENT

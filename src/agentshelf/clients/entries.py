@@ -131,8 +131,12 @@ def _scheme_and_host(url: str) -> list[str]:
 
 def _set_launch(entry: Table, client: Client, launch: Launch) -> None:
     drop(entry, *_REMOTE_KEYS)
+    leads_elsewhere = _bridged_url(server_of(entry, client)) != _bridged_url(launch)
     entry.update(command=launch.command, args=launch.args)
     env = ensure_table(entry, "env")
+    if leads_elsewhere:
+        # One server's token must not be sent to another.
+        drop(env, TOKEN)
     # These would lead the client to other files than the shell that ran `connect` sees.
     drop(env, "AGENTSHELF_STORE", "AGENTSHELF_CONFIG")
     env.update(launch.env)
@@ -145,6 +149,12 @@ def _set_launch(entry: Table, client: Client, launch: Launch) -> None:
         drop(env, variable)
         if variable not in ensure_list(entry, "env_vars"):
             entry["env_vars"].append(variable)
+
+
+def _bridged_url(server: Server | None) -> str | None:
+    if isinstance(server, Launch) and server.bridged_to:
+        return server.bridged_to.url
+    return None
 
 
 def _set_remote(entry: Table, client: Client, url: str, token: str | None) -> None:

@@ -17,7 +17,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from agentshelf import disk
 from agentshelf.clients import remote
 from agentshelf.clients.catalog import Client
-from agentshelf.clients.servers import Launch, Remote, Server
+from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
 from agentshelf.clients.variables import expand
 from agentshelf.errors import ShelfError
 from agentshelf.text.display import clip, counted, one_line
@@ -55,6 +55,10 @@ async def probe(client: Client, server: Server, cwd: str | None = None) -> Probe
         if error.code == "denied" and isinstance(server, Remote) and not server.token:
             return ProbeResult(True, "The server answered, and asks for a token. There is none here to try.")
         return ProbeResult(False, f"The server did NOT answer. {error.message}")
+    if isinstance(server, Launch) and server.bridged_to:
+        # A bridge lists tools even while its server is away, so that one is asked too.
+        token = _environment(client, server).get(TOKEN)
+        return await probe(client, replace(server.bridged_to, token=token))
     return ProbeResult(True, f"The server answered, with {counted(tools, 'tool')}.")
 
 

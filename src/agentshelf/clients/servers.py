@@ -8,6 +8,7 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from agentshelf.config import server_url
+from agentshelf.errors import UsageError
 
 TOKEN = server_url.TOKEN_VARIABLE
 # The program, the module, or a container's image with its tag.
@@ -42,6 +43,17 @@ class Launch:
     def folders(self) -> list[str]:
         """The real folders that the arguments mount."""
         return self.values_of("--folder") + self.values_of("--read-folder")
+
+    @property
+    def bridged_to(self) -> "Remote | None":
+        """The running server that this one passes everything on to, if it is a bridge with a usable address."""
+        urls = self.values_of("--url")
+        if not urls:
+            return None
+        try:
+            return Remote.at(urls[-1], self.env.get(TOKEN, "").strip())
+        except UsageError:
+            return None
 
     @property
     def runs_agentshelf(self) -> bool:
