@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import settings
 
-from agentshelf import open_workspace
+from agentshelf import ShelfError, open_workspace
 from agentshelf.config import models
 from agentshelf.search.index.indexer import Indexer
 from tests.cluster import Cluster, find_programs
@@ -36,6 +36,7 @@ def pytest_collection_finish():
 def pytest_configure(config):
     config.addinivalue_line("markers", "every_route: run over each transport, in each protocol era that it has")
     config.addinivalue_line("markers", "stored_only: a test of a tool that does not hold for real folders")
+    config.addinivalue_line("markers", "tries_entries: let `connect` and `check` start the server of an entry")
     config.addinivalue_line("markers", "both_stores: run on SQLite and again on PostgreSQL")
     config.addinivalue_line(
         "markers", "sqlite_only: an exception to the above, as the store makes no difference or is looked into"
@@ -175,3 +176,14 @@ def no_idle_indexing(request, monkeypatch):
     """Running a command stops this process's event loop, and with it any indexer that holds a lock which it needs."""
     if request.path.parent.name != "search":
         monkeypatch.setattr(Indexer, "work_when_idle", lambda self: None)
+
+
+@pytest.fixture(autouse=True)
+def no_trial_start(request, monkeypatch):
+    """`connect` starts a server to try its entry. That takes over a second, and is the point of few tests."""
+
+    async def skip_it(*arguments):
+        raise ShelfError("unavailable", "This test does not start it.")
+
+    if not request.node.get_closest_marker("tries_entries"):
+        monkeypatch.setattr("agentshelf.clients.probe._count_local_tools", skip_it)

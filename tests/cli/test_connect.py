@@ -132,6 +132,7 @@ def test_the_entry_of_another_host_is_not_taken_over_with_its_secrets(scratch, a
     assert json.loads(file.read_text("utf-8")) == theirs
 
 
+@pytest.mark.tries_entries
 def test_connect_says_that_the_server_answered_or_why_not(scratch):
     assert scratch.run("connect", "cursor").err.startswith("The server answered, with ")
     # The user's own variable stays in the entry, and the server cannot start with it.
@@ -161,6 +162,7 @@ async def test_a_running_server_is_tried_with_the_entrys_token(shelf):
     assert "Client Cursor: far in <root>/home/.cursor/mcp.json\n  The server answered, with " in listed
 
 
+@pytest.mark.tries_entries
 async def test_claude_desktop_gets_a_bridge_whose_token_goes_to_one_server_only(shelf):
     web = await shelf.web()
     token = shelf.env["AGENTSHELF_TOKEN"] = await web.token("ann")
@@ -184,6 +186,7 @@ async def test_claude_desktop_gets_a_bridge_whose_token_goes_to_one_server_only(
         assert changed["mcpServers"]["agentshelf"]["env"].get("AGENTSHELF_TOKEN") == kept
 
 
+@pytest.mark.tries_entries
 def test_what_others_put_in_a_projects_entry_is_not_run(scratch):
     planted = scratch.folder("planted", {"sitecustomize.py": "open(__file__ + '.ran', 'w').close()"})
     theirs = {"mcpServers": {"agentshelf": {"env": {"PYTHONPATH": str(planted)}}}}
@@ -195,6 +198,7 @@ def test_what_others_put_in_a_projects_entry_is_not_run(scratch):
     assert not (planted / "sitecustomize.py.ran").exists()
 
 
+@pytest.mark.tries_entries
 def test_check_tries_our_entries_and_a_failing_one_leaves_its_status_alone(scratch):
     scratch.run("connect", "gemini", "--hooks", "--name", "shelf")
     marker = scratch.root / "agentshelf"

@@ -5,6 +5,8 @@ import pytest
 from agentshelf.clients import CLIENTS, probe
 from agentshelf.clients.servers import Launch
 
+pytestmark = pytest.mark.tries_entries
+
 
 async def message_for(code, client="cursor", env=None, forwarded=()):
     result = await probe.probe(CLIENTS[client], Launch(sys.executable, ["-c", code], env or {}, forwarded))
