@@ -191,8 +191,10 @@ class Upstream:
 @asynccontextmanager
 async def open_upstream(target: Target) -> AsyncIterator[Upstream]:
     """This sends nothing yet. No redirect is followed, so the token goes to no other address."""
-    # A client that is given a transport leaves out the proxies of the environment.
-    transport = httpx2.AsyncHTTPTransport() if is_on_loopback(target.url) else None
+    transport = None
+    if is_on_loopback(target.url):
+        # A client that is given a transport uses no proxy. Without TLS it need not load certificates, which is slow.
+        transport = httpx2.AsyncHTTPTransport(verify=urlsplit(target.url).scheme != "http")
     try:
         http = httpx2.AsyncClient(transport=transport, timeout=httpx2.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS))
     except (ImportError, ValueError, httpx2.InvalidURL):
