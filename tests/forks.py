@@ -1,14 +1,17 @@
-"""Starts `agentshelf serve` quickly, by forking a process that has imported everything already.
+"""Starts `agentshelf` quickly, by forking a process that has imported everything already.
 
-A server spends a second on importing the SDK, and the tests need over a hundred servers. The tests of starting and
-stopping, in tests/server, do not use this.
+A server spends a second on importing the SDK, and the tests need hundreds of processes. The tests of how Python
+starts and ends do not use this.
 """
 
+import asyncio
 import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import asynccontextmanager, contextmanager, suppress
+from multiprocessing.connection import Connection
 from types import SimpleNamespace
 
 import anyio
@@ -17,7 +20,67 @@ from mcp_types import jsonrpc_message_adapter
 
 from agentshelf.cli import main
 
+COMMAND = [sys.executable, "-m", "agentshelf"]
 CAN_FORK = sys.platform == "linux"
+
+
+def run(arguments, env, cwd, stdin):
+    """Like `subprocess.run` of `agentshelf`, with its output captured."""
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        given.write(stdin)
+        given.seek(0)
+        process = _fork(arguments, env, cwd, [given.fileno(), out.fileno(), err.fileno()])
+        process.join(120)
+        process.kill()
+        out.seek(0)
+        err.seek(0)
+        return subprocess.CompletedProcess(arguments, process.exitcode, out.read(), err.read())
+
+
+async def start(arguments, env, cwd=None, *, may_fork=True):
+    """Like `asyncio.create_subprocess_exec` of `agentshelf`, with a pipe for each of its three streams."""
+    if not (CAN_FORK and may_fork):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        return await asyncio.create_subprocess_exec(*COMMAND, *arguments, env=env, cwd=cwd, **pipes)
+    (its_input, to_it), (from_it, its_output), (its_log, its_errors) = os.pipe(), os.pipe(), os.pipe()
+    process = _fork(arguments, env, cwd, [its_input, its_output, its_errors])
+    for descriptor in (its_input, its_output, its_errors):
+        os.close(descriptor)
+    stdin, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, open(to_it, "wb"))  # noqa: SIM115
+    return _AsyncProcess(process, stdin, await _reader(from_it), await _reader(its_log))
+
+
+class _AsyncProcess:
+    """What the tests use of asyncio's `Process`."""
+
+    def __init__(self, process, stdin, stdout, stderr):
+        self._process, self.stdin, self.stdout, self.stderr = process, stdin, stdout, stderr
+        self.pid, self.kill, self.terminate = process.pid, process.kill, process.terminate
+
+    @property
+    def returncode(self):
+        return self._process.exitcode
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+    async def wait(self):
+        while self.returncode is None:
+            await asyncio.sleep(0.005)
+        self.stdin.close()
+        return self.returncode
+
+    async def communicate(self):
+        self.stdin.close()
+        out, err, _ = await asyncio.gather(self.stdout.read(), self.stderr.read(), self.wait())
+        return out, err
+
+
+async def _reader(descriptor):
+    reader = asyncio.StreamReader()
+    pipe = open(descriptor, "rb")  # noqa: SIM115
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
+    return reader
 
 
 @contextmanager
@@ -27,7 +90,7 @@ def server_process(arguments, env):
         with _forked(["serve", *arguments], env) as server:
             yield server
         return
-    command = [sys.executable, "-m", "agentshelf", "serve", *arguments]
+    command = [*COMMAND, "serve", *arguments]
     with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as server:
         try:
             yield server
@@ -65,21 +128,11 @@ async def stdio_transport(arguments, env):
 
 @contextmanager
 def _forked(arguments, env):
-    forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload(["tests.rig", __name__])
-    its_input, to_it = forks.Pipe(duplex=False)
-    from_it, its_output = forks.Pipe(duplex=False)
-    process = forks.Process(target=_become_command, args=(arguments, env, its_input, its_output))
-    with its_input, its_output:
-        process.start()
-    with (
-        to_it,
-        from_it,
-        open(os.dup(to_it.fileno()), "w", encoding="utf-8") as stdin,
-        open(os.dup(from_it.fileno()), encoding="utf-8") as stdout,
-    ):
-        # The server sees the end of its input only once every copy is closed.
-        to_it.close()
+    (its_input, to_it), (from_it, its_output) = os.pipe(), os.pipe()
+    process = _fork(arguments, env, None, [its_input, its_output])
+    os.close(its_input)
+    os.close(its_output)
+    with open(to_it, "w", encoding="utf-8") as stdin, open(from_it, encoding="utf-8") as stdout:
         server = SimpleNamespace(stdin=stdin, stdout=stdout, kill=process.kill)
         try:
             yield server
@@ -95,12 +148,29 @@ def _close_input(server):
         server.stdin.close()
 
 
-def _become_command(arguments, env, stdin, stdout):
-    with stdin, stdout:
-        os.dup2(stdin.fileno(), 0)
-        os.dup2(stdout.fileno(), 1)
+def _fork(arguments, env, cwd, descriptors):
+    """Start a command with copies of these descriptors as its first standard streams."""
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload(["tests.rig", "agentshelf.viewer.app", __name__])
+    # A `Connection` is how multiprocessing hands over a descriptor.
+    streams = [Connection(os.dup(descriptor)) for descriptor in descriptors]
+    process = forks.Process(target=_become_command, args=(list(map(str, arguments)), env, cwd, streams))
+    process.start()
+    for stream in streams:
+        stream.close()
+    return process
+
+
+def _become_command(arguments, env, cwd, streams):
+    for number, stream in enumerate(streams):
+        with stream:
+            os.dup2(stream.fileno(), number)
+    sys.stdin = open(0, closefd=False)  # noqa: SIM115
     sys.stdout = open(1, "w", closefd=False)  # noqa: SIM115
+    sys.stderr = open(2, "w", buffering=1, closefd=False)  # noqa: SIM115
     os.environ.clear()
     os.environ.update(env)
+    if cwd:
+        os.chdir(cwd)
     sys.argv = ["agentshelf", *arguments]
     main()

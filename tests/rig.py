@@ -27,11 +27,11 @@ from agentshelf.server.http import listen, serve_http, url_of
 from agentshelf.server.http.auth import Auth
 from agentshelf.shelf import open_configured
 from agentshelf.storage import tokens
+from tests import forks
 from tests.bridges import bridge_to
 from tests.commands import run_in_this_process
-from tests.forks import CAN_FORK, stdio_transport
+from tests.forks import CAN_FORK, COMMAND, stdio_transport
 
-COMMAND = [sys.executable, "-m", "agentshelf"]
 ERAS = {"handshake": "legacy", "stateless": "auto"}
 FIND = """
 import pathlib, sys
@@ -337,9 +337,12 @@ class Shelf:
         A `status` of None allows any.
         """
         words = [str(argument) for argument in arguments]
-        if process or self._needs_a_process(words):
+        needs_new_python = process or self.launcher or any(name.startswith("PYTHON") for name in self.env)
+        if needs_new_python or (_needs_a_process(words) and not CAN_FORK):
             command = [*self.launcher, *COMMAND, *words]
             done = subprocess.run(command, env=self.env, cwd=self.home, input=stdin, capture_output=True, timeout=120)
+        elif _needs_a_process(words):
+            done = forks.run(words, self.env, self.home, stdin)
         else:
             done = run_in_this_process(words, self.env, self.home, stdin)
         done.out, done.err = (self._tidy(stream) for stream in (done.stdout, done.stderr))
@@ -347,13 +350,12 @@ class Shelf:
         assert "Traceback" not in done.err, done.err
         return done
 
-    def _needs_a_process(self, words):
-        is_server = words[:1] in (["serve"], ["ui"])
-        sets_up_python = any(name.startswith("PYTHON") for name in self.env)
-        # From another thread, the test goes on meanwhile, and must keep its own environment and streams.
-        is_beside_the_test = threading.current_thread() is not threading.main_thread()
-        return is_server or sets_up_python or is_beside_the_test or bool(self.launcher)
-
     def _tidy(self, output):
         text = masked(output.decode(errors="replace")).replace(str(self.root), "<root>")
         return re.sub(r"<root>\S*", lambda found: found[0].replace("\\", "/"), text)
+
+
+def _needs_a_process(words):
+    is_server = words[:1] in (["serve"], ["ui"])
+    # From another thread, the test goes on meanwhile, and must keep its own environment and streams.
+    return is_server or threading.current_thread() is not threading.main_thread()

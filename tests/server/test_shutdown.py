@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.server.wire import Caller, Process, begin_post, call, head_of, request, writes_held
+from tests.server.wire import Caller, NewPython, begin_post, call, head_of, request, writes_held
 
 TOKEN = "k" * 40
 WRITE = call("write_file", path="a.md", content="x\n", append=True)
@@ -19,7 +19,7 @@ async def stop(server, number=signal.SIGTERM):
 
 @needs_signals
 async def test_over_http_calls_in_flight_are_answered_and_streams_end(shelf):
-    server = await Process.http(shelf, "--agent", "ann", AGENTSHELF_TOKEN=TOKEN)
+    server = await NewPython.http(shelf, "--agent", "ann", AGENTSHELF_TOKEN=TOKEN)
     ann = Caller(shelf, server.url, TOKEN)
     busy, idle, listening = await ann.session(), await ann.stream("sse"), await ann.stream("listen")
     async with writes_held(shelf):
@@ -41,7 +41,7 @@ async def test_over_http_calls_in_flight_are_answered_and_streams_end(shelf):
 
 @needs_signals
 async def test_a_request_that_never_arrives_whole_does_not_keep_the_process(shelf):
-    server = await Process.http(shelf, AGENTSHELF_TOKEN=TOKEN)
+    server = await NewPython.http(shelf, AGENTSHELF_TOKEN=TOKEN)
     reader, _ = await begin_post(shelf, server, TOKEN, "Content-Length: 100\r\nExpect: 100-continue")
     assert b" 100 " in await reader.readline()
     await stop(server)
@@ -52,7 +52,7 @@ async def test_a_request_that_never_arrives_whole_does_not_keep_the_process(shel
 @needs_signals
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 async def test_on_stdio_a_call_in_flight_is_answered_though_input_stays_open(shelf, number):
-    server = await Process.stdio(shelf)
+    server = await NewPython.stdio(shelf)
     async with writes_held(shelf):
         server.send(WRITE)
         assert (await server.ask(request("ping", 2)))["id"] == 2
@@ -63,7 +63,7 @@ async def test_on_stdio_a_call_in_flight_is_answered_though_input_stays_open(she
 
 @needs_signals
 async def test_a_call_that_cannot_finish_does_not_keep_the_process(shelf):
-    server = await Process.stdio(shelf)
+    server = await NewPython.stdio(shelf)
     async with writes_held(shelf):
         server.send(WRITE)
         await server.ask(request("ping", 2))

@@ -4,9 +4,9 @@ import asyncio
 import json
 import re
 from contextlib import asynccontextmanager, suppress
-from subprocess import PIPE
 
-from tests.rig import COMMAND, http_client
+from tests import forks
+from tests.rig import http_client
 
 PATIENCE = 30
 """Seconds after which something awaited is taken never to come."""
@@ -94,13 +94,14 @@ class Caller:
 class Process:
     """`agentshelf serve`, with what it has written to standard error so far in `log`."""
 
+    may_fork = True
+
     def __init__(self, process):
         self.process, self.log = process, ""
 
     @classmethod
     async def start(cls, shelf, *flags, **env):
-        pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE}
-        server = cls(await asyncio.create_subprocess_exec(*COMMAND, "serve", *flags, env=shelf.env | env, **pipes))
+        server = cls(await forks.start(["serve", *flags], shelf.env | env, may_fork=cls.may_fork))
         shelf.stack.push_async_callback(server.kill)
         return server
 
@@ -146,6 +147,12 @@ class Process:
             with suppress(ProcessLookupError):
                 self.process.kill()
         await self.ended()
+
+
+class NewPython(Process):
+    """One that is never forked, so that it starts and ends just as a user's does."""
+
+    may_fork = False
 
 
 @asynccontextmanager

@@ -1,15 +1,14 @@
 """Real Chromium, on a real `agentshelf ui` process."""
 
-import asyncio
 import os
 import shutil
-import subprocess
 from contextlib import asynccontextmanager
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.rig import COMMAND, do_without
+from tests import forks
+from tests.rig import do_without
 
 expect.set_options(timeout=20_000)
 
@@ -34,9 +33,7 @@ class Running:
     @classmethod
     @asynccontextmanager
     async def on(cls, shelf, *options):
-        command = [*COMMAND, "ui", "--port", "0", *options]
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = await asyncio.create_subprocess_exec(*command, env=shelf.env, cwd=shelf.home, **pipes)
+        process = await forks.start(["ui", "--port", "0", *options], shelf.env, shelf.home)
         running = cls(process, (await process.stdout.readline()).decode().strip())
         try:
             yield running
