@@ -18,6 +18,7 @@ from agentshelf.operations import blame, forget, history, restore
 from agentshelf.operations.erase_agent import agent_to_erase, erase_agent
 from agentshelf.operations.undo import changes as undo
 from agentshelf.records import BlameLine, Change, DiffResult, EraseResult, ForgetResult, Reversal, Token
+from agentshelf.remote.workspace import open_remote
 from agentshelf.reports import CheckReport, ExportReport, ImportReport
 from agentshelf.search.index.indexer import Indexer
 from agentshelf.search.index.opening import open_indexer
@@ -290,8 +291,22 @@ async def open_workspace(
     agent: str = DEFAULT_AGENT,
     config: Location | Mapping[str, object] | None = None,
     env: Mapping[str, str] | None = None,
+    url: str | None = None,
+    token: str | None = None,
 ) -> AsyncIterator[Workspace]:
-    """Open a store as `open_shelf` does, and give the workspace of one `agent` in it."""
+    """Open a store as `open_shelf` does, and give the workspace of one `agent` in it.
+
+    Args:
+        url: In place of the other arguments, a running server. The workspace is then that of the `token`'s agent.
+    """
+    if url is not None:
+        if store is not None or config is not None or env is not None:
+            raise UsageError("With url, the server has the store and the config. Leave out store, config and env.")
+        async with open_remote(url, token, None if agent == DEFAULT_AGENT else agent) as workspace:
+            yield workspace
+        return
+    if token is not None:
+        raise UsageError("A token is for a server. Give its url too.")
     settings = load_config(config, _variables(env), store=store)
     # Before the store is made, in case the name is wrong.
     settings.agent(agent)

@@ -35,7 +35,9 @@ def _blocking(method: Callable[Concatenate[Async, P], Awaitable[T]]) -> Callable
 
     @functools.wraps(method)
     def block(self: _Twin[Async], /, *arguments: P.args, **named: P.kwargs) -> T:
-        return self._portal.call(functools.partial(method, self._twin, *arguments, **named))
+        # By its name, as a workspace on a server has methods of its own.
+        bound: Callable[..., Awaitable[T]] = getattr(self._twin, method.__name__)
+        return self._portal.call(functools.partial(bound, *arguments, **named))
 
     return block
 
@@ -156,7 +158,10 @@ def open_workspace(
     agent: str = DEFAULT_AGENT,
     config: Location | Mapping[str, object] | None = None,
     env: Mapping[str, str] | None = None,
+    url: str | None = None,
+    token: str | None = None,
 ) -> Iterator[Workspace]:
-    """Open a store as `open_shelf` does, and give the workspace of one `agent` in it."""
-    with entered(agentshelf.open_workspace(store=store, agent=agent, config=config, env=env)) as (portal, workspace):
+    """Give one agent's workspace, in a store or on a server. The arguments are those of `agentshelf.open_workspace`."""
+    opening = agentshelf.open_workspace(store=store, agent=agent, config=config, env=env, url=url, token=token)
+    with entered(opening) as (portal, workspace):
         yield Workspace(portal, workspace)

@@ -7,8 +7,10 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from agentshelf.cli.setup import Setup
+from agentshelf.cli.setup import Setup, only_on_the_server
 from agentshelf.config import projects
+from agentshelf.config.server_url import TOKEN_VARIABLE, URL_VARIABLE
+from agentshelf.errors import UsageError
 
 CommandFunction = TypeVar("CommandFunction", bound=Callable[..., Coroutine[Any, Any, None]])
 
@@ -24,17 +26,32 @@ _COMMON_OPTIONS = {
     "agent": ("NAME", "Whose workspace to use. By default `default`."),
 }
 _PROJECT_HELP = "The project to work in, or `none`. By default that of the git repository you are in."
+_URL_HELP = f"Work on this server, as the agent of the token in {TOKEN_VARIABLE}."
 _FOLDER_OPTIONS = {
     "folders": ("--folder", "Mount a real folder at shared/<its name>/. May be repeated."),
     "read_folders": ("--read-folder", "The same, read-only."),
 }
 
 
-def command(name: str, group: typer.Typer = app) -> Callable[[CommandFunction], CommandFunction]:
-    """Register a coroutine whose first parameter is a `Setup`, made from the options that every command takes."""
+def command(
+    name: str, group: typer.Typer = app, *, remote: bool = False
+) -> Callable[[CommandFunction], CommandFunction]:
+    """Register a coroutine whose first parameter is a `Setup`, made from the options that every command takes.
+
+    Args:
+        remote: Whether it can work on a server. Any other refuses `--url`, unless it has that option of its own.
+    """
 
     def register(function: CommandFunction) -> CommandFunction:
-        def run(**arguments: Any) -> None:
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        has_own_url = any(parameter.name == "url" for parameter in parameters)
+
+        def run(typer_context: typer.Context, **arguments: Any) -> None:
+            url = None
+            if not has_own_url:
+                url = _server_meant(typer_context, arguments.pop("url"), remote)
+            if url and not _is_flag(typer_context, "agent"):
+                arguments["agent"] = None
             setup = Setup(
                 named_config=arguments.pop("config"),
                 named_store=arguments.pop("store"),
@@ -42,11 +59,15 @@ def command(name: str, group: typer.Typer = app) -> Callable[[CommandFunction], 
                 folders=tuple(arguments.pop("folders") or ()),
                 read_folders=tuple(arguments.pop("read_folders") or ()),
                 named_project=arguments.pop("project_name"),
+                url=url,
             )
             asyncio.run(function(setup, **arguments))
 
         # Typer reads the options from a signature. So `run` gets the function's, less `setup`, plus the common ones.
-        parameters = list(inspect.signature(function).parameters.values())[1:]
+        parameters.append(_keyword("typer_context", typer.Context))
+        if not has_own_url:
+            details = typer.Option("--url", metavar="URL", help=_URL_HELP, envvar=URL_VARIABLE, hidden=not remote)
+            parameters.append(_keyword("url", Annotated[str | None, details]))
         for option, (metavar, text) in _COMMON_OPTIONS.items():
             details = typer.Option(f"--{option}", metavar=metavar, help=text, envvar=f"AGENTSHELF_{option.upper()}")
             parameters.append(_keyword(option, Annotated[str | None, details]))
@@ -61,6 +82,25 @@ def command(name: str, group: typer.Typer = app) -> Callable[[CommandFunction], 
         return function
 
     return register
+
+
+def _server_meant(context: typer.Context, url: str | None, remote: bool) -> str | None:
+    """The server to work on, if any. A flag that names this machine's store or config beats the variable."""
+    if not url:
+        return None
+    names_local_files = any(_is_flag(context, option) for option in ("store", "config", *_FOLDER_OPTIONS))
+    if not _is_flag(context, "url"):
+        return None if names_local_files else url
+    if not remote:
+        raise only_on_the_server(f"`{context.command_path}`")
+    if names_local_files:
+        raise UsageError("With --url, the server has the files. Leave out --store, --config and any folder.")
+    return url
+
+
+def _is_flag(context: typer.Context, option: str) -> bool:
+    source = context.get_parameter_source(option)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def _keyword(name: str, annotation: object) -> inspect.Parameter:

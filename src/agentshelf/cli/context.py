@@ -13,7 +13,7 @@ from agentshelf.errors import UsageError
 from agentshelf.internal import context
 
 
-@command("context")
+@command("context", remote=True)
 async def show_context(
     setup: Setup,
     topic: Annotated[str | None, typer.Option(metavar="TEXT", help="Add the lessons and notes on this.")] = None,
@@ -33,5 +33,8 @@ async def show_context(
     if entry:
         raise UsageError("--entry is for a hook. Add --hook, or leave it out.")
 
+    if setup.url:
+        show((await context.context_within(await setup.remote(), max_bytes, topic)).removesuffix("\n"))
+        return
     async with setup.as_agent() as workspace:
         show((await context.text_within(workspace, max_bytes, topic)).removesuffix("\n"))

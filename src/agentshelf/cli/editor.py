@@ -17,10 +17,10 @@ from agentshelf.internal import files
 from agentshelf.records import WriteResult
 
 
-@command("edit")
+@command("edit", remote=True)
 async def edit_file(setup: Setup, path: FilePath, reason: Reason = None) -> None:
     """Open a file in your editor, and merge on saving."""
-    async with setup.as_owner() as workspace:
+    async with setup.workspace() as workspace:
         file = await files.begin_editing(workspace, path)
         folder = Path(tempfile.mkdtemp(prefix="agentshelf-"))
         # The same ending, by which editors choose how to treat a file.

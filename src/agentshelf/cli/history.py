@@ -1,5 +1,6 @@
 """Commands that show the past, and take it back."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 import typer
@@ -7,8 +8,9 @@ import typer
 from agentshelf.cli.app import AsJson, FilePath, Reason, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.pager import Printer, paged
-from agentshelf.cli.setup import Setup
+from agentshelf.cli.setup import Setup, only_on_the_server
 from agentshelf.errors import UsageError
+from agentshelf.internal import history
 from agentshelf.records import Change, ChangedFile, Reversal
 from agentshelf.text.display import clip, counted, moment, one_line
 
@@ -21,7 +23,7 @@ Since = Annotated[str | None, typer.Option(metavar="MOMENT", help=f"Only changes
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would happen.")]
 
 
-@command("log")
+@command("log", remote=True)
 async def show_log(
     setup: Setup,
     path: AnyPath = None,
@@ -33,16 +35,14 @@ async def show_log(
     as_json: AsJson = False,
 ) -> None:
     """Show who changed what, when and why."""
+    if setup.url:
+        changes = history.log(await setup.remote(), path, by=by, client=client, since=since, limit=limit, patch=patch)
+        await _show_changes(changes, as_json, of_whole_store=False)
+        return
     agent = setup.named_agent
     async with setup.open_shelf() as shelf:
         changes = shelf.log(path, agent=agent, by=by, client=client, since=since, limit=limit, patch=patch)
-        if as_json:
-            of_whole_store = not (path or agent)
-            show_json([_record(change, file, of_whole_store) async for change in changes for file in change.files])
-            return
-        with paged() as printer:
-            async for change in changes:
-                _show_change(printer, change)
+        await _show_changes(changes, as_json, of_whole_store=not (path or agent))
 
 
 @command("diff")
@@ -60,11 +60,11 @@ async def show_diff(
     say(*result.notes)
 
 
-@command("blame")
+@command("blame", remote=True)
 async def show_blame(setup: Setup, path: FilePath, as_json: AsJson = False) -> None:
     """Show who wrote each line of a file, when and why."""
-    async with setup.open_shelf() as shelf:
-        rows = await shelf.blame(path, agent=setup.named_agent)
+    async with setup.workspace() as workspace:
+        rows = await history.blame(workspace, path)
     if as_json:
         show_json(rows)
         return
@@ -74,7 +74,7 @@ async def show_blame(setup: Setup, path: FilePath, as_json: AsJson = False) -> N
             printer.line("\t".join([*map(str, about), row.text]))
 
 
-@command("undo")
+@command("undo", remote=True)
 async def undo_changes(
     setup: Setup,
     change: Annotated[int | None, typer.Argument(metavar="[CHANGE]", help="The number of one change.")] = None,
@@ -94,6 +94,11 @@ async def undo_changes(
     is_many = change is None and (by or client) and since
     if not (is_one or is_many):
         raise UsageError("Give either a change's number, or --by (or --client) with --since.")
+    if setup.url:
+        if change is None:
+            raise only_on_the_server("Undoing all of an author's or client's changes")
+        _report(await history.undo(await setup.remote(), change, path, skip_conflicts, dry_run, reason))
+        return
     async with setup.open_shelf() as shelf:
         done = await shelf.undo(
             change,
@@ -121,6 +126,15 @@ async def restore_files(
     """Make files, by default the own tree, as they were."""
     async with setup.open_shelf() as shelf:
         _report(await shelf.restore(path, at=at, agent=setup.named_agent, dry_run=dry_run, reason=reason))
+
+
+async def _show_changes(changes: AsyncIterator[Change], as_json: bool, *, of_whole_store: bool) -> None:
+    if as_json:
+        show_json([_record(change, file, of_whole_store) async for change in changes for file in change.files])
+        return
+    with paged() as printer:
+        async for change in changes:
+            _show_change(printer, change)
 
 
 def _show_change(printer: Printer, change: Change) -> None:
@@ -154,7 +168,7 @@ def _record(change: Change, file: ChangedFile, of_whole_store: bool) -> dict[str
         "reason": change.reason,
         "client": change.client,
         "undone_by": file.undone_by,
-        "tree": file.tree,
+        "tree": file.tree or None,
         "diff": file.diff,
     }
 

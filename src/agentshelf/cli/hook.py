@@ -11,15 +11,16 @@ from typing import Any
 from agentshelf import disk
 from agentshelf.cli.launch import project_named_in, setup_of
 from agentshelf.cli.output import say, show
-from agentshelf.cli.setup import Setup
+from agentshelf.cli.setup import CLIENT_NAME, Setup
 from agentshelf.clients import CLIENTS, HookClientName, entries, hooks
 from agentshelf.clients.conversations import Conversation
 from agentshelf.clients.files import ConfigFile
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
-from agentshelf.config import default_folders
+from agentshelf.config import default_folders, server_url
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.internal import context
 from agentshelf.internal.context import TOPIC_CHARACTERS, Briefing, for_escaping
+from agentshelf.remote.workspace import reach
 from agentshelf.text.display import clip, one_line
 
 
@@ -62,7 +63,7 @@ class Hook:
         topic = self._topic(event)
         max_bytes = min(filter(None, (support.max_bytes, self.max_bytes)), default=None)
         if isinstance(server, Remote):
-            news = _ask_server(server, setup.project, topic, told, max_bytes)
+            news = await _ask_server(server, setup.project, topic, told, max_bytes)
         else:
             async with setup.as_agent() as workspace:
                 news = await context.brief(workspace, topic, told, max_bytes)
@@ -80,7 +81,7 @@ class Hook:
 
     def _server(self) -> Server | None:
         if not self.entry:
-            return None
+            return Remote.at(self.setup.url, None) if self.setup.url else None
         client = CLIENTS[self.client]
         config = ConfigFile(Path(self.entry), client.syntax).read()
         server = entries.server_of(entries.all_entries(config, client).get(self.name), client)
@@ -130,11 +131,26 @@ def _read_event() -> dict[str, Any]:
     return event
 
 
-def _ask_server(server: Remote, project: str | None, topic: str, told: list[str] | None, cap: int | None) -> Briefing:
-    from agentshelf.clients import remote
+async def _ask_server(
+    server: Remote, project: str | None, topic: str, told: list[str] | None, cap: int | None
+) -> Briefing:
+    from agentshelf.remote.connection import NoApiError
 
     if not server.token:
         server = Remote.at(server.url, os.environ.get(TOKEN, "").strip())
+    warning = server_url.plain_http_warning(server.url, server.token)
+    if warning:
+        say(warning)
+    try:
+        return await context.brief(reach(server.url, server.token, CLIENT_NAME), topic, told, cap, project)
+    except NoApiError:
+        return _ask_over_mcp(server, project, topic, told, cap)
+
+
+def _ask_over_mcp(server: Remote, project: str | None, topic: str, told: list[str] | None, cap: int | None) -> Briefing:
+    """For a server from before there was an API, and for a proxy that passes on only /mcp."""
+    from agentshelf.clients import remote
+
     arguments = {"start": told is None, "topic": topic, "told": " ".join(told or ()), "cap": cap}
     try:
         head, text = remote.call(server, context.BRIEFING_CALL, arguments | ({"project": project} if project else {}))

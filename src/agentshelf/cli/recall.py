@@ -11,7 +11,7 @@ from agentshelf.internal import files
 from agentshelf.paging.rows import passage_rows
 
 
-@command("recall")
+@command("recall", remote=True)
 async def recall_passages(
     setup: Setup,
     query: Annotated[str, typer.Argument(metavar="QUERY", help="Some words, or a question.")],
@@ -26,7 +26,7 @@ async def recall_passages(
 ) -> None:
     """Print the passages that best match some words."""
 
-    async with setup.as_owner() as workspace:
+    async with setup.workspace() as workspace:
         with progress("Looking"):
             passages, notes = await files.all_passages(workspace, query, glob, limit, since, tag)
     if as_json:

@@ -7,19 +7,32 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from agentshelf.config import default_folders, load_config, models, projects
+from agentshelf.cli.output import say
+from agentshelf.config import default_folders, load_config, models, projects, server_url
 from agentshelf.config.address import default_store, is_postgres
 from agentshelf.config.mounts import with_folders
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config
-from agentshelf.errors import UsageError
+from agentshelf.errors import ShelfError, UsageError
 from agentshelf.internal.callers import in_project
+from agentshelf.remote.workspace import greet
 from agentshelf.shelf import Shelf, open_configured
 from agentshelf.workspace import Workspace
+
+CLIENT_NAME = "agentshelf-cli"
+"""The client under which a server records the changes that commands send it."""
+
+
+def only_on_the_server(what: str) -> UsageError:
+    fix = f"For the store of this machine, leave out --url and unset {server_url.URL_VARIABLE}."
+    return UsageError(f"{what} is for the store's owner alone, so run it on the server. {fix}")
 
 
 @dataclass(frozen=True)
 class Setup:
-    """The options that every command takes, or their variables. `directory` is where the caller is working."""
+    """The options that every command takes, or their variables. `directory` is where the caller is working.
+
+    With a `url`, the command is about that server, and the store and config of this machine are left alone.
+    """
 
     named_config: str | None = None
     named_store: str | None = None
@@ -28,6 +41,7 @@ class Setup:
     read_folders: tuple[str, ...] = ()
     named_project: str | None = None
     directory: str = os.curdir
+    url: str | None = None
 
     @property
     def config_file(self) -> Path:
@@ -71,10 +85,38 @@ class Setup:
 
     def open_shelf(self, *, index_when_idle: bool = False) -> AbstractAsyncContextManager[Shelf]:
         """A server indexes when it is idle, and a short command does not."""
+        if self.url:
+            raise only_on_the_server("This command")
         if self.named_agent:
             # Before the store is made, in case the name is wrong.
             self.config.agent(self.named_agent)
         return open_configured(self.config, self.store, index_when_idle=index_when_idle)
+
+    async def remote(self) -> Workspace:
+        """The workspace of the token's agent, on the server."""
+        url = server_url.read_url(self.url or "")
+        token = os.environ.get(server_url.TOKEN_VARIABLE, "").strip()
+        server_url.check_token(token)
+        warning = server_url.plain_http_warning(url, token)
+        if warning:
+            say(warning)
+        try:
+            workspace = await greet(url, token, CLIENT_NAME, self.named_agent)
+        except ShelfError as error:
+            if token or error.code != "denied":
+                raise
+            fix = f"Put one in {server_url.TOKEN_VARIABLE}. On the server, `agentshelf token create AGENT` makes it."
+            raise ShelfError("denied", f"{url} needs a token. {fix}") from None
+        return in_project(workspace, self.named_project or self.project)
+
+    @asynccontextmanager
+    async def workspace(self) -> AsyncIterator[Workspace]:
+        """The workspace as the owner uses it or, with a `url`, as the token's agent does."""
+        if self.url:
+            yield await self.remote()
+        else:
+            async with self.as_owner() as workspace:
+                yield workspace
 
     @asynccontextmanager
     async def as_owner(self) -> AsyncIterator[Workspace]:

@@ -25,7 +25,7 @@ TaskId = Annotated[str, typer.Argument(metavar="ID", help="The task's id, or its
 Shared = Annotated[str | None, typer.Option("--in", metavar="MOUNT", help="In shared/MOUNT/, and not the own tree.")]
 
 
-@command("list", group)
+@command("list", group, remote=True)
 async def list_tasks(
     setup: Setup,
     state: Annotated[str | None, typer.Option("--state", metavar="STATE", help="Or ready, blocked or all.")] = None,
@@ -35,7 +35,7 @@ async def list_tasks(
 ) -> None:
     """List open tasks, the most pressing first. `tasks` alone does the same."""
 
-    async with setup.as_owner() as workspace:
+    async with setup.workspace() as workspace:
         records, notes = await tasks.all_tasks(workspace, state, tag, assignee)
     if as_json:
         show_json(records)
@@ -45,7 +45,7 @@ async def list_tasks(
     say(*notes)
 
 
-@command("add", group)
+@command("add", group, remote=True)
 async def add_task(
     setup: Setup,
     title: Annotated[str, typer.Argument(metavar="TITLE", help="What is to be done.")],
@@ -60,8 +60,8 @@ async def add_task(
     reason: Reason = None,
 ) -> None:
     """Add a task."""
-    async with setup.as_owner() as workspace:
-        result = await tasks.add(
+    async with setup.workspace() as workspace:
+        result = await tasks.add_task(
             workspace,
             title,
             task_id=task_id,
@@ -75,7 +75,7 @@ async def add_task(
     say(f"Added {result.path} as change {result.change}.", *result.notes)
 
 
-@command("update", group)
+@command("update", group, remote=True)
 async def update_task(
     setup: Setup,
     task_id: TaskId,
@@ -86,8 +86,8 @@ async def update_task(
     reason: Reason = None,
 ) -> None:
     """Claim a task for the agent, hand it over, release it or add a note."""
-    async with setup.as_owner() as workspace:
-        done = await tasks.update(
+    async with setup.workspace() as workspace:
+        done = await tasks.change_task(
             workspace, task_id, state=state, assignee=assignee, note=note, mount=mount, reason=reason
         )
     if done.change:
@@ -95,7 +95,7 @@ async def update_task(
     say(*done.notes)
 
 
-@command("set", group)
+@command("set", group, remote=True)
 async def set_state(
     setup: Setup,
     task_id: TaskId,
@@ -104,8 +104,8 @@ async def set_state(
     reason: Reason = None,
 ) -> None:
     """Change a task's state, and no other line of its file."""
-    async with setup.as_owner() as workspace:
-        done = await tasks.set_state(workspace, task_id, state, mount=mount, reason=reason)
+    async with setup.workspace() as workspace:
+        done = await tasks.set_task_state(workspace, task_id, state, mount=mount, reason=reason)
     if done.change:
         say(f"Set {done.path} to {done.state} as change {done.change}.")
     else:

@@ -9,16 +9,16 @@ from agentshelf import disk
 from agentshelf.cli.app import command
 from agentshelf.cli.import_hints import claude_code_folder
 from agentshelf.cli.output import progress, say, show
-from agentshelf.cli.setup import Setup
+from agentshelf.cli.setup import Setup, only_on_the_server
 from agentshelf.errors import ShelfError, UsageError
-from agentshelf.reports import ImportReport
+from agentshelf.reports import ExportReport, ImportReport
 from agentshelf.text.display import counted, one_line
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 Program = Literal["claude-code", "memory-server"]
 
 
-@command("import")
+@command("import", remote=True)
 async def import_files(
     setup: Setup,
     source: Annotated[Path | None, typer.Argument(metavar="[SOURCE]", help="A folder or a file.")] = None,
@@ -31,12 +31,16 @@ async def import_files(
     """Bring in a folder or a file, byte for byte, or another program's memory."""
     if program and (overwrite or git):
         raise UsageError("--from replaces nothing and reads no repository. Leave out --overwrite and --git.")
+    if setup.url and (program or overwrite or git):
+        raise only_on_the_server("An import with --overwrite, --git or --from")
     if program == "claude-code":
         source = source or claude_code_folder()
     if source is None:
         raise UsageError("Name the folder or file to import. Only --from claude-code needs none.")
     if program:
         report = await _import_memory(setup, program, source.expanduser(), to, dry_run)
+    elif setup.url:
+        report = await _send_files(setup, source, to, dry_run)
     else:
         agent = setup.agent.name
         async with setup.open_shelf() as shelf:
@@ -50,7 +54,7 @@ async def import_files(
     _show_report(report, "Would import" if dry_run else "Imported")
 
 
-@command("export")
+@command("export", remote=True)
 async def export_files(
     setup: Setup,
     folder: Folder,
@@ -59,10 +63,15 @@ async def export_files(
     """Write the agent's own tree to a folder, byte for byte."""
     if folder.parts[:1] in (("postgresql:",), ("postgres:",)):
         raise UsageError("That is a database and no folder. To copy the store there, use `agentshelf backup`.")
-    agent = setup.agent.name
-    async with setup.open_shelf() as shelf:
-        with progress("Exporting") as tell:
-            report = await shelf.export_files(folder, agent=agent, git=git, progress=tell)
+    if setup.url and git:
+        raise only_on_the_server("An export with --git")
+    if setup.url:
+        report = await _fetch_files(setup, folder)
+    else:
+        agent = setup.agent.name
+        async with setup.open_shelf() as shelf:
+            with progress("Exporting") as tell:
+                report = await shelf.export_files(folder, agent=agent, git=git, progress=tell)
     _say_each("Skipped", report.skipped)
     say(*report.notes)
     _say_each("Clash", report.clashed)
@@ -76,6 +85,23 @@ async def export_files(
     else:
         rest = f", {report.unchanged:,} already there" if report.unchanged else ""
         show(f"Exported {counted(report.written, 'file')}{rest}.")
+
+
+async def _send_files(setup: Setup, source: Path, to: str, dry_run: bool) -> ImportReport:
+    # Slow to import, and the other commands never need it.
+    from agentshelf.internal import copying
+
+    workspace = await setup.remote()
+    with progress("Importing") as tell:
+        return await copying.send_files(workspace, source, to, dry_run=dry_run, progress=tell)
+
+
+async def _fetch_files(setup: Setup, folder: Path) -> ExportReport:
+    from agentshelf.internal import copying
+
+    workspace = await setup.remote()
+    with progress("Exporting") as tell:
+        return await copying.fetch_files(workspace, folder, progress=tell)
 
 
 async def _import_memory(setup: Setup, program: Program, source: Path, to: str, dry_run: bool) -> ImportReport:

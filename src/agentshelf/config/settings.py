@@ -44,6 +44,12 @@ class Limits:
     open_streams: int = 64
     body_bytes: int | None = None
 
+    @property
+    def largest_body(self) -> int:
+        """The largest body that a request may have."""
+        # JSON spells a byte in six at worst (\u0001). The rest is for the other arguments.
+        return self.body_bytes or 6 * self.file_bytes + 2**20
+
 
 @dataclass(frozen=True, slots=True)
 class RecallSettings:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from agentshelf.config.settings import LEAST_CONTEXT_BYTES
 from agentshelf.context import block, briefing, starter
 from agentshelf.context.briefing import CALL as BRIEFING_CALL
 from agentshelf.context.briefing import LESSON as LESSON_MARK
 from agentshelf.context.briefing import Briefing
 from agentshelf.context.lessons import TOPIC_CHARACTERS
 from agentshelf.context.parts import for_escaping
+from agentshelf.remote.workspace import forwarded
 from agentshelf.workspace import Workspace
 
 __all__ = [
@@ -17,6 +19,7 @@ __all__ = [
     "Briefing",
     "add_starter_files",
     "brief",
+    "context_within",
     "for_escaping",
     "text_within",
     "text_without_command",
@@ -28,15 +31,23 @@ async def text_within(workspace: Workspace, max_bytes: int | None, topic: str | 
     return (await block.build(workspace._view, max_bytes, topic)).text
 
 
+@forwarded
+async def context_within(workspace: Workspace, max_bytes: int | None = None, topic: str | None = None) -> str:
+    """The same for an agent, who may lower the config's budget but not raise it."""
+    budget = block.budget_of(workspace._view)
+    return await text_within(workspace, min(max(max_bytes or budget, LEAST_CONTEXT_BYTES), budget), topic)
+
+
 async def text_without_command(workspace: Workspace) -> str:
     return (await block.without_command(workspace._view)).text
 
 
+@forwarded
 async def brief(
     workspace: Workspace,
-    topic: str | None,
-    told: Sequence[str] | None,
-    max_bytes: int | None,
+    topic: str | None = None,
+    told: Sequence[str] | None = None,
+    max_bytes: int | None = None,
     project: str | None = None,
 ) -> Briefing:
     """What a hook says. `told` is None at the start of a conversation, and else the last briefing's."""

@@ -44,13 +44,13 @@ def read_memory(view: View, home: Path, personal_name: str, report: ImportReport
         raise ShelfError("not_found", message)
     files: list[Incoming] = []
     if has_personal_file:
-        personal = Source(view, home / PERSONAL_FILE, report).files()
+        personal = Source.for_store(view, home / PERSONAL_FILE, report).files()
         files += [Incoming(personal_name, data, joins="") for _, data in personal if data.strip()]
     opened = _opened_directories(home)
     taken: dict[str, bytes] = {}
     for folder in folders:
         top = projects.folder_of(_project_name(folder.parent, opened, report))
-        for name, data in Source(view, folder, report).files():
+        for name, data in Source.for_store(view, folder, report).files():
             if name == MEMORY_FILE:
                 files.append(Incoming(top + name, data, joins=""))
             elif not is_side_file(name):

@@ -1,7 +1,7 @@
 """Writing an agent's own tree to a folder, byte for byte."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from agentshelf import disk
@@ -22,29 +22,40 @@ async def export_folder(view: View, folder: Path, *, progress: Progress) -> Expo
     report = ExportReport()
     passed_over = PassedOver()
     async with view.frozen() as snapshot:
-        async for file in own_files(snapshot, passed_over):
-            obstacle = name_obstacle(file.path) or _obstacle(view, root, file)
-            if obstacle:
-                report.clashed.append((file.path, obstacle))
+        await find_clashes(own_files(snapshot, passed_over), root, report, view.store.own_files)
         note_left_out(view, report, passed_over)
-        if report.clashed:
-            return report
-        target = root
-        try:
-            root.mkdir(parents=True, exist_ok=True)
-            async for file in own_files(snapshot):
-                target = root / file.path
-                if target.exists():
-                    report.unchanged += 1
-                else:
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    disk.write_atomically(target, file.data, sync=False)
-                    report.written += 1
-                progress(report.written + report.unchanged)
-        except OSError as error:
-            message = f"{target} cannot be written ({disk.explain(error)}). Mend that, and export again to finish."
-            raise ShelfError(disk.code_for(error), message) from None
+        if not report.clashed:
+            await write_files(own_files(snapshot), root, report, progress)
     return report
+
+
+async def find_clashes(
+    files: AsyncIterator[Content], root: Path, report: ExportReport, store_files: Sequence[Path] = ()
+) -> None:
+    """Name in the report each file that something under `root` is in the way of."""
+    async for file in files:
+        obstacle = name_obstacle(file.path) or _obstacle(root, file, store_files)
+        if obstacle:
+            report.clashed.append((file.path, obstacle))
+
+
+async def write_files(files: AsyncIterator[Content], root: Path, report: ExportReport, progress: Progress) -> None:
+    """Write files that have no clash, and count them in the report."""
+    target = root
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        async for file in files:
+            target = root / file.path
+            if target.exists():
+                report.unchanged += 1
+            else:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                disk.write_atomically(target, file.data, sync=False)
+                report.written += 1
+            progress(report.written + report.unchanged)
+    except OSError as error:
+        message = f"{target} cannot be written ({disk.explain(error)}). Mend that, and export again to finish."
+        raise ShelfError(disk.code_for(error), message) from None
 
 
 def export_root(destination: Path) -> Path:
@@ -75,14 +86,14 @@ async def own_files(view: View, passed_over: PassedOver | None = None) -> AsyncI
             yield file
 
 
-def _obstacle(view: View, root: Path, file: Content) -> str | None:
+def _obstacle(root: Path, file: Content, store_files: Sequence[Path]) -> str | None:
     """What is in the way of writing a file, if anything."""
     target = root / file.path
     if not Path(os.path.realpath(target)).is_relative_to(root):
         return "A link there leads outside the folder."
     try:
         found = target.stat()
-        comparable = target.is_file() and not disk.is_one_of(found, view.store.own_files)
+        comparable = target.is_file() and not disk.is_one_of(found, store_files)
         same = comparable and found.st_size == len(file.data) and target.read_bytes() == file.data
     except FileNotFoundError:
         return "A link is there." if target.is_symlink() else None

@@ -5,16 +5,19 @@ import os
 import stat
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Self
 
 from agentshelf import disk, paths
 from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.operations.checks import check_free
+from agentshelf.operations.checks import check_free, check_text
 from agentshelf.reports import ImportReport
+from agentshelf.storage.trees.tree import Content
 from agentshelf.text.display import size
 from agentshelf.transfer import Progress
 
@@ -23,6 +26,7 @@ BATCH_FILES = 250
 BATCH_BYTES = 4 * 2**20
 
 OTHER_BYTES = "The workspace holds other bytes. Use --overwrite to replace them."
+_THERE_ALREADY = "A file is there already. To replace it, use `agentshelf write` with its version."
 TWIN = "Another name differs from it only in case or form. Rename one."
 
 
@@ -30,14 +34,13 @@ async def import_files(
     view: View, source: Path, to: str, *, overwrite: bool, progress: Progress, dry_run: bool = False
 ) -> ImportReport:
     """Copy a file, or the files under a folder, into the folder `to`. An error that stops it is in the report."""
-    if not (source.is_dir() or source.is_file()):
-        raise ShelfError("not_found", f"{source} is not a folder or a file. Name the one to import.")
+    check_source(source)
     report = ImportReport()
     new_name = None
     if source.is_file() and await _names_a_file(view, to, source):
         to, _, new_name = paths.parse(to).rpartition("/")
-    batches = _batches(view, Source(view, source, report), destination_folder(view, to), new_name, report)
-    reason = f"import of {source.resolve().name}".encode(errors="replace").decode()
+    batches = _batches(view, Source.for_store(view, source, report), destination_folder(view, to), new_name, report)
+    reason = reason_for(source)
     try:
         while True:
             batch = await asyncio.to_thread(lambda: next(batches, None))
@@ -49,6 +52,55 @@ async def import_files(
     except ShelfError as error:
         report.stopped = error
     return report
+
+
+async def import_sent(
+    view: View, files: Sequence[Content], to: str, reason: str, is_single_file: bool, *, dry_run: bool
+) -> ImportReport:
+    """Create the files that an agent has sent, as one change and within its policy. Nothing is replaced."""
+    check_text(reason=reason)
+    if len(files) > BATCH_FILES:
+        raise ShelfError("bad_argument", f"files may be {BATCH_FILES} at most. Send the others in another call.")
+    if is_single_file and files and await _names_a_file(view, to, PurePosixPath(files[0].path)):
+        to, _, new_name = paths.parse(to).rpartition("/")
+        files = [Content(new_name, files[0].data)]
+    top = destination_folder(view, to)
+    report, taken_keys, batch = ImportReport(), TakenKeys(), []
+    for name, data in files:
+        try:
+            # Through the view, which also applies the policy to where a link leads.
+            place = await view.place(_path_under(top, name), "add")
+        except ShelfError as error:
+            refused = report.skipped if error.code == "bad_path" else report.clashed
+            refused.append((name, error.message))
+            continue
+        if taken_keys.take(paths.fold(place.mount.prefix + place.real)):
+            batch.append((place, data))
+        else:
+            report.clashed.append((place.path, TWIN))
+    if batch:
+        work = partial(_draft_batch, batch=batch, overwrite=False)
+        await run_batch(view, [place for place, _ in batch], reason, work, report, dry_run=dry_run)
+    return report
+
+
+def check_source(source: Path) -> None:
+    if not (source.is_dir() or source.is_file()):
+        raise ShelfError("not_found", f"{source} is not a folder or a file. Name the one to import.")
+
+
+def reason_for(source: Path) -> str:
+    return f"import of {source.resolve().name}".encode(errors="replace").decode()
+
+
+def add_up(report: ImportReport, part: ImportReport) -> None:
+    """Add the report of one batch to that of the whole import."""
+    report.written += part.written
+    report.paths += part.paths
+    report.unchanged += part.unchanged
+    report.skipped += part.skipped
+    report.clashed += part.clashed
+    report.changes += part.changes
 
 
 async def run_batch(
@@ -73,13 +125,7 @@ async def run_batch(
     else:
         mounts = list({place.mount for place in places})
         change, (part, written) = await make_change(view, mounts, reason, draft_and_list)
-    report.written += len(written)
-    report.paths += written
-    report.unchanged += part.unchanged
-    report.skipped += part.skipped
-    report.clashed += part.clashed
-    if change:
-        report.changes.append(change)
+    add_up(report, replace(part, written=len(written), paths=written, changes=[change] if change else []))
 
 
 def destination_folder(view: View, to: str) -> Place:
@@ -93,9 +139,13 @@ def destination_folder(view: View, to: str) -> Place:
 
 def place_under(view: View, top: Place, name: str) -> Place:
     """Where a file of the source goes. `name` has `/` between its folders."""
+    return view.access.place(_path_under(top, name), "change")
+
+
+def _path_under(top: Place, name: str) -> str:
     if "\\" in name:
         raise ShelfError("bad_path", "A name cannot hold a backslash. Rename it.")
-    return view.access.place(f"{top.path}/{name}" if top.path else name, "change")
+    return f"{top.path}/{name}" if top.path else name
 
 
 def too_large_reason(limit: int) -> str:
@@ -126,7 +176,7 @@ class TakenKeys:
         self._folders.subtract(paths.parents(key))
 
 
-async def _names_a_file(view: View, to: str, source: Path) -> bool:
+async def _names_a_file(view: View, to: str, source: PurePath) -> bool:
     """Whether `to` is a single file's new path, as in `import CLAUDE.md --to MEMORY.md`, and no folder to put it in."""
     ends_alike = bool(source.suffix) and to.lower().endswith((source.suffix.lower(), ".md"))
     return ends_alike and not await view.is_folder(paths.parse(to))
@@ -163,8 +213,10 @@ async def _draft_batch(draft: Draft, batch: list[tuple[Place, bytes]], overwrite
     olds = await draft.read_many(places)
     statuses = await draft.view.locate(places)
     for (place, data), old, status in zip(batch, olds, statuses, strict=True):
-        if old and old.data == data:
+        if old and old.data == data and _may_compare(draft.view, place):
             report.unchanged += 1
+        elif old and not draft.view.access.is_owner:
+            report.clashed.append((place.path, _THERE_ALREADY))
         elif old and not overwrite:
             report.clashed.append((old.path, OTHER_BYTES))
         else:
@@ -177,6 +229,12 @@ async def _draft_batch(draft: Draft, batch: list[tuple[Place, bytes]], overwrite
                     raise
                 report.clashed.append((place.path, error.message))
     return report
+
+
+def _may_compare(view: View, place: Place) -> bool:
+    """To be told that a file is unchanged is to learn what it holds."""
+    access = view.access
+    return access.is_owner or ("read_file" in access.tools and access.may(place, "read"))
 
 
 def _is_plain_folder(entry: os.DirEntry[str]) -> bool:
@@ -193,13 +251,23 @@ def _read_bytes(file: Path) -> bytes:
 
 
 class Source:
-    """A file or a folder on disk to import. What cannot be read of it goes into the report."""
+    """A file or a folder on disk to import. What cannot be read of it goes into the report.
 
-    def __init__(self, view: View, source: Path, report: ImportReport) -> None:
-        self._view = view
+    Args:
+        file_bytes: The most that a file may have.
+        store_files: The store's own files, if it is on this machine. They are never opened.
+    """
+
+    def __init__(self, source: Path, report: ImportReport, file_bytes: int, store_files: Sequence[Path] = ()) -> None:
+        self._file_bytes = file_bytes
+        self._store_files = store_files
         self._name = source.name
         self._root = source.resolve()
         self._report = report
+
+    @classmethod
+    def for_store(cls, view: View, source: Path, report: ImportReport) -> Self:
+        return cls(source, report, view.store.limits.file_bytes, view.store.own_files)
 
     def files(self) -> Iterator[tuple[str, bytes]]:
         """The name and bytes of each file that can be read."""
@@ -253,9 +321,9 @@ class Source:
                 raise ShelfError("bad_path", "It is a link that leads outside the folder.")
         if not stat.S_ISREG(found.st_mode):
             raise ShelfError("bad_path", "It is not a plain file, or a link to one.")
-        if disk.is_one_of(found, self._view.store.own_files):
+        if disk.is_one_of(found, self._store_files):
             raise ShelfError("bad_path", "It is part of the store itself.")
-        limit = self._view.store.limits.file_bytes
+        limit = self._file_bytes
         if found.st_size > limit:
             raise ShelfError("too_large", too_large_reason(limit))
         data = disk.retry_while_in_use(lambda: _read_bytes(file))

@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 from agentshelf import web
 from agentshelf.internal.store import config_of
 from agentshelf.server.http import routes
+from agentshelf.server.http.api import ApiEndpoint
 from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import UnreadBodyMiddleware
 from agentshelf.server.http.health import Readiness, health
@@ -37,6 +38,7 @@ def create_app(shelf: Shelf, auth: Auth, stopping: asyncio.Event) -> Starlette:
     sse_route = Route(routes.SSE, sse)
     # Starlette would add HEAD to GET, and so open a stream that nobody can read.
     sse_route.methods = {"GET"}
+    api = ApiEndpoint(servers, auth, limits, stopping)
     app = Starlette(
         routes=[
             Route(routes.MCP, StreamableTransport(servers, auth, limits), methods=["POST"]),
@@ -44,6 +46,7 @@ def create_app(shelf: Shelf, auth: Auth, stopping: asyncio.Event) -> Starlette:
             Route(routes.MESSAGES, sse.post, methods=["POST"]),
             Route(routes.HEALTH, health),
             Route(routes.READINESS, Readiness(shelf).check),
+            *(Route(path, api, methods=["POST"]) for path in routes.API),
         ],
         middleware=[
             Middleware(TrailingSlashMiddleware),

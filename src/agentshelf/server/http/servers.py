@@ -9,6 +9,7 @@ from agentshelf.config.settings import Agent
 from agentshelf.server.handlers import build_server
 from agentshelf.server.http.recent import Recent
 from agentshelf.shelf import Shelf
+from agentshelf.workspace import Workspace
 
 
 class AgentServers:
@@ -18,11 +19,16 @@ class AgentServers:
         self._shelf = shelf
         self._stopping = stopping
         self._servers: Recent[tuple[str, bool], Server[Any]] = Recent()
+        self._workspaces: Recent[str, Workspace] = Recent()
+
+    def workspace(self, agent: Agent) -> Workspace:
+        """Kept as the servers are, since making one compiles the agent's policy."""
+        return self._workspaces.get(agent.name, lambda: self._shelf.workspace(agent.name))
 
     def get(self, agent: Agent, *, connected: bool) -> Server[Any]:
         """`connected` is whether the transport keeps a connection open, as for `build_server`."""
 
         def build() -> Server[Any]:
-            return build_server(self._shelf.workspace(agent.name), connected=connected, stopping=self._stopping)
+            return build_server(self.workspace(agent), connected=connected, stopping=self._stopping)
 
         return self._servers.get((agent.name, connected), build)

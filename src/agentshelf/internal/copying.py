@@ -1,0 +1,134 @@
+"""Import and export between this machine's disk and a workspace on a server."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentshelf import paths
+from agentshelf.access.rights import SHARED_PREFIX
+from agentshelf.access.view import PassedOver
+from agentshelf.errors import ShelfError
+from agentshelf.globs import Glob
+from agentshelf.internal.callers import about_of
+from agentshelf.remote.calls import PAGE_BYTES
+from agentshelf.remote.workspace import forwarded
+from agentshelf.reports import ExportReport, ImportReport
+from agentshelf.storage.trees.tree import Content
+from agentshelf.transfer import Progress, exporting, importing
+from agentshelf.workspace import Workspace
+
+PAGE_FILES = 2000
+# The most that JSON takes for one character of a name, and for the rest of a file's object.
+_CHARACTER_BYTES = 12
+_OBJECT_BYTES = 30
+
+
+@dataclass(frozen=True, slots=True)
+class SentFile:
+    path: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class ExportPage:
+    """Some files of the own tree. If there may be more, `next_after` asks for them."""
+
+    files: list[SentFile]
+    next_after: str | None
+    skipped: list[tuple[str, str]]
+    notes: list[str]
+
+
+async def send_files(workspace: Workspace, source: Path, to: str, *, dry_run: bool, progress: Progress) -> ImportReport:
+    """Copy a file, or the files under a folder, into the folder `to`. It replaces nothing."""
+    importing.check_source(source)
+    about, report = about_of(workspace), ImportReport()
+    files = importing.Source(source, report, about.file_bytes).files()
+    # Base64 adds a third, and the other arguments need room too.
+    batches = _batches(files, min(importing.BATCH_BYTES, about.body_bytes // 2))
+    reason = importing.reason_for(source)
+    try:
+        while True:
+            batch = await asyncio.to_thread(lambda: next(batches, None))
+            if not batch:
+                break
+            importing.add_up(report, await import_batch(workspace, batch, to, source.is_file(), dry_run, reason))
+            progress(report.written + report.unchanged)
+    except ShelfError as error:
+        report.stopped = error
+    return report
+
+
+@forwarded
+async def import_batch(
+    workspace: Workspace,
+    files: list[SentFile],
+    to: str = "",
+    is_single_file: bool = False,
+    dry_run: bool = False,
+    reason: str = "import",
+) -> ImportReport:
+    """Create files in the folder `to`, as one change. For a single file, `to` may be its new path."""
+    contents = [Content(file.path, file.data) for file in files]
+    return await importing.import_sent(workspace._view, contents, to, reason, is_single_file, dry_run=dry_run)
+
+
+async def fetch_files(workspace: Workspace, folder: Path, *, progress: Progress) -> ExportReport:
+    """Write the own tree to a folder. All of it is fetched first, so that nothing is written if a file is in the way."""
+    root = exporting.export_root(folder)
+    report = ExportReport()
+    sizes: list[tuple[str, int]] = []
+    with tempfile.TemporaryFile() as fetched:
+        after: str | None = ""
+        while after is not None:
+            page = await export_page(workspace, after)
+            for file in page.files:
+                if paths.parse(file.path) != file.path:
+                    raise ShelfError("bad_path", "The server sent a path that no workspace has. Nothing was written.")
+                sizes.append((file.path, fetched.write(file.data)))
+            progress(len(sizes))
+            report.skipped = list(dict.fromkeys(report.skipped + page.skipped))
+            report.notes, after = page.notes, page.next_after
+
+        async def read_back() -> AsyncIterator[Content]:
+            fetched.seek(0)
+            for path, size in sizes:
+                yield Content(path, fetched.read(size))
+
+        await exporting.find_clashes(read_back(), root, report)
+        if not report.clashed:
+            await exporting.write_files(read_back(), root, report, progress)
+    return report
+
+
+@forwarded
+async def export_page(workspace: Workspace, after: str = "") -> ExportPage:
+    """The readable files of the own tree whose keys come after `after`, in key order."""
+    view, passed_over = workspace._view, PassedOver()
+    rest = Glob("", lambda key: key > after and not key.startswith(SHARED_PREFIX), with_excluded=True)
+    files, size, next_after = [], 0, None
+    async with view.frozen() as snapshot:
+        async for batch in snapshot.walk(rest, passed_over=passed_over):
+            files += [SentFile(file.path, file.data) for file in batch]
+            size += sum(len(file.data) for file in batch)
+            if size >= PAGE_BYTES or len(files) >= PAGE_FILES:
+                next_after = paths.fold(files[-1].path)
+                break
+    report = ExportReport()
+    exporting.note_left_out(view, report, passed_over)
+    return ExportPage(files, next_after, report.skipped, report.notes)
+
+
+def _batches(files: Iterator[tuple[str, bytes]], most_bytes: int) -> Iterator[list[SentFile]]:
+    batch: list[SentFile] = []
+    total = 0
+    for name, data in files:
+        size = len(data) + _CHARACTER_BYTES * len(name) + _OBJECT_BYTES
+        if batch and (len(batch) == importing.BATCH_FILES or total + size > most_bytes):
+            yield batch
+            batch, total = [], 0
+        batch.append(SentFile(name, data))
+        total += size
+    yield batch

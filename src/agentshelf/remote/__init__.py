@@ -1,0 +1,1 @@
+"""The JSON API as its two ends share it, and a workspace that works through it."""
