@@ -70,6 +70,8 @@ class Setup:
 
     @property
     def store(self) -> str:
+        if self.url:
+            raise only_on_the_server("This command")
         return self.config.store or default_store(os.environ)
 
     @cached_property
@@ -85,8 +87,6 @@ class Setup:
 
     def open_shelf(self, *, index_when_idle: bool = False) -> AbstractAsyncContextManager[Shelf]:
         """A server indexes when it is idle, and a short command does not."""
-        if self.url:
-            raise only_on_the_server("This command")
         if self.named_agent:
             # Before the store is made, in case the name is wrong.
             self.config.agent(self.named_agent)

@@ -76,7 +76,7 @@ async def import_batch(
 
 
 async def fetch_files(workspace: Workspace, folder: Path, *, progress: Progress) -> ExportReport:
-    """Write the own tree to a folder. All of it is fetched first, so that nothing is written if a file is in the way."""
+    """Write the own tree to a folder. It is all fetched first, so that nothing is written if a file is in the way."""
     root = exporting.export_root(folder)
     report = ExportReport()
     sizes: list[tuple[str, int]] = []

@@ -70,7 +70,7 @@ def read_result(function: Function, body: bytes) -> Any:
     return _typed(json.loads(body), _annotations(function)["return"])
 
 
-def read_error(fields: object) -> ShelfError:
+def read_error(fields: Any) -> ShelfError:
     """The error that `write` has written. Raises `ValueError` for anything else."""
     match fields:
         case {"error": str(message), "usage": True}:
