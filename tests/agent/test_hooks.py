@@ -8,6 +8,7 @@ from pathlib import PureWindowsPath
 import pytest
 
 from agentshelf.clients import CLIENTS, conversations, hooks
+from agentshelf.server.http import routes
 from agentshelf.storage import tokens
 from agentshelf.tools import arguments
 from tests.agent.test_projects import repository
@@ -64,7 +65,7 @@ async def test_with_a_url_the_hook_asks_that_server_with_the_entrys_token(shelf)
         news = await fire(shelf, "gemini", "BeforeAgent", prompt="prune \ud800")
         assert ("Cut above" in news, "tea" in news) == (True, False)
     await tokens.revoke(web.store.database, token.id)
-    assert "status 401. Check the token." in await fire(shelf, "gemini", "SessionStart")
+    assert "This token is unknown, revoked or expired." in await fire(shelf, "gemini", "SessionStart")
 
 
 def test_a_hook_that_fails_says_so_in_a_line_and_never_exits_with_2(scratch):
@@ -186,6 +187,12 @@ async def test_a_hook_names_its_project_to_a_server_unless_that_is_too_old(shelf
     block = await asyncio.to_thread(said, shelf, "--entry", file, cwd=pump)
     assert "Test with tox." in block
     assert block.endswith("as project when you call get_context or list_tasks.\n")
+    # A server with no API, as released, which also has no projects.
+    monkeypatch.setattr(routes, "API", ())
     monkeypatch.delitem(arguments.HookBriefing.model_fields, "project")
+    old = await shelf.web(agent="ann")
+    bridge = {"command": "agentshelf", "args": ["serve", "--url", old.url]}
+    bridge["env"] = {"AGENTSHELF_TOKEN": await old.token("ann")}
+    file.write_text(json.dumps({"mcpServers": {"agentshelf": bridge}}), encoding="utf-8")
     block = await asyncio.to_thread(said, shelf, "--entry", file, cwd=pump)
     assert ("tea" in block, "tox" in block) == (True, False)

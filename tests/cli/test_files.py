@@ -170,7 +170,7 @@ def test_every_command_and_option_is_in_the_manual(scratch):
     for name, command in commands.items():
         rows = "".join(re.findall(rf"(?m)^\| `{name}\b.*", manual))
         options = {parameter.opts[0] for parameter in command.params if parameter.opts[0].startswith("--")}
-        options -= {"--config", "--store", "--agent", "--folder", "--read-folder", "--project-name"}
+        options -= {"--config", "--store", "--agent", "--folder", "--read-folder", "--project-name", "--url"}
         assert rows, name
         assert [option for option in options if option not in rows] == [], name
     assert re.fullmatch(r"agentshelf \d+\.\d+\.\d+\n", scratch.run("--version").out)

@@ -55,6 +55,8 @@ class Hook:
         kind = _kind_of(event, support.prompt_event)
         server = self._server()
         setup = self._setup_for(server, event)
+        if isinstance(server, Launch) and server.bridged_to:
+            server = server.bridged_to
         whose = (server.url, self.name) if isinstance(server, Remote) else (setup.store, setup.agent.name)
         folder = default_folders.data_folder(os.environ) / "conversations"
         conversation = Conversation(folder, self.client, str(event.get("session_id")), *whose)
