@@ -148,3 +148,8 @@ def test_more_linking_files_than_fit_in_an_answer_are_counted():
     answer = answers.success(with_link_notes(result, LinkReport(many, many, many, many), was_mending=True))
     assert 25_000 < len(answer.text.encode()) <= 30_000
     assert "Mended the links in 500 files." in answer.text
+
+
+def test_a_wiki_links_label_may_hold_brackets():
+    text = "[[Paper|Smith [2020] review]] [[Log|[1] and [2]]] [[Unclosed|a [[Inner]]"
+    assert [link.name for link in links.links_in(text)] == ["Paper", "Log", "Inner"]

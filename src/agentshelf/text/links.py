@@ -9,8 +9,9 @@ from urllib.parse import quote, unquote
 
 from agentshelf.text import frontmatter, prose
 
-WIKI = re.compile(r"\[\[(?P<target>[^\[\]\r\n|]{1,1100}?)(?:\\?\|(?P<label>[^\[\]\r\n]{0,1100}))?\]\]")
-"""`[[target|label]]`. In a table the bar has a backslash before it."""
+_LABEL = r"[^\[\]\r\n]{0,1100}+(?:\[[^\[\]\r\n]{0,200}+\][^\[\]\r\n]{0,200}+){0,10}+"
+WIKI = re.compile(rf"\[\[(?P<target>[^\[\]\r\n|]{{1,1100}}?)(?:\\?\|(?P<label>{_LABEL}))?\]\]")
+"""`[[target|label]]`. In a table the bar has a backslash before it. A label may hold pairs of brackets."""
 
 ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
 """The start of an address that leads out of the workspace."""
