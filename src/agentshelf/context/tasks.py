@@ -18,7 +18,6 @@ from agentshelf.context.task_file import CLOSED, NOBODY, STATES, WORKABLE, TaskF
 from agentshelf.errors import MissingFolderError, ShelfError
 from agentshelf.globs import Glob
 from agentshelf.records import Task
-from agentshelf.text import tags
 from agentshelf.text.display import choices, clip, one_line
 from agentshelf.text.side_files import is_conflict_copy, is_side_file
 
@@ -99,8 +98,7 @@ async def board(
     notes += [note for _, note in _cycles(known)]
     rows = [(task, readiness) for task, readiness in rows if _is_wanted(state, task, readiness)]
     if tag:
-        folded_tag = tags.folded(tag)
-        rows = [(task, readiness) for task, readiness in rows if _has_tag(task, folded_tag)]
+        rows = [(task, readiness) for task, readiness in rows if _has_tag(task, tag)]
     if assignee:
         name = read_assignee(view, assignee)
         rows = [(task, readiness) for task, readiness in rows if _has_assignee(task, name)]
@@ -190,9 +188,13 @@ def _read_filter(state: str | None) -> str | None:
     return known
 
 
-def _has_tag(task: TaskFile, wanted: str) -> bool:
-    """Whether a task has a folded tag, or one that is nested in it, in its frontmatter or its text."""
-    in_frontmatter = any(f"{tags.folded(tag)}/".startswith(f"{wanted}/") for tag in task.tags)
+def _has_tag(task: TaskFile, tag: str) -> bool:
+    """Whether a task has a tag, or one that is nested in it, in its frontmatter or its text."""
+    # Not at the top, where its expressions would slow every start and hook.
+    from agentshelf.text import tags
+
+    wanted = tags.folded(tag)
+    in_frontmatter = any(f"{tags.folded(each)}/".startswith(f"{wanted}/") for each in task.tags)
     return in_frontmatter or tags.has_tag(task.tagged_text, wanted)
 
 

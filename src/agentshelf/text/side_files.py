@@ -20,8 +20,9 @@ _SIDE_NAME = re.compile(
     )(?:/|\Z)""",
     re.VERBOSE,
 )
-_CONFLICT_MARK = re.compile(
-    r"""\.sync-conflict-\d{8}                               # Syncthing
+# This is seldom needed, so it is compiled at its first use and not at every start.
+_CONFLICT_MARK = r"""
+        \.sync-conflict-\d{8}                               # Syncthing
       | \([^/()]*(?:conflicted\ copy                        # Dropbox, Nextcloud, ownCloud and Obsidian Sync
           | in\ konflikt\ stehende\ kopie | copie\ en\ conflit | copia\ en\ conflicto | copia\ in\ conflitto
           | cópia\ em\ conflito | конфликтующая\ копия | 競合コピー | 冲突副本)
@@ -31,9 +32,7 @@ _CONFLICT_MARK = re.compile(
       | [(\[]conflicted(?:\ \d+)?[)\]] | \ \[conflict(?:\ \d+)?\]       # pCloud and Google Drive
       | -\d{4}_[a-z]*conflict(?:_\d+)?(?:[./]|\Z)           # Synology Drive
       | \.conflict\d*(?:[./]|\Z)                            # Resilio and rclone
-    """,
-    re.VERBOSE,
-)
+"""
 # Most paths have none of these, and looking for them is several times quicker than the whole expression.
 _CONFLICT_WORD = re.compile("confli|konflikt|конфликт|競合|冲突")
 
@@ -50,4 +49,4 @@ def is_conflict_copy(path: str) -> bool:
     `plan 2.md` and `plan-laptop.md` are names that people choose too.
     """
     lower = path.lower()
-    return _CONFLICT_WORD.search(lower) is not None and _CONFLICT_MARK.search(lower) is not None
+    return _CONFLICT_WORD.search(lower) is not None and re.search(_CONFLICT_MARK, lower, re.VERBOSE) is not None

@@ -78,10 +78,6 @@ class Ignores:
     def at_top(cls, wanted: Wanted) -> Self:
         return cls(of_mount=_parse(paths.fold("\n".join(wanted.ignore)), "", braces=True), wanted=wanted)
 
-    @property
-    def has_rules(self) -> bool:
-        return bool(self.of_mount or self.of_vault or self.of_git or self.in_ignored_folder)
-
     def with_those_in(self, root: Root, real: str, prefix: str, names: Container[str]) -> Self:
         """These and the rules of the folder that is at `real`, was reached as `prefix`, and holds `names`."""
         ignores = self

@@ -82,7 +82,7 @@ class Scan:
             ignores = ignores.for_named_folder(folder.prefix)
         if ignores is not folder.ignores:
             folder = replace(folder, ignores=ignores)
-        needs_checks = disk.ON_WINDOWS or ignores.has_rules or len(folder.prefix) >= _SHORT_PREFIX
+        needs_checks = disk.ON_WINDOWS or ignores.of_mount or ignores.of_vault or len(folder.prefix) >= _SHORT_PREFIX
         for sort_key, name, entry in entries:
             key = folder.key + sort_key
             if key.endswith("/"):
@@ -91,7 +91,8 @@ class Scan:
                     yield from self._subfolder(folder, entry, key)
             elif key.startswith(self.under) and self.keep(key):
                 is_usual = not needs_checks and _USUAL_FILE.fullmatch(name)
-                if is_usual or self._is_listed(folder, name, key, is_folder=False):
+                is_surely_listed = is_usual and not ignores.by_git(folder.prefix + name, is_folder=False)
+                if is_surely_listed or self._is_listed(folder, name, key, is_folder=False):
                     found = self._file(folder, entry)
                     if found:
                         yield found
