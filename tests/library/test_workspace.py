@@ -19,8 +19,8 @@ ROOT = Path(__file__).parents[2]
 def test_each_tool_is_a_documented_method_with_the_same_arguments(tool):
     parameters = list(inspect.signature(getattr(Workspace, tool.name)).parameters)
     assert parameters == ["self", *tool.arguments.model_fields]
-    manual = (ROOT / "docs" / "tools.md").read_text("utf-8")
-    (row,) = re.findall(rf"(?m)^\| \[?`{tool.name}`.*", manual)
+    table = (ROOT / "docs" / "tools.md").read_text("utf-8").partition("\n## ")[0]
+    (row,) = re.findall(rf"(?m)^\| \[?`{tool.name}`.*", table)
     assert [name for name in parameters[1:] if not re.search(rf"\b{name}\b", row)] == []
 
 
