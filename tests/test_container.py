@@ -72,3 +72,12 @@ def test_the_replicas_example_fits_the_image_and_its_database():
     assert (replicas["deploy"]["replicas"], replicas["ports"]) == (2, [f"127.0.0.1:8000-8001:{argument_of('EXPOSE')}"])
     url = "postgresql://{POSTGRES_USER}:{POSTGRES_PASSWORD}@database/{POSTGRES_USER}".format(**database)
     assert replicas["environment"]["AGENTSHELF_STORE"] == url
+
+
+def test_the_caddy_example_lets_nothing_round_the_proxy():
+    services = yaml.safe_load((ROOT / "config/compose-caddy.yaml").read_text("utf-8"))["services"]
+    server, caddy = services["agentshelf"], services["caddy"]
+    assert "ports" not in server
+    assert server["environment"]["AGENTSHELF_PUBLIC_URL"] == f"https://{caddy['environment']['SHELF_HOST']}"
+    caddyfile = ROOT / "config" / caddy["volumes"][0].partition(":")[0]
+    assert f"agentshelf:{argument_of('EXPOSE')}" in caddyfile.read_text("utf-8")

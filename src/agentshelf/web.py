@@ -7,12 +7,14 @@ import logging
 import os
 import re
 import socket
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import uvicorn
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp
 
+from agentshelf.config.origins import is_loopback
 from agentshelf.errors import ShelfError, UsageError
 
 _HOST = re.compile(r"(?:\[(?P<v6>[^]]+)\]|(?P<name>[^:]+))(?::\d+)?")
@@ -60,19 +62,14 @@ def url_of(listener: socket.socket) -> str:
 def names_loopback(host: str) -> bool:
     """Whether a Host header names this machine. A web page can point a name of its own here, but not one of these."""
     found = _HOST.fullmatch(host.lower())
-    if not found:
-        return False
-    name = found["v6"] or found["name"]
-    try:
-        return name == "localhost" or ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return False
+    return found is not None and is_loopback(found["v6"] or found["name"])
 
 
-def has_foreign_origin(headers: Headers) -> bool:
-    """Whether a browser sent the request for a page of another site."""
+def has_foreign_origin(headers: Headers, allowed: Sequence[str | None] = ()) -> bool:
+    """Whether a browser sent the request for a page of another site, which is not one of the `allowed` origins."""
     host = headers.get("host", "").lower()
-    return any(origin.lower() not in (f"http://{host}", f"https://{host}") for origin in headers.getlist("origin"))
+    known = (f"http://{host}", f"https://{host}", *allowed)
+    return any(origin.lower() not in known for origin in headers.getlist("origin"))
 
 
 async def serve(listener: socket.socket, app: ASGIApp, stopping: asyncio.Event, grace_seconds: int) -> None:

@@ -1,5 +1,6 @@
 """Who is let in over HTTP, and as whom."""
 
+import json
 import os
 
 import pytest
@@ -38,6 +39,21 @@ async def test_one_server_gives_each_agent_its_own_tools_instructions_and_files(
     assert await bob.code("write_file", path="a.md", content="x") == "bad_argument"
     blocks = [(await agent.client.read_resource("agentshelf://context")).contents[0].text for agent in (ann, bob)]
     assert ["tea" in block for block in blocks] == [True, False]
+
+
+@pytest.mark.parametrize("route", WEB_ROUTES)
+async def test_history_has_the_clients_name(shelf, ann):
+    await ann.write("a.md")
+    assert json.loads(shelf.run("log", "--json").out)[0]["client"] == "tests"
+
+
+async def test_the_name_from_a_handshake_stays_text_and_a_made_up_session_id_is_harmless(shelf, caller):
+    hello = HELLO | {"clientInfo": {"name": "森\n" + "x" * 200, "version": "1"}}
+    given = (await caller.post(request("initialize", **hello))).headers["mcp-session-id"]
+    for session_id in (given, "made-up", "a.b", "a._w=="):
+        await caller.post(call("write_file", path="a.md", content="x", append=True), **{"Mcp-Session-Id": session_id})
+    names = [change.get("client") for change in json.loads(shelf.run("log", "--json").out)]
+    assert names == [None, None, None, "森 " + "x" * 98]
 
 
 async def test_routes_answer_with_or_without_a_last_slash(shelf, web, caller):

@@ -14,7 +14,7 @@ import typer
 from agentshelf.cli.app import command
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
-from agentshelf.config import default_folders, projects, server_url
+from agentshelf.config import default_folders, origins, projects, server_url
 from agentshelf.config.settings import DEFAULT_AGENT
 from agentshelf.errors import UsageError
 from agentshelf.internal.store import create_first_token
@@ -32,6 +32,9 @@ async def serve(
     host: Annotated[str | None, typer.Option(metavar="ADDRESS", help=f"Where to listen. By default {_HOST}.")] = None,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help=f"By default {_PORT}. 0 picks a free one.")] = None,
     no_auth: Annotated[bool, typer.Option("--no-auth", help="Serve one agent with no token, on loopback.")] = False,
+    public_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where clients reach this server. It turns on OAuth.")
+    ] = None,
     project_dir: Annotated[
         str | None, typer.Option(metavar="DIR", help="Take the project from this directory, not the working one.")
     ] = None,
@@ -45,6 +48,8 @@ async def serve(
 
     if not http and (host is not None or port is not None or no_auth):
         raise UsageError("--host, --port and --no-auth are for HTTP. Add --http.")
+    if not http and public_url is not None:
+        raise UsageError("--public-url is for HTTP. Add --http.")
     if http and project_dir:
         raise UsageError("Over HTTP, each call names its project. Leave out --project-dir, or give --project-name.")
     if url is not None:
@@ -59,7 +64,8 @@ async def serve(
     stopping = shutdown.on_signal()
     with log.to_standard_error():
         if http:
-            await _serve_http(setup, host or _HOST, _PORT if port is None else port, no_auth, stopping)
+            public_url = _public_url(setup, public_url)
+            await _serve_http(setup, host or _HOST, _PORT if port is None else port, no_auth, public_url, stopping)
         elif url:
             await _serve_bridge(setup, url, stopping)
         else:
@@ -100,7 +106,11 @@ def _explain_to_a_person(connect_command: str) -> None:
         )
 
 
-async def _serve_http(setup: Setup, host: str, port: int, no_auth: bool, stopping: asyncio.Event) -> None:
+async def _serve_http(
+    setup: Setup, host: str, port: int, no_auth: bool, public_url: str | None, stopping: asyncio.Event
+) -> None:
+    if no_auth and public_url:
+        raise UsageError(f"--no-auth would open the files to all who can reach {public_url}. Drop one of the two.")
     secret = None
     if not no_auth:
         secret = _token_in_environment()
@@ -115,9 +125,19 @@ async def _serve_http(setup: Setup, host: str, port: int, no_auth: bool, stoppin
                 say(f"No token is asked for: any program on this machine can act as {agent}.")
             elif not secret:
                 await _offer_first_token(shelf, agent)
-            auth = Auth(shelf, agent=agent, secret=secret, no_auth=no_auth)
+            auth = Auth(shelf, agent=agent, secret=secret, no_auth=no_auth, public_url=public_url)
             say(f"Serving MCP at {url_of(listener)}/mcp, and for older clients at /sse.")
+            if public_url:
+                say(f"Clients can sign in with OAuth. Give them {public_url}/mcp.")
             await serve_http(listener, shelf, auth, stopping)
+
+
+def _public_url(setup: Setup, flag: str | None) -> str | None:
+    if flag is not None:
+        return origins.read_public_url(flag)
+    if os.environ.get(origins.PUBLIC_URL_VARIABLE):
+        return origins.read_public_url(os.environ[origins.PUBLIC_URL_VARIABLE])
+    return setup.config.public_url
 
 
 def _agent_for_http(setup: Setup, *, is_needed: bool) -> str | None:

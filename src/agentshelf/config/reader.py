@@ -86,6 +86,8 @@ def _read_config(values: yaml.Value, folder: Path, env: Mapping[str, str], named
         store=named_store or own_store,
         limits=Limits(**top.limits.model_dump(exclude_none=True)),
         recall=_recall_settings(top, folder),
+        public_url=top.public_url,
+        allowed_origins=None if top.allowed_origins is None else tuple(top.allowed_origins),
         common=common,
         agents=agents or None,
         variables=variables,

@@ -11,6 +11,7 @@ from pydantic_core import PydanticCustomError
 from agentshelf import paths
 from agentshelf.config.languages import LANGUAGES
 from agentshelf.config.mounts import check_mount_name
+from agentshelf.config.origins import read_origin, read_public_url
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES, TOOL_GROUPS, Right, Rule, check_name
 from agentshelf.errors import ShelfError
 from agentshelf.globs import compile_glob, translate
@@ -187,6 +188,9 @@ class LimitsSection(Section):
     requests_per_second: Annotated[int, Field(gt=0)] | None = None
     open_streams: Annotated[int, Field(gt=0)] | None = None
     body_bytes: Annotated[ByteSize, Field(ge=1024)] | None = None
+    registrations_per_minute: Annotated[int, Field(gt=0)] | None = None
+    failed_attempts_per_minute: Annotated[int, Field(gt=0)] | None = None
+    anonymous_requests_per_minute: Annotated[int, Field(gt=0)] | None = None
 
 
 class RecallSection(Section):
@@ -261,4 +265,6 @@ class ConfigFile(AgentSection):
     timezone: Annotated[str, _checked(_timezone)] | None = None
     limits: LimitsSection = Field(default_factory=LimitsSection)
     recall: RecallSection = Field(default_factory=RecallSection)
+    public_url: Annotated[str, _checked(read_public_url)] | None = None
+    allowed_origins: Many[Annotated[str, _checked(read_origin)]] | None = None
     agents: AgentSections | None = None

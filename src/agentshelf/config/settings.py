@@ -35,7 +35,8 @@ Right = Literal["read", "write", "delete"]
 class Limits:
     """Limits on sizes and rates.
 
-    The last three apply to each token over HTTP. If `body_bytes` is None, a request may be as large as one file needs.
+    Over HTTP, those that are per minute apply to each address, and the three before them to each token.
+    If `body_bytes` is None, a request may be as large as one file needs.
     """
 
     file_bytes: int = 4 * 2**20
@@ -43,6 +44,9 @@ class Limits:
     requests_per_second: int = 1000
     open_streams: int = 64
     body_bytes: int | None = None
+    registrations_per_minute: int = 30
+    failed_attempts_per_minute: int = 60
+    anonymous_requests_per_minute: int = 120
 
     @property
     def largest_body(self) -> int:
@@ -195,6 +199,8 @@ class Config:
     Attributes:
         file: The file that it came from, if any.
         store: The store's address, or None for the default one.
+        public_url: The origin at which clients reach the HTTP server, if it offers OAuth.
+        allowed_origins: The web pages that may call that server, or None for the default ones.
         common: The settings that all agents start from.
         agents: The agents that it lists, or None if any name works.
         variables: The variables of the environment that it depends on.
@@ -206,6 +212,8 @@ class Config:
     store: str | None = field(default=None, repr=False)
     limits: Limits = Limits()
     recall: RecallSettings = RecallSettings()
+    public_url: str | None = None
+    allowed_origins: tuple[str, ...] | None = None
     common: Agent = Agent()
     agents: Mapping[str, Agent] | None = None
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)

@@ -137,7 +137,12 @@ class _Handlers:
         """The workspace, with the client's name in it for the history."""
         name = None
         if request.session.client_params:
-            name = one_line(request.session.client_params.client_info.name[:NAME_LENGTH])
+            name = request.session.client_params.client_info.name
+        elif request.request:
+            # On /mcp, where the handshake was another request.
+            name = request.request.state.client_name
+        if name:
+            name = one_line(name[:NAME_LENGTH])
         # Kept, since the next call is nearly always from the same client.
         self._workspace = callers.through_client(self._workspace, name)
         return self._workspace

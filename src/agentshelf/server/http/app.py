@@ -16,7 +16,7 @@ from agentshelf.server.http.api import ApiEndpoint
 from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import UnreadBodyMiddleware
 from agentshelf.server.http.health import Readiness, health
-from agentshelf.server.http.middleware import AuthMiddleware, TrailingSlashMiddleware
+from agentshelf.server.http.middleware import AuthMiddleware, TrailingSlashMiddleware, cors_middleware
 from agentshelf.server.http.responses import RefusalMiddleware, refusal_response
 from agentshelf.server.http.servers import AgentServers
 from agentshelf.server.http.sse import SseTransport
@@ -51,11 +51,17 @@ def create_app(shelf: Shelf, auth: Auth, stopping: asyncio.Event) -> Starlette:
         middleware=[
             Middleware(TrailingSlashMiddleware),
             Middleware(UnreadBodyMiddleware),
+            *cors_middleware(auth.allowed_origins),
             Middleware(RefusalMiddleware),
             Middleware(AuthMiddleware, auth=auth, sse=sse),
         ],
         exception_handlers={HTTPException: refusal_response},
     )
+    if auth.public_url:
+        # Imported late, so that other servers start without it.
+        from agentshelf.server.oauth import oauth_routes
+
+        app.router.routes.extend(oauth_routes(shelf, auth, auth.public_url))
     app.router.redirect_slashes = False
     app.router.default = _no_such_route
     return app

@@ -12,11 +12,10 @@ _STALL_SECONDS = 30
 _LINGER_SECONDS = 2
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    """The JSON body. No more than `limit` bytes of it are ever held."""
-    media_type = request.headers.get("content-type", "").partition(";")[0]
-    if media_type.strip().lower() != "application/json":
-        raise HTTPException(415, "Send the message with Content-Type: application/json.")
+async def read_body(request: Request, limit: int, media_type: str = "application/json") -> bytes:
+    """The body, which must be of this type. No more than `limit` bytes of it are ever held."""
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != media_type:
+        raise HTTPException(415, f"Send the message with Content-Type: {media_type}.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise _too_large(limit)
     body = bytearray()

@@ -15,6 +15,10 @@ from agentshelf.server.http import routes
 RETRY_SOON = {"Retry-After": "1"}
 
 
+class RepeatedRefusal(HTTPException):
+    """A refusal that is not logged, because the last one of its sender was the same."""
+
+
 def json_response(
     fields: Mapping[str, object], status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
@@ -51,7 +55,7 @@ async def refusal_response(request: Request, error: Exception) -> Response:
 def log_refusal(request: Request, refusal: HTTPException) -> None:
     route = request.scope["path"]
     # Any other path is the caller's own text, and could hold a token.
-    if route not in routes.ALL:
+    if route not in routes.ALL or isinstance(refusal, RepeatedRefusal):
         return
     caller = getattr(request.state, "caller", None)
     log.record(

@@ -9,5 +9,13 @@ API = tuple(f"/api/{call}" for call in NEEDED_TOOLS)
 HEALTH = "/health"
 READINESS = "/readiness"
 
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
+SERVER_METADATA = "/.well-known/oauth-authorization-server"
+REGISTER = "/register"
+AUTHORIZE = "/authorize"
+CONSENT = "/consent"
+TOKEN = "/token"
+REVOKE = "/revoke"
+
 NEED_A_TOKEN = (MCP, SSE, MESSAGES, *API)
-ALL = (*NEED_A_TOKEN, HEALTH, READINESS)
+ALL = (*NEED_A_TOKEN, HEALTH, READINESS, REGISTER, AUTHORIZE, CONSENT, TOKEN, REVOKE)

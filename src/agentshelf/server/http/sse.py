@@ -34,11 +34,11 @@ _HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-sto
 
 
 class Session:
-    """One client's stream. Only the token with the hash `token_hash` may post to it."""
+    """One client's stream. Only the caller with this `credential` may post to it."""
 
-    def __init__(self, token_hash: str, send: Send) -> None:
+    def __init__(self, credential: str, send: Send) -> None:
         self.id = secrets.token_hex(16)
-        self.token_hash = token_hash
+        self.credential = credential
         self._send = send
         self._inbox, self._incoming = anyio.create_memory_object_stream[types.JSONRPCMessage]()
         self._writing = anyio.Lock()
@@ -109,7 +109,7 @@ class SseTransport:
 
     async def post(self, request: Request) -> Response:
         session = self._session_of(request)
-        if session.token_hash != request.state.caller.token_hash:
+        if session.credential != request.state.caller.credential:
             raise HTTPException(404, _NO_SESSION)
         try:
             message = messages.decode(await read_body_unless_revoked(request, self._auth, self._body_bytes))
@@ -125,7 +125,7 @@ class SseTransport:
 
     async def _run_session(self, caller: Caller, receive: Receive, send: Send) -> None:
         server = self._servers.get(caller.agent, connected=True)
-        session = Session(caller.token_hash, send)
+        session = Session(caller.credential, send)
         self._sessions[session.id] = session
         try:
             await session.serve(server, receive, self._stopping)

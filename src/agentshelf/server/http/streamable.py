@@ -10,6 +10,7 @@ from agentshelf.config.settings import Limits
 from agentshelf.server import waits
 from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import replay
+from agentshelf.server.http.client_names import name_of_client, send_with_name
 from agentshelf.server.http.limits import body_bytes
 from agentshelf.server.http.revocation import read_body_unless_revoked, stream_until_revoked
 from agentshelf.server.http.servers import AgentServers
@@ -40,9 +41,10 @@ class StreamableTransport:
 
     async def _answer(self, request: Request, body: bytes, send: Send) -> None:
         server = self._servers.get(request.state.caller.agent, connected=False)
+        request.state.client_name = name_of_client(request)
         # No state outlives a request, so each has a transport of its own, which ends with it.
         transport = StreamableHTTPSessionManager(
             server, json_response=True, stateless=True, max_request_body_size=self._body_bytes
         )
         async with transport.run():
-            await transport.handle_request(request.scope, replay(body, request.receive), send)
+            await transport.handle_request(request.scope, replay(body, request.receive), send_with_name(body, send))
