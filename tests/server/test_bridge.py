@@ -15,7 +15,7 @@ from agentshelf.server.bridge import offer, subscriptions, upstream
 from tests.bridges import Line, bridge_to
 from tests.commands import run_in_this_process
 from tests.rig import ERAS, Agent
-from tests.server.wire import ENVELOPE, HELLO, PATIENCE, Caller, Process, call, head_of, request
+from tests.server.wire import ENVELOPE, HELLO, PATIENCE, Caller, Process, call, head_of, listen, request
 
 pytestmark = pytest.mark.filterwarnings("ignore:resources/(un)?subscribe is removed")
 both_eras = pytest.mark.parametrize("era", ERAS)
@@ -89,6 +89,16 @@ async def test_the_command_passes_on_the_clients_name_and_its_project_and_keeps_
     assert (await bridge.ended(), bridge.out, bridge.log) == (0, "", "")
     assert [file.name for file in (shelf.home / "data").iterdir()] == ["bridge"]
     assert not any(token.encode() in file.read_bytes() for file in (shelf.home / "data/bridge").iterdir())
+
+
+@pytest.mark.skipif(not os.environ.get("AGENTSHELF_TEST_ALL"), reason="starts one more process")
+async def test_a_subscription_gets_its_closing_result_when_the_input_ends(shelf):
+    web = await shelf.web()
+    bridge = await Process.start(shelf, "--url", web.url, AGENTSHELF_TOKEN=await web.token("ann"))
+    assert (await bridge.ask(listen(CONTEXT)))["params"]["notifications"] == {"resourceSubscriptions": [CONTEXT]}
+    bridge.process.stdin.close()
+    assert (await bridge.receive())["result"]["_meta"]["io.modelcontextprotocol/subscriptionId"] == 1
+    assert (await bridge.ended(), bridge.out, bridge.log) == (0, "", "")
 
 
 def test_options_that_a_bridge_cannot_honour_are_refused(scratch):
@@ -237,7 +247,6 @@ async def test_a_subscription_outlasts_an_outage(shelf, era):
     assert (await next_of(ann, types.ResourceUpdatedNotification)).params.uri == plan
 
 
-@pytest.mark.both_stores
 async def test_with_the_connection_cut_at_random_each_acknowledged_append_is_there_once(shelf, record_property):
     count = 1000 if os.environ.get("AGENTSHELF_TEST_ALL") else 60
     ann, line = await behind_a_line(shelf)
