@@ -46,7 +46,8 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     """The tests of tools run on trees in SQLite, on real folders, and on trees in PostgreSQL.
 
-    Where all tests must run, they also go through the bridge. Elsewhere only those for every route do.
+    Where all tests must run, they also go through the bridge and the remote library. Elsewhere only those for every
+    route do.
     """
     marked = metafunc.definition.get_closest_marker
     cases = [(route, "tree") for route in (ROUTES if marked("every_route") else ["memory-handshake"])]
@@ -59,6 +60,8 @@ def pytest_generate_tests(metafunc):
         of_tools and os.environ.get("AGENTSHELF_TEST_ALL") and "kind" in metafunc.fixturenames
     ):
         cases.append(("bridge-handshake", "tree"))
+        if of_tools:
+            cases.append(("library-handshake", "tree"))
     if marked("every_route") and os.environ.get("AGENTSHELF_TEST_ALL"):
         cases.append(("bridge-stateless", "tree"))
     if len(cases) > 1:

@@ -19,6 +19,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import Implementation
 
+from agentshelf import open_workspace
 from agentshelf.access.rights import Access
 from agentshelf.config import load_config
 from agentshelf.operations.write import Write, write_file
@@ -297,6 +298,10 @@ class Shelf:
             server = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "serve", "--agent", name], env=env)
         elif transport == "memory":
             server = build_server((await self.library()).workspace(name))
+        elif transport == "library":
+            web = await self.web()
+            remote = open_workspace(url=web.url, token=await web.token(name))
+            server = build_server(await self.stack.enter_async_context(remote))
         elif transport == "bridge":
             web = await self.web()
             bridge = bridge_to(web.url, await web.token(name), self.home / "data" / "bridge")

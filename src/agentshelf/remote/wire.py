@@ -22,6 +22,8 @@ from agentshelf.text.display import clip, series
 Function = Callable[..., Any]
 """A method of `Workspace`, or a function whose first parameter is one."""
 
+_UNIONS = (typing.Union, types.UnionType)
+
 
 def write_arguments(function: Function, positional: Sequence[object], named: Mapping[str, object]) -> bytes:
     """The body of a request. The arguments are those after the workspace."""
@@ -129,7 +131,9 @@ def _typed(value: Any, annotation: Any) -> Any:
     kind, parts = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if kind is type(value) and not parts:
         return value
-    if kind in (typing.Union, types.UnionType):
+    if kind in _UNIONS:
+        if value is None and types.NoneType in parts:
+            return None
         for part in parts:
             with suppress(ValueError):
                 return _typed(value, part)
@@ -167,7 +171,7 @@ def _record(fields: dict[str, Any], record: Any) -> Any:
 
 def _described(annotation: Any) -> str:
     kind, parts = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
-    if kind in (typing.Union, types.UnionType):
+    if kind in _UNIONS:
         forms = [_described(part) for part in parts if part not in (types.NoneType, bytearray, memoryview, datetime)]
         return series(forms, last="or")
     if kind in (list, Sequence):
