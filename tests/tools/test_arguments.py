@@ -3,8 +3,6 @@ import json
 import pytest
 from inline_snapshot import snapshot
 
-from agentshelf.workspace import Workspace
-
 
 @pytest.mark.every_route
 async def test_the_tools_as_a_model_is_shown_them(ann):
@@ -425,7 +423,7 @@ async def test_where_nothing_is_writable_no_changing_tool_is_offered(shelf, conf
 
 
 async def test_a_fault_of_our_own_shows_no_traceback_and_stops_nothing(ann, monkeypatch, caplog):
-    monkeypatch.setattr(Workspace, "read_file", lambda *_, **__: open("/secret/place"))  # noqa: SIM115
+    monkeypatch.setattr("agentshelf.workspace.read_page", lambda *_, **__: open("/secret/place"))  # noqa: SIM115
     assert (await ann.call("read_file", path="a.md")).text == snapshot(
         '{"ok":false,"error":{"code":"storage","message":"The server met a fault of its own, which is in its log. Check the file before you try again."}}'
     )

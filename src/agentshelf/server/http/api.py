@@ -66,8 +66,10 @@ class ApiEndpoint:
 
     def _workspace_for(self, request: Request) -> Workspace:
         """The token's workspace, with the client and the project that the query names."""
-        workspace = self._servers.workspace(request.state.caller.agent)
-        client = request.query_params.get("client") or request.headers.get("user-agent", "").partition("/")[0]
+        caller = request.state.caller
+        workspace = self._servers.workspace(caller.agent)
+        program = request.headers.get("user-agent", "").partition("/")[0]
+        client = request.query_params.get("client") or caller.client or program
         workspace = callers.through_client(workspace, one_line(client[:NAME_LENGTH]) or None)
         return callers.in_project(workspace, request.query_params.get("project"))
 

@@ -10,12 +10,6 @@ from agentshelf.config.settings import Limits
 from agentshelf.server.http.responses import RETRY_SOON
 
 
-def body_bytes(limits: Limits) -> int:
-    """The largest body that a request may have."""
-    # JSON spells a byte in six at worst (\u0001). The rest is for the other arguments.
-    return limits.body_bytes or 6 * limits.file_bytes + 2**20
-
-
 class Allowance:
     """What is left of one token's limits on requests and on open streams."""
 

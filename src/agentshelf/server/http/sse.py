@@ -22,7 +22,6 @@ from agentshelf.server import messages
 from agentshelf.server.connection import serve_connection
 from agentshelf.server.http import routes
 from agentshelf.server.http.auth import Auth, Caller
-from agentshelf.server.http.limits import body_bytes
 from agentshelf.server.http.responses import json_response
 from agentshelf.server.http.revocation import read_body_unless_revoked, stream_until_revoked
 from agentshelf.server.http.servers import AgentServers
@@ -97,7 +96,7 @@ class SseTransport:
     def __init__(self, servers: AgentServers, auth: Auth, limits: Limits, stopping: asyncio.Event) -> None:
         self._servers = servers
         self._auth = auth
-        self._body_bytes = body_bytes(limits)
+        self._body_bytes = limits.largest_body
         self._stopping = stopping
         self._sessions: dict[str, Session] = {}
 

@@ -11,7 +11,6 @@ from agentshelf.server import waits
 from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import replay
 from agentshelf.server.http.client_names import name_of_client, send_with_name
-from agentshelf.server.http.limits import body_bytes
 from agentshelf.server.http.revocation import read_body_unless_revoked, stream_until_revoked
 from agentshelf.server.http.servers import AgentServers
 
@@ -22,7 +21,7 @@ class StreamableTransport:
     def __init__(self, servers: AgentServers, auth: Auth, limits: Limits) -> None:
         self._servers = servers
         self._auth = auth
-        self._body_bytes = body_bytes(limits)
+        self._body_bytes = limits.largest_body
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
