@@ -18,7 +18,8 @@ import pytest
 
 from agentshelf.access.rights import Access
 from agentshelf.config import models
-from agentshelf.search.meaning import embedder, loading, question
+from agentshelf.context import briefing
+from agentshelf.search.meaning import damage, embedder, loading, question
 from agentshelf.search.meaning.fusion import trust_in_words
 from agentshelf.search.meaning.pieces import pieces_of
 from agentshelf.search.meaning.vectors import VectorStore
@@ -134,6 +135,67 @@ async def test_what_was_never_written_gets_nothing_or_a_warning(shelf, embedded)
         assert "never have been written" in " ".join((await ann.recall(query)).notes)
     assert not (await ann.recall("pgbouncer")).notes
     assert not (await ann.recall("how often to irrigate the tomato plants")).notes
+
+
+async def test_a_question_in_a_script_that_the_model_cannot_read_goes_by_words(shelf, embedded):
+    notes = {"ru.md": "Мы купили новые книги для школьной библиотеки.", "th.md": "ประชุมที่กรุงเทพวันจันทร์"}
+    ann = await workspace_with(shelf, NOTES | notes)
+    for query in ("который час", "天气怎么样"):
+        found = await ann.recall(query)
+        assert not found.passages
+        assert "goes by words" in found.notes[0]
+    assert await recalled(ann, "книга") == ["ru.md"]
+    assert (await recalled(ann, f"{AWAY}, Zoë or Юля?"))[0] == "team.md"
+
+
+async def test_a_guess_gets_a_note_only_where_it_found_the_best_passage(shelf, embedded):
+    ann = await workspace_with(shelf, NOTES | {"lift.md": "Lift\nSay who can vaccinate\nSprinkler"})
+    by_meaning = await ann.recall("Priya on leave, vaccinaet")
+    assert ([passage.path for passage in by_meaning.passages][:2], by_meaning.notes) == (["team.md", "lift.md"], ())
+    misspelt = await ann.recall("sprinkelr")
+    assert (misspelt.passages[0].line, len(misspelt.notes)) == (3, 1)
+    assert misspelt.notes[0].endswith("were tried: sprinkler.")
+
+
+async def test_a_hook_never_loads_the_model(shelf, embedded):
+    ann = await workspace_with(shelf, NOTES)
+    told = await briefing.brief(ann._view, "the printer", None, None)
+    assert "jams a lot" in told.text
+    assert ann._view.indexer.embedder.loader.model is None
+    assert "Priya" in str(await ann.get_context(topic=AWAY))
+
+
+async def test_a_recall_ends_the_pause_that_embedding_makes_for_other_calls(shelf, embedded, monkeypatch):
+    ann = await workspace_with(shelf, NOTES)
+    paused = asyncio.Event()
+
+    async def never_idle():
+        paused.set()
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(ann._view.indexer.embedder, "_until_idle", never_idle)
+    monkeypatch.setattr(question, "WAIT_SECONDS", 10)
+    ann._view.indexer.embedder._wanted.set()
+    await paused.wait()
+    assert await recalled(ann, AWAY) == ["team.md"]
+
+
+async def test_stored_vectors_are_used_while_the_background_task_is_busy(shelf, embedded, monkeypatch):
+    await (await workspace_with(shelf, NOTES)).recall(AWAY)
+    restarted = await workspace_with(shelf, {})
+    busy = restarted._view.indexer.embedder
+    monkeypatch.setattr(busy, "_work_once", asyncio.Event().wait)
+    monkeypatch.setattr(question, "WAIT_SECONDS", 10)
+    await busy.loader.load()
+    found = await restarted.recall(AWAY)
+    assert (found.pending, found.passages[0].path) == (None, "team.md")
+
+
+async def test_the_own_tree_does_not_wait_for_a_folder_to_be_looked_through(shelf, embedded, monkeypatch):
+    monkeypatch.setattr("agentshelf.access.meaning._scan", lambda *arguments: asyncio.Event().wait())
+    monkeypatch.setattr(question, "WAIT_SECONDS", 10)
+    configure(shelf, f"workspace: {{shared: {{big: {{folder: {json.dumps(str(shelf.folder('big', {})))}}}}}}}")
+    assert await recalled(await workspace_with(shelf, NOTES), AWAY) == ["team.md"]
 
 
 @pytest.mark.parametrize("kind", ["tree", "folder"])
@@ -294,14 +356,34 @@ async def test_with_no_usable_model_recall_goes_by_words_and_check_says_why(shel
     folder = shelf.folder("model", {"tokenizer.json": "{", "onnx/model.onnx": "rubbish"} if fault == "damaged" else {})
     configure(shelf, model="none" if fault == "none" else folder)
     ann = await shelf.agent("ann")
+    assert "meaning" not in (await ann.tools())["recall"].description
     await ann.write("team.md", LEAVE)
     assert "team.md" in (await ann.ok("recall", query="printer")).body
     answer = await ann.ok("recall", query=AWAY)
     assert "pending" not in answer.head
     assert "goes by words" in answer.notes
-    assert "meaning" not in (await ann.tools())["recall"].description
     why = {"none": "set to `none`", "missing": "There is no model in", "damaged": "cannot be used"}[fault]
     assert why in shelf.run("check").out
+
+
+async def test_damage_that_shows_only_in_loading_is_told_from_then_on(shelf, embedded):
+    # One field, with the number 1 and the value 8: the version of the format, and no network.
+    configure(shelf, model=shelf.folder("model", {"tokenizer.json": "{}", "onnx/model.onnx": "\x08\x08"}))
+    ann = await shelf.agent("ann")
+    await ann.write("team.md", LEAVE)
+    assert "goes by words" in (await ann.ok("recall", query=AWAY)).notes
+    assert "meaning" not in (await ann.tools())["recall"].description
+    assert "cannot be used" in shelf.run("check").out
+
+
+def test_a_file_that_is_cut_short_or_of_another_kind_is_seen_without_loading(model, tmp_path):
+    pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:afdb\nsize 22972370\n"
+    for name, looks_right in zip(models.DEFAULT_HASHES, (damage.looks_like_onnx, damage.looks_like_json), strict=True):
+        assert looks_right(MODEL / name)
+        whole = (MODEL / name).read_bytes()
+        for data in (b"", whole[:1], whole[:100_000], bytes(5000), b"\xff" * 99, pointer, b"<html>Sign in</html>"):
+            (tmp_path / "file").write_bytes(data)
+            assert not looks_right(tmp_path / "file"), (name, data[:20])
 
 
 def test_a_model_is_pooled_by_its_own_settings(model, tmp_path):
@@ -332,7 +414,14 @@ class Hub(BaseHTTPRequestHandler):
     """Serves the model's files as the hub does, with the server's `fault`."""
 
     def do_HEAD(self):
-        data = (MODEL / self.path.partition(f"{models.DEFAULT_REVISION}/")[2]).read_bytes()
+        name = self.path.partition(f"{models.DEFAULT_REVISION}/")[2]
+        if self.path.startswith("/api/models/acme/other"):
+            files = [{"rfilename": file} for file in (*models.DEFAULT_HASHES, models.POOLING_FILE, "model.safetensors")]
+            data = json.dumps({"id": "acme/other", "sha": models.DEFAULT_REVISION, "siblings": files}).encode()
+        elif name == models.POOLING_FILE:
+            data = b'{"pooling_mode_mean_tokens": true}'
+        else:
+            data = (MODEL / name).read_bytes()
         self.send_response(200)
         self.send_header("X-Repo-Commit", models.DEFAULT_REVISION)
         self.send_header("ETag", f'"{len(data)}"')
@@ -385,6 +474,19 @@ def test_the_model_is_used_once_it_is_downloaded(scratch, hub, embedded):
     assert "by words and by meaning" in scratch.run("check").out
     scratch.env[models.VARIABLE] = "none"
     assert scratch.run("recall", AWAY).out == ""
+
+
+def test_another_model_is_downloaded_by_its_name_and_outlives_a_download_that_fails(scratch, hub, embedded):
+    hub.fault = None
+    scratch.configure("recall: {model: acme/other}")
+    scratch.run("model", "download", process=True)
+    hub.fault = "gone"
+    assert "ry again" in scratch.run("model", "download", status=1, process=True).err
+    folder = scratch.home / "data" / "models" / "acme" / "other"
+    files = {file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()}
+    assert files == {"onnx/model_quantized.onnx", "tokenizer.json", "1_Pooling/config.json"}
+    scratch.run("write", "team.md", stdin=LEAVE.encode())
+    assert scratch.run("recall", AWAY).out.startswith("team.md")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no pseudo-terminals of this kind.")

@@ -115,14 +115,23 @@ async def test_the_language_stems_the_words_of_its_script(language, query, wante
 )
 async def test_the_end_of_a_sentence_without_spaces_counts(sentence):
     result = await recall_among(["boiler"], f"{sentence}boiler")
-    assert (result.count, result.notes) == (1, ())
+    assert result.count == 1
+    assert "only its start" not in " ".join(result.notes)
+
+
+async def test_a_note_says_when_only_a_small_part_of_the_question_was_found():
+    notes = ["The date of the audit is 4 May.", "The boiler was serviced."]
+    (weak,) = (await recall_among(notes, "what is the date of my sister's wedding")).notes
+    assert "matches are weak" in weak
+    assert not (await recall_among(notes, "what is the date of the audit")).notes
 
 
 @pytest.mark.parametrize(("query", "wanted", "named"), GUESSES)
 async def test_a_word_that_no_file_has_is_guessed_at(query, wanted, named):
     result = await recall_among([wanted], query)
     assert [passage.text for passage in result.passages] == [wanted]
-    assert result.notes[0].endswith(f"were tried: {named}.")
+    (note,) = result.notes
+    assert note.endswith(f"were tried: {named}.")
 
 
 @pytest.mark.parametrize(

@@ -47,16 +47,18 @@ async def best_passages(
     limit: int,
     passed_over: PassedOver,
     seconds: float | None = None,
+    *,
+    by_meaning: bool = True,
 ) -> tuple[list[Recalled], bool, Meaning]:
     """The best passages, best first, whether every file had been indexed in time, and what meaning gave.
 
     `query` holds the terms of the question `text`. `seconds` is how long to wait for indexing, if not the usual time.
     """
     embedder = view.indexer.embedder
-    if not embedder.is_background:
+    if by_meaning and not embedder.is_background:
         # A short command has no later chance to load it.
         await embedder.loader.load()
-    has_model = not embedder.loader.obstacle()
+    has_model = by_meaning and not embedder.loader.obstacle()
     wanted = max(limit, _WORD_HITS_TO_WEIGH) if has_model else limit
     meaning, vectors_deadline = Meaning(), None
     index, deadline = view.indexer.index, time.monotonic() + (seconds or INDEXING_SECONDS)

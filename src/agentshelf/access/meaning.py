@@ -26,7 +26,7 @@ class Meaning:
     """What meaning gave one recall.
 
     Attributes:
-        is_on: False if there is no model that works, or if its vectors cannot be had.
+        is_on: False if there is no model that works, or if it cannot read the question.
         pending: How many of the files that were searched have no vectors yet.
     """
 
@@ -63,6 +63,8 @@ async def add_meaning(
         await question.wait_for_vectors(embedder, coverages, deadline)
         model = embedder.loader.model
         if model is None and embedder.loader.obstacle():
+            return hits, Meaning()
+        if model and not model.can_read(text):
             return hits, Meaning()
         likeness = await question.likeness_of_passages(embedder, model, coverages, text, words) if model else {}
     except (NoIndexError, ShelfError):

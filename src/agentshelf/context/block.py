@@ -84,14 +84,15 @@ class _Section:
         return Share(self.name, used, sum(part.size for part in self.parts), self.is_file, left_out)
 
 
-async def build(view: View, max_bytes: int | None = None, topic: str | None = None, *, once: bool = False) -> Block:
+async def build(view: View, max_bytes: int | None = None, topic: str | None = None, *, for_hook: bool = False) -> Block:
     """The block, with the lessons and passages that match `topic` and the output of the config's command.
 
-    `once` says that the conversation will not ask again with another topic, so no room need be kept for one.
+    A hook does not ask again with another topic, so no room is kept for one. And it must not wait for a model, so its
+    passages are found by words alone.
     """
     output = await command.parts(view.access.agent.context.command)
     names = await inventory.take(view)
-    return await _assemble(view, budget_of(view, max_bytes), names, output, topic, keep_room=bool(topic) or not once)
+    return await _assemble(view, budget_of(view, max_bytes), names, output, topic, for_hook=for_hook)
 
 
 async def without_command(view: View) -> Block:
@@ -156,7 +157,7 @@ async def _assemble(
     command_output: Sequence[Part],
     topic: str | None = None,
     *,
-    keep_room: bool = True,
+    for_hook: bool = False,
 ) -> Block:
     access = view.access
     now = datetime.now(access.agent.timezone).astimezone(access.agent.timezone)
@@ -189,10 +190,11 @@ async def _assemble(
     from_globs = {part for key, part in found.parts.items() if key not in found.named}
     overflow = await files.count_unread(view, found)
     # Room is kept whether or not there is a topic, so that passages never change what comes before them.
+    keep_room = bool(topic) or not for_hook
     kept = int(max_bytes * _FOR_PASSAGES) if index and keep_room else 0
     text, shown = budget.compose(heading, parts, max_bytes - kept, spare=from_globs, overflow=Amount(overflow, "file"))
     if index and topic and topic.strip():
-        passages = await notes.passages(topic, text)
+        passages = await notes.passages(topic, text, by_meaning=not for_hook)
         last_text, last_shown = budget.compose("\n", passages, max_bytes - byte_length(text))
         text += last_text if last_text.strip() else ""
         shown |= last_shown

@@ -63,7 +63,7 @@ async def brief(
     taught = [each for each in known | dict.fromkeys(lesson_marks) if each.startswith(LESSON)]
     now_told = [*file_marks, *map(mark_of_being_there, found.named), project_mark, *taught[-_MOST_LESSONS:]]
     if told is None:
-        whole_block = await block.build(view, max_bytes - byte_length(hint), topic, once=True)
+        whole_block = await block.build(view, max_bytes - byte_length(hint), topic, for_hook=True)
         return Briefing(whole_block.text + hint, now_told)
 
     parts: list[Part] = []

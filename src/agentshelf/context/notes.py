@@ -89,11 +89,16 @@ class Notes:
         rows = whole_lines(rows, max_bytes)
         return [Rows("## Notes", rows, "note", total=total, is_total_known=inventory.is_complete)]
 
-    async def passages(self, topic: str, said: str) -> list[Part]:
+    async def passages(self, topic: str, said: str, *, by_meaning: bool) -> list[Part]:
         """The passages that best match a topic, less those whose text is in what was `said` already."""
         try:
             found = await recall.recall_among(
-                self._view, topic, Glob("", self._is_note), _PASSAGES_TO_CHOOSE_FROM, _INDEXING_SECONDS
+                self._view,
+                topic,
+                Glob("", self._is_note),
+                _PASSAGES_TO_CHOOSE_FROM,
+                _INDEXING_SECONDS,
+                by_meaning=by_meaning,
             )
         except ShelfError as error:
             return [Sentence(f"The notes could not be searched for the topic. {clip(error.message, 300)}")]

@@ -1,6 +1,6 @@
 """Finding what is half remembered: passages, ranked against some words or a question."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from agentshelf.operations.tags import with_tag
 from agentshelf.records import Passage
 from agentshelf.search import passages
 from agentshelf.search.meaning.fusion import WEAK_LIKENESS
+from agentshelf.search.query import Query
 from agentshelf.search.scan import searchable
 from agentshelf.storage.database import to_time
 from agentshelf.text.display import counted
@@ -26,7 +27,6 @@ MOST_PASSAGES = 50
 QUERY_LENGTH = 10_000
 _UNFINISHED = "The index is still being built, so some files were left out. Ask again in a moment."
 _WEAK = "These matches are weak, so this may never have been written. Check them, or ask in other words."
-_MOST_OF_THE_WORDS = 0.5
 
 
 class Found(NamedTuple):
@@ -66,20 +66,24 @@ async def recall(
     recalled, is_complete, meaning = await best_passages(view, within, moment, parsed, question, limit, passed_over)
     if not is_complete:
         notes.append(_UNFINISHED)
-    found = await offload(sum(len(each.file.data) for each in recalled), _quote, recalled, meaning, language)
+    found = await offload(sum(len(each.file.data) for each in recalled), _quote, recalled, parsed, meaning, language)
     if recalled:
-        notes += lines.notes_on_guesses([each.text for each in found], recalled[0].hit.weights, parsed, language)
+        # With meaning, a question in other words is usual. A guess is then worth a note only in the best passage.
+        explained = found[:1] if meaning.is_on else found
+        notes += lines.notes_on_guesses([each.text for each in explained], recalled[0].hit.weights, parsed, language)
     if meaning.pending:
         notes.append(_pending(meaning.pending, is_stuck=bool(view.indexer.embedder.failure)))
     if not found and is_complete:
         await name_unreadable_pdfs(view, within, passed_over)
         notes.append(_nothing_found(meaning, is_narrowed=bool(glob or moment or tag)))
-    if found and _are_weak(recalled, found, meaning, language):
+    if found and _are_weak(recalled, found, parsed, meaning, language):
         notes.append(_WEAK)
     return Found(found, list(dict.fromkeys(notes + passed_over.notes())), meaning.pending)
 
 
-async def recall_among(view: View, question: str, within: Glob, limit: int, seconds: float) -> list[Passage]:
+async def recall_among(
+    view: View, question: str, within: Glob, limit: int, seconds: float, *, by_meaning: bool
+) -> list[Passage]:
     """Only the best passages, for a caller that cannot wait more than `seconds` for files to be indexed."""
     from agentshelf.search import words
 
@@ -87,8 +91,10 @@ async def recall_among(view: View, question: str, within: Glob, limit: int, seco
     parsed = words.parse_query(question, language)
     if not parsed.terms:
         return []
-    recalled, _, meaning = await best_passages(view, within, 0, parsed, question, limit, PassedOver(), seconds)
-    return await offload(sum(len(each.file.data) for each in recalled), _quote, recalled, meaning, language)
+    recalled, _, meaning = await best_passages(
+        view, within, 0, parsed, question, limit, PassedOver(), seconds, by_meaning=by_meaning
+    )
+    return await offload(sum(len(each.file.data) for each in recalled), _quote, recalled, parsed, meaning, language)
 
 
 def _pending(count: int, *, is_stuck: bool) -> str:
@@ -98,23 +104,19 @@ def _pending(count: int, *, is_stuck: bool) -> str:
     return f"{note} Ask again later if you miss something."
 
 
-def _are_weak(recalled: Sequence[Recalled], found: Sequence[Passage], meaning: Meaning, language: str) -> bool:
+def _are_weak(
+    recalled: Sequence[Recalled], found: Sequence[Passage], query: Query, meaning: Meaning, language: str
+) -> bool:
     """Whether no passage is close in meaning, and none has most of the question's words."""
+    from agentshelf.search.lines import has_most_words
+
     for (_, hit), passage in zip(recalled, found, strict=True):
         likeness = meaning.of(hit)
-        if likeness is None or likeness.best >= WEAK_LIKENESS:
+        if likeness and likeness.best >= WEAK_LIKENESS:
             return False
-        if _has_most_words(f"{passage.path} {passage.text}", hit.weights, language):
+        if has_most_words(f"{passage.path} {passage.text}", hit.weights, query, language):
             return False
     return True
-
-
-def _has_most_words(text: str, weights: Mapping[str, float], language: str) -> bool:
-    from agentshelf.search import words
-
-    terms = set(words.terms_of_text(text, language))
-    held = sum(weight for term, weight in weights.items() if term in terms)
-    return held > _MOST_OF_THE_WORDS * sum(weights.values())
 
 
 def _nothing_found(meaning: Meaning, *, is_narrowed: bool) -> str:
@@ -126,8 +128,8 @@ def _nothing_found(meaning: Meaning, *, is_narrowed: bool) -> str:
     return note
 
 
-def _quote(recalled: Sequence[Recalled], meaning: Meaning, language: str) -> list[Passage]:
-    from agentshelf.search.lines import best_line
+def _quote(recalled: Sequence[Recalled], query: Query, meaning: Meaning, language: str) -> list[Passage]:
+    from agentshelf.search.lines import best_line, has_most_words
 
     found = []
     for file, hit in recalled:
@@ -135,7 +137,7 @@ def _quote(recalled: Sequence[Recalled], meaning: Meaning, language: str) -> lis
         *_, span = islice(passages.spans(text), hit.number + 1)
         first, last, body = passages.quote(text, *span)
         likeness = meaning.of(hit)
-        if likeness and not _has_most_words(body, hit.weights, language):
+        if likeness and not has_most_words(body, hit.weights, query, language):
             line = first + likeness.line
         else:
             line = first + best_line(body, hit.weights, language)

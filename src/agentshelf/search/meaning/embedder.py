@@ -79,6 +79,8 @@ class Embedder:
         self._coverages: dict[str, Coverage] = {}
         self._wanted = asyncio.Event()
         self._waiting_recalls = 0
+        self._pause: asyncio.Future[None] | None = None
+        self._looking_up = asyncio.Lock()
         # The store as it was when a look last began, or None if there may be work whether or not it has changed.
         self._seen: latest.StoreState | None = None
 
@@ -99,6 +101,8 @@ class Embedder:
         self._waiting_recalls += 1
         self._seen = None
         self._wanted.set()
+        if self._pause:
+            self._pause.cancel()
         try:
             yield
         finally:
@@ -125,13 +129,14 @@ class Embedder:
 
     async def look_up(self, model: "Model", coverage: Coverage) -> None:
         """Cover some of the files whose layouts are stored already."""
-        files = [coverage.waiting[name] for name in islice(coverage.unasked, _LOOKED_UP_AT_ONCE)]
-        layouts = await self.store.layouts(model.name, [file.version for file in files])
-        for file in files:
-            if file.version in layouts:
-                coverage.cover(file, layouts[file.version])
-            elif coverage.waiting.get(file.name) == file:
-                coverage.unasked.discard(file.name)
+        async with self._looking_up:
+            files = [coverage.waiting[name] for name in islice(coverage.unasked, _LOOKED_UP_AT_ONCE)]
+            layouts = await self.store.layouts(model.name, [file.version for file in files])
+            for file in files:
+                if file.version in layouts:
+                    coverage.cover(file, layouts[file.version])
+                elif coverage.waiting.get(file.name) == file:
+                    coverage.unasked.discard(file.name)
 
     def distrust_layouts(self) -> None:
         """Start again from what is stored, as vectors that a layout names have gone."""
@@ -192,8 +197,8 @@ class Embedder:
         erasure = await self.store.last_erasure()
         last_used_first = reversed(self._sources.values())
         sources = sorted(last_used_first, key=lambda source: not source.is_own)
-        coverages = [await self._prepare(model, source) for source in sources]
-        for source, coverage in zip(sources, coverages, strict=True):
+        for source in sources:
+            coverage = await self._prepare(model, source)
             batch = _newest_waiting(coverage, source.keep)
             if batch:
                 await self._embed_files(model, source, coverage, batch, erasure)
@@ -261,7 +266,12 @@ class Embedder:
     async def _give_way(self) -> None:
         await asyncio.sleep(_BETWEEN_TURNS_SECONDS)
         if not self._waiting_recalls:
-            await self._until_idle()
+            # A recall that begins to wait ends this pause.
+            pause = self._pause = asyncio.ensure_future(self._until_idle())
+            try:
+                await asyncio.wait([pause])
+            finally:
+                pause.cancel()
 
 
 def _newest_waiting(coverage: Coverage, keep: Callable[[str], object]) -> list[IndexedFile]:

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,7 @@ class Model:
         hashes = [_hash_of(network), _hash_of(folder / models.TOKENIZER_FILE)]
         if place.hub_name == models.DEFAULT_MODEL and hashes != list(models.DEFAULT_HASHES.values()):
             raise ValueError("its files are not the ones that were downloaded")
+        self._knows_only_latin = hashes[1] == models.DEFAULT_HASHES[models.TOKENIZER_FILE]
         self._poolings = _read_poolings(folder)
         length = min(_read_settings(folder / models.LENGTH_FILE).get("max_seq_length") or _USUAL_TOKENS, _MOST_TOKENS)
         prompts = _read_settings(folder / models.PROMPTS_FILE).get("prompts") or {}
@@ -68,6 +70,14 @@ class Model:
         self._inputs = [each.name for each in self._session.get_inputs()]
         pairs = itertools.combinations(map(self.embed_question, _UNRELATED), 2)
         self.unrelated = max(0.0, float(np.mean([one @ other for one, other in pairs])))
+
+    def can_read(self, text: str) -> bool:
+        """False if most of its letters are of a script that the model does not know. Such texts all seem alike."""
+        if text.isascii() or not self._knows_only_latin:
+            return True
+        letters = [character for character in text if character.isalpha()]
+        latin = [letter for letter in letters if "LATIN" in unicodedata.name(letter, "")]
+        return 2 * len(latin) >= len(letters)
 
     def embed_question(self, text: str) -> Vector:
         """A vector of length 1."""

@@ -41,7 +41,13 @@ async def wait_for_vectors(embedder: Embedder, coverages: Coverages, deadline: f
         return
     async with embedder.hurrying():
         while time.monotonic() < deadline and not embedder.failure and not embedder.loader.obstacle():
-            if embedder.loader.model and not any(coverage.unasked for coverage in coverages.values()):
+            model = embedder.loader.model
+            unasked = [coverage for coverage in coverages.values() if coverage.unasked]
+            if model and unasked:
+                # Not left to the background task, which may be busy with another tree for longer than this waits.
+                await embedder.look_up(model, unasked[0])
+                continue
+            if model:
                 pending = count_pending(coverages)
                 # A server goes on by itself. It would be of no use to hold up every recall until a backlog is done.
                 if not pending or (embedder.is_background and pending > _TOO_MANY_TO_WAIT_FOR):
