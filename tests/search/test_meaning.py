@@ -466,6 +466,7 @@ def test_a_download_that_fails_leaves_nothing_and_says_what_to_do(scratch, hub, 
 def test_the_model_is_used_once_it_is_downloaded(scratch, hub, embedded):
     hub.fault = None
     scratch.configure("")
+    assert "There is no model in" in scratch.run("check").out
     assert "run `agentshelf model download`" in scratch.run("init").err
     assert "Downloaded" in scratch.run("model", "download", process=True).out
     assert "model download" not in scratch.run("init").err

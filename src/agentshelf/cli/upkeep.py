@@ -19,6 +19,7 @@ from agentshelf.config.settings import Agent, Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import has_magic
 from agentshelf.internal.context import add_starter_files
+from agentshelf.shelf import open_configured
 from agentshelf.text.display import counted, series
 
 _DAMAGE_SHOWN = 50
@@ -96,6 +97,9 @@ async def check_store(setup: Setup) -> None:
         show("There is no store there yet. The first use makes it.")
     await show_connected_clients()
     if store_is_missing:
+        # The model can be tried without the store.
+        async with open_configured(config, MEMORY, index_when_idle=False) as empty:
+            show((await empty.check()).recall)
         return
     async with setup.open_shelf() as shelf:
         with progress("Checking") as tell:
