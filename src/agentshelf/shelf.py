@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
+from weakref import WeakSet
 
 from agentshelf.access import meaning
 from agentshelf.access.rights import Access
@@ -55,6 +56,8 @@ class Shelf:
         self._config = config
         self._store = store
         self._indexer = indexer
+        # Those with mounts that the config does not know of, for as long as the program holds them.
+        self._mounted_by_keyword: WeakSet[Workspace] = WeakSet()
 
     def workspace(self, /, agent: str = DEFAULT_AGENT, **settings: object) -> Workspace:
         """An agent's workspace. It holds nothing open, so make one whenever you need it.
@@ -64,7 +67,10 @@ class Shelf:
         """
         view = self._view(Access.of_agent(self._config.agent(agent, settings or None)))
         meaning.watch(view)
-        return Workspace(view)
+        workspace = Workspace(view)
+        if "workspace" in settings:
+            self._mounted_by_keyword.add(workspace)
+        return workspace
 
     def as_owner(self, /, agent: str = DEFAULT_AGENT, **settings: object) -> Workspace:
         """An agent's workspace as the owner uses it: no policy holds, and changes have the author `user`."""
@@ -163,10 +169,11 @@ class Shelf:
         """Erase an agent's own tree, with its history, index entries and vectors, and its tokens, for good.
 
         What it wrote in shared trees is kept, and named in the result. A real folder is refused, and so is a tree that
-        the config also gives to another agent.
+        another agent has too: by the config, or by the keywords of a workspace of this shelf that is still held.
         """
         self._store.check_open()
-        view = self._view(Access.of_owner(agent_to_erase(self._config, name)))
+        by_keyword = [workspace._view.access.agent for workspace in self._mounted_by_keyword]
+        view = self._view(Access.of_owner(agent_to_erase(self._config, name, by_keyword)))
         return await erase_agent(view, partial(_ask, confirm))
 
     @checks_types

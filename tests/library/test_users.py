@@ -3,6 +3,7 @@
 import pytest
 
 from agentshelf import ShelfError, open_shelf
+from tests.search.test_documents import MANUAL
 
 TEAM = "workspace: {shared: {team: acme}}"
 
@@ -37,15 +38,18 @@ async def test_erasing_an_agent_leaves_no_trace_of_it_and_all_of_the_others(shel
         await bob.write_file("log.md", f"bob's line {number}\n" * 20, append=True)
         await ann.write_file("wombat/diary.md", f"marzipan {number}\n", append=True)
     await ann.undo_change((await ann.write_file("gone.md", "marzipan too\n")).change)
+    await ann.write_bytes("manual.pdf", MANUAL)
+    assert "zebra7731" in (await ann.read_file("manual.pdf")).text
     await ann.recall("marzipan")
     await library.create_token("quokka@example.com")
     kept, _ = await library.create_token("bob")
     history = [change async for change in library.log(agent="bob", patch=True)]
     assert shelf.traces("marzipan")
+    assert shelf.traces("zebra7731")
 
     erased = await library.erase_agent("quokka@example.com")
-    assert (erased.paths, erased.count, erased.tokens, erased.shared) == (("wombat/diary.md",), 6, 1, ())
-    assert [word for word in ("marzipan", "wombat", "nougat", "quokka") if shelf.traces(word)] == []
+    assert (erased.paths, erased.count, erased.tokens, erased.shared) == (("manual.pdf", "wombat/diary.md"), 7, 1, ())
+    assert [word for word in ("marzipan", "wombat", "nougat", "quokka", "zebra7731") if shelf.traces(word)] == []
     assert [change async for change in library.log(agent="bob", patch=True)] == history
     assert await library.list_tokens() == [kept]
     assert not (await library.check()).damage
@@ -100,3 +104,20 @@ async def test_a_real_folder_and_a_tree_that_another_agent_has_are_not_erased(tm
             assert caught.value.code == "denied"
             assert (await library.workspace("ann").read_text("a.md")).text == "kept\n"
             assert len(await library.list_tokens()) == 1
+
+
+async def test_mounts_given_by_keyword_hold_back_an_erasure_while_their_workspace_is_held(tmp_path):
+    async with open_shelf(store="memory") as library:
+        await library.workspace("ann").write_file("a.md", "kept\n")
+        for agent, mounts, reason in (
+            ("bob", {"shared": {"hers": {"tree": "agents/ann", "mode": "read"}}}, "workspace of bob"),
+            ("bob", {"tree": "agents/ann"}, "workspace of bob"),
+            ("ann", {"folder": str(tmp_path)}, "are the real folder"),
+            ("ann", {"tree": "users/ann"}, "A keyword gave ann the tree users/ann"),
+        ):
+            held = library.workspace(agent, workspace=mounts)
+            with pytest.raises(ShelfError, match=reason):
+                await library.erase_agent("ann")
+        held = library.workspace("ann", workspace={"shared": {"team": "acme"}})
+        assert (await held.read_text("a.md")).text == "kept\n"
+        assert (await library.erase_agent("ann")).paths == ("a.md",)

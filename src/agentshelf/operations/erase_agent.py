@@ -1,6 +1,6 @@
 """Erasing all that is one agent's own, as when a user leaves an app."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from agentshelf.access.view import View
 from agentshelf.config.settings import Agent, Config, check_name
@@ -13,29 +13,43 @@ from agentshelf.storage.store import Store
 from agentshelf.text.display import counted, series
 
 
-def agent_to_erase(config: Config, name: str) -> Agent:
-    """The agent's settings, if its own tree is in the store and is no one else's."""
+def agent_to_erase(config: Config, name: str, by_keyword: Sequence[Agent]) -> Agent:
+    """The agent's settings, if its own tree is in the store and is no one else's.
+
+    Args:
+        by_keyword: The agents to which a program has given mounts that the config does not have.
+    """
     check_name("An agent's name", name)
-    others = {"every agent": config.common}
-    if config.agents is not None:
-        others = {other: agent for other, agent in config.agents.items() if other != name}
     if config.agents is None or name in config.agents:
         agent = config.agent(name)
     else:
         # It may have been taken out of the config first.
         agent = Agent().named(name)
 
-    if agent.own.folder:
-        message = (
-            f"The files of {name} are the real folder {agent.own.folder}, so nothing was erased."
-            " Use `agentshelf forget PATH` on what must go."
-        )
-        raise ShelfError("denied", message)
-    sharers = [who for who, other in others.items() if any(mount.tree == agent.own.tree for mount in other.mounts)]
+    for own in [agent.own, *(each.own for each in by_keyword if each.name == name)]:
+        if own.folder:
+            message = (
+                f"The files of {name} are the real folder {own.folder}, so nothing was erased."
+                " Use `agentshelf forget PATH` on what must go."
+            )
+            raise ShelfError("denied", message)
+        if own.tree != agent.own.tree:
+            message = (
+                f"A keyword gave {name} the tree {own.tree}, and the config gives {agent.own.tree}, so nothing was"
+                f" erased. Open the shelf with a config that gives {name} the tree to erase."
+            )
+            raise ShelfError("denied", message)
+
+    if config.agents is None:
+        others = [("every agent", config.common)]
+    else:
+        others = [(who, other) for who, other in config.agents.items() if who != name]
+    others += [(other.name, other) for other in by_keyword if other.name != name]
+    sharers = sorted({who for who, other in others if any(mount.tree == agent.own.tree for mount in other.mounts)})
     if sharers:
         message = (
             f"The tree {agent.own.tree} of {name} is also in the workspace of {series(sharers, most=5)}, so nothing was"
-            " erased. Take it out of there in the config, or use `agentshelf forget PATH` on what must go."
+            " erased. Take it out of there, or use `agentshelf forget PATH` on what must go."
         )
         raise ShelfError("denied", message)
     return agent
