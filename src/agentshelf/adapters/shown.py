@@ -24,11 +24,11 @@ class Shown:
         self._files: OrderedDict[tuple[Hashable, str], _Showing] = OrderedDict()
 
     def add_whole(self, reader: Hashable, path: str, version: str) -> None:
-        self.add_lines(reader, path, version, range(0), 0)
+        self._keep(reader, path, _Showing(version, []))
 
     def add_lines(self, reader: Hashable, path: str, version: str, lines: range, total: int) -> None:
         """Note that some of a version's `total` lines were shown."""
-        earlier = self._files.pop((reader, _key(path)), None)
+        earlier = self._files.get((reader, _key(path)))
         unshown = [range(total)]
         if earlier and earlier.version == version:
             unshown = earlier.unshown
@@ -36,9 +36,7 @@ class Shown:
             above = [range(gap.start, min(gap.stop, lines.start)) for gap in unshown]
             below = [range(max(gap.start, lines.stop), gap.stop) for gap in unshown]
             unshown = above + below
-        self._files[reader, _key(path)] = _Showing(version, [gap for gap in unshown if gap and total])
-        if len(self._files) > MOST_FILES:
-            self._files.popitem(last=False)
+        self._keep(reader, path, _Showing(version, [gap for gap in unshown if gap]))
 
     def move(self, reader: Hashable, path: str, to: str) -> None:
         """Follow a file, or the files of a folder, to a new path."""
@@ -58,6 +56,13 @@ class Shown:
             gap = showing.unshown[0]
             return f"You have not read its lines {gap.start + 1} to {gap.stop}."
         return None
+
+    def _keep(self, reader: Hashable, path: str, showing: _Showing) -> None:
+        key = reader, _key(path)
+        self._files[key] = showing
+        self._files.move_to_end(key)
+        if len(self._files) > MOST_FILES:
+            self._files.popitem(last=False)
 
 
 def _key(path: str) -> str:
