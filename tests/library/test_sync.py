@@ -146,3 +146,9 @@ async def test_every_method_of_a_closed_store_says_so(scratch, own):
                 said[name] = repr(error)
     assert {name: text for name, text in said.items() if "The store is closed" not in text} == {}
     assert "The store is closed" in (await agentshelf.Tools(workspace).call("list_files")).text
+
+
+def test_an_argument_that_is_not_a_number_is_not_taken_for_one_given_twice():
+    with sync.open_workspace(store="memory") as workspace:
+        answer = sync.Tools(workspace).call("read_file", '{"path": "a.md", "offset": NaN}')
+    assert "offset must be a whole number." in answer.text

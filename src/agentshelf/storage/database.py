@@ -73,7 +73,7 @@ class Database(Reader, Protocol):
 
 def closed() -> ShelfError:
     """The error for using a store after it was closed."""
-    return ShelfError("unavailable", "The store is closed. Use a workspace only inside its `async with` block.")
+    return ShelfError("unavailable", "The store is closed. Use it only inside the `with` block that opened it.")
 
 
 def long_read() -> ShelfError:

@@ -29,7 +29,7 @@ def read_expiry(expires: str | timedelta | datetime, zone: tzinfo | None) -> dat
             end = read_moment(expires, zone)
         if isinstance(end, datetime) and end > now:
             return end
-    raise UsageError(f"{clip(str(expires))} is no time to come. Give a length like 90m, 12h or 30d, or a later date.")
+    raise UsageError(f"Cannot expire at `{clip(str(expires))}`. Give a length like 90m, 12h or 30d, or a future date.")
 
 
 def parse_moment(text: str, now: datetime, zone: tzinfo | None) -> int | datetime:

@@ -109,8 +109,9 @@ class Arguments(BaseModel):
                 raise ShelfError("bad_argument", f"There is no argument {clip(given_name)}. {right}")
             if value is None or (value == "" and not fields[name].is_required() and name not in cls.may_be_empty):
                 continue
-            if values.setdefault(name, value) != value:
+            if name in values and values[name] != value:
                 raise ShelfError("bad_argument", f"{name} was given twice, under two names. Give it once.")
+            values.setdefault(name, value)
         checked = cls._validate(values).model_dump(exclude_unset=True)
         for name in cls.item_arguments.keys() & checked.keys():
             checked[name] = [cls._read_item(name, number, item) for number, item in enumerate(checked[name], 1)]
