@@ -121,6 +121,30 @@ def test_import_and_export_keep_every_byte_and_replace_nothing(served, monkeypat
     assert files_in(blocked) == {"Z.md": b"mine"}
 
 
+def test_another_programs_memory_moves_in_from_the_laptop_once(served):
+    served.start()
+    served.run("write", "MEMORY.md", stdin=b"Likes tea.\n")
+    home = served.laptop.folder("claude", {"CLAUDE.md": "Use tabs.\n"})
+    served.run("import", home, "--from", "claude-code")
+    assert served.run("cat", "MEMORY.md").out == "Likes tea.\n\nUse tabs.\n"
+    served.run("write", "MEMORY.md", "--version", version_of(served, "MEMORY.md"), stdin=b"Prefers tabs.\n")
+    assert served.run("import", home, "--from", "claude-code").out == "Imported 0 files, 1 already there.\n"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Making a link needs a privilege there.")
+def test_an_import_does_not_get_round_the_policy_through_a_link_in_a_real_folder(served):
+    vault = served.scratch.folder("vault", {"hr/pay.md": "90000\n", "a.md": "tea\n"})
+    (vault / "open").symlink_to("hr")
+    served.start("workspace: {folder: vault}\npolicy: {deny: [read_file(hr), write_file(hr)]}")
+    source = served.laptop.folder("in", {"open/new.md": "x", "b.md": "x", "CLAUDE.md": "x"})
+    assert "Clash: open/new.md: The policy" in served.run("import", source, status=1).err
+    assert "The policy" in served.run("import", source, "--from", "claude-code", "--to", "open", status=1).err
+    assert list(files_in(vault / "hr")) == ["pay.md"]
+    served.run("export", served.laptop.root / "out")
+    assert sorted(files_in(served.laptop.root / "out")) == ["CLAUDE.md", "a.md", "b.md"]
+    assert "vault" not in served.run("log", "--json").out
+
+
 def test_commands_get_no_more_than_the_policy_gives(served):
     served.start("policy: {deny: [read_file(hr), write_file(rules)]}\ncontext: {max_bytes: 3000}")
     for path, text in {"hr/pay.md": "salary 90000\n", "MEMORY.md": "a line of memory\n" * 400}.items():
@@ -165,7 +189,7 @@ def test_a_hook_uses_the_api_or_else_the_call_that_earlier_servers_have(served):
 
 def test_an_export_writes_nothing_outside_its_folder_whatever_the_server_sends(served):
     about = {"agent": "ann", "tools": [], "tool_prefix": "", "shared": [], "recalls_by_meaning": False}
-    page = {"files": [{"path": "../escaped.md", "data": "eA=="}], "next_after": None, "skipped": [], "notes": []}
+    page = {"files": [{"name": "../escaped.md", "data": "eA=="}], "next_after": None, "skipped": [], "notes": []}
     with mock_server(lambda path, body: (200, about | page | {"file_bytes": 9, "body_bytes": 99})) as url:
         served.run("export", served.laptop.root / "out", "--url", url, status=1)
     assert not list(served.laptop.root.rglob("escaped.md"))

@@ -135,8 +135,10 @@ async def test_the_api_is_plain_json_behind_the_gate(shelf):
         ):
             refusal = await client.post(call, json=body)
             assert (refusal.status_code, refusal.json()["code"]) == (status, code), body
-        twins = [{"path": path, "data": ""} for path in ("c", "c/d.md", "C")]
+        twins = [{"name": path, "data": ""} for path in ("c", "c/d.md", "C")]
         assert (await client.post("import_batch", json={"files": twins})).json()["paths"] == ["c"]
+        twins = {"files": [{"name": name, "data": ""} for name in ("e", "e/f.md")], "to": "", "program": "other"}
+        assert (await client.post("import_memory", json=twins)).json()["paths"] == ["e"]
         assert (await client.post("_with_notes", json={})).status_code == 404
         assert (await client.post("about", json={}, headers={"Origin": "https://example.com"})).status_code == 403
         del client.headers["Authorization"]
@@ -165,7 +167,15 @@ async def test_a_call_needs_the_tools_that_would_do_as_much(shelf):
                 api.read_call(library.workspace(tool), call, b"[]")
             if refusal.value.code != "denied":
                 allowed.add(call)
-        assert allowed == {tool, "get_context", "about", "brief", "context_within", *beyond_the_tool.get(tool, ())}
+        assert allowed == {
+            tool,
+            "get_context",
+            "about",
+            "brief",
+            "context_within",
+            "personal_file",
+            *beyond_the_tool.get(tool, ()),
+        }
     await shelf.put({"a.md": "secret"}, "undo_change")
     async with plain_client(shelf, "undo_change") as client:
         assert (await client.post("read_bytes", json={"path": "a.md"})).status_code == 403

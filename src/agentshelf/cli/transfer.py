@@ -31,8 +31,8 @@ async def import_files(
     """Bring in a folder or a file, byte for byte, or another program's memory."""
     if program and (overwrite or git):
         raise UsageError("--from replaces nothing and reads no repository. Leave out --overwrite and --git.")
-    if setup.url and (program or overwrite or git):
-        raise only_on_the_server("An import with --overwrite, --git or --from")
+    if setup.url and (overwrite or git):
+        raise only_on_the_server("An import with --overwrite or --git")
     if program == "claude-code":
         source = source or claude_code_folder()
     if source is None:
@@ -109,7 +109,7 @@ async def _import_memory(setup: Setup, program: Program, source: Path, to: str, 
     from agentshelf.internal import imports
 
     bring = imports.from_claude_code if program == "claude-code" else imports.from_memory_server
-    async with setup.as_owner() as workspace:
+    async with setup.workspace() as workspace:
         return await bring(workspace, source, to=to, dry_run=dry_run)
 
 

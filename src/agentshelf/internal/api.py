@@ -3,7 +3,7 @@
 from typing import Any
 
 from agentshelf.errors import ShelfError
-from agentshelf.internal import adapting, context, copying, files, history, tasks
+from agentshelf.internal import adapting, context, copying, files, history, imports, tasks
 from agentshelf.remote import wire
 from agentshelf.remote.calls import NEEDED_TOOLS
 from agentshelf.remote.workspace import METHODS, about
@@ -25,6 +25,8 @@ _FORWARDED: list[wire.Function] = [
     tasks.change_task,
     tasks.set_task_state,
     copying.import_batch,
+    imports.import_memory,
+    imports.personal_file,
     copying.export_page,
     adapting.is_folder,
     adapting.file_at,

@@ -2,9 +2,10 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from agentshelf import paths
 from agentshelf.access.rights import SHARED_PREFIX
@@ -17,18 +18,22 @@ from agentshelf.remote.workspace import forwarded
 from agentshelf.reports import ExportReport, ImportReport
 from agentshelf.storage.trees.tree import Content
 from agentshelf.transfer import Progress, exporting, importing
+from agentshelf.transfer.moving_in import Incoming
 from agentshelf.workspace import Workspace
 
 PAGE_FILES = 2000
 # The most that JSON takes for one character of a name, and for the rest of a file's object.
 _CHARACTER_BYTES = 12
-_OBJECT_BYTES = 30
+_OBJECT_BYTES = 50
 
 
 @dataclass(frozen=True, slots=True)
 class SentFile:
-    path: str
+    name: str
     data: bytes
+
+
+Sendable = TypeVar("Sendable", SentFile, Incoming)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +49,9 @@ class ExportPage:
 async def send_files(workspace: Workspace, source: Path, to: str, *, dry_run: bool, progress: Progress) -> ImportReport:
     """Copy a file, or the files under a folder, into the folder `to`. It replaces nothing."""
     importing.check_source(source)
-    about, report = about_of(workspace), ImportReport()
-    files = importing.Source(source, report, about.file_bytes).files()
-    # Base64 adds a third, and the other arguments need room too.
-    batches = _batches(files, min(importing.BATCH_BYTES, about.body_bytes // 2))
+    report = ImportReport()
+    files = importing.Source(source, report, about_of(workspace).file_bytes).files()
+    batches = batches_for(workspace, (SentFile(name, data) for name, data in files))
     reason = importing.reason_for(source)
     try:
         while True:
@@ -71,7 +75,7 @@ async def import_batch(
     reason: str = "import",
 ) -> ImportReport:
     """Create files in the folder `to`, as one change. For a single file, `to` may be its new path."""
-    contents = [Content(file.path, file.data) for file in files]
+    contents = [Content(file.name, file.data) for file in files]
     return await importing.import_sent(workspace._view, contents, to, reason, is_single_file, dry_run=dry_run)
 
 
@@ -85,9 +89,9 @@ async def fetch_files(workspace: Workspace, folder: Path, *, progress: Progress)
         while after is not None:
             page = await export_page(workspace, after)
             for file in page.files:
-                if paths.parse(file.path) != file.path:
+                if paths.parse(file.name) != file.name:
                     raise ShelfError("bad_path", "The server sent a path that no workspace has. Nothing was written.")
-                sizes.append((file.path, fetched.write(file.data)))
+                sizes.append((file.name, fetched.write(file.data)))
             progress(len(sizes))
             report.skipped = list(dict.fromkeys(report.skipped + page.skipped))
             report.notes, after = page.notes, page.next_after
@@ -114,21 +118,25 @@ async def export_page(workspace: Workspace, after: str = "") -> ExportPage:
             files += [SentFile(file.path, file.data) for file in batch]
             size += sum(len(file.data) for file in batch)
             if size >= PAGE_BYTES or len(files) >= PAGE_FILES:
-                next_after = paths.fold(files[-1].path)
+                next_after = paths.fold(files[-1].name)
                 break
     report = ExportReport()
     exporting.note_left_out(view, report, passed_over)
     return ExportPage(files, next_after, report.skipped, report.notes)
 
 
-def _batches(files: Iterator[tuple[str, bytes]], most_bytes: int) -> Iterator[list[SentFile]]:
-    batch: list[SentFile] = []
+def batches_for(workspace: Workspace, files: Iterable[Sendable]) -> Iterator[list[Sendable]]:
+    """The files in batches that each fit in one request to the workspace's server."""
+    # Base64 adds a third, and the other arguments need room too.
+    most_bytes = min(importing.BATCH_BYTES, about_of(workspace).body_bytes // 2)
+    batch: list[Sendable] = []
     total = 0
-    for name, data in files:
-        size = len(data) + _CHARACTER_BYTES * len(name) + _OBJECT_BYTES
+    for file in files:
+        size = len(file.data) + _CHARACTER_BYTES * len(file.name) + _OBJECT_BYTES
         if batch and (len(batch) == importing.BATCH_FILES or total + size > most_bytes):
             yield batch
             batch, total = [], 0
-        batch.append(SentFile(name, data))
+        batch.append(file)
         total += size
-    yield batch
+    if batch:
+        yield batch

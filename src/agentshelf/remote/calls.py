@@ -35,6 +35,9 @@ NEEDED_TOOLS: dict[str, tuple[str, ...]] = {
     # Unlike `update_task`, it does not ask who holds the task. So it is as much as an edit.
     "set_task_state": ("update_task", "edit_file"),
     "import_batch": ("write_file",),
+    # It adds to a file only the lines that neither the file nor its earlier imports have.
+    "import_memory": ("write_file", "read_file", "file_history"),
+    "personal_file": (),
     "export_page": ("list_files", "read_file"),
     # Those that the adapters use.
     "is_folder": ("list_files",),

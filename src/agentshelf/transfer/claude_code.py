@@ -3,13 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count, islice
 from pathlib import Path, PurePosixPath
 
 from agentshelf import paths
-from agentshelf.access.view import View
 from agentshelf.config import projects
 from agentshelf.errors import ShelfError
 from agentshelf.reports import ImportReport
@@ -33,7 +32,9 @@ def memory_folders(home: Path) -> list[Path]:
     return [folder for folder in folders if _inside(folder)]
 
 
-def read_memory(view: View, home: Path, personal_name: str, report: ImportReport) -> list[Incoming]:
+def read_memory(
+    source_at: Callable[[Path], Source], home: Path, personal_name: str, report: ImportReport
+) -> list[Incoming]:
     """All of the memory, with `CLAUDE.md` under `personal_name`. What cannot be read goes in the report."""
     folders = memory_folders(home)
     has_personal_file = os.path.isfile(home / PERSONAL_FILE)
@@ -44,13 +45,13 @@ def read_memory(view: View, home: Path, personal_name: str, report: ImportReport
         raise ShelfError("not_found", message)
     files: list[Incoming] = []
     if has_personal_file:
-        personal = Source.for_store(view, home / PERSONAL_FILE, report).files()
+        personal = source_at(home / PERSONAL_FILE).files()
         files += [Incoming(personal_name, data, joins="") for _, data in personal if data.strip()]
     opened = _opened_directories(home)
     taken: dict[str, bytes] = {}
     for folder in folders:
         top = projects.folder_of(_project_name(folder.parent, opened, report))
-        for name, data in Source.for_store(view, folder, report).files():
+        for name, data in source_at(folder).files():
             if name == MEMORY_FILE:
                 files.append(Incoming(top + name, data, joins=""))
             elif not is_side_file(name):

@@ -13,6 +13,7 @@ from typing import Self
 from agentshelf import disk, paths
 from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.place import Place
+from agentshelf.access.rights import Operation
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.operations.checks import check_free, check_text
@@ -59,20 +60,15 @@ async def import_sent(
 ) -> ImportReport:
     """Create the files that an agent has sent, as one change and within its policy. Nothing is replaced."""
     check_text(reason=reason)
-    if len(files) > BATCH_FILES:
-        raise ShelfError("bad_argument", f"files may be {BATCH_FILES} at most. Send the others in another call.")
+    check_count(len(files))
     if is_single_file and files and await _names_a_file(view, to, PurePosixPath(files[0].path)):
         to, _, new_name = paths.parse(to).rpartition("/")
         files = [Content(new_name, files[0].data)]
     top = destination_folder(view, to)
     report, taken_keys, batch = ImportReport(), TakenKeys(), []
     for name, data in files:
-        try:
-            # Through the view, which also applies the policy to where a link leads.
-            place = await view.place(_path_under(top, name), "add")
-        except ShelfError as error:
-            refused = report.skipped if error.code == "bad_path" else report.clashed
-            refused.append((name, error.message))
+        place = await place_for_agent(view, top, name, "add", report)
+        if place is None:
             continue
         if taken_keys.take(paths.fold(place.mount.prefix + place.real)):
             batch.append((place, data))
@@ -82,6 +78,11 @@ async def import_sent(
         work = partial(_draft_batch, batch=batch, overwrite=False)
         await run_batch(view, [place for place, _ in batch], reason, work, report, dry_run=dry_run)
     return report
+
+
+def check_count(files: int) -> None:
+    if files > BATCH_FILES:
+        raise ShelfError("bad_argument", f"files may be {BATCH_FILES} at most. Send the others in another call.")
 
 
 def check_source(source: Path) -> None:
@@ -140,6 +141,18 @@ def destination_folder(view: View, to: str) -> Place:
 def place_under(view: View, top: Place, name: str) -> Place:
     """Where a file of the source goes. `name` has `/` between its folders."""
     return view.access.place(_path_under(top, name), "change")
+
+
+async def place_for_agent(
+    view: View, top: Place, name: str, operation: Operation, report: ImportReport
+) -> Place | None:
+    """Like `place_under`, but the policy also applies to where a link leads. A refusal goes into the report."""
+    try:
+        return await view.place(_path_under(top, name), operation)
+    except ShelfError as error:
+        refused = report.skipped if error.code == "bad_path" else report.clashed
+        refused.append((name, error.message))
+        return None
 
 
 def _path_under(top: Place, name: str) -> str:

@@ -5,7 +5,7 @@ an import that was undone can be made again.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,13 +13,21 @@ from agentshelf.access.draft import Draft
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.operations.checks import check_free, exact_text
+from agentshelf.operations.checks import check_text, exact_text, free_name
 from agentshelf.records import OWNER
 from agentshelf.reports import ImportReport
 from agentshelf.storage.history import Selection
 from agentshelf.storage.trees.tree import File
 from agentshelf.text import encoding, lines
-from agentshelf.transfer.importing import BATCH_BYTES, BATCH_FILES, destination_folder, place_under, run_batch
+from agentshelf.transfer.importing import (
+    BATCH_BYTES,
+    BATCH_FILES,
+    check_count,
+    destination_folder,
+    place_for_agent,
+    place_under,
+    run_batch,
+)
 
 _KEPT = "The workspace holds other text there, which is kept. Move that away, or import with --to."
 _FENCED_BLOCK_OR_LINE = re.compile(r"^ *(```|~~~).*\n(?:.*\n)*? *\1.*\n|.*\n", re.MULTILINE)
@@ -50,6 +58,22 @@ async def store(
         report.stopped = error
 
 
+async def store_sent(view: View, files: Sequence[Incoming], to: str, program: str, *, dry_run: bool) -> ImportReport:
+    """The same for one batch that an agent has sent, within its policy."""
+    check_text(program=program)
+    check_count(len(files))
+    top, report, reason = destination_folder(view, to), ImportReport(), f"import from {program}"
+    batch = []
+    for file in files:
+        place = await place_for_agent(view, top, file.name, "change", report)
+        if place:
+            batch.append((place, file))
+    if batch:
+        work = partial(_draft_batch, batch=batch, reason=reason)
+        await run_batch(view, [place for place, _ in batch], reason, work, report, dry_run=dry_run)
+    return report
+
+
 def _batches(
     view: View, files: Iterable[Incoming], to: str, report: ImportReport
 ) -> Iterator[list[tuple[Place, Incoming]]]:
@@ -71,12 +95,11 @@ def _batches(
 
 async def _draft_batch(draft: Draft, batch: list[tuple[Place, Incoming]], reason: str) -> ImportReport:
     report = ImportReport()
-    places = [place for place, _ in batch]
-    for (place, file), status in zip(batch, await draft.view.locate(places), strict=True):
+    for place, file in batch:
         try:
             old = await draft.read(place)
             if old is None:
-                check_free(draft.view, place, status)
+                await free_name(draft, place)
             data = await _wanted_bytes(draft.view, place, old, file, reason)
             if data is None:
                 report.unchanged += 1
@@ -124,8 +147,10 @@ async def _wanted_bytes(view: View, place: Place, old: File | None, file: Incomi
 
 async def _imported_before(view: View, place: Place, reason: str) -> list[bytes]:
     """The bytes that each earlier import left at a place, unless it was undone."""
-    by_owner = view.past.of_file(place, Selection(author=OWNER))
-    revisions = [revision async for revision in by_owner if revision.reason == reason]
+    revisions = []
+    for author in {OWNER, view.access.author}:
+        theirs = view.past.of_file(place, Selection(author=author))
+        revisions += [revision async for revision in theirs if revision.reason == reason]
     if not revisions:
         return []
     undone = await view.past.undone(revisions)
