@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from agentshelf.context import task_file
 from agentshelf.text import frontmatter
+from tests.agent.test_projects import repository
 from tests.agent.test_tasks import task
 
 
@@ -60,19 +61,21 @@ async def test_a_requirement_is_found_by_its_path_and_in_the_archive(shelf):
     assert found == {f"tasks/{n}.md": readiness for n, readiness in enumerate(expected)}
 
 
-def test_in_a_project_a_task_is_added_there_and_found_by_its_id(scratch):
+def test_a_task_is_added_to_a_project_that_is_named_or_begun_and_found_by_its_id(scratch):
     scratch.configure("workspace: {shared: {team: acme}}")
     in_pump = ["--project-name", "pump"]
+    repository(scratch.home, '[remote "origin"]\nurl = /srv/pump.git\n')
     scratch.run("tasks", "add", "Buy")
     scratch.run("tasks", "add", "Seal", "--requires", "buy", *in_pump)
-    scratch.run("tasks", "add", "Plan", "--in", "team", *in_pump)
-    scratch.run("write", "shared/team/projects/pump/MEMORY.md", stdin=b"x")
+    scratch.run("tasks", "add", "Plan", "--in", "team")
+    scratch.run("tasks", "add", "Oil")
     scratch.run("tasks", "add", "Test", "--in", "team", *in_pump)
     scratch.run("tasks", "set", "test", "paused", "--in", "team", *in_pump)
     rows = [row.split("\t") for row in scratch.run("tasks", *in_pump).out.splitlines()]
     assert {row[0]: row[3] for row in rows} == {
         "tasks/buy.md": "ready",
         "projects/pump/tasks/seal.md": "blocked by buy",
+        "projects/pump/tasks/oil.md": "ready",
         "shared/team/tasks/plan.md": "ready",
         "shared/team/projects/pump/tasks/test.md": "-",
     }

@@ -169,12 +169,13 @@ Next: the valve test fails.
 - projects/idea.md: In no project
 
 ## Latest changes
+Others made more before these, which file_history lists.
 - Change 14, <time>, user: create shared/team/projects/pump/tasks/fit.md
 - Change 13, <time>, user: create shared/team/projects/pump/journal/2026-03-03.md
 - Change 12, <time>, user: create shared/team/projects/pump/MEMORY.md
+- Change 11, <time>, user: create projects/idea.md
 - Change 10, <time>, user: create projects/Pump/lessons/a.md
 - Change 9, <time>, user: create projects/Pump/tasks/seal.md
-- Change 8, <time>, user: create projects/Pump/journal/2026-03-02.md
 
 ## Other projects
 To see one, give its name to get_context as project.

@@ -291,6 +291,8 @@ def test_an_entry_passes_the_open_folder_or_the_project_that_was_named(scratch):
 
     assert last_arguments("cursor")[-1] == "--project-dir=${workspaceFolder}"
     assert "project" not in last_arguments("vscode")[-1].replace(str(scratch.root), "")
+    assert "connect there with --project" in scratch.run("connect", "vscode", "--print").err
+    assert "no project" not in scratch.run("connect", "vscode", "--print", "--project").err
     assert last_arguments("cursor", "--project-name", "pump") == ["--project-name", "pump"]
     far = scratch.run("connect", "gemini", "--print", "--hooks", "--url", "http://127.0.0.1", "--project-name", "pump")
     assert "--name agentshelf --project-name pump" in far.out

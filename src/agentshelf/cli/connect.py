@@ -182,6 +182,9 @@ class _Plan:
 
     def _notes_on_project(self) -> Iterator[str]:
         if not self.setup.named_project:
+            if self.client.hides_open_folder and self.file.private and isinstance(self.server, Launch):
+                fix = "To give a repository its own memory, connect there with --project."
+                yield f"{self.client.title} starts this server in your home folder, so it is in no project. {fix}"
             return
         project = self.setup.project or projects.NONE
         if isinstance(self.server, Remote) and not self.with_hooks and not _needs_bridge(self.client):

@@ -81,7 +81,8 @@ class Client:
         asks_for_token: Whether it asks the user for a token that is left out, and keeps that itself.
         needs_plain_utf8: Whether it may refuse a file in UTF-16, or one with a byte-order mark.
         has_shell_path: Whether the servers that it starts get the PATH of the user's shell.
-        open_folder: How an argument refers to the folder that is open. None if servers are started in that folder.
+        open_folder: How an argument refers to the folder that is open. None if it needs no such argument, or has none.
+        hides_open_folder: Whether a server in the user's own file cannot learn which folder is open.
         defaults: Keys that an entry gets unless the user has set them.
         project_approval: What the user must do before the client uses a project's file.
         hooks: None if it has no hooks.
@@ -100,6 +101,7 @@ class Client:
     needs_plain_utf8: bool = True
     has_shell_path: bool = True
     open_folder: str | None = None
+    hides_open_folder: bool = False
     defaults: Mapping[str, Any] = field(default_factory=dict)
     project_approval: str = ""
     hooks: HookSupport | None = None
@@ -167,7 +169,9 @@ CLIENTS: Mapping[ClientName, Client] = {
         # It is reported to send ${env:NAME} in a header as it stands.
         asks_for_token=True,
         needs_plain_utf8=False,
-        # It has no open_folder: with ${workspaceFolder}, no server would start in a window that has no folder.
+        # It starts the user's servers in the home folder. With ${workspaceFolder}, none would start in a window that
+        # has no folder.
+        hides_open_folder=True,
     ),
     "codex": Client(
         "Codex",

@@ -28,6 +28,7 @@ async def latest(view: View, last_journal_day: date | None) -> list[Rows]:
     own_shown = _OWN_SHOWN
     others: dict[int, list[HistoryEntry]] = {}
     own: dict[int, list[HistoryEntry]] = {}
+    has_more_of_others = False
     revisions_left = _REVISIONS_LOOKED_AT
     next_query: Selection | None = wanted
     while next_query is not None:
@@ -47,6 +48,7 @@ async def latest(view: View, last_journal_day: date | None) -> list[Rows]:
                     if len(changes[revision.change]) <= _PATHS_SHOWN:
                         continue
                 elif not is_own:
+                    has_more_of_others = True
                     break
                 # The database can pass over the rest of an import, or of the agent's own work, far faster than this.
                 besides = view.access.author if len(own) == own_shown else None
@@ -54,7 +56,11 @@ async def latest(view: View, last_journal_day: date | None) -> list[Rows]:
                 next_query = replace(wanted, since=since, before=revision.change, besides=besides)
                 break
     rows = [await _row(view, entries, wanted.project) for entries in (*others.values(), *own.values())]
-    return [Rows("## Latest changes", rows, "change")] if rows else []
+    title = "## Latest changes"
+    # To count the earlier ones, all of history would have to be tested against the policy.
+    if has_more_of_others and "file_history" in view.access.tools:
+        title += f"\nOthers made more before these, which {view.access.tool('file_history')} lists."
+    return [Rows(title, rows, "change", is_total_known=False)] if rows else []
 
 
 async def _in_project(view: View) -> Selection:

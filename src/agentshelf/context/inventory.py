@@ -43,7 +43,10 @@ class Inventory:
 
     def count_at_top(self, mount: Mount) -> int:
         """How many files and folders are directly at the top of a mount."""
-        return len({key.partition("/")[0] for key in map(KEY, self.files.get(mount, []))})
+        files = self.files.get(mount, [])
+        in_folders = [key for key in map(KEY, files) if "/" in key]
+        folders = {key.partition("/")[0] for key in in_folders}
+        return len(files) - len(in_folders) + len(folders)
 
     def outside_projects(self, mount: Mount) -> list[Name]:
         """The files of a mount that are in no project."""
@@ -75,16 +78,17 @@ def _projects_in(files: list[Name]) -> Iterator[slice]:
         start = end
 
 
-async def take(view: View, *, of_all_projects: bool = False) -> Inventory:
+async def take(view: View, *, of_all_projects: bool = False, most_on_disk: int | None = None) -> Inventory:
     """A real folder that cannot be listed counts as empty. The block says why where it lists the mounts."""
+    most_on_disk = most_on_disk or MOST_OF_A_REAL_FOLDER
     files, is_complete = {}, True
     for mount in view.access.visible_mounts():
         try:
-            files[mount] = await view.names(mount, MOST_OF_A_REAL_FOLDER, of_all_projects=of_all_projects)
+            files[mount] = await view.names(mount, most_on_disk, of_all_projects=of_all_projects)
         except ShelfError:
             if not mount.folder:
                 raise
             continue
-        if mount.folder and len(files[mount]) == MOST_OF_A_REAL_FOLDER:
+        if mount.folder and len(files[mount]) == most_on_disk:
             is_complete = False
     return Inventory(files, is_complete)

@@ -61,7 +61,8 @@ class Journal:
         first = min(self.days, default="")
         days = {day for day, _ in self.last_files(view, inventory) if day < first}
         amount = Amount(sum(1 for day in days if _day_of(day)), "earlier day")
-        return [LeftOut(f"{self.folder}/ also has {amount}.", amount)] if amount.number else []
+        has = "has" if inventory.is_complete else "has at least"
+        return [LeftOut(f"{self.folder}/ also {has} {amount}.", amount)] if amount.number else []
 
     def last_files(self, view: View, inventory: Inventory) -> Iterator[tuple[str, Name]]:
         """Each file of the journal that is not empty, with its day, from the last to the first."""

@@ -71,4 +71,5 @@ def others(access: Access, inventory: Inventory, max_bytes: int) -> list[Rows]:
         return []
     title = "## Other projects" if access.project else "## Projects"
     title += f"\nTo see one, give its name to {access.tool('get_context')} as project."
-    return [Rows(title, whole_lines(names[:_MOST_NAMED], max_bytes), "project", total=len(names))]
+    rows = whole_lines(names[:_MOST_NAMED], max_bytes)
+    return [Rows(title, rows, "project", total=len(names), is_total_known=inventory.is_complete)]

@@ -137,9 +137,13 @@ def _prefix_of(mount: str | None) -> str:
 
 
 async def _top_for_new_task(view: View, mount: str | None) -> str:
-    """In a project, its folder. In a shared tree only if that has the folder: others might not look there."""
+    """The project's folder, if that exists or the project was named. Else the top of the mount.
+
+    A script that only happens to run in a repository expects its task at the top.
+    """
     in_project = _prefix_of(mount) + project.own_folder(view.access)
-    if not mount or await view.is_folder(in_project.removesuffix("/")):
+    is_named = view.access.agent.project is not None
+    if is_named or await view.is_folder(in_project.removesuffix("/")):
         return in_project
     return _prefix_of(mount)
 

@@ -137,7 +137,9 @@ def _outside_other_projects(project: str | None) -> tuple[str, list[str]]:
         return "", []
     folder = projects.folder_of(project)
     bounds = [projects.FOLDER, paths.end_of(projects.FOLDER), folder, paths.end_of(folder)]
-    return " AND (key < ? OR key >= ? OR (key >= ? AND key < ?))", bounds
+    # A file that lies directly in the folder of projects is in none.
+    is_loose = f"instr(substr(key, {len(projects.FOLDER) + 1}), '/') = 0"
+    return f" AND (key < ? OR key >= ? OR (key >= ? AND key < ?) OR {is_loose})", bounds
 
 
 ALL_CHANGES = Selection()
