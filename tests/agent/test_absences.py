@@ -1,8 +1,10 @@
 """What cannot be shown is said, and not just left out."""
 
 import re
+from unittest import mock
 
-from agentshelf.context import block, briefing, inventory
+from agentshelf.context import block, briefing, gptme, inventory
+from agentshelf.storage.trees.folder.tree import FolderTree
 
 
 async def test_a_journal_day_and_a_task_that_are_too_large_are_named(shelf):
@@ -69,3 +71,21 @@ async def test_a_real_folder_that_is_too_large_to_count_says_so(shelf, monkeypat
     shelf.folder("own", {f"a/{n}.md": "" for n in range(50)})
     shelf.configure("workspace: {folder: own}")
     assert "- … and at least 5 more" in (await block.build(await shelf.view())).text
+    shelf.folder("own", {f"journal/2020-01-{day}.md": "x" for day in range(10, 30)})
+    monkeypatch.setattr(inventory, "MOST_OF_A_REAL_FOLDER", 53)
+    assert "journal/ also has at least 3 earlier days." in (await block.build(await shelf.view())).text
+
+
+async def test_a_write_looks_no_further_than_its_notes_need(shelf, monkeypatch):
+    monkeypatch.setattr(block, "_MOST_ON_DISK_AFTER_WRITE", 3)
+    shelf.folder("own", {f"a/{n}.md": "" for n in range(9)} | {"MEMORY.md": "a line\n" * 3000, "gptme.toml": "["})
+    shelf.configure("workspace: {folder: own}\ncontext: [MEMORY.md]")
+    view = await shelf.view()
+    read, names = mock.AsyncMock(wraps=gptme.read), mock.AsyncMock(wraps=FolderTree.names)
+    monkeypatch.setattr(gptme, "read", read)
+    monkeypatch.setattr(FolderTree, "names", lambda tree, most: names(tree, most))
+    assert await block.notes_after_write(view, "a/1.md") == ()
+    read.assert_not_called()
+    assert "not valid TOML" in (await block.notes_after_write(view, "gptme.toml"))[0]
+    assert "over its share" in (await block.notes_after_write(view, "MEMORY.md"))[0]
+    names.assert_called_once_with(mock.ANY, 3)

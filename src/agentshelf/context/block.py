@@ -38,6 +38,7 @@ from agentshelf.text.display import byte_length, clip, series
 T = TypeVar("T")
 
 _NOTES_AFTER_WRITE = 5
+_MOST_ON_DISK_AFTER_WRITE = 500
 # Parts of the budget: the most that two lists may take, and what is kept free for passages.
 _FOR_NOTES = 1 / 4
 _FOR_PROJECTS = 1 / 10
@@ -103,7 +104,10 @@ async def without_command(view: View) -> Block:
 async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
     """What is wrong with a task or lesson just written, and whether the block still shows a context file whole."""
     key = paths.fold(path)
-    settings = await gptme.read(view)
+    settings = gptme.Project()
+    # Every write comes here. A look-up is not worth it only to learn the further folders of lessons.
+    if view.access.agent.context.files is None or key == gptme.NAME:
+        settings = await gptme.read(view)
     notes: list[str] = []
     if tasks.is_task(key):
         notes += await tasks.notes_on(view, path)
@@ -142,12 +146,13 @@ async def _shows_whole(view: View, key: str) -> bool:
     """Whether the block has all of a context file.
 
     A write should not wait for an inventory. What is made from one takes under half of the budget, so a file that is
-    whole in the other half needs none.
+    whole in the other half needs none. The start of a large real folder fills the lists about as well as all of it.
     """
     output, max_bytes = command.latest_parts(view.access.agent.context.command), budget_of(view)
     if key in (await _assemble(view, max_bytes // 2, Inventory(), output)).whole:
         return True
-    return key in (await _assemble(view, max_bytes, await inventory.take(view), output)).whole
+    names = await inventory.take(view, most_on_disk=_MOST_ON_DISK_AFTER_WRITE)
+    return key in (await _assemble(view, max_bytes, names, output)).whole
 
 
 async def _assemble(
