@@ -10,7 +10,7 @@ from agentshelf.config import load_config
 from agentshelf.storage import grants, tokens
 from tests.rig import Web
 from tests.server.signing_in import CALLBACK, PUBLIC_URL, App, error_of, links_in, query_of
-from tests.server.wire import Caller, call, head_of, request
+from tests.server.wire import ENVELOPE, LISTEN_HEADERS, Caller, call, head_of, request
 
 INVALID_GRANT = (400, "invalid_grant")
 
@@ -75,9 +75,12 @@ async def test_a_grant_acts_as_the_tokens_agent_on_any_replica_and_only_hashes_a
     answer = await other.redeem(code, resource="HTTPS://SHELF.example:443/mcp/")
     first = answer.json()
     assert (answer.headers["cache-control"], first["expires_in"]) == ("no-store", 3600)
-    await Caller(shelf, web.url, first["access_token"]).post(call("write_file", path="a.md", content="x"))
-    (change,) = json.loads(shelf.run("log", "--json").out)
-    assert (change["author"], change["client"]) == ("ann", "Notes")
+    caller, stateless = Caller(shelf, web.url, first["access_token"]), call("write_file", path="b.md", content="x")
+    stateless["params"]["_meta"] = ENVELOPE
+    await caller.post(stateless, **LISTEN_HEADERS | {"Mcp-Method": "tools/call", "Mcp-Name": "write_file"})
+    await caller.post(call("write_file", path="a.md", content="x"))
+    changes = json.loads(shelf.run("log", "--json").out)
+    assert [(change["author"], change["client"]) for change in changes] == [("ann", "Notes")] * 2
 
     second = (await app.refresh(first, scope="anything")).json()
     third = (await other.refresh(second)).json()
@@ -87,6 +90,12 @@ async def test_a_grant_acts_as_the_tokens_agent_on_any_replica_and_only_hashes_a
     random_parts = [part for secret in secrets for part in secret.split(".") if len(part) >= 43]
     assert (len(random_parts), [part for part in random_parts if part in kept]) == (8, [])
     assert tokens.hash_of(third["refresh_token"]) in kept
+
+    shelf.run("backup", shelf.root / "copy.db")
+    copy = Web.serving(load_config({"store": str(shelf.root / "copy.db")}, {}), public_url=PUBLIC_URL)
+    restored = App(shelf, (await shelf.stack.enter_async_context(copy)).url)
+    restored.credentials = app.credentials
+    assert await restored.status((await restored.refresh(third)).json()) == 200
 
 
 async def test_a_code_needs_its_verifier_client_address_and_resource(shelf, web, app, token):
@@ -132,6 +141,16 @@ async def test_a_refresh_token_that_is_used_twice_revokes_its_grant_even_in_a_ra
     for racing in ([each.redeem(code) for each in replicas], [each.refresh(granted) for each in replicas]):
         (winner,) = [answer.json() for answer in await asyncio.gather(*racing) if answer.status_code == 200]
         assert await app.status(winner) == 401
+
+
+async def test_malformed_requests_are_refused_plainly(app):
+    bodies = [b"", b"\xff%ff%00=\0", b"[" * 9000, b'{"client_name": "\\ud800"}', b"client_id=%ED%A0%80&request=%00"]
+    for path in ("/register", "/consent", "/token", "/revoke"):
+        media_type = "application/json" if path == "/register" else "application/x-www-form-urlencoded"
+        for body in bodies:
+            headers = {"Content-Type": media_type, "Authorization": b"Basic \xff"}
+            assert (await app.http.post(path, content=body, headers=headers)).status_code in (400, 401), (path, body)
+        assert (await app.http.post(path, files={"a": b"b"})).status_code == 415
 
 
 async def test_a_client_with_a_secret_must_show_it(app, token):
