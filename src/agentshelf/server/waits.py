@@ -10,6 +10,9 @@ Answer = TypeVar("Answer")
 
 WAIT = "wait"
 
+# Tools take whole seconds. With 0, which is no wait, a file that is yet to come would be `not_found`.
+_SHORTEST_WAIT = 1
+
 # JSON may also spell a letter as an escape, or come in UTF-16.
 _MAY_NAME_WAIT = re.compile(rb'"wait"|\\u00[67]|\x00')
 
@@ -29,7 +32,7 @@ async def call_until(
     call: Callable[[Mapping[str, object]], Coroutine[Any, Any, Answer]],
     given: Mapping[str, object],
 ) -> Answer:
-    """Run a call that waits. Once `stopping` is set, answer with what there is."""
+    """Run a call that waits. Once `stopping` is set, answer a second later with what there is."""
     waiting = asyncio.create_task(call(given))
     stopped = asyncio.create_task(stopping.wait())
     try:
@@ -39,4 +42,4 @@ async def call_until(
     finally:
         waiting.cancel()
         stopped.cancel()
-    return await call({**given, WAIT: 0})
+    return await call({**given, WAIT: _SHORTEST_WAIT})
