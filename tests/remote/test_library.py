@@ -5,6 +5,7 @@ import inspect
 import re
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from agentshelf.config import server_url
 from agentshelf.config.settings import ALL_TOOLS
 from agentshelf.internal import adapting, api
 from agentshelf.remote.calls import NEEDED_TOOLS
+from agentshelf.server import waits
 from agentshelf.text.splicing import Splice
 from tests.remote.conftest import mock_server
 from tests.rig import PNG, http_client
@@ -182,6 +184,16 @@ async def test_a_call_needs_the_tools_that_would_do_as_much(shelf):
         assert (await client.post("undo", json={"change": 1, "dry_run": True})).json()["files"][0]["old"] == ""
 
 
+async def test_a_wait_for_a_new_file_gives_an_empty_page_when_the_server_stops(shelf):
+    stopping = asyncio.Event()
+    stopping.set()
+    async with remote(shelf) as workspace:
+        call = partial(Tools(workspace).call, "file_history")
+        answer = await waits.call_until(stopping, call, {"path": "new.md", "since": "1", "wait": 30})
+    assert not answer.is_error
+    assert "No such change has come yet" in answer.text
+
+
 async def test_a_write_whose_answer_is_lost_is_not_sent_again_and_says_so():
     for reply, says in (
         (None, "may or may not have been made"),
@@ -201,6 +213,15 @@ async def test_a_write_whose_answer_is_lost_is_not_sent_again_and_says_so():
                 with pytest.raises(ShelfError, match=says) as failure:
                     await workspace.write_file("log.md", "x\n", append=True)
         assert (failure.value.code, sent) == ("unavailable", ["/under/api/about", "/under/api/write_file"])
+
+
+async def test_a_proxy_of_an_unknown_kind_is_an_error_and_no_crash(monkeypatch):
+    monkeypatch.setattr(server_url, "is_on_loopback", lambda url: False)
+    monkeypatch.setenv("no_proxy", "")
+    with mock_server(lambda path, body: (200, ABOUT)) as url:
+        monkeypatch.setenv("http_proxy", url.replace("http:", "socks5:"))
+        with pytest.raises(ShelfError, match=r"cannot be reached.*socks5"):
+            await open_workspace(url=url).__aenter__()
 
 
 async def test_a_wrong_address_or_token_is_refused_at_once_and_plain_http_is_warned_of(shelf, monkeypatch):

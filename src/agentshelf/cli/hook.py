@@ -54,6 +54,9 @@ class Hook:
         assert support
         kind = _kind_of(event, support.prompt_event)
         server = self._server()
+        if self.setup.url and self.setup.named_agent and not self.entry:
+            # This refuses a token that is another agent's.
+            await self.setup.remote()
         setup = self._setup_for(server, event)
         if isinstance(server, Launch) and server.bridged_to:
             server = server.bridged_to

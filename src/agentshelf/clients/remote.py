@@ -1,16 +1,15 @@
 """Single requests to a running server. Importing the SDK would take longer than all the rest of a hook."""
 
 import json
-import re
 from collections.abc import Mapping
 from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError
-from urllib.parse import urlsplit
-from urllib.request import ProxyHandler, Request, build_opener
+from urllib.request import Request
 
 from agentshelf.clients.servers import Remote
+from agentshelf.config.server_url import stateless_route
 from agentshelf.errors import Code, ShelfError
+from agentshelf.remote.connection import BRIEF_SECONDS, opener_for
 
 PROTOCOL_VERSION = "2025-11-25"
 
@@ -19,7 +18,6 @@ _HEADERS = {
     "Accept": "application/json, text/event-stream",
     "MCP-Protocol-Version": PROTOCOL_VERSION,
 }
-_SECONDS = 15
 _MOST_BYTES = 2**20
 
 
@@ -47,24 +45,19 @@ def count_tools(remote: Remote) -> int:
 
 def _request(remote: Remote, method: str, params: Mapping[str, object]) -> Any:
     """The result of one request. The code of the error is `denied` if the server wants another token."""
-    # A server that speaks SSE has the stateless route beside it, which needs no handshake.
-    parts = urlsplit(remote.url)
-    url = parts._replace(path=re.sub(r"/sse/?$", "/mcp", parts.path)).geturl()
+    url = stateless_route(remote.url)
     message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     request = Request(url, json.dumps(message).encode(), _HEADERS)
     if remote.token:
-        request.add_unredirected_header("Authorization", f"Bearer {remote.token}")
-    # No proxy on loopback. None means the proxies of the environment.
-    proxies = ProxyHandler({} if remote.on_loopback else None)
+        request.add_header("Authorization", f"Bearer {remote.token}")
     try:
-        with build_opener(proxies).open(request, timeout=_SECONDS) as response:
+        with opener_for(url).open(request, timeout=BRIEF_SECONDS) as response:
+            if response.status == 401:
+                raise ShelfError("denied", f"{url} answered with status 401. Check the token.")
+            if response.status >= 300:
+                fix = "Check the address, and the server's log."
+                raise ShelfError("unavailable", f"{url} answered with status {response.status}. {fix}")
             return json.loads(response.read(_MOST_BYTES))["result"]
-    except HTTPError as error:
-        error.close()
-        if error.code == 401:
-            raise ShelfError("denied", f"{url} answered with status 401. Check the token.") from None
-        fix = "Check the address, and the server's log."
-        raise ShelfError("unavailable", f"{url} answered with status {error.code}. {fix}") from None
     except (OSError, HTTPException) as error:
         why = getattr(error, "reason", error)
         raise ShelfError("unavailable", f"{url} cannot be reached ({why}). Check that it is running.") from None

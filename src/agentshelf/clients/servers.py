@@ -86,10 +86,6 @@ class Remote:
         return "sse" if urlsplit(self.url).path.rstrip("/").endswith("/sse") else "http"
 
     @property
-    def on_loopback(self) -> bool:
-        return server_url.is_on_loopback(self.url)
-
-    @property
     def is_unencrypted(self) -> bool:
         """Whether requests leave this machine without TLS."""
         return server_url.is_unencrypted(self.url)

@@ -29,6 +29,12 @@ def read_url(url: str, called: str = "--url") -> str:
     return parts.geturl()
 
 
+def stateless_route(url: str) -> str:
+    """Where MCP needs no session. A server that speaks SSE has that route beside it."""
+    parts = urlsplit(url)
+    return parts._replace(path=re.sub(r"/sse/?$", "/mcp", parts.path)).geturl()
+
+
 def check_token(token: str | None, called: str = TOKEN_VARIABLE) -> None:
     """Refuse a token that could not be sent in a header."""
     if token and not _VISIBLE_ASCII.fullmatch(token):

@@ -14,7 +14,7 @@ from http.client import HTTPException
 from typing import Any, TypeVar
 from urllib.error import URLError
 from urllib.parse import quote, urlencode, urlsplit
-from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
+from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request, UnknownHandler
 
 from agentshelf.config import server_url
 from agentshelf.errors import Code, ShelfError
@@ -27,17 +27,15 @@ T = TypeVar("T")
 SILENT_SECONDS = 120
 """How long a server may send nothing. A call may wait 50 seconds for a change, and a write for its turn."""
 
+BRIEF_SECONDS = 15
+"""The same for a hook, which a person's prompt waits for."""
+
 _TRIES_WHEN_TOO_FAST = 4
 _CODES: dict[int, Code] = {401: "denied", 403: "denied", 413: "too_large", 421: "denied", 429: "busy"}
 
 
 class NoApiError(ShelfError):
-    """What answers at the address has no such call. It may be an earlier release."""
-
-    def __init__(self, url: str) -> None:
-        fix = "Check the address, and that the server's agentshelf is as new as this one."
-        super().__init__("unavailable", f"{url} does not answer as agentshelf's API does. {fix}")
-        self.args = (url,)
+    """What answered is not the API. It may be an earlier release, or a proxy that passes on only /mcp."""
 
 
 class Connection:
@@ -54,7 +52,7 @@ class Connection:
         self._headers = {"Content-Type": "application/json", "User-Agent": "agentshelf"}
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
-        self._opener = _opener_for(url)
+        self._opener = opener_for(url)
         self.is_closed = False
 
     async def call(self, function: wire.Function, body: bytes, query: Mapping[str, str]) -> Any:
@@ -73,11 +71,14 @@ class Connection:
         try:
             return wire.read_result(function, answer)
         except (ValueError, RecursionError):
-            raise self._no_answer(name, "does not answer as agentshelf does") from None
+            if may_change_files(name):
+                raise self._no_answer(name, "does not answer as agentshelf does") from None
+            raise self._no_api() from None
 
     def _post(self, name: str, request: Request) -> tuple[int, bytes]:
+        seconds = BRIEF_SECONDS if name == "brief" else SILENT_SECONDS
         try:
-            with self._opener.open(request, timeout=SILENT_SECONDS) as response:
+            with self._opener.open(request, timeout=seconds) as response:
                 return response.status, response.read()
         except (URLError, UnicodeError) as error:
             # urllib raises these only before the whole request has gone out.
@@ -96,13 +97,20 @@ class Connection:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             said = None
         if status in (404, 405):
-            return NoApiError(self.url)
+            return self._no_api()
         if status < 400:
-            return ShelfError("unavailable", f"{self.url} redirects elsewhere. Give the address that it leads to.")
+            return NoApiError("unavailable", f"{self.url} redirects elsewhere. Give the address that it leads to.")
         # A proxy may have passed the call on before it failed. The server's own 503 is from before the call.
         if status >= 500 and not (status == 503 and said):
             return self._no_answer(name, f"answered with status {status}")
-        return ShelfError(_CODES.get(status, "unavailable"), said or f"{self.url} answered with status {status}.")
+        code = _CODES.get(status, "unavailable")
+        if said:
+            return ShelfError(code, said)
+        return NoApiError(code, f"{self.url} answered with status {status}.")
+
+    def _no_api(self) -> NoApiError:
+        fix = "Check the address, and that the server's agentshelf is as new as this one."
+        return NoApiError("unavailable", f"{self.url} does not answer as agentshelf's API does. {fix}")
 
     def _no_answer(self, name: str, what_happened: str) -> ShelfError:
         fix = "Check the address and the server, and try again."
@@ -111,15 +119,19 @@ class Connection:
         return ShelfError("unavailable", f"{self.url} {what_happened}. {fix}")
 
 
-def _opener_for(url: str) -> OpenerDirector:
+def opener_for(url: str) -> OpenerDirector:
     """An opener that follows no redirect, so the token goes nowhere else. Every status is a response."""
     opener = OpenerDirector()
     opener.add_handler(HTTPHandler())
-    if urlsplit(url).scheme == "https":
+    # Makes an error of a proxy of another kind, such as SOCKS.
+    opener.add_handler(UnknownHandler())
+    may_use_proxy = not server_url.is_on_loopback(url)
+    # Certificates are slow to load. A proxy may speak TLS even if the server does not.
+    if may_use_proxy or urlsplit(url).scheme == "https":
         import ssl
 
         opener.add_handler(HTTPSHandler(context=ssl.create_default_context()))
-    if not server_url.is_on_loopback(url):
+    if may_use_proxy:
         opener.add_handler(ProxyHandler())
     return opener
 

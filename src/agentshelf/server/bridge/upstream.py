@@ -7,7 +7,6 @@ The SDK's client is not used, because it does not tell a request that never left
 """
 
 import logging
-import re
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -20,7 +19,7 @@ from mcp.shared import inbound
 from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
-from agentshelf.config.server_url import is_on_loopback
+from agentshelf.config.server_url import is_on_loopback, stateless_route
 from agentshelf.errors import Code, ShelfError, UsageError
 from agentshelf.server import messages
 from agentshelf.server.project import PROJECT_KEY
@@ -56,12 +55,6 @@ class Target:
     token: str | None = field(repr=False)
     project: str | None
 
-    @property
-    def mcp_url(self) -> str:
-        """A server that speaks SSE has the stateless route beside it."""
-        parts = urlsplit(self.url)
-        return parts._replace(path=re.sub(r"/sse/?$", "/mcp", parts.path)).geturl()
-
 
 class NoAnswerError(ShelfError):
     """A request may have reached the server, but no answer came back."""
@@ -81,6 +74,7 @@ class Upstream:
 
     def __init__(self, target: Target, http: httpx2.AsyncClient) -> None:
         self._target = target
+        self._url = stateless_route(target.url)
         self._http = http
         # Without the rest of the address, which could hold a secret.
         self._name = f"The agentshelf server at {urlsplit(target.url).netloc}"
@@ -122,7 +116,7 @@ class Upstream:
         body = messages.encode(types.JSONRPCRequest(jsonrpc="2.0", id=1, method=method, params=params))
         headers = self._headers(method, params)
         try:
-            async with self._http.stream("POST", self._target.mcp_url, content=body, headers=headers) as response:
+            async with self._http.stream("POST", self._url, content=body, headers=headers) as response:
                 yield response
         except httpx2.RequestError as error:
             raise self._noted(self._failure_to_reach(error)) from None
