@@ -12,7 +12,7 @@ from agentshelf import disk, paths
 from agentshelf.cli.app import command
 from agentshelf.cli.model import offer_model
 from agentshelf.cli.output import progress, say, show
-from agentshelf.cli.setup import Setup
+from agentshelf.cli.setup import Setup, only_on_the_server
 from agentshelf.config import default_folders
 from agentshelf.config.address import MEMORY, has_password, is_missing_file, shown, store_address
 from agentshelf.config.settings import Agent, Mount
@@ -33,6 +33,8 @@ async def init(
     ] = None,
 ) -> None:
     """Write a commented config, if there is none."""
+    if template and setup.url:
+        raise only_on_the_server("`init --template`")
     _write_config(setup, journal_append_only=bool(template))
     if template:
         async with setup.as_owner() as workspace:
@@ -84,15 +86,15 @@ async def check_store(setup: Setup) -> None:
     """Check the config, the mounts, the connected clients and every stored hash."""
     from agentshelf.cli.client_report import show_connected_clients
 
-    config = setup.config
+    store, config = setup.store, setup.config
     agents = config.agents.values() if config.agents and not setup.named_agent else [setup.agent]
     show(f"Config: {config.file or 'none'}")
     for agent in agents:
         show("\n  ".join([f"Agent {agent.name}:", *_describe(agent)]))
-    show(f"Store: {shown(setup.store)}")
-    say(*default_folders.advice_on_moving(setup.config_file, setup.store))
+    show(f"Store: {shown(store)}")
+    say(*default_folders.advice_on_moving(setup.config_file, store))
     # Look first, because trying a client's entry is a use, which makes the store.
-    store_is_missing = is_missing_file(setup.store)
+    store_is_missing = is_missing_file(store)
     if store_is_missing:
         show("There is no store there yet. The first use makes it.")
     await show_connected_clients()
