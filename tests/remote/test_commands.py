@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 
 import pytest
 
 from agentshelf.internal import copying, files, history
+from agentshelf.remote import connection
 from agentshelf.transfer import importing
 from tests.remote.conftest import mock_server
 
@@ -86,9 +88,12 @@ def test_the_owners_commands_say_to_run_them_on_the_server_and_a_flag_beats_the_
     for words in (
         *("forget a.md --yes", "prune --older-than 1d --yes", "token list", "restore --at 1", "diff --since 1"),
         *("backup b.db", "undo --by ann --since 1h", "import . --overwrite", "import . --git", "export out --git"),
+        *("check", "init --template agent"),
     ):
         for flag in ([], ["--url", served.url]):
-            assert "run it on the server" in served.run(*words.split(), *flag, status=2).err, words
+            refused = served.run(*words.split(), *flag, status=2)
+            assert "run it on the server" in refused.err, words
+            assert refused.out == "", words
     assert not served.laptop.store.exists()
     assert "The token is for ann" in served.run("ls", "--agent", "bob", status=2).err
     assert "Leave out --store" in served.run("ls", "--url", served.url, "--store", "memory", status=2).err
@@ -177,19 +182,55 @@ def test_a_hook_uses_the_api_or_else_the_call_that_earlier_servers_have(served):
     assert "agentshelf.remote.connection" in imported
     assert not imported & {"mcp", "starlette", "httpx2", "agentshelf.clients.remote"}
 
+    assert "is for ann" in served.run("context", "--hook", "claude-code", "--agent", "bob", stdin=START).out
+
+    # An earlier release, and three proxies that pass on only /mcp.
+    refusals = [(404, {"error": "There is nothing here."}), (403, "Forbidden"), (302, ""), (200, "Welcome")]
+
     def released(path, body):
         if path != "/mcp":
-            return 404, {"error": "There is nothing here."}
+            return refusals.pop()
         assert body["params"]["name"] == "hook_briefing"
         return 200, {"result": {"content": [{"text": '{"ok":true,"told":[]}\nLikes coffee.'}]}}
 
     with mock_server(released) as url:
-        assert "Likes coffee." in served.run("context", "--hook", "claude-code", "--url", url, stdin=START).out
+        for _ in range(len(refusals)):
+            assert "Likes coffee." in served.run("context", "--hook", "claude-code", "--url", url, stdin=START).out
 
 
-def test_an_export_writes_nothing_outside_its_folder_whatever_the_server_sends(served):
+def test_a_hook_gives_up_on_a_silent_server_before_its_client_does(served, monkeypatch):
+    monkeypatch.setattr(connection, "BRIEF_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        assert "timed out" in served.run("context", "--hook", "claude-code", "--url", url, stdin=START).out
+
+
+def test_an_export_writes_nothing_outside_its_folder_and_ends_whatever_the_server_sends(served):
     about = {"agent": "ann", "tools": [], "tool_prefix": "", "shared": [], "recalls_by_meaning": False}
-    page = {"files": [{"name": "../escaped.md", "data": "eA=="}], "next_after": None, "skipped": [], "notes": []}
-    with mock_server(lambda path, body: (200, about | page | {"file_bytes": 9, "body_bytes": 99})) as url:
-        served.run("export", served.laptop.root / "out", "--url", url, status=1)
-    assert not list(served.laptop.root.rglob("escaped.md"))
+    answer = about | {"file_bytes": 9, "body_bytes": 99, "last_change": 1, "skipped": [], "notes": []}
+    with mock_server(lambda path, body: (200, answer)) as url:
+        for name, next_after, says in (("../a.md", None, "`..`"), ("b\\a.md", None, "a path"), ("a.md", "a", "again")):
+            answer.update(files=[{"name": name, "data": "eA=="}], next_after=next_after)
+            assert says in served.run("export", served.laptop.root / "out", "--url", url, status=1).err
+    assert not list(served.laptop.root.rglob("*a.md"))
+
+
+def test_an_export_in_pages_is_of_one_moment_or_says_that_it_is_not(served, monkeypatch):
+    served.start("workspace: {shared: {away: {folder: not-there}}}")
+    served.run("write", "b.md", stdin=b"b")
+    served.run("write", "z.md", stdin=b"z")
+    monkeypatch.setattr(copying, "PAGE_FILES", 1)
+    fetch_page, moves = copying.export_page, []
+
+    async def fetch_and_move(workspace, after):
+        page = await fetch_page(workspace, after)
+        if moves and not after:
+            await workspace.move_file(*moves.pop(0))
+        return page
+
+    monkeypatch.setattr(copying, "export_page", fetch_and_move)
+    moves.append(("z.md", "a.md"))
+    assert served.run("export", served.laptop.root / "calm").err == ""
+    assert files_in(served.laptop.root / "calm") == {"a.md": b"z", "b.md": b"b"}
+    moves += [("a.md", "c.md"), ("c.md", "d.md"), ("d.md", "e.md")]
+    assert "not of one moment" in served.run("export", served.laptop.root / "busy").err

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from agentshelf import paths
 from agentshelf.access.rights import SHARED_PREFIX
@@ -16,6 +16,7 @@ from agentshelf.internal.callers import about_of
 from agentshelf.remote.calls import PAGE_BYTES
 from agentshelf.remote.workspace import forwarded
 from agentshelf.reports import ExportReport, ImportReport
+from agentshelf.storage.history import Selection
 from agentshelf.storage.trees.tree import Content
 from agentshelf.transfer import Progress, exporting, importing
 from agentshelf.transfer.moving_in import Incoming
@@ -25,6 +26,13 @@ PAGE_FILES = 2000
 # The most that JSON takes for one character of a name, and for the rest of a file's object.
 _CHARACTER_BYTES = 12
 _OBJECT_BYTES = 50
+
+_TRIES_FOR_ONE_MOMENT = 2
+_WITHOUT_BASELINES = Selection(baselines=False)
+_NOT_OF_ONE_MOMENT = (
+    "The files kept changing, so this export is not of one moment: one that was moved may be missing, or there twice."
+    " For an exact copy, export on the server."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +46,14 @@ Sendable = TypeVar("Sendable", SentFile, Incoming)
 
 @dataclass(frozen=True, slots=True)
 class ExportPage:
-    """Some files of the own tree. If there may be more, `next_after` asks for them."""
+    """Some files of the own tree. If there may be more, `next_after` asks for them.
+
+    `last_change` is the newest change to the tree that the agent may see. Pages that agree on it are of one moment.
+    """
 
     files: list[SentFile]
     next_after: str | None
+    last_change: int
     skipped: list[tuple[str, str]]
     notes: list[str]
 
@@ -82,29 +94,60 @@ async def import_batch(
 async def fetch_files(workspace: Workspace, folder: Path, *, progress: Progress) -> ExportReport:
     """Write the own tree to a folder. It is all fetched first, so that nothing is written if a file is in the way."""
     root = exporting.export_root(folder)
-    report = ExportReport()
-    sizes: list[tuple[str, int]] = []
-    with tempfile.TemporaryFile() as fetched:
+    with tempfile.TemporaryFile() as spool:
+        fetched = _FetchedTree(spool)
+        for _ in range(_TRIES_FOR_ONE_MOMENT):
+            if await fetched.fetch(workspace, progress, stop_if_changed=True):
+                break
+        else:
+            await fetched.fetch(workspace, progress, stop_if_changed=False)
+        report = fetched.report
+        await exporting.find_clashes(fetched.files(), root, report)
+        if not report.clashed:
+            await exporting.write_files(fetched.files(), root, report, progress)
+    return report
+
+
+class _FetchedTree:
+    """A server's files, kept one after another in a temporary file."""
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool = spool
+        self._sizes: list[tuple[str, int]] = []
+        self.report = ExportReport()
+
+    async def fetch(self, workspace: Workspace, progress: Progress, *, stop_if_changed: bool) -> bool:
+        """Fetch the tree from its start. Says whether its pages were all of one moment."""
+        self._spool.seek(0)
+        self._sizes, self.report = [], ExportReport()
+        last_changes = set()
         after: str | None = ""
         while after is not None:
             page = await export_page(workspace, after)
-            for file in page.files:
-                if paths.parse(file.name) != file.name:
-                    raise ShelfError("bad_path", "The server sent a path that no workspace has. Nothing was written.")
-                sizes.append((file.name, fetched.write(file.data)))
-            progress(len(sizes))
-            report.skipped = list(dict.fromkeys(report.skipped + page.skipped))
-            report.notes, after = page.notes, page.next_after
+            last_changes.add(page.last_change)
+            if stop_if_changed and len(last_changes) > 1:
+                return False
+            if page.next_after is not None and page.next_after <= after:
+                raise ShelfError("unavailable", "The server sent the same files again. Nothing was written.")
+            self._keep(page)
+            progress(len(self._sizes))
+            after = page.next_after
+        if len(last_changes) > 1:
+            self.report.notes.append(_NOT_OF_ONE_MOMENT)
+        return len(last_changes) == 1
 
-        async def read_back() -> AsyncIterator[Content]:
-            fetched.seek(0)
-            for path, size in sizes:
-                yield Content(path, fetched.read(size))
+    async def files(self) -> AsyncIterator[Content]:
+        self._spool.seek(0)
+        for path, size in self._sizes:
+            yield Content(path, self._spool.read(size))
 
-        await exporting.find_clashes(read_back(), root, report)
-        if not report.clashed:
-            await exporting.write_files(read_back(), root, report, progress)
-    return report
+    def _keep(self, page: ExportPage) -> None:
+        for file in page.files:
+            if paths.parse(file.name) != file.name:
+                raise ShelfError("bad_path", "The server sent a path that no workspace has. Nothing was written.")
+            self._sizes.append((file.name, self._spool.write(file.data)))
+        self.report.skipped = list(dict.fromkeys(self.report.skipped + page.skipped))
+        self.report.notes = page.notes
 
 
 @forwarded
@@ -120,9 +163,10 @@ async def export_page(workspace: Workspace, after: str = "") -> ExportPage:
             if size >= PAGE_BYTES or len(files) >= PAGE_FILES:
                 next_after = paths.fold(files[-1].name)
                 break
+        newest = await anext(snapshot.past.of_glob(exporting.OWN_TREE, _WITHOUT_BASELINES), None)
     report = ExportReport()
     exporting.note_left_out(view, report, passed_over)
-    return ExportPage(files, next_after, report.skipped, report.notes)
+    return ExportPage(files, next_after, newest.change if newest else 0, report.skipped, report.notes)
 
 
 def batches_for(workspace: Workspace, files: Iterable[Sendable]) -> Iterator[list[Sendable]]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
-from agentshelf import disk
+from agentshelf import disk, paths
 from agentshelf.access.rights import SHARED_PREFIX
 from agentshelf.access.view import PassedOver, View
 from agentshelf.errors import ShelfError
@@ -74,7 +74,7 @@ def name_obstacle(path: str) -> str | None:
 
 def note_left_out(view: View, report: ExportReport, passed_over: PassedOver) -> None:
     """Say in the report which files the export does not hold."""
-    report.skipped += passed_over.items()
+    report.skipped += [(path, why) for path, why in passed_over.items() if OWN_TREE.matches(paths.fold(path))]
     if view.access.agent.own.folder:
         report.notes.append("The own tree is a real folder, so what git ignores there is left out.")
 
