@@ -1,6 +1,5 @@
 import asyncio
 import gc
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +9,7 @@ from agentshelf import ShelfError, open_workspace
 from agentshelf.config import models
 from agentshelf.search.index.indexer import Indexer
 from tests.cluster import Cluster, find_programs
+from tests.effort import RUNS_ALL
 from tests.rig import ERAS, Shelf, do_without
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -56,13 +56,11 @@ def pytest_generate_tests(metafunc):
         cases.append(("memory-handshake", "folder"))
     if (of_tools or marked("both_stores")) and "kind" in metafunc.fixturenames and not marked("sqlite_only"):
         cases.append(("memory-handshake", "postgres"))
-    if marked("every_route") or (
-        of_tools and os.environ.get("AGENTSHELF_TEST_ALL") and "kind" in metafunc.fixturenames
-    ):
+    if marked("every_route") or (of_tools and RUNS_ALL and "kind" in metafunc.fixturenames):
         cases.append(("bridge-handshake", "tree"))
         if of_tools:
             cases.append(("library-handshake", "tree"))
-    if marked("every_route") and os.environ.get("AGENTSHELF_TEST_ALL"):
+    if marked("every_route") and RUNS_ALL:
         cases.append(("bridge-stateless", "tree"))
     if len(cases) > 1:
         metafunc.parametrize(("route", "kind"), cases)

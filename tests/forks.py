@@ -148,13 +148,20 @@ def _close_input(server):
         server.stdin.close()
 
 
-def _fork(arguments, env, cwd, descriptors):
-    """Start a command with copies of these descriptors as its first standard streams."""
+def context():
+    """The `multiprocessing` context whose processes are forked where they can be."""
+    if not CAN_FORK:
+        return multiprocessing.get_context("spawn")
     forks = multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload(["tests.rig", "agentshelf.viewer.app", __name__])
+    return forks
+
+
+def _fork(arguments, env, cwd, descriptors):
+    """Start a command with copies of these descriptors as its first standard streams."""
     # A `Connection` is how multiprocessing hands over a descriptor.
     streams = [Connection(os.dup(descriptor)) for descriptor in descriptors]
-    process = forks.Process(target=_become_command, args=(list(map(str, arguments)), env, cwd, streams))
+    process = context().Process(target=_become_command, args=(list(map(str, arguments)), env, cwd, streams))
     process.start()
     for stream in streams:
         stream.close()

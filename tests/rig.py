@@ -31,6 +31,7 @@ from agentshelf.storage import tokens
 from tests import forks
 from tests.bridges import bridge_to
 from tests.commands import run_in_this_process
+from tests.effort import RUNS_ALL
 from tests.forks import CAN_FORK, COMMAND, stdio_transport
 
 ERAS = {"handshake": "legacy", "stateless": "auto"}
@@ -44,7 +45,7 @@ PNG = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\xff"
 
 def do_without(reason):
     """Skip a test for a program that is not installed, or fail it where all tests must run."""
-    (pytest.fail if os.environ.get("AGENTSHELF_TEST_ALL") else pytest.skip)(reason)
+    (pytest.fail if RUNS_ALL else pytest.skip)(reason)
 
 
 def masked(text):

@@ -11,6 +11,7 @@ from mcp import MCPError
 
 from agentshelf.config.settings import Agent, ContextSettings, Mount
 from agentshelf.context import block as context_block
+from tests.effort import examples
 from tests.rig import PNG, masked, overwrite, view_in_memory
 
 CONFIG = """
@@ -235,7 +236,7 @@ NAMES = st.sampled_from(
 )
 
 
-@settings(max_examples=120)
+@settings(max_examples=examples(120))
 @given(files=st.dictionaries(NAMES, CONTENTS), max_bytes=st.integers(1024, 5000), mounts=st.integers(0, 12))
 async def test_the_block_never_exceeds_its_budget_and_its_tags_pair_up(files, max_bytes, mounts):
     shared = (Mount("team", "t"), *(Mount(f"m{n}", f"m{n}", description="<file " * 50) for n in range(mounts)))

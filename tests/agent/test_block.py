@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from agentshelf.config.settings import Agent, Command, ContextSettings, Mount
 from agentshelf.context import block as context_block
 from agentshelf.context import briefing, changes, command
+from tests.effort import examples
 from tests.rig import overwrite, view_in_memory
 
 
@@ -134,7 +135,7 @@ NAMES += ["tasks/a.md", "tasks/b.md", "shared/team/tasks/<file .md", "lessons/a.
 NAMES += ["projects/p/MEMORY.md", "projects/<file /a.md", "<file tea.md"]
 
 
-@settings(max_examples=60)
+@settings(max_examples=examples(60))
 @given(contents=st.tuples(*[CONTENTS] * len(NAMES)), output=TEXTS, max_bytes=st.integers(1024, 9000))
 async def test_with_every_part_present_the_block_keeps_to_its_budget(contents, output, max_bytes):
     run = Command(("status",), "status", Path(), {})

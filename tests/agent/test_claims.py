@@ -1,7 +1,6 @@
 """Claiming, handing over and releasing tasks, and what the loser of a race is told."""
 
 import asyncio
-import os
 import random
 import re
 from datetime import date
@@ -10,6 +9,7 @@ import pytest
 
 from agentshelf import open_workspace
 from tests.agent.test_tasks import task
+from tests.effort import slow
 from tests.rig import masked
 
 SOW = "shared/team/tasks/sow.md"
@@ -145,7 +145,7 @@ async def test_a_real_folder_tells_of_an_editors_save(shelf):
     assert "by another program" in (await ann.call("update_task", path="a", state="active")).text
 
 
-@pytest.mark.skipif(not os.environ.get("AGENTSHELF_TEST_ALL"), reason="starts twenty servers; set AGENTSHELF_TEST_ALL")
+@slow
 @pytest.mark.both_stores
 async def test_twenty_processes_that_race_for_ten_tasks_hold_one_holder_each(shelf):
     shelf.configure("workspace: {shared: {team: acme}}")

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentshelf.text import frontmatter, plain_yaml, yaml
+from tests.effort import examples
 
 BITS = st.sampled_from([*"ab1é _-:#,'\"[]{}\\*&!?|>~.%@\t\u00a0\u2028", "null", ": ", " #", "''", "\\\\", "x y"])
 WORDS = st.sampled_from(["a", "b c", "no", "007", "null", "09:30", "c#", "'a, b'", '"a\\\\s"', "'it''s'", "it's", "x*"])
@@ -26,7 +27,7 @@ LINES = st.one_of(
 SOURCES = st.lists(LINES, max_size=5).map("".join)
 
 
-@settings(max_examples=1000)
+@settings(max_examples=examples(1000))
 @given(SOURCES)
 def test_the_quick_parser_agrees_with_the_full_one_or_stands_back(source):
     if (quick := plain_yaml.parse(source)) is not None:
@@ -44,7 +45,7 @@ def test_the_quick_parser_takes_the_usual_layouts():
     }
 
 
-@settings(max_examples=200)
+@settings(max_examples=examples(200))
 @given(st.one_of(SOURCES, st.text()), st.sampled_from(["\n", "\r\n"]))
 def test_any_frontmatter_is_read_and_setting_a_field_touches_one_line(source, end):
     text = f"---\n{source}\n---\nBody\n".replace("\n", end)

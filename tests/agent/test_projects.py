@@ -13,6 +13,7 @@ from mcp import Client, StdioServerParameters
 from agentshelf import ShelfError
 from agentshelf.config import projects
 from agentshelf.internal.callers import in_project
+from tests.effort import slow
 from tests.rig import Agent, do_without, masked
 
 LESSON = "---\nmatch: {{keywords: prune}}\n---\n{}\n"
@@ -242,7 +243,7 @@ async def test_recall_prefers_this_projects_note_but_not_to_a_far_better_one(she
     assert json.loads(shelf.run("recall", "rubber seal", *pump).stdout)[0]["path"] == "projects/p0/b.md"
 
 
-@pytest.mark.skipif(not os.environ.get("AGENTSHELF_TEST_ALL"), reason="It starts two servers.")
+@slow
 async def test_cursors_server_takes_the_project_from_the_open_folder_or_else_its_own(shelf):
     entry = json.loads(shelf.run("connect", "cursor", "--print").stdout)["mcpServers"]["agentshelf"]
     opened, working = repository(shelf.root / "pump"), repository(shelf.root / "lamp")

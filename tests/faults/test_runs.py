@@ -1,19 +1,17 @@
 """Short runs, which CI makes. `scripts/faults` makes long ones."""
 
-import os
 import shutil
 
 import pytest
 
+from tests.effort import slow
 from tests.faults import faults
 from tests.faults.report import summary
 from tests.faults.run import Plan, Run
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which("prlimit"), reason="Filling the disk needs Linux's prlimit."),
-    pytest.mark.skipif(
-        not os.environ.get("AGENTSHELF_TEST_ALL"), reason="These take a minute. Set AGENTSHELF_TEST_ALL=1, as CI does."
-    ),
+    slow,
 ]
 
 

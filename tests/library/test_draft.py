@@ -11,6 +11,7 @@ from agentshelf.globs import EVERYTHING
 from agentshelf.operations import delete, edit, move, write
 from agentshelf.operations.check import check
 from agentshelf.operations.undo.changes import undo_one
+from tests.effort import examples
 from tests.rig import overwrite, view_in_memory
 
 PATHS = ["a", "b", "d/a", "d/b", "e", "shared/team/a"]
@@ -55,7 +56,7 @@ def any_steps(chance):
     return steps, files
 
 
-@pytest.mark.parametrize(("on_disk", "rounds"), [(False, 150), (True, 30)])
+@pytest.mark.parametrize(("on_disk", "rounds"), [(False, examples(150)), (True, examples(30))])
 async def test_operations_on_one_draft_see_each_other(tmp_path, on_disk, rounds):
     chance = random.Random(1)
     for number in range(rounds):

@@ -3,7 +3,6 @@
 import asyncio
 import io
 import json
-import os
 import zlib
 
 import pypdf
@@ -12,8 +11,7 @@ import pytest
 from agentshelf.search.documents import extract, process, reader
 from agentshelf.search.index import indexer as indexing
 from agentshelf.storage.trees.folder import tree
-
-slow = pytest.mark.skipif(not os.environ.get("AGENTSHELF_TEST_ALL"), reason="slow; set AGENTSHELF_TEST_ALL")
+from tests.effort import slow
 
 
 def pdf_of(*streams, deflated=False):

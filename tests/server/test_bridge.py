@@ -1,7 +1,6 @@
 """The bridge, with a real server behind it and a line between them that fails."""
 
 import asyncio
-import os
 import random
 from collections import Counter
 
@@ -14,6 +13,7 @@ from agentshelf.server import subscriptions as server_subscriptions
 from agentshelf.server.bridge import offer, subscriptions, upstream
 from tests.bridges import Line, bridge_to
 from tests.commands import run_in_this_process
+from tests.effort import RUNS_ALL, slow
 from tests.rig import ERAS, Agent
 from tests.server.wire import ENVELOPE, HELLO, PATIENCE, Caller, Process, call, head_of, listen, request
 
@@ -91,7 +91,7 @@ async def test_the_command_passes_on_the_clients_name_and_its_project_and_keeps_
     assert not any(token.encode() in file.read_bytes() for file in (shelf.home / "data/bridge").iterdir())
 
 
-@pytest.mark.skipif(not os.environ.get("AGENTSHELF_TEST_ALL"), reason="starts one more process")
+@slow
 async def test_a_subscription_gets_its_closing_result_when_the_input_ends(shelf):
     web = await shelf.web()
     bridge = await Process.start(shelf, "--url", web.url, AGENTSHELF_TOKEN=await web.token("ann"))
@@ -248,7 +248,7 @@ async def test_a_subscription_outlasts_an_outage(shelf, era):
 
 
 async def test_with_the_connection_cut_at_random_each_acknowledged_append_is_there_once(shelf, record_property):
-    count = 1000 if os.environ.get("AGENTSHELF_TEST_ALL") else 60
+    count = 1000 if RUNS_ALL else 60
     ann, line = await behind_a_line(shelf)
     chance = random.Random(19)
     line.fate = lambda request: chance.choice(CUTS) if chance.random() < 0.25 else None

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 
 import pytest
 from mcp import Client
@@ -10,6 +9,7 @@ from mcp.client.oauth import BrowserAuth
 from mcp.client.streamable_http import streamable_http_client
 from playwright.async_api import expect
 
+from tests.effort import slow
 from tests.rig import Agent
 from tests.server.caddy import Caddy
 from tests.server.wire import PATIENCE, Process
@@ -17,7 +17,7 @@ from tests.viewer.conftest import browser  # noqa: F401
 
 NAME = "<img src=x onerror=alert(1)> & 森"
 
-pytestmark = pytest.mark.skipif(not os.environ.get("AGENTSHELF_TEST_ALL"), reason="slow: set AGENTSHELF_TEST_ALL")
+pytestmark = slow
 
 
 @pytest.mark.parametrize("kind", ["postgres"])

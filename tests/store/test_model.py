@@ -11,6 +11,7 @@ from agentshelf import ShelfError, Workspace
 from agentshelf.config.settings import Agent
 from agentshelf.globs import EVERYTHING
 from agentshelf.operations.check import check
+from tests.effort import examples
 from tests.rig import view_in_memory
 
 PATHS = st.sampled_from(["a", "A", "a/b", "a.b", "c/d", "C/e", "c/d/f"])
@@ -105,4 +106,4 @@ class ShelfAndDictionary(RuleBasedStateMachine):
 
 
 TestShelfAndDictionary = ShelfAndDictionary.TestCase
-TestShelfAndDictionary.settings = settings(max_examples=60, stateful_step_count=40)
+TestShelfAndDictionary.settings = settings(max_examples=examples(60), stateful_step_count=40)

@@ -18,6 +18,7 @@ from agentshelf.operations.check import check
 from agentshelf.operations.undo import changes as undo
 from agentshelf.storage import deltas
 from agentshelf.storage.history import Selection
+from tests.effort import examples
 from tests.rig import view_in_memory
 
 PATHS = st.sampled_from(["a", "b", "d", "d/a", "d/b", "e/a"])
@@ -170,9 +171,9 @@ class PastOfAFolder(Past):
 
 
 TestPast = Past.TestCase
-TestPast.settings = settings(max_examples=80, stateful_step_count=40)
+TestPast.settings = settings(max_examples=examples(80), stateful_step_count=40)
 TestPastOfAFolder = PastOfAFolder.TestCase
-TestPastOfAFolder.settings = settings(max_examples=25, stateful_step_count=30)
+TestPastOfAFolder.settings = settings(max_examples=examples(25), stateful_step_count=30)
 
 
 def test_the_past_in_postgresql(cluster, url):
@@ -180,4 +181,4 @@ def test_the_past_in_postgresql(cluster, url):
         cluster.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public", url)
         return Past(url)
 
-    run_state_machine_as_test(on_an_empty_store, settings=settings(max_examples=8, stateful_step_count=30))
+    run_state_machine_as_test(on_an_empty_store, settings=settings(max_examples=examples(8), stateful_step_count=30))

@@ -1,26 +1,26 @@
 """Several real processes on one store."""
 
 import asyncio
+import itertools
 import random
-import subprocess
-import sys
+from contextlib import suppress
 
 import pytest
 
+from agentshelf import open_workspace
+from tests import forks
+
 pytestmark = pytest.mark.both_stores
 
-WRITER = """
-import asyncio, itertools, sys
-from agentshelf import open_workspace
 
-async def main(store, name):
-    async with open_workspace(store=store) as ws:
-        for n in itertools.count():
-            await ws.write_file("log.md", f"{name}.{n}\\n", append=True)
-            print(f"{name}.{n}", flush=True)
+def append_for_ever(store, name, acknowledged):
+    async def append():
+        async with open_workspace(store=store) as ws:
+            for n in itertools.count():
+                await ws.write_file("log.md", f"{name}.{n}\n", append=True)
+                acknowledged.send(f"{name}.{n}\n")
 
-asyncio.run(main(*sys.argv[1:]))
-"""
+    asyncio.run(append())
 
 
 async def test_four_servers_lose_and_refuse_none_of_100_edits_and_100_appends_each(shelf):
@@ -57,19 +57,25 @@ async def test_racing_replacements_lose_no_increment(shelf):
 
 @pytest.mark.sqlite_only
 def test_writers_killed_30_times_lose_no_acknowledged_write(scratch):
+    def start_writer(name):
+        ours, its = forks.context().Pipe(duplex=False)
+        writer = forks.context().Process(target=append_for_ever, args=(scratch.store, name, its), daemon=True)
+        with its:
+            writer.start()
+        return writer, ours
+
     chance, acknowledged = random.Random(30), []
     for round_ in range(10):
         # Three at once, which in the first round race to make the store.
-        commands = [[sys.executable, "-c", WRITER, scratch.store, f"{round_}.{n}"] for n in range(3)]
-        writers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for command in commands]
-        for writer in writers:
-            with writer:
-                acknowledged += [writer.stdout.readline() for _ in range(chance.randint(1, 30))]
-                try:
-                    writer.wait(chance.uniform(0, 0.01))
-                except subprocess.TimeoutExpired:
-                    writer.kill()
-                acknowledged += [line for line in writer.stdout if line.endswith("\n")]
+        writers = [start_writer(f"{round_}.{n}") for n in range(3)]
+        for writer, pipe in writers:
+            acknowledged += [pipe.recv() for _ in range(chance.randint(1, 30))]
+            writer.join(chance.uniform(0, 0.01))
+            writer.kill()
+            writer.join()
+            with pipe, suppress(EOFError, BrokenPipeError):
+                while True:
+                    acknowledged.append(pipe.recv())
     stored = scratch.run("cat", "log.md").out.splitlines(keepends=True)
     assert len(stored) == len(set(stored))
     assert set(acknowledged) <= set(stored)
