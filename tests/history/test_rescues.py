@@ -151,7 +151,8 @@ async def test_the_commands_of_a_refusal_work_as_they_are_printed(shelf, team):
     refusal = shelf.run(*undo, status=1).err
     assert all(f"by ann in change {change}" in refusal for change in (11, 12, 13, 14))
     assert (await ann.files(), await bob.paths("*.md")) == (before, ["junk.md"])
-    shelf.env["EDITOR"] = shlex.join([sys.executable, "-c", "import sys; open(sys.argv[1], 'a').write('good')"])
+    editor = shelf.folder("editor", {"edit.py": "import sys; open(sys.argv[1], 'a').write('good')"}) / "edit.py"
+    shelf.env["EDITOR"] = f'"{sys.executable}" "{editor}"'
     commands = commands_in(refusal)
     assert sorted(command[0] for command in commands) == ["cat", "cat", "edit", "mv", "mv"]
     for number, command in enumerate(commands):

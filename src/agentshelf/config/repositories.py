@@ -33,6 +33,9 @@ class Repository:
 
 def find(directory: str | os.PathLike[str]) -> Repository | None:
     """The nearest repository at or above a directory. One that cannot be read is passed over."""
+    # No folder has such a name, but Windows would read it only as far as the NUL.
+    if "\0" in os.fspath(directory):
+        return None
     try:
         start = Path(os.path.realpath(directory))
     except (OSError, ValueError):

@@ -39,7 +39,7 @@ def name_of_client(request: Request) -> str | None:
     """The name that a request's client gave in its handshake or, failing that, when it was given its grant."""
     name = None
     with suppress(ValueError):
-        name = base64.urlsafe_b64decode(request.headers.get(_HEADER, "").partition(".")[2]).decode()
+        name = base64.urlsafe_b64decode(request.headers.get(_HEADER, "").partition(".")[2]).decode()[:NAME_LENGTH]
     return name or request.state.caller.client
 
 
