@@ -171,6 +171,7 @@ async def test_only_a_safe_address_is_registered_and_only_a_registered_one_is_us
     for address in (*unsafe, "http://localhost.example/", CALLBACK + "x" * 2000):
         assert error_of(await app.register(redirect_uris=[CALLBACK, address])) == (400, "invalid_redirect_uri")
     assert error_of(await app.register(redirect_uris=[])) == (400, "invalid_client_metadata")
+    assert error_of(await app.register(redirect_uris=None)) == (400, "invalid_redirect_uri")
 
     await app.register(redirect_uris=[f"{CALLBACK}?a=", "http://127.0.0.1:1/back", "http://localhost"])
     for address in (None, CALLBACK, "https://client.example:1/callback?a=", "http://127.0.0.1:1/other", "x"):
@@ -246,7 +247,7 @@ async def test_a_stream_outlasts_a_refresh_and_ends_with_its_grant(shelf, web, a
     await Caller(shelf, web.url, granted["access_token"]).post(call("list_files"), session.first)
     assert head_of(await session.next())["count"] == 0
     assert await Caller(shelf, web.url, token).status(request("ping"), session.first) == 404
-    await app.post("/revoke", token=granted["refresh_token"])
+    await app.post("/revoke", token=granted["refresh_token"], token_type_hint="unknown")
     assert await session.next() is None
 
 

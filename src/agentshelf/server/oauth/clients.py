@@ -49,7 +49,7 @@ class Clients:
     def register(self, client: OAuthClientInformationFull) -> None:
         """Fill in the id and secret that the client is told, in place of the SDK's random ones."""
         addresses = [AnyUrl(str(address)) for address in client.redirect_uris or []]
-        if not all(map(_is_safe, addresses)):
+        if not addresses or not all(map(_is_safe, addresses)):
             message = "Each redirect URI must be https, or http on localhost, and have no user name or fragment."
             raise RegistrationError("invalid_redirect_uri", message)
         name = _plain_name(client.client_name or "")

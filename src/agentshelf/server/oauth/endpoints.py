@@ -80,6 +80,8 @@ class _Endpoints:
 
     async def revoke(self, request: Request) -> Response:
         form = await read_form(request)
+        # The SDK refuses a hint that it does not know, and needs none.
+        form.pop("token_type_hint", None)
         provider = Provider(self._auth, self._grants)
         handler = RevocationHandler(provider, ClientAuthenticator(provider))
         return self._counted_if_refused(request, await handler.handle(_with_body(request, urlencode(form).encode())))
