@@ -138,7 +138,7 @@ def test_what_is_a_tag():
     others += ["```\n#garden\n```", "    #garden", "[x](#garden) [[a #garden]]", '<p style="color: #garden">']
     others += ["---\ntitle: garden #garden\n---\n", "text\n\ntags: garden\n"]
     assert [text for text in tagged + others if tags.has_tag(text, "garden")] == tagged
-    assert not tags.has_tag("Issue #1984", "1984")
+    assert not tags.has_tag("Room #1984", "1984")
     assert tags.has_tag("#Cafe\u0301/हिन्दी/🌱", tags.folded("#CAFÉ/हिन्दी/🌱"))
 
 

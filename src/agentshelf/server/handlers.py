@@ -14,6 +14,7 @@ from agentshelf.config.settings import NAME_LENGTH
 from agentshelf.errors import ShelfError
 from agentshelf.internal import callers
 from agentshelf.server import log, resources, waits
+from agentshelf.server.capabilities import FixedListsServer
 from agentshelf.server.project import in_project_of
 from agentshelf.server.subscriptions import Subscriptions
 from agentshelf.text.display import one_line
@@ -37,7 +38,7 @@ def build_server(workspace: Workspace, *, connected: bool = True, stopping: asyn
     stopping = stopping or asyncio.Event()
     handlers = _Handlers(workspace, stopping)
     subscriptions = Subscriptions(workspace, stopping)
-    server = _Server(
+    server = FixedListsServer(
         "agentshelf",
         version=VERSION,
         instructions=Tools(workspace).instructions,
@@ -59,16 +60,6 @@ def build_server(workspace: Workspace, *, connected: bool = True, stopping: asyn
     # The SDK's own middleware makes a tracing span for each call, which nothing here exports.
     server.middleware.clear()
     return server
-
-
-class _Server(Server[Any]):
-    def get_capabilities(self, *arguments: Any, **named: Any) -> types.ServerCapabilities:
-        """Say that the lists of tools, resources and prompts never change. The SDK would claim that they do."""
-        capabilities = super().get_capabilities(*arguments, **named)
-        for capability in (capabilities.tools, capabilities.resources, capabilities.prompts):
-            if capability:
-                capability.list_changed = False
-        return capabilities
 
 
 class _Handlers:

@@ -18,6 +18,7 @@ from agentshelf.server import resources, waits
 from agentshelf.server.bridge.offer import Offer
 from agentshelf.server.bridge.subscriptions import Subscriptions
 from agentshelf.server.bridge.upstream import NoAnswerError, Result, Target, Upstream, open_upstream
+from agentshelf.server.capabilities import FixedListsServer
 from agentshelf.server.handlers import VERSION, Request
 from agentshelf.server.stdio import serve_stdio
 from agentshelf.tools import answers
@@ -57,7 +58,7 @@ def build_bridge(upstream: Upstream, offer: Offer, tasks: TaskGroup, stopping: a
             for notify in list(subscriptions.tool_listeners):
                 await notify()
 
-    server = _Server(
+    server = FixedListsServer(
         "agentshelf",
         version=VERSION,
         on_list_tools=offer.list_tools,
@@ -72,19 +73,11 @@ def build_bridge(upstream: Upstream, offer: Offer, tasks: TaskGroup, stopping: a
         on_get_prompt=handlers.get_prompt,
         on_completion=handlers.complete,
     )
+    # The list of tools may have been wrong while the server was away.
+    server.tools_may_change = True
     server.middleware[:] = [greet]
     tasks.start_soon(announce_other_tools)
     return server
-
-
-class _Server(Server[Any]):
-    def get_capabilities(self, *arguments: Any, **named: Any) -> types.ServerCapabilities:
-        """Say that only the list of tools can change, as it does if it was wrong while the server was away."""
-        capabilities = super().get_capabilities(*arguments, **named)
-        for capability in (capabilities.tools, capabilities.resources, capabilities.prompts):
-            if capability:
-                capability.list_changed = capability is capabilities.tools
-        return capabilities
 
 
 class _Handlers:
