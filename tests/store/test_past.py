@@ -5,6 +5,7 @@ import tempfile
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest import mock
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -16,7 +17,7 @@ from agentshelf.globs import EVERYTHING
 from agentshelf.operations import forget, read, restore, write
 from agentshelf.operations.check import check
 from agentshelf.operations.undo import changes as undo
-from agentshelf.storage import deltas
+from agentshelf.storage import chains
 from agentshelf.storage.history import Selection
 from tests.effort import examples
 from tests.rig import view_in_memory
@@ -38,8 +39,7 @@ class Past(RuleBasedStateMachine):
         super().__init__()
         self.runner, self.stack = asyncio.Runner(), AsyncExitStack()
         self.run = self.runner.run
-        self.stack.callback(setattr, deltas, "CHAIN_LIMIT", deltas.CHAIN_LIMIT)
-        deltas.CHAIN_LIMIT = 3
+        self.stack.enter_context(mock.patch.multiple(chains, CHAIN_LIMIT=1, LEVEL_SIZE=2))
         folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory())).resolve()
         agent = Agent(own=Mount.of_folder("", folder) if self.on_disk else Mount("", "own")).named("ann")
         self.view = self.run(self.stack.enter_async_context(view_in_memory(agent, address)))

@@ -11,7 +11,7 @@ from inline_snapshot import snapshot
 
 from agentshelf import ShelfError, open_workspace
 from agentshelf.operations.check import check
-from agentshelf.storage import deltas, lock
+from agentshelf.storage import chains, deltas, lock
 from agentshelf.storage.sqlite import filesystem
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes, limits or unlinking of open files")
@@ -48,7 +48,7 @@ async def test_the_past_is_small_and_reads_back_across_the_chain_limit(shelf, an
     text = "".join(f"{random.Random(n).randbytes(16).hex()} <{n}>\n" for n in range(400))
     texts = [text]
     await ann.write("a.md", text)
-    for n in range(2 * deltas.CHAIN_LIMIT + 5):
+    for n in range(2 * chains.CHAIN_LIMIT + 5):
         await ann.edit("a.md", f"<{n}>", "done")
         texts.append(texts[-1].replace(f"<{n}>", "done"))
     view = await shelf.view()
@@ -58,8 +58,8 @@ async def test_the_past_is_small_and_reads_back_across_the_chain_limit(shelf, an
     ]
     assert past == texts[::-1]
     ((whole, size),) = sql(shelf.store, "SELECT sum(base IS NULL), sum(length(data)) FROM deltas")
-    assert whole == 2
-    assert size < 2 * len(text)
+    assert whole == 1
+    assert size < 1.5 * len(text)
 
 
 def test_a_delta_of_a_large_file_is_tiny_and_refuses_a_wrong_base():

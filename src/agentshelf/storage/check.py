@@ -1,10 +1,9 @@
 """Checking every stored hash, and that the tables agree."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from agentshelf.reports import CheckReport
-from agentshelf.storage import chains, deltas
+from agentshelf.storage import chains
 from agentshelf.storage.database import Reader
 from agentshelf.storage.store import Store
 
@@ -63,8 +62,8 @@ async def _hash_blobs(store: Store, reader: Reader, progress: Callable[[int], ob
     """The size and version of every blob that can be rebuilt."""
     found: dict[int, tuple[int, str]] = {}
     for chain in await chains.all_chains(reader):
-        with suppress(deltas.DeltaError):
-            async for blob, data in chains.unroll(reader, chain):
+        async for blob, data in chains.unroll(reader, chain):
+            if data is not None:
                 found[blob] = len(data), store.version_of(data)
         progress(len(found))
     return found

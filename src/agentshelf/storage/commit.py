@@ -10,7 +10,7 @@ from agentshelf import paths
 from agentshelf.config.settings import is_folder_tree
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
-from agentshelf.storage import deltas
+from agentshelf.storage import chains, deltas
 from agentshelf.storage.database import Row, Transaction, from_time, in_chunks, placeholders
 from agentshelf.storage.names import Names
 from agentshelf.storage.store import Store
@@ -89,7 +89,7 @@ class OutdatedError(ShelfError):
 
 
 class _CurrentFile(NamedTuple):
-    """A file as it is before the change. `chain` counts the deltas that are built on its blob, one on another."""
+    """A file as it is before the change. `chain` counts the blobs that came before its own in their chain."""
 
     path: str
     version: str
@@ -253,11 +253,15 @@ class _TreeWriter:
             self._retired.pop(old.blob, None)
             return old.blob, old.version
         chain = 0
-        if old and old.chain < deltas.CHAIN_LIMIT and len(data) >= deltas.LEAST_BASE:
+        if old and len(data) >= deltas.LEAST_BASE:
             chain = old.chain + 1
         blob = await self._transaction.insert("INSERT INTO contents (chain, data) VALUES (?, ?)", chain, data)
-        if old:
-            self._retired[old.blob] = _RetiredBlob(old.data, blob, data) if chain else _RetiredBlob(old.data)
+        if old and chain and not chains.is_checkpoint(chain):
+            self._retired[old.blob] = _RetiredBlob(old.data, blob, data)
+        elif old:
+            self._retired[old.blob] = _RetiredBlob(old.data)
+            if chain:
+                await chains.join_checkpoints(self._transaction, old.file, chain, old.blob, old.data)
         return blob, await offload(len(data), self._store.version_of, data)
 
     async def _retire(self) -> None:

@@ -1,20 +1,25 @@
-"""Past bytes, compressed with zstd. The bytes that replaced them are the dictionary, so only differences take room."""
+"""Past bytes, compressed with zstd. The bytes that replaced them are the dictionary, so only differences take room.
 
+If they are only the start of those bytes, as after an append, the frame is their length and checksum.
+"""
+
+import struct
 import sys
+import zlib
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
-CHAIN_LIMIT = 64
-"""The most deltas that a read of a past revision has to apply."""
-
 LEAST_BASE = 8
 """zstd refuses a shorter prefix."""
 
 _LONG_MATCHING_BYTES = 256 * 1024
 _WINDOW_LOG_LIMIT = 30
+# No frame of zstd's starts with this byte.
+_LENGTH_MARK = b"L"
+_LENGTH_FRAME = struct.Struct(">cQL")
 
 
 class DeltaError(Exception):
@@ -23,6 +28,8 @@ class DeltaError(Exception):
 
 def pack(data: bytes, base: bytes | None) -> bytes:
     """Compress `data`, as its difference from `base` if one is given."""
+    if base is not None and base.startswith(data):
+        return _LENGTH_FRAME.pack(_LENGTH_MARK, len(data), zlib.crc32(data))
     # Without the checksum, a wrong base would decode to wrong bytes in silence.
     options: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
     if base is None:
@@ -35,9 +42,23 @@ def pack(data: bytes, base: bytes | None) -> bytes:
 
 def unpack(frame: bytes, base: bytes | None) -> bytes:
     """The bytes that were packed on `base`. Raises `DeltaError`."""
+    if not isinstance(frame, bytes):
+        raise DeltaError
+    if frame.startswith(_LENGTH_MARK):
+        return _start_of(base, frame)
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _WINDOW_LOG_LIMIT}
     try:
         prefix = None if base is None else zstd.ZstdDict(base, is_raw=True).as_prefix
         return zstd.decompress(frame, zstd_dict=prefix, options=options)
     except (zstd.ZstdError, ValueError) as error:
         raise DeltaError from error
+
+
+def _start_of(base: bytes | None, frame: bytes) -> bytes:
+    if base is None or len(frame) != _LENGTH_FRAME.size:
+        raise DeltaError
+    _, length, checksum = _LENGTH_FRAME.unpack(frame)
+    data = base[:length]
+    if len(data) != length or zlib.crc32(data) != checksum:
+        raise DeltaError
+    return data

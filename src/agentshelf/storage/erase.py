@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
@@ -18,6 +19,14 @@ from agentshelf.text import encoding, lines
 
 MARK = "[erased]"
 _LEAST_SECRET = 4
+
+
+class _Base(NamedTuple):
+    """What the blobs that were built on one are to be built on after a rewrite, and whether that is as before."""
+
+    blob: int | None = None
+    data: bytes | None = None
+    is_as_before: bool = True
 
 
 async def note_erasure(transaction: Transaction) -> None:
@@ -137,7 +146,7 @@ async def _erase_in_names(transaction: Transaction, secret: str) -> int:
 async def _tidy(store: Store, transaction: Transaction) -> None:
     """Drop the blobs and changes that no revision needs, and count the trees' sizes again."""
     needed = {blob for (blob,) in await transaction.fetch("SELECT DISTINCT blob FROM revisions")}
-    touched = [chain for chain in await chains.all_chains(transaction) if not needed.issuperset(chain.blobs)]
+    touched = [chain for chain in await chains.all_chains(transaction) if not needed.issuperset(chain.bases)]
     await _rewrite(store, transaction, touched, lambda blob, data: data if blob in needed else None)
     await _drop_empty_changes(transaction)
     await transaction.execute("UPDATE trees SET bytes = (SELECT coalesce(sum(size), 0) FROM files WHERE tree = id)")
@@ -159,28 +168,29 @@ async def _rewrite(
 ) -> int:
     """Give blobs other bytes, or drop those for which there are none. Returns how many got other bytes."""
     altered: dict[int, tuple[int, str]] = {}
-    try:
-        for chain in targets:
-            # A delta has to be made again if its own bytes changed, or those of the blob that it leans on.
-            base, base_data, base_changed = None, None, False
-            async for blob, old in chains.unroll(transaction, chain):
-                new = rewritten(blob, old)
-                table = "contents" if chain.current and blob == chain.blobs[0] else "deltas"
-                if new is None:
-                    await transaction.execute(f"DELETE FROM {table} WHERE id = ?", blob)
-                    base_changed = True
-                    continue
-                if new != old:
-                    altered[blob] = len(new), store.version_of(new)
-                if table == "contents" and new != old:
-                    await transaction.execute("UPDATE contents SET data = ? WHERE id = ?", new, blob)
-                elif table == "deltas" and (new != old or base_changed):
-                    frame = deltas.pack(new, base_data)
-                    await transaction.execute("UPDATE deltas SET base = ?, data = ? WHERE id = ?", base, frame, blob)
-                base, base_data = (blob, new) if len(new) >= deltas.LEAST_BASE else (None, None)
-                base_changed = new != old or base is None
-    except deltas.DeltaError:
-        raise ShelfError("storage", "The store is damaged, so nothing was erased. Run `agentshelf check`.") from None
+    for chain in targets:
+        bases: chains.Bases[_Base] = chains.Bases(chain.bases.values())
+        async for blob, old in chains.unroll(transaction, chain):
+            if old is None:
+                raise ShelfError("storage", "The store is damaged, so nothing was erased. Run `agentshelf check`.")
+            base = bases.take(chain.bases[blob]) or _Base()
+            new = rewritten(blob, old)
+            table = "contents" if chain.current and chain.bases[blob] is None else "deltas"
+            if new is None:
+                await transaction.execute(f"DELETE FROM {table} WHERE id = ?", blob)
+                bases.keep(blob, base._replace(is_as_before=False))
+                continue
+            if new != old:
+                altered[blob] = len(new), store.version_of(new)
+            if table == "contents" and new != old:
+                await transaction.execute("UPDATE contents SET data = ? WHERE id = ?", new, blob)
+            elif table == "deltas" and (new != old or not base.is_as_before):
+                frame = deltas.pack(new, base.data)
+                await transaction.execute("UPDATE deltas SET base = ?, data = ? WHERE id = ?", base.blob, frame, blob)
+            if len(new) >= deltas.LEAST_BASE:
+                bases.keep(blob, _Base(blob, new, is_as_before=new == old))
+            else:
+                bases.keep(blob, _Base(is_as_before=False))
     if altered:
         await _relabel(transaction, altered)
     return len(altered)

@@ -1,5 +1,9 @@
 -- Files get an identity, and an undo records what it reverses. `identities.py` fills these in for what is there.
 
+-- Three things in `contents` and `deltas` mean more than in format 1, whose rows hold as they are. `chain` counts on
+-- past a blob that is stored whole. Several deltas may have one `base` (`chains.py`). A frame may be a length
+-- (`deltas.py`).
+
 -- A `file` is the number of the first blob that the file held. It stays the same through moves within the tree,
 -- deletion, undo and restore.
 ALTER TABLE files ADD COLUMN file INTEGER;
