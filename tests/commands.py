@@ -1,5 +1,6 @@
 """Runs the command line inside the tests' own process, which saves starting Python for each command."""
 
+import gc
 import io
 import os
 import subprocess
@@ -20,6 +21,8 @@ def run_in_this_process(arguments, env, cwd, stdin):
         patch.multiple(sys, argv=["agentshelf", *arguments], **streams),
         # Python remembers the temporary folder that it once found in the environment.
         patch.object(tempfile, "tempdir", None),
+        # This process goes on, and its garbage must still be collected.
+        patch.object(gc, "freeze"),
         chdir(cwd),
         # The command starts an event loop, and this thread may have one already.
         ThreadPoolExecutor(1) as thread,

@@ -153,7 +153,7 @@ def context():
     if not CAN_FORK:
         return multiprocessing.get_context("spawn")
     forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload(["tests.rig", "agentshelf.viewer.app", __name__])
+    forks.set_forkserver_preload(["tests.rig", "agentshelf.cli.commands", "agentshelf.viewer.app", __name__])
     return forks
 
 

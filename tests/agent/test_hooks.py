@@ -1,19 +1,24 @@
 import asyncio
 import json
+import os
 import shlex
 import subprocess
 import sys
 from pathlib import PureWindowsPath
+from unittest.mock import patch
 
 import pytest
 
+from agentshelf.cli.hook import Hook, usual_hook
 from agentshelf.clients import CLIENTS, conversations, hooks
 from agentshelf.server.http import routes
 from agentshelf.storage import tokens
 from agentshelf.tools import arguments
 from tests.agent.test_projects import repository
+from tests.commands import run_in_this_process
 
 LESSON = "---\nmatch: {keywords: prune}\n---\nCut above a bud.\n"
+SLOW_TO_IMPORT = {"typer", "rich", "mcp", "starlette", "markdown_it", "jinja2", "dulwich", "numpy", "onnxruntime"}
 
 
 async def fire(shelf, client, kind, **event):
@@ -26,7 +31,8 @@ async def fire(shelf, client, kind, **event):
     data = json.dumps({"hook_event_name": kind, "session_id": "one"} | event).encode()
     done = await asyncio.to_thread(subprocess.run, words, input=data, env=env, capture_output=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
-    assert imported & {"typer", "mcp"} == {"typer"}
+    assert "agentshelf.cli.hook" in imported
+    assert not imported & SLOW_TO_IMPORT
     said = json.loads(done.stdout or "{}")
     if "hookSpecificOutput" not in said:
         return said.get("systemMessage", "")
@@ -196,3 +202,24 @@ async def test_a_hook_names_its_project_to_a_server_unless_that_is_too_old(shelf
     file.write_text(json.dumps({"mcpServers": {"agentshelf": bridge}}), encoding="utf-8")
     block = await asyncio.to_thread(said, shelf, "--entry", file, cwd=pump)
     assert ("tea" in block, "tox" in block) == (True, False)
+
+
+def test_a_usual_hook_is_read_as_typer_reads_it(tmp_path):
+    seen = []
+
+    async def answer(hook):
+        seen.append(hook)
+
+    variables = {f"AGENTSHELF_{name}": name.lower() for name in ("CONFIG", "STORE", "AGENT", "PROJECT")}
+    lines = ["", "--entry e.json --name n --project-name p", "--config c --store s --agent a"]
+    with patch.object(Hook, "answer", answer):
+        for env in ({}, variables, dict.fromkeys(variables, "")):
+            for line in lines:
+                # Only typer knows the spelling with an equals sign.
+                for start in (["--hook", "codex"], ["--hook=codex"]):
+                    run_in_this_process(["context", *start, *line.split()], env, tmp_path, b"")
+                assert seen.pop() == seen.pop()
+    for line in ("x", "codex --help", "codex --name", "codex --topic t", "codex --name a --name b", "codex --url u"):
+        assert usual_hook(["--hook", *line.split()]) is None
+    with patch.dict(os.environ, AGENTSHELF_URL="http://localhost"):
+        assert usual_hook(["--hook", "codex"]) is None

@@ -9,7 +9,7 @@ import pytest
 import typer
 from inline_snapshot import snapshot
 
-from agentshelf.cli.entry import COMMANDS, application
+from agentshelf.cli.commands import COMMANDS, application
 from tests.rig import COMMAND, PNG
 
 

@@ -6,7 +6,7 @@ import os
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args
 
 from agentshelf import disk
 from agentshelf.cli.launch import project_named_in, setup_of
@@ -16,12 +16,15 @@ from agentshelf.clients import CLIENTS, HookClientName, entries, hooks
 from agentshelf.clients.conversations import Conversation
 from agentshelf.clients.files import ConfigFile
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
-from agentshelf.config import default_folders, server_url
+from agentshelf.config import default_folders, projects, server_url
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.internal import context
 from agentshelf.internal.context import TOPIC_CHARACTERS, Briefing, for_escaping
 from agentshelf.remote.workspace import reach
 from agentshelf.text.display import clip, one_line
+
+# Those of `agentshelf context` that take one piece of text.
+_USUAL_FLAGS = {"--hook", "--entry", "--name", "--config", "--store", "--agent", "--project-name"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,11 @@ class Hook:
     name: str
     topic: str | None
     max_bytes: int | None
+
+    def run(self) -> int:
+        """Answer the event in a loop of its own, and return the exit status."""
+        asyncio.run(self.answer())
+        return 0
 
     async def answer(self) -> None:
         """Answer the event. A failure is one line with exit status 0, so that the conversation still goes on."""
@@ -112,6 +120,30 @@ class Hook:
         topic = " ".join(filter(None, words))[:TOPIC_CHARACTERS]
         # JSON can carry half of a surrogate pair, which UTF-8 cannot.
         return topic.encode(errors="replace").decode()
+
+
+def usual_hook(arguments: list[str]) -> Hook | None:
+    """The hook that these arguments of `agentshelf context` mean, or None if it takes typer to tell.
+
+    All that `connect` writes are usual: each flag stands once, and its value follows it.
+    """
+    flags = dict(zip(arguments[::2], arguments[1::2], strict=False))
+    if len(arguments) != 2 * len(flags) or not flags.keys() <= _USUAL_FLAGS:
+        return None
+    if flags.get("--hook") not in get_args(HookClientName) or os.environ.get(server_url.URL_VARIABLE):
+        return None
+
+    def option(flag: str, variable: str) -> str | None:
+        return flags.get(flag, os.environ.get(variable)) or None
+
+    setup = Setup(
+        named_config=option("--config", "AGENTSHELF_CONFIG"),
+        named_store=option("--store", "AGENTSHELF_STORE"),
+        named_agent=option("--agent", "AGENTSHELF_AGENT"),
+        named_project=option("--project-name", projects.VARIABLE),
+    )
+    client = cast("HookClientName", flags["--hook"])
+    return Hook(setup, client, flags.get("--entry"), flags.get("--name", "agentshelf"), topic=None, max_bytes=None)
 
 
 def _kind_of(event: dict[str, Any], prompt_event: str) -> str:

@@ -1,17 +1,15 @@
 """Running the server."""
 
 import asyncio
-import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from agentshelf.cli.app import command
+from agentshelf.cli.importing import importing
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.config import default_folders, origins, projects, server_url
@@ -75,7 +73,7 @@ async def serve(
 async def _serve_stdio(setup: Setup, stopping: asyncio.Event) -> None:
     async with setup.as_agent(index_when_idle=True) as workspace:
         _explain_to_a_person("agentshelf connect claude-desktop")
-        with _importing():
+        with importing():
             from agentshelf.server.handlers import build_server
             from agentshelf.server.stdio import serve_stdio
         await serve_stdio(lambda input_ended: build_server(workspace, stopping=input_ended), stopping)
@@ -92,7 +90,7 @@ async def _serve_bridge(setup: Setup, url: str, stopping: asyncio.Event) -> None
     if warning:
         say(warning)
     _explain_to_a_person("agentshelf connect claude-desktop --url URL")
-    with _importing():
+    with importing():
         from agentshelf.server.bridge import Target, serve_bridge
     await serve_bridge(Target(url, token, project), default_folders.data_folder(os.environ) / "bridge", stopping)
 
@@ -115,7 +113,7 @@ async def _serve_http(
     if not no_auth:
         secret = _token_in_environment()
     agent = _agent_for_http(setup, is_needed=no_auth or bool(secret))
-    with _importing():
+    with importing():
         from agentshelf.server.http import listen, serve_http, url_of
         from agentshelf.server.http.auth import Auth
 
@@ -166,12 +164,3 @@ async def _offer_first_token(shelf: Shelf, agent: str | None) -> None:
     if secret:
         say(f"There was no token, so here is one for {agent}. Keep it now: it cannot be shown again.")
         show(secret)
-
-
-@contextmanager
-def _importing() -> Iterator[None]:
-    """Pause the garbage collector, which takes a third of the SDK's import. Clients wait only a second or two."""
-    gc.disable()
-    yield
-    gc.freeze()
-    gc.enable()
