@@ -15,7 +15,7 @@ from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
 from agentshelf.search.index import folders
-from agentshelf.search.index.interface import NoIndexError, RankedPassage, Scope
+from agentshelf.search.index.interface import NoIndexError, RankedPassage, Ranking, Scope
 from agentshelf.search.meaning import question
 from agentshelf.search.query import Query
 from agentshelf.search.ranking import rank
@@ -70,16 +70,18 @@ async def best_passages(
         try:
             mounts, complete = await _index_mounts(view, glob, since, deadline, documents_deadline, passed_over)
             ranking = partial(rank, limit=wanted + MOST_STARTER_PASSAGES * len(mounts), favour=favour)
-            hits = await index.best_passages(list(mounts), query, ranking) if mounts else []
+            search_by_words = partial(_search_by_words, view, list(mounts), query, ranking)
+            if has_model:
+                vectors_deadline = vectors_deadline or time.monotonic() + question.WAIT_SECONDS
+                hits, meaning = await add_meaning(view, list(mounts), text, search_by_words, vectors_deadline)
+            else:
+                hits = await search_by_words()
         except NoIndexError:
             # An index that is damaged, stale or lost is mended by the next try. What keeps failing is the disk.
             failures += 1
             if failures > _FAILURES_OF_A_SOUND_DISK:
                 index.move_to_memory()
             continue
-        if has_model:
-            vectors_deadline = vectors_deadline or time.monotonic() + question.WAIT_SECONDS
-            hits, meaning = await add_meaning(view, list(mounts), text, hits, vectors_deadline)
         if favour:
             hits = [hit._replace(score=hit.score * favour(hit.file.name)) for hit in hits]
             hits.sort(key=lambda hit: hit.score, reverse=True)
@@ -98,6 +100,12 @@ async def best_passages(
             return found, complete, meaning
     message = "The index for recall cannot be built. It needs SQLite 3.34 or later, with FTS5. Search for text instead."
     raise ShelfError("storage", message)
+
+
+async def _search_by_words(view: View, scopes: list[Scope], query: Query, ranking: Ranking) -> list[RankedPassage]:
+    if not scopes:
+        return []
+    return await view.indexer.index.best_passages(scopes, query, ranking)
 
 
 def _favour(project: str, name: str) -> float:

@@ -1,7 +1,9 @@
 """Recall by meaning within a workspace: only files that may be read are embedded, compared or counted."""
 
+import asyncio
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -16,6 +18,7 @@ from agentshelf.search.index.interface import IndexedFile, NoIndexError, RankedP
 from agentshelf.search.meaning import question
 from agentshelf.search.meaning.embedder import Source
 from agentshelf.search.meaning.fusion import Likeness, PassageKey, fuse, trust_in_words
+from agentshelf.search.meaning.question import Coverages, Question
 from agentshelf.storage.trees.stored import StoredTree
 from agentshelf.storage.trees.tree import File, Keep
 from agentshelf.text.documents import is_document
@@ -49,33 +52,62 @@ def watch(view: View) -> None:
 
 
 async def add_meaning(
-    view: View, scopes: Sequence[Scope], text: str, hits: list[RankedPassage], deadline: float
+    view: View,
+    scopes: Sequence[Scope],
+    text: str,
+    search_by_words: Callable[[], Awaitable[list[RankedPassage]]],
+    deadline: float,
 ) -> tuple[list[RankedPassage], Meaning]:
-    """The hits of a question's words, ranked anew together with those of its meaning."""
+    """The hits of a question's words, ranked anew together with those of its meaning. Both are sought at once."""
     embedder = view.indexer.embedder
     watch(view)
     coverages = {scope: await embedder.coverage(scope.tree) for scope in scopes}
-    words = {PassageKey(hit.scope, hit.file, hit.number): hit.score for hit in hits}
+    search_by_meaning = asyncio.create_task(_search_by_meaning(view, coverages, text, deadline))
     try:
-        for scope, coverage in coverages.items():
-            if is_folder_tree(scope.tree):
-                coverage.set_files(await view.indexer.index.files("words", scope.tree))
-        await question.wait_for_vectors(embedder, coverages, deadline)
-        model = embedder.loader.model
-        if model is None and embedder.loader.obstacle():
-            return hits, Meaning()
-        if model and not model.can_read(text):
-            return hits, Meaning()
-        likeness = await question.likeness_of_passages(embedder, model, coverages, text, words) if model else {}
-    except (NoIndexError, ShelfError):
-        embedder.distrust_layouts()
-        likeness = {}
+        hits = await search_by_words()
+        asked = await search_by_meaning
+    finally:
+        search_by_meaning.cancel()
+    model = embedder.loader.model
+    if embedder.loader.obstacle() or (model and not model.can_read(text)):
+        return hits, Meaning()
+    words = {PassageKey(hit.scope, hit.file, hit.number): hit.score for hit in hits}
+    likeness = {}
+    if asked:
+        with _unless_vectors_fail(view):
+            await asked.compare_with(words)
+            likeness = asked.likeness
     weights = hits[0].weights if hits else {}
     if likeness:
         trust = trust_in_words(max(words.values(), default=0), weights)
         words = {key: score * trust for key, score in words.items()}
     fused = [RankedPassage(*key, score, weights) for key, score in fuse(words, likeness)]
     return fused, Meaning(True, question.count_pending(coverages), likeness)
+
+
+async def _search_by_meaning(view: View, coverages: Coverages, text: str, deadline: float) -> Question | None:
+    """The question, compared with its nearest passages. None if that cannot be done now."""
+    embedder = view.indexer.embedder
+    with _unless_vectors_fail(view):
+        for scope, coverage in coverages.items():
+            if is_folder_tree(scope.tree):
+                coverage.set_files(await view.indexer.index.files("words", scope.tree))
+        await question.wait_for_vectors(embedder, coverages, deadline)
+        model = embedder.loader.model
+        if model and model.can_read(text):
+            asked = Question(embedder, model, coverages, await asyncio.to_thread(model.embed_question, text))
+            await asked.compare_with_nearest()
+            return asked
+    return None
+
+
+@contextmanager
+def _unless_vectors_fail(view: View) -> Iterator[None]:
+    """Leave the block if the stored vectors cannot be read. They are then made again."""
+    try:
+        yield
+    except (NoIndexError, ShelfError):
+        view.indexer.embedder.distrust_layouts()
 
 
 def _keeps_path(keep: Callable[[str], object], path: str) -> object:

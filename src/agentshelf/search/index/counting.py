@@ -10,13 +10,14 @@ from agentshelf.search.documents.reader import can_read_pdfs
 from agentshelf.search.index.interface import FileToIndex, IndexPart
 from agentshelf.search.scan import searchable
 
-# A passage's key is one number. From its highest bits down, it holds its file's number, its own, and its length.
-LENGTH_BITS = 9
-_PASSAGE_BITS = 20
-FILE_SHIFT = _PASSAGE_BITS + LENGTH_BITS
-LAST_PASSAGE = 2**_PASSAGE_BITS - 1
-LONGEST_PASSAGE = 2**LENGTH_BITS - 1
+LAST_PASSAGE = 2**20
+LONGEST_PASSAGE = 512
 """A passage of more terms is ranked as if it had this many."""
+
+# A passage's key is one number: file * FILE_STEP + passage * PASSAGE_STEP + length.
+# The steps are odd. With powers of two, many keys would end in the same bits, and a set of them would be half as fast.
+PASSAGE_STEP = LONGEST_PASSAGE + 1
+FILE_STEP = (LAST_PASSAGE + 1) * PASSAGE_STEP
 
 _WORDLIKE = re.compile("[a-z\x80-\U0010ffff]{3,}")
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.search.index import counting
-from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_SHIFT, LENGTH_BITS, FileCounts, Totals
+from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_STEP, PASSAGE_STEP, FileCounts, Totals
 from agentshelf.search.index.interface import (
     FILE_COLUMNS,
     FileToIndex,
@@ -239,7 +239,7 @@ async def _measure(reader: Reader, source: int, tree: Totals, scope: Scope) -> t
 
 
 async def _add_postings(reader: Reader, tally: Tally, sieves: Mapping[int, Sieve], terms: Iterable[str]) -> None:
-    key = f"(document << {FILE_SHIFT}) | (number << {LENGTH_BITS}) | length"
+    key = f"document * {FILE_STEP} + number * {PASSAGE_STEP} + length"
     select = f"SELECT times[array_position(terms, ?)], array_agg({key}) FROM index_passages WHERE terms @> ? GROUP BY 1"
     for term in terms:
         for source, sieve in sieves.items():

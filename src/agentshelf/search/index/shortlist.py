@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from typing import NamedTuple
 
-from agentshelf.search.index.counting import FILE_SHIFT, LONGEST_PASSAGE
+from agentshelf.search.index.counting import FILE_STEP, PASSAGE_STEP
 from agentshelf.search.ranking import LENGTH_WEIGHT, SATURATION, Counts
 
 MOST_FILES_RANKED = 200
@@ -33,7 +33,7 @@ def keys_of(groups: list[Group]) -> Iterator[int]:
 def choose_files(postings: Postings, counts: Counts) -> list[int]:
     """The numbers of the files to rank. `counts` must have the holders of each term."""
     if all(holders.files <= MOST_FILES_RANKED for holders in counts.holders.values()):
-        files = {key >> FILE_SHIFT for groups in postings.values() for key in keys_of(groups)}
+        files = {key // FILE_STEP for groups in postings.values() for key in keys_of(groups)}
         if len(files) <= MOST_FILES_RANKED:
             return sorted(files)
     best = _files_of_the_best(_scores(_likely_passages(postings, counts), postings, counts))
@@ -73,7 +73,7 @@ def _scores(passages: set[int], postings: Postings, counts: Counts) -> dict[int,
         for times, keys in postings[term]:
             above, below = weight * times, times + SATURATION * (1 - LENGTH_WEIGHT)
             for key in passages.intersection(keys):
-                scores[key] = score_of(key, 0.0) + above / (below + per_term * (key & LONGEST_PASSAGE))
+                scores[key] = score_of(key, 0.0) + above / (below + per_term * (key % PASSAGE_STEP))
     return scores
 
 
@@ -83,7 +83,7 @@ def _files_of_the_best(scores: Mapping[int, float]) -> list[int]:
     while True:
         least = heapq.nlargest(passages, scores.values())[-1]
         best = sorted([(score, key) for key, score in scores.items() if score >= least], reverse=True)
-        files = list(dict.fromkeys(key >> FILE_SHIFT for _, key in best))
+        files = list(dict.fromkeys(key // FILE_STEP for _, key in best))
         if len(files) >= MOST_FILES_RANKED or len(best) == len(scores):
             return files[:MOST_FILES_RANKED]
         # A few long files have most of these passages.

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from agentshelf import paths
 from agentshelf.search.index import counting
-from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_SHIFT, LENGTH_BITS, Totals
+from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_STEP, PASSAGE_STEP, Totals
 from agentshelf.search.index.file import IndexFile
 from agentshelf.search.index.interface import (
     FILE_COLUMNS,
@@ -31,7 +31,7 @@ from agentshelf.search.literals import AllOf, RequiredLiterals
 from agentshelf.search.query import Query
 from agentshelf.storage.database import Row, in_chunks, placeholders
 
-FORMAT = 4
+FORMAT = 5
 DEAD_BYTES_IGNORED = 32 * 2**20
 
 _TABLES = (
@@ -202,7 +202,7 @@ def _add_words(connection: sqlite3.Connection, source: int, files: Sequence[File
         all_passages += passages
         file = _add(connection, source, each.file, len(passages), sum(terms.total() for terms in passages))
         for number, counts in enumerate(counting.signed_counts(passages)):
-            key = file << FILE_SHIFT | number << LENGTH_BITS | counting.passage_length(passages[number])
+            key = file * FILE_STEP + number * PASSAGE_STEP + counting.passage_length(passages[number])
             tokens = " ".join([f"{source}_{term}_{count}" for term, count in counts.items()])
             rows.append((key, tokens))
     connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)

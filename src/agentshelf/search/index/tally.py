@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence, Set
 from itertools import islice
 
-from agentshelf.search.index.counting import FILE_SHIFT, LAST_PASSAGE, LENGTH_BITS, LONGEST_PASSAGE, Totals, is_wordlike
+from agentshelf.search.index.counting import FILE_STEP, PASSAGE_STEP, Totals, is_wordlike
 from agentshelf.search.index.interface import FILE_COLUMNS, IndexedFile, RankedPassage, Ranking, Scope
 from agentshelf.search.index.shortlist import Group, choose_files, keys_of
 from agentshelf.search.query import Query
@@ -27,13 +27,13 @@ Sieve = Callable[[list[int]], list[int]]
 
 
 def only(files: Set[int]) -> Sieve:
-    return lambda keys: [key for key in keys if key >> FILE_SHIFT in files]
+    return lambda keys: [key for key in keys if key // FILE_STEP in files]
 
 
 def all_but(files: Set[int]) -> Sieve:
     if not files:
         return lambda keys: keys
-    return lambda keys: [key for key in keys if key >> FILE_SHIFT not in files]
+    return lambda keys: [key for key in keys if key // FILE_STEP not in files]
 
 
 class Tally:
@@ -132,7 +132,7 @@ class Tally:
         self._counts.lengths = dict(lengths)
         for term in self._counts.shares:
             self._counts.postings[term] = [
-                (key >> FILE_SHIFT, key >> LENGTH_BITS & LAST_PASSAGE, key & LONGEST_PASSAGE, times)
+                (key // FILE_STEP, key % FILE_STEP // PASSAGE_STEP, key % PASSAGE_STEP, times)
                 for times, keys in self._postings[term]
                 for key in _keys_in_files(keys, lengths.keys())
             ]
@@ -146,9 +146,9 @@ class Tally:
 def _keys_in_files(keys: list[int], files: Set[int]) -> list[int]:
     """Those of some rising keys that belong to these files."""
     if len(keys) < _KEYS_FOR_A_SEARCH * len(files):
-        return [key for key in keys if key >> FILE_SHIFT in files]
+        return [key for key in keys if key // FILE_STEP in files]
     found = []
     for file in files:
-        start = bisect_left(keys, file << FILE_SHIFT)
-        found += keys[start : bisect_left(keys, (file + 1) << FILE_SHIFT, start)]
+        start = bisect_left(keys, file * FILE_STEP)
+        found += keys[start : bisect_left(keys, (file + 1) * FILE_STEP, start)]
     return found

@@ -8,14 +8,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from agentshelf.search.index.interface import Scope
+from agentshelf.search.index.interface import NoIndexError, Scope
 from agentshelf.search.meaning.coverage import Coverage
 from agentshelf.search.meaning.embedder import Embedder
 from agentshelf.search.meaning.fusion import Likeness, PassageKey
 from agentshelf.search.meaning.vectors import Layout
 
 if TYPE_CHECKING:
-    from agentshelf.search.meaning.model import Model
+    from agentshelf.search.meaning.model import Model, Vector
     from agentshelf.search.meaning.nearest import Finder
 
 WAIT_SECONDS = 2.0
@@ -55,33 +55,54 @@ async def wait_for_vectors(embedder: Embedder, coverages: Coverages, deadline: f
             await asyncio.sleep(_POLL_SECONDS)
 
 
-async def likeness_of_passages(
-    embedder: Embedder, model: "Model", coverages: Coverages, question: str, found_by_words: Iterable[PassageKey]
-) -> dict[PassageKey, Likeness]:
-    """That of the passages nearest to a question, and of those which its words found. Uncovered ones have none."""
-    from agentshelf.search.meaning import nearest
+class Question:
+    """A question's vector, and the passages that have been compared with it.
 
-    vector = await asyncio.to_thread(model.embed_question, question)
-    candidates = []
-    for scope, coverage in coverages.items():
-        finder = _finders.setdefault(coverage, nearest.Finder())
-        found = await finder.candidates(coverage, vector, partial(_holds, scope), CANDIDATE_FILES)
-        candidates += [(scope, candidate) for candidate in found]
-    layouts: dict[PassageKey, Layout] = {}
-    for scope, (_, covered, passages) in heapq.nsmallest(CANDIDATE_FILES, candidates, lambda each: each[1].distance):
-        layouts |= {PassageKey(scope, covered.file, number): covered.layout for number in passages}
-    for key in found_by_words:
-        known = coverages[key.scope].covered.get(key.file.name)
-        if known and known.file == key.file:
-            layouts[key] = known.layout
+    Attributes:
+        likeness: That of each passage compared so far. A file with no vectors yet cannot be compared.
+    """
 
-    pieces = {key: nearest.pieces_in(layout, key.number) for key, layout in layouts.items()}
-    keys = {key for of_passage in pieces.values() for _, key in of_passage}
-    vectors = await embedder.store.vectors(keys)
-    if len(vectors) < len(keys):
-        embedder.distrust_layouts()
-        return {}
-    return dict(zip(pieces, nearest.compare(vector, model.unrelated, list(pieces.values()), vectors), strict=True))
+    def __init__(self, embedder: Embedder, model: "Model", coverages: Coverages, vector: "Vector") -> None:
+        self.likeness: dict[PassageKey, Likeness] = {}
+        self._embedder = embedder
+        self._model = model
+        self._coverages = coverages
+        self._vector = vector
+
+    async def compare_with_nearest(self) -> None:
+        """Find the passages that are nearest in meaning, and compare them."""
+        from agentshelf.search.meaning import nearest
+
+        candidates = []
+        for scope, coverage in self._coverages.items():
+            finder = _finders.setdefault(coverage, nearest.Finder())
+            found = await finder.candidates(coverage, self._vector, partial(_holds, scope), CANDIDATE_FILES)
+            candidates += [(scope, candidate) for candidate in found]
+        best = heapq.nsmallest(CANDIDATE_FILES, candidates, key=lambda each: each[1].distance)
+        layouts: dict[PassageKey, Layout] = {}
+        for scope, (_, covered, passages) in best:
+            layouts |= {PassageKey(scope, covered.file, number): covered.layout for number in passages}
+        await self._compare(layouts)
+
+    async def compare_with(self, passages: Iterable[PassageKey]) -> None:
+        """Compare these passages too, such as those that the question's words found."""
+        layouts: dict[PassageKey, Layout] = {}
+        for key in passages:
+            known = self._coverages[key.scope].covered.get(key.file.name)
+            if known and known.file == key.file and key not in self.likeness:
+                layouts[key] = known.layout
+        await self._compare(layouts)
+
+    async def _compare(self, layouts: Mapping[PassageKey, Layout]) -> None:
+        from agentshelf.search.meaning import nearest
+
+        pieces = {key: nearest.pieces_in(layout, key.number) for key, layout in layouts.items()}
+        keys = {key for of_passage in pieces.values() for _, key in of_passage}
+        vectors = await self._embedder.store.vectors(keys)
+        if len(vectors) < len(keys):
+            raise NoIndexError("some vectors have gone")
+        compared = nearest.compare(self._vector, self._model.unrelated, list(pieces.values()), vectors)
+        self.likeness.update(zip(pieces, compared, strict=True))
 
 
 def _holds(scope: Scope, name: str) -> bool:
