@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -67,18 +67,18 @@ def project_named_in(launch: Launch) -> str | None:
     return names[-1] if names else launch.env.get(projects.VARIABLE)
 
 
-def setup_of(launch: Launch) -> Setup:
-    """The options that a server would start with. Its variables must already be in this process's environment."""
+def setup_of(launch: Launch, env: Mapping[str, str] = os.environ) -> Setup:
+    """The options that a server would start with. Its variables must already be in `env`."""
 
     def option(name: str) -> str | None:
         values = launch.values_of(f"--{name}")
         if values:
             return values[-1]
-        return os.environ.get(f"AGENTSHELF_{name.upper()}")
+        return env.get(f"AGENTSHELF_{name.upper()}")
 
     folders = tuple(launch.values_of("--folder"))
     read_folders = tuple(launch.values_of("--read-folder"))
-    return Setup(option("config"), option("store"), option("agent"), folders, read_folders)
+    return Setup(option("config"), option("store"), option("agent"), folders, read_folders, env=env)
 
 
 def for_project(launch: Launch) -> Launch:

@@ -1,9 +1,9 @@
 """Which config, store and agent a command is about. A flag beats the environment, which beats the config."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -32,6 +32,7 @@ class Setup:
     """The options that every command takes, or their variables. `directory` is where the caller is working.
 
     With a `url`, the command is about that server, and the store and config of this machine are left alone.
+    `env` is the environment in which the config and the store are found.
     """
 
     named_config: str | None = None
@@ -42,6 +43,7 @@ class Setup:
     named_project: str | None = None
     directory: str = os.curdir
     url: str | None = None
+    env: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False, compare=False)
 
     @property
     def config_file(self) -> Path:
@@ -50,17 +52,17 @@ class Setup:
             raise UsageError("The config is a file. Give the database's URL to --store.")
         if self.named_config:
             return Path(os.path.abspath(os.path.expanduser(self.named_config)))
-        return default_folders.config_folder(os.environ) / default_folders.CONFIG_NAME
+        return default_folders.config_folder(self.env) / default_folders.CONFIG_NAME
 
     @cached_property
     def config(self) -> Config:
         file = self.config_file
         # A link that leads nowhere is a config that cannot be read, and must not mean the defaults.
         source = file if self.named_config or os.path.lexists(file) else None
-        config = load_config(source, os.environ, store=self.named_store or None).guarding(file)
-        recall = replace(config.recall, downloads=models.downloads_folder(os.environ))
-        if os.environ.get(models.VARIABLE):
-            recall = replace(recall, model=models.read_choice(os.environ[models.VARIABLE], Path()))
+        config = load_config(source, self.env, store=self.named_store or None).guarding(file)
+        recall = replace(config.recall, downloads=models.downloads_folder(self.env))
+        if self.env.get(models.VARIABLE):
+            recall = replace(recall, model=models.read_choice(self.env[models.VARIABLE], Path()))
         config = replace(config, recall=recall)
         if self.named_project:
             config = config.map_agents(lambda agent: replace(agent, project=self.project))
@@ -72,7 +74,7 @@ class Setup:
     def store(self) -> str:
         if self.url:
             raise only_on_the_server("This command")
-        return self.config.store or default_store(os.environ)
+        return self.config.store or default_store(self.env)
 
     @cached_property
     def agent(self) -> Agent:

@@ -20,6 +20,7 @@ async def run_viewer(
 ) -> None:
     """See the files and their history in your browser, and undo changes."""
     from agentshelf import web
+    from agentshelf.cli.connected import ClientReader
     from agentshelf.server import log, shutdown
     from agentshelf.viewer import Auth, create_app
 
@@ -37,7 +38,7 @@ async def run_viewer(
             sys.stdout.flush()
             if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
                 _open_browser(auth.one_time_address())
-            app = create_app(shelf, agent, auth)
+            app = create_app(shelf, agent, auth, ClientReader(setup.store).read)
             await web.serve(listener, app, stopping, shutdown.GRACE_SECONDS)
 
 

@@ -1,10 +1,12 @@
 """Which agents a store has, and in whose workspace the owner finds each file."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from agentshelf.access.homes import Homes, agent_named_by, agents_called
-from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config
+from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config, folder_of_tree, is_folder_tree
+from agentshelf.internal.clients import KnownClient, with_folders_of
 from agentshelf.operations.activity import ChangeCounts
 from agentshelf.records import OUTSIDE, OWNER, author_of
 from agentshelf.shelf import Shelf
@@ -17,7 +19,7 @@ class FileLocation:
 
     Attributes:
         path: Its path in the workspace of `agent`. If no agent has it, that is None and this is its path in the tree.
-        belongs_to: The agent or the tree to name beside the path. None if the file is shared, or there is one agent.
+        belongs_to: The agent, tree or folder to name beside it. None if the file is shared, or there is one agent.
     """
 
     path: str
@@ -27,22 +29,36 @@ class FileLocation:
 
 @dataclass(frozen=True)
 class KnownAgents:
-    """The `names` of a store's agents, and those of its `trees`. `default` is the agent to show until one is chosen."""
+    """The `names` of a store's agents, and those of its `trees`.
+
+    Attributes:
+        config: The config, with the folders that the `clients` mount.
+        shown: The agent whose workspace is shown.
+        is_empty: Whether there is no agent yet. Then `names` has only the default one.
+    """
 
     config: Config
     trees: list[str]
     names: list[str]
-    default: str
+    clients: Sequence[KnownClient]
+    shown: str
+    is_empty: bool
 
     @cached_property
     def settings(self) -> list[Agent]:
-        """The settings of each agent, the default one first."""
-        return agents_called(self.config, sorted(self.names, key=lambda name: name != self.default))
+        """The settings of each agent, the shown one first."""
+        return agents_called(self.config, sorted(self.names, key=lambda name: name != self.shown))
+
+    def has(self, name: str) -> bool:
+        """Unless the config lists its agents, the default one is always there, as it is for the commands."""
+        if name in self.names:
+            return True
+        return name == DEFAULT_AGENT and (self.config.agents is None or name in self.config.agents)
 
     def locate(self, tree: str, path: str) -> FileLocation:
         home = next(self._homes.of(tree, path), None)
         if home is None:
-            return FileLocation(path, None, tree)
+            return FileLocation(path, None, str(folder_of_tree(tree)) if is_folder_tree(tree) else tree)
         if home.is_own and len(self.names) > 1:
             return FileLocation(home.path, home.agent, home.agent)
         return FileLocation(home.path, home.agent, None)
@@ -52,20 +68,36 @@ class KnownAgents:
         return Homes(self.settings)
 
 
-async def known_agents(shelf: Shelf, counts: ChangeCounts, default: str | None) -> KnownAgents:
-    """The agents that the config lists or, if it lists none, those that have used the store and the `default` one."""
+async def known_agents(
+    shelf: Shelf, counts: ChangeCounts, clients: Sequence[KnownClient], named: str | None
+) -> KnownAgents:
+    """The agents that the config lists. If it lists none, those that have used the store, are connected or `named`."""
     config = shelf._config
     trees = await tree_names(shelf._store.database)
+    connected = {entry.agent.name for client in clients for entry in client.entries}
     if config.agents:
-        names = list(config.agents)
+        found = list(config.agents)
     else:
-        found = _agents_seen(config, trees, counts)
-        if default:
-            found.add(default)
-        names = sorted(found) or [DEFAULT_AGENT]
-    if not default:
-        default = DEFAULT_AGENT if DEFAULT_AGENT in names else names[0]
-    return KnownAgents(config, trees, names, default)
+        found = sorted(_agents_seen(config, trees, counts) | connected | set(filter(None, [named])))
+    names = found or [DEFAULT_AGENT]
+    shown = named or (DEFAULT_AGENT if DEFAULT_AGENT in names else names[0])
+    return KnownAgents(_with_connected_folders(config, names, clients), trees, names, clients, shown, not found)
+
+
+def shelf_of(shelf: Shelf, agents: KnownAgents) -> Shelf:
+    """The same store, in which the agents also have the folders that their clients mount."""
+    if agents.config is shelf._config:
+        return shelf
+    return Shelf(agents.config, shelf._store, shelf._indexer)
+
+
+def _with_connected_folders(config: Config, names: list[str], clients: Sequence[KnownClient]) -> Config:
+    """Only a config that lists its agents can give each one mounts of its own."""
+    mounts = [mount for client in clients for entry in client.entries for mount in entry.agent.shared]
+    if not any(mount.folder for mount in mounts):
+        return config
+    agents = agents_called(config, [*names, DEFAULT_AGENT])
+    return replace(config, agents={agent.name: with_folders_of(agent, clients) for agent in agents})
 
 
 def _agents_seen(config: Config, trees: list[str], counts: ChangeCounts) -> set[str]:

@@ -1,6 +1,6 @@
 """The viewer's Starlette application: its routes, and the middleware that a request passes on its way to one."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from starlette.applications import Starlette
@@ -12,14 +12,13 @@ from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from agentshelf.internal.activity import change_counter
-from agentshelf.internal.agents import known_agents
+from agentshelf.internal.clients import KnownClient
 from agentshelf.internal.store import config_of
 from agentshelf.shelf import Shelf
 from agentshelf.viewer.auth import Auth
 from agentshelf.viewer.middleware import AuthMiddleware, ErrorPageMiddleware, SecurityHeadersMiddleware, error_page
 from agentshelf.viewer.pages import activity, changes, context, editing, files, search, tasks
-from agentshelf.viewer.visit import Visit
+from agentshelf.viewer.visit import Visit, VisitMaker
 
 _Page = Callable[[Visit], Awaitable[Response]]
 
@@ -48,16 +47,17 @@ _STATIC_TYPES = {
 }
 
 
-def create_app(shelf: Shelf, agent: str | None, auth: Auth) -> Starlette:
+def create_app(
+    shelf: Shelf, agent: str | None, auth: Auth, read_clients: Callable[[], Sequence[KnownClient]]
+) -> Starlette:
     """The viewer of one store. `agent` is whose workspace to show until the owner chooses another."""
-    counter = change_counter(shelf)
+    visits = VisitMaker(shelf, agent, read_clients)
 
     async def show(page: _Page, request: Request) -> Response:
         fields = request.state.form if request.method == "POST" else dict(request.query_params)
-        counts = await counter.count()
-        agents = await known_agents(shelf, counts, agent)
         # Kept on the request, so that an error page can have the usual menu.
-        request.state.visit = Visit(request.scope["path"], fields, shelf, agents, counts)
+        request.state.visit = await visits.make(request.scope["path"], fields)
+        request.state.visit.check_choices()
         return await page(request.state.visit)
 
     static_files = _TypedStaticFiles(packages=[("agentshelf.viewer", "static")])

@@ -1,16 +1,22 @@
 """What a page is given: the fields of its request, the chosen workspace, and ways to answer."""
 
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 
 from starlette.responses import RedirectResponse, Response
 
+from agentshelf.config import projects
 from agentshelf.errors import ShelfError
-from agentshelf.internal.activity import ChangeCounts
-from agentshelf.internal.agents import KnownAgents
+from agentshelf.internal.activity import ChangeCounts, change_counter
+from agentshelf.internal.agents import KnownAgents, known_agents, shelf_of
+from agentshelf.internal.callers import agent_of, in_project
+from agentshelf.internal.clients import KnownClient
 from agentshelf.records import OUTSIDE, OWNER
 from agentshelf.shelf import Shelf
+from agentshelf.text.display import clip, one_line, series
 from agentshelf.text.moments import parse_moment
 from agentshelf.viewer import html
 from agentshelf.workspace import Workspace
@@ -52,25 +58,64 @@ class Visit:
     @property
     def agent_name(self) -> str:
         """The agent whose workspace is shown."""
-        return self.get("agent") or self.agents.default
+        return self.agents.shown
+
+    @property
+    def project(self) -> str | None:
+        """The project that is shown: the chosen one, else the one that the viewer was started in."""
+        if "project" in self.choices:
+            return projects.read_name(self.choices["project"])
+        return agent_of(self.as_owner).project
+
+    @cached_property
+    def choices(self) -> dict[str, str]:
+        """The fields that every link and form passes on, so that it keeps to this agent and project.
+
+        The agent is named even if nobody chose it, as the viewer may start with another next time.
+        """
+        choices = {}
+        if self.get("agent") or not self.agents.is_empty:
+            choices["agent"] = self.agent_name
+        project = self.get("project").strip()
+        if project == projects.valid_name(project) or project.lower() == projects.NONE:
+            choices["project"] = project
+        return choices
+
+    def check_choices(self) -> None:
+        """Refuse an agent that the store does not have, and a name that no project can have."""
+        if self.get("agent"):
+            self.check_agent(self.get("agent"))
+        if self.get("project").strip():
+            projects.read_name(self.get("project"))
+
+    def check_agent(self, name: str) -> None:
+        if not self.agents.has(name):
+            known = series(self.agents.names, last="or", most=10)
+            raise ShelfError("not_found", f"There is no agent called {clip(one_line(name))}. Choose {known}.")
 
     @cached_property
     def as_owner(self) -> Workspace:
         """That workspace, as the owner sees and changes it."""
-        return self.shelf.as_owner(self.agent_name)
+        return in_project(self.shelf.as_owner(self.agent_name), self.get("project"))
 
     @cached_property
     def as_agent(self) -> Workspace:
         """That workspace, within the agent's policy."""
-        return self.shelf.workspace(self.agent_name)
+        return in_project(self.shelf.workspace(self.agent_name), self.get("project"))
 
     def link(self, route: str, /, **fields: object) -> str:
-        """An address that keeps to the chosen agent."""
-        return html.address(route, {"agent": self.get("agent")} | fields)
+        """An address that keeps to the chosen agent and project."""
+        return html.address(route, {**self.choices, **fields})
 
     def link_here(self, **fields: object) -> str:
         """This page's address, with some fields changed. It drops `done`, which reports on the form just sent."""
-        return html.address(self.route, {**self.fields, "done": None, **fields})
+        return html.address(self.route, {**self.fields, **self.choices, "done": None, **fields})
+
+    def link_switched(self, section: str, **choice: str) -> str:
+        """The address of a section for another agent or project. A list keeps its filters, and starts again."""
+        if self.route == section and section != "/files":
+            return self.link_here(start=None, offset=None, **choice)
+        return self.link(section, **choice)
 
     def page_links(self, size: int, *, has_more: bool) -> dict[str, str | None]:
         """The addresses of the `earlier` and the `later` page of a list, in which the field `start` is the position."""
@@ -104,3 +149,27 @@ class Visit:
     def _colours(self) -> dict[str, str]:
         agents = [author for author in self.counts.authors if author not in (OWNER, OUTSIDE)]
         return {author: f"c{index % COLOURS}" for index, author in enumerate(agents)}
+
+
+class VisitMaker:
+    """Makes the visits of one run. `agent` is the one that the command line names, if any."""
+
+    def __init__(self, shelf: Shelf, agent: str | None, read_clients: Callable[[], Sequence[KnownClient]]) -> None:
+        self._shelf = shelf
+        self._named = agent
+        self._read_clients = read_clients
+        self._counter = change_counter(shelf)
+        # Whom to show while none is chosen. It is kept, so that a new agent's first write does not change it.
+        self._usual: str | None = None
+
+    async def make(self, route: str, fields: dict[str, str]) -> Visit:
+        counts = await self._counter.count()
+        clients = await asyncio.to_thread(self._read_clients)
+        agents = await known_agents(self._shelf, counts, clients, self._named)
+        if not agents.is_empty and self._usual not in agents.names:
+            self._usual = agents.shown
+        for name in (fields.get("agent"), self._usual):
+            if name and agents.has(name):
+                agents = replace(agents, shown=name)
+                break
+        return Visit(route, fields, shelf_of(self._shelf, agents), agents, counts)
