@@ -18,7 +18,7 @@ from tests.agent.test_projects import repository
 from tests.commands import run_in_this_process
 
 LESSON = "---\nmatch: {keywords: prune}\n---\nCut above a bud.\n"
-SLOW_TO_IMPORT = {"typer", "rich", "mcp", "starlette", "markdown_it", "jinja2", "dulwich", "numpy", "onnxruntime"}
+SLOW_TO_IMPORT = {"typer", "pydantic", "mcp", "starlette", "markdown_it", "jinja2", "dulwich", "numpy", "onnxruntime"}
 
 
 async def fire(shelf, client, kind, **event):

@@ -1,4 +1,4 @@
-"""Loading the config. The reader is imported late, so a command with no config does not wait for pydantic."""
+"""Loading the config. The reader is imported late, so a command with no config does not wait for PyYAML."""
 
 import os
 from collections.abc import Mapping

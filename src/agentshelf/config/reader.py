@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from agentshelf import paths
 from agentshelf.config import source
@@ -14,10 +13,9 @@ from agentshelf.config.command import find_command, find_unsafe_command
 from agentshelf.config.models import read_choice
 from agentshelf.config.mounts import real_folder
 from agentshelf.config.passwords import without_secrets
-from agentshelf.config.schema import AgentSection, ConfigFile, ContextSection, PlaceSection, PolicySection, parse_rule
+from agentshelf.config.schema import AgentSection, ConfigFile, ContextSection, PlaceSection, PolicySection
 from agentshelf.config.settings import TOOL_GROUPS, Agent, Config, ContextSettings, Limits, Mount, RecallSettings, Rules
 from agentshelf.config.source import SettingError
-from agentshelf.config.validation import validate
 from agentshelf.errors import UsageError
 from agentshelf.text import yaml
 
@@ -47,7 +45,7 @@ def read_agent(config: Config, base: Agent, name: str, settings: Mapping[str, ob
     `${NAME}` is not expanded here, because a program may build these settings from the text of its users.
     """
     try:
-        section = validate(AgentSection, source.from_python(settings))
+        section = AgentSection.read(source.from_python(settings))
         agent = _Merger(Path.cwd(), config.command_env).merge(base, section, (), name).named(name)
     except SettingError as error:
         raise UsageError(f"In the settings of the agent {name}: {_with_keys(error)}") from None
@@ -68,7 +66,7 @@ def _with_keys(error: SettingError) -> str:
 def _read_config(values: yaml.Value, folder: Path, env: Mapping[str, str], named_store: str | None) -> Config:
     """Relative paths start at `folder`. A `named_store` takes the place of the config's own."""
     variables: dict[str, str] = {}
-    top = validate(ConfigFile, _expand(values, (), env, variables) or {})
+    top = ConfigFile.read(_expand(values, (), env, variables) or {})
     own_store = _own_store(top, folder)
     command_env = without_secrets(env, [named_store, own_store], variables)
     secret_variables = frozenset(env.keys() - command_env.keys())
@@ -77,14 +75,13 @@ def _read_config(values: yaml.Value, folder: Path, env: Mapping[str, str], named
         variables[home] = env[home]
 
     merger = _Merger(folder, command_env)
-    timezone = ZoneInfo(top.timezone) if top.timezone else None
-    common = merger.merge(Agent(timezone=timezone), top, (), None)
+    common = merger.merge(Agent(timezone=top.timezone), top, (), None)
     agents = {}
     for name, section in (top.agents or {}).items():
         agents[name] = merger.merge(common, section, ("agents", name), name).named(name)
     config = Config(
         store=named_store or own_store,
-        limits=Limits(**top.limits.model_dump(exclude_none=True)),
+        limits=Limits(**top.limits.given()),
         recall=_recall_settings(top, folder),
         public_url=top.public_url,
         allowed_origins=None if top.allowed_origins is None else tuple(top.allowed_origins),
@@ -124,7 +121,7 @@ def _expand(value: yaml.Value, place: yaml.KeyPath, env: Mapping[str, str], used
 
 
 def _recall_settings(top: ConfigFile, folder: Path) -> RecallSettings:
-    given = top.recall.model_dump(exclude_none=True)
+    given = top.recall.given()
     if top.recall.model:
         given["model"] = read_choice(top.recall.model, folder)
     return RecallSettings(**given)
@@ -185,7 +182,7 @@ class _Merger:
         if section.files is not None:
             context = replace(context, files=tuple(section.files))
         if section.max_bytes:
-            context = replace(context, max_bytes=int(section.max_bytes))
+            context = replace(context, max_bytes=section.max_bytes)
         if section.command:
             context = replace(context, command=find_command(section.command, self._folder, self._command_env))
         return context
@@ -216,6 +213,6 @@ def _merge_rules(base: Rules, policy: PolicySection) -> Rules:
     """`allow` replaces the rules of `base`. The other two add to them."""
     allow = base.allow
     if policy.allow is not None:
-        allow = tuple(map(parse_rule, policy.allow))
-    deny = (*base.deny, *map(parse_rule, policy.deny))
+        allow = tuple(policy.allow)
+    deny = (*base.deny, *policy.deny)
     return Rules(allow, deny, (*base.append_only, *policy.append_only))

@@ -1,23 +1,19 @@
 """The shape of a config file. Every scalar arrives as text, and each check raises the sentence to show."""
 
 import re
-from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, TypeVar
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
-from pydantic_core import PydanticCustomError
+from collections.abc import Mapping, Sequence
+from datetime import tzinfo
+from typing import Annotated
 
 from agentshelf import paths
 from agentshelf.config.languages import LANGUAGES
 from agentshelf.config.mounts import check_mount_name
 from agentshelf.config.origins import read_origin, read_public_url
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES, TOOL_GROUPS, Right, Rule, check_name
-from agentshelf.errors import ShelfError
+from agentshelf.config.validation import Section, by_name, count, many, mistake, not_empty, size, text_as
 from agentshelf.globs import compile_glob, translate
+from agentshelf.text import yaml
 from agentshelf.text.display import choices
-
-T = TypeVar("T")
 
 RIGHTS: dict[str, Right] = {
     "read_file": "read",
@@ -29,18 +25,7 @@ RIGHTS: dict[str, Right] = {
 }
 # SQLite refuses a value of a billion bytes, and a file is held in memory several times while it changes.
 _MOST_FILE_BYTES = 256 * 2**20
-
-
-def _checked(check: Callable[[str], Any]) -> AfterValidator:
-    """A validator that runs `check`, which may raise `ShelfError` as well as `ValueError`."""
-
-    def validate(text: str) -> Any:
-        try:
-            return check(text)
-        except ShelfError as error:
-            raise ValueError(error.message) from None
-
-    return AfterValidator(validate)
+_DESCRIPTION_CHARACTERS = 500
 
 
 def _glob(text: str) -> str:
@@ -64,7 +49,7 @@ def _ignore_pattern(text: str) -> str:
     return f"\\{pattern}" if pattern.startswith("#") else pattern
 
 
-def parse_rule(text: str) -> Rule:
+def _rule(text: str) -> Rule:
     found = re.fullmatch(r"(\w+)\s*(?:\((.*)\))?", text.strip())
     if not found:
         raise ValueError(f"{text} is not a rule. Write tool(glob), in quotes if the glob holds braces or brackets.")
@@ -80,11 +65,6 @@ def parse_rule(text: str) -> Rule:
     if "," in re.sub(r"\{.*\}|\[.*?\]", "", glob):
         raise ValueError(f"A rule takes one glob, and {glob} has a comma. Write {{a,b}} for both, or [,] for a comma.")
     return Rule(RIGHTS[found[1]], glob)
-
-
-def _rule(text: str) -> str:
-    parse_rule(text)
-    return text
 
 
 def _tool(name: str) -> str:
@@ -117,12 +97,14 @@ def _path(text: str) -> str:
     return text
 
 
-def _timezone(name: str) -> str:
+def _timezone(name: str) -> tzinfo:
+    # Few configs name one, and a hook should not wait for the import.
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
     try:
-        ZoneInfo(name)
+        return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError(f"There is no time zone called {name}. Use a name such as Europe/Lisbon or UTC.") from None
-    return name
 
 
 def _language(name: str) -> str:
@@ -131,97 +113,70 @@ def _language(name: str) -> str:
     return name.lower()
 
 
-def _arguments(value: object) -> object:
+def _mode(word: str) -> str:
+    if word not in ("read", "write"):
+        raise ValueError("This must be 'read' or 'write'.")
+    return word
+
+
+def _description(text: str) -> str:
+    if len(text) > _DESCRIPTION_CHARACTERS:
+        raise ValueError(f"This may be {_DESCRIPTION_CHARACTERS} characters at most. Make it shorter.")
+    return text
+
+
+def _agent_name(name: str) -> str:
+    return check_name("An agent's name", name)
+
+
+def _arguments(value: yaml.Value, place: yaml.KeyPath) -> list[str]:
     if isinstance(value, str):
-        raise ValueError("No shell reads this. Write it as a list, such as [git, status, --short].")
-    if isinstance(value, list) and (value[:1] == [""] or any(isinstance(item, str) and "\0" in item for item in value)):
-        raise ValueError("The program's name is empty, or an argument holds a NUL. Write it as [program, argument].")
-    return value
-
-
-def _one_or_many(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-def _empty_sections(value: object) -> object:
-    """An agent that is listed with no settings has an empty section."""
-    if not isinstance(value, dict):
-        return value
-    return {name: {} if item is None else item for name, item in value.items()}
-
-
-Many = Annotated[list[T], BeforeValidator(_one_or_many)]
-GlobText = Annotated[str, _checked(_glob)]
-RuleText = Annotated[str, _checked(_rule)]
-TreeName = Annotated[str, _checked(_tree)]
-PathText = Annotated[str, _checked(_path)]
-AgentName = Annotated[str, _checked(lambda name: check_name("An agent's name", name))]
-Mode = Literal["read", "write"]
-
-
-class Section(BaseModel):
-    """A mapping with fixed keys. A key with no value counts as absent."""
-
-    model_config = ConfigDict(defer_build=True)
-
-    @classmethod
-    def from_shorthand(cls, value: object) -> object:
-        """The full form of a section that may be written in a shorter way."""
-        return value
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, value: object) -> object:
-        value = cls.from_shorthand(value)
-        if not isinstance(value, dict):
-            return value
-        for key in value:
-            if key not in cls.model_fields:
-                context = {"key": key, "fix": choices(key, cls.model_fields)}
-                raise PydanticCustomError("unknown_key", "Unknown key {key}. {fix}", context)
-        return {key: item for key, item in value.items() if item is not None}
+        raise mistake(place, "No shell reads this. Write it as a list, such as [git, status, --short].")
+    arguments = many(text_as(str))(value, place)
+    if arguments[:1] == [""] or any("\0" in argument for argument in arguments):
+        problem = "The program's name is empty, or an argument holds a NUL. Write it as [program, argument]."
+        raise mistake(place, problem)
+    return arguments
 
 
 class LimitsSection(Section):
-    file_bytes: Annotated[ByteSize, Field(gt=0, le=_MOST_FILE_BYTES)] | None = None
-    tree_bytes: Annotated[ByteSize, Field(gt=0)] | None = None
-    requests_per_second: Annotated[int, Field(gt=0)] | None = None
-    open_streams: Annotated[int, Field(gt=0)] | None = None
-    body_bytes: Annotated[ByteSize, Field(ge=1024)] | None = None
-    registrations_per_minute: Annotated[int, Field(gt=0)] | None = None
-    failed_attempts_per_minute: Annotated[int, Field(gt=0)] | None = None
-    anonymous_requests_per_minute: Annotated[int, Field(gt=0)] | None = None
+    file_bytes: Annotated[int | None, size(most=_MOST_FILE_BYTES)] = None
+    tree_bytes: Annotated[int | None, size()] = None
+    requests_per_second: Annotated[int | None, count()] = None
+    open_streams: Annotated[int | None, count()] = None
+    body_bytes: Annotated[int | None, size(least=1024)] = None
+    registrations_per_minute: Annotated[int | None, count()] = None
+    failed_attempts_per_minute: Annotated[int | None, count()] = None
+    anonymous_requests_per_minute: Annotated[int | None, count()] = None
 
 
 class RecallSection(Section):
-    language: Annotated[str, _checked(_language)] | None = None
-    model: PathText | None = None
+    language: Annotated[str | None, text_as(_language)] = None
+    model: Annotated[str | None, text_as(_path)] = None
 
 
 class PlaceSection(Section):
     """Where files are kept: in a tree of the store, or in a real folder."""
 
-    tree: TreeName | None = None
-    folder: PathText | None = None
-    ignore: Many[Annotated[str, _checked(_ignore_pattern)]] | None = None
+    tree: Annotated[str | None, text_as(_tree)] = None
+    folder: Annotated[str | None, text_as(_path)] = None
+    ignore: Annotated[Sequence[str] | None, many(text_as(_ignore_pattern))] = None
 
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
+    def check_together(self) -> None:
         if self.tree and self.folder:
             raise ValueError("This has both a tree and a folder. Keep one of them.")
         if self.tree and self.ignore:
             raise ValueError("ignore is for a real folder, and this is a stored tree. Leave it out.")
-        return self
 
 
 class MountSection(PlaceSection):
-    mode: Mode = "write"
-    description: Annotated[str, Field(max_length=500)] = ""
+    mode: Annotated[str, text_as(_mode)] = "write"
+    description: Annotated[str, text_as(_description)] = ""
 
     @classmethod
-    def from_shorthand(cls, value: object) -> object:
+    def from_shorthand(cls, value: yaml.Value) -> yaml.Value:
         # An unknown key may be a misspelt `tree`, and gets its own message later.
-        only_known_keys = isinstance(value, dict) and value.keys() <= cls.model_fields.keys()
+        only_known_keys = isinstance(value, dict) and value.keys() <= cls.checks().keys()
         has_place = isinstance(value, dict) and (value.get("tree") or value.get("folder"))
         if not value or (only_known_keys and not has_place):
             raise ValueError("Say what to mount here: a tree's name, or {folder: PATH}.")
@@ -229,42 +184,44 @@ class MountSection(PlaceSection):
 
 
 class WorkspaceSection(PlaceSection):
-    mode: Mode | None = None
-    shared: dict[Annotated[str, _checked(check_mount_name)], MountSection] = {}
+    mode: Annotated[str | None, text_as(_mode)] = None
+    shared: Annotated[Mapping[str, MountSection], by_name(check_mount_name, MountSection.read)] = {}
 
 
 class PolicySection(Section):
-    allow: Many[RuleText] | None = None
-    deny: Many[RuleText] = []
-    append_only: Many[GlobText] = []
+    allow: Annotated[Sequence[Rule] | None, many(text_as(_rule))] = None
+    deny: Annotated[Sequence[Rule], many(text_as(_rule))] = ()
+    append_only: Annotated[Sequence[str], many(text_as(_glob))] = ()
 
 
 class ContextSection(Section):
-    files: Many[GlobText] | None = None
-    max_bytes: Annotated[ByteSize, Field(ge=LEAST_CONTEXT_BYTES)] | None = None
-    command: Annotated[list[str], BeforeValidator(_arguments), Field(min_length=1)] | None = None
+    files: Annotated[Sequence[str] | None, many(text_as(_glob))] = None
+    max_bytes: Annotated[int | None, size(least=LEAST_CONTEXT_BYTES)] = None
+    command: Annotated[list[str] | None, not_empty(_arguments)] = None
 
     @classmethod
-    def from_shorthand(cls, value: object) -> object:
+    def from_shorthand(cls, value: yaml.Value) -> yaml.Value:
         return {"files": value} if isinstance(value, str | list) else value
 
 
 class AgentSection(Section):
-    workspace: WorkspaceSection = Field(default_factory=WorkspaceSection)
-    policy: PolicySection = Field(default_factory=PolicySection)
-    context: ContextSection | None = None
-    tools: Many[Annotated[str, _checked(_tool)]] | None = None
-    tool_prefix: Annotated[str, _checked(_tool_prefix)] | None = None
+    workspace: Annotated[WorkspaceSection, WorkspaceSection.read] = WorkspaceSection()
+    policy: Annotated[PolicySection, PolicySection.read] = PolicySection()
+    context: Annotated[ContextSection | None, ContextSection.read] = None
+    tools: Annotated[Sequence[str] | None, many(text_as(_tool))] = None
+    tool_prefix: Annotated[str | None, text_as(_tool_prefix)] = None
 
-
-AgentSections = Annotated[dict[AgentName, AgentSection], BeforeValidator(_empty_sections), Field(min_length=1)]
+    @classmethod
+    def from_shorthand(cls, value: yaml.Value) -> yaml.Value:
+        """An agent may be listed with no settings."""
+        return {} if value is None else value
 
 
 class ConfigFile(AgentSection):
-    store: PathText | None = None
-    timezone: Annotated[str, _checked(_timezone)] | None = None
-    limits: LimitsSection = Field(default_factory=LimitsSection)
-    recall: RecallSection = Field(default_factory=RecallSection)
-    public_url: Annotated[str, _checked(read_public_url)] | None = None
-    allowed_origins: Many[Annotated[str, _checked(read_origin)]] | None = None
-    agents: AgentSections | None = None
+    store: Annotated[str | None, text_as(_path)] = None
+    timezone: Annotated[tzinfo | None, text_as(_timezone)] = None
+    limits: Annotated[LimitsSection, LimitsSection.read] = LimitsSection()
+    recall: Annotated[RecallSection, RecallSection.read] = RecallSection()
+    public_url: Annotated[str | None, text_as(read_public_url)] = None
+    allowed_origins: Annotated[Sequence[str] | None, many(text_as(read_origin))] = None
+    agents: Annotated[Mapping[str, AgentSection] | None, not_empty(by_name(_agent_name, AgentSection.read))] = None

@@ -27,8 +27,7 @@ class SettingError(Exception):
 
 def dotted(place: yaml.KeyPath) -> str:
     """A place as the manual writes it, such as `policy.deny`."""
-    # pydantic adds the step "[key]" when a key is wrong and not its value.
-    return ".".join(step for step in place if isinstance(step, str) and step != "[key]")
+    return ".".join(step for step in place if isinstance(step, str))
 
 
 def from_file(file: Path) -> yaml.Document:
