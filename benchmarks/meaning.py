@@ -1,7 +1,9 @@
-"""Time recall with meaning, and weigh the server: meaning.py FOLDER STORE NOTES [--model MODEL]
+"""Time recall with meaning, and weigh the server: meaning.py FOLDER STORE NOTES [--model MODEL] [--plain PYTHON]
 
 STORE is a SQLite file for benchmarks alone. If it is not there, it is filled with NOTES pieces of FOLDER's files, of
 1 KB each. Embedding them would take hours, so they get random vectors. The real model embeds the questions.
+
+PYTHON is that of an environment where agentshelf has no extra. The server's start is then timed with both.
 """
 
 import argparse
@@ -69,9 +71,13 @@ async def measure(options):
             print(f"| {query} | {median(cpu) * 1000:.0f} | {median(wall) * 1000:.0f} |", flush=True)
 
 
+def serve(python, options):
+    command = [python, "-m", "agentshelf", "serve", "--store", options.store]
+    return Server(command, os.environ | {models.VARIABLE: options.model})
+
+
 def weigh_server(options):
-    command = [sys.executable, "-m", "agentshelf", "serve", "--store", options.store]
-    with Server(command, os.environ | {models.VARIABLE: options.model}) as server:
+    with serve(sys.executable, options) as server:
         while '"pending"' in server.call("recall", query="zswap").partition("\n")[0]:
             time.sleep(1)
         for query in QUERIES:
@@ -79,13 +85,25 @@ def weigh_server(options):
         print(f"The server holds {server.memory_mib():.0f} MiB.")
 
 
+def time_starts(options):
+    with_extra, without = [], []
+    for _ in range(15):
+        for python, times in ((sys.executable, with_extra), (options.plain, without)):
+            with serve(python, options) as server:
+                times.append(server.start_ms)
+    print(f"A start takes {median(with_extra):.0f} ms with the extra, and {median(without):.0f} ms without.")
+
+
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("folder", type=Path)
 parser.add_argument("store", type=Path)
 parser.add_argument("notes", type=int)
 parser.add_argument("--model", default=models.DEFAULT_MODEL)
+parser.add_argument("--plain", metavar="PYTHON")
 given = parser.parse_args()
 # Indexing trigrams in the background would count as this process's CPU time.
 indexer.LOOK_SECONDS = 10**6
 asyncio.run(measure(given))
 weigh_server(given)
+if given.plain:
+    time_starts(given)
