@@ -2,9 +2,9 @@
 
     .venv/bin/python benchmarks/common_words.py FOLDER STORE
 
-The notes are the files of FOLDER and pieces of them, of 1 KB each. docs/performance.md says where to get the files.
-STORE is a SQLite file, which is built if it is not there, and kept for the next run. It fails if the common words
-take 200 ms of CPU time or more.
+The notes are the files of FOLDER and pieces of them, of 1 KB each. docs/internals/performance.md says where to get the
+files. STORE is a SQLite file, which is built if it is not there, and kept for the next run. It fails if the common
+words take 200 ms of CPU time or more.
 """
 
 import asyncio

@@ -3,7 +3,7 @@
     .venv/bin/python benchmarks/peers.py FOLDER [--peers DIR] [--python PYTHON]
 
 It needs `rg` and `npm`, and installs the peers by name into DIR, which is outside this repository. basic-memory needs
-Python 3.12 or later. It prints the tables of docs/performance.md, and draws docs/scaling.svg.
+Python 3.12 or later. It prints the tables of docs/internals/performance.md, and draws docs/internals/scaling.svg.
 """
 
 import argparse
@@ -240,7 +240,7 @@ def main():
         bench.start_up()
         print(f"\nAppending 4 KB to a file and syncing it takes {sync:.2f} ms on this disk.")
         bench.lost_edits()
-        scaling.report(bench, Path(__file__).parent.parent / "docs" / "scaling.svg")
+        scaling.report(bench, Path(__file__).parent.parent / "docs" / "internals" / "scaling.svg")
 
 
 if __name__ == "__main__":

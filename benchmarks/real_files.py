@@ -2,8 +2,8 @@
 
     .venv/bin/python benchmarks/real_files.py FOLDER
 
-It fails if a search differs from ripgrep's, or an exported byte from the folder's. docs/performance.md says where
-to get the files that the figures there were measured on.
+It fails if a search differs from ripgrep's, or an exported byte from the folder's. docs/internals/performance.md says
+where to get the files that the figures there were measured on.
 """
 
 import asyncio

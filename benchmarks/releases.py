@@ -1,7 +1,7 @@
 """This agentshelf beside another release of it, over stdio and in the same run: releases.py FOLDER PYTHON
 
 PYTHON is that of an environment which has the other release. Each gets the first 1,000 short files of FOLDER, in a
-stored tree and as a real folder. docs/performance.md says where to get the files.
+stored tree and as a real folder. docs/internals/performance.md says where to get the files.
 """
 
 import argparse

@@ -114,7 +114,7 @@ async def test_the_template_teaches_without_adding_a_task_or_lesson(shelf):
 
 
 def test_the_agent_loop_in_the_docs_runs_and_prints_what_they_say(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/memory.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/memory.md").read_text("utf-8")
     code, printed = re.search(r"(?s)```python\n(.*?)```\s+It prints:\s+```\n(.*?)```", page).groups()
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True).stdout == printed
 

@@ -166,7 +166,7 @@ def test_a_command_that_does_not_serve_imports_no_protocol_or_web_framework(scra
 def test_every_command_and_option_is_in_the_manual(scratch):
     commands = typer.main.get_command(application()).commands
     assert sorted(commands) == sorted(name for names in COMMANDS.values() for name in names)
-    manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "commands.md").read_text("utf-8")
     for name, command in commands.items():
         rows = "".join(re.findall(rf"(?m)^\| `{name}\b.*", manual))
         options = {parameter.opts[0] for parameter in command.params if parameter.opts[0].startswith("--")}

@@ -1,4 +1,4 @@
-"""Each example of docs/embedding.md, as it stands there."""
+"""Each example of docs/guides/embedding.md, as it stands there."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from starlette.testclient import TestClient
 from agentshelf.sync import open_shelf
 from tests.frameworks.mock_model import LAST_WORDS
 
-PAGE = (Path(__file__).parents[2] / "docs" / "embedding.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "guides" / "embedding.md").read_text("utf-8")
 EXAMPLES = dict(re.findall(r"(?s)\n## ([^\n]*)\n(?:(?!\n## ).)*?```python\n(.*?)```", PAGE))
 OUR_TOOLS = [
     ("write_file", {"path": "user.md", "content": "Drinks coffee.\n"}),

@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[2]
 def test_each_tool_is_a_documented_method_with_the_same_arguments(tool):
     parameters = list(inspect.signature(getattr(Workspace, tool.name)).parameters)
     assert parameters == ["self", *tool.arguments.model_fields]
-    table = (ROOT / "docs" / "tools.md").read_text("utf-8").partition("\n## ")[0]
+    table = (ROOT / "docs" / "reference" / "tools.md").read_text("utf-8").partition("\n## ")[0]
     (row,) = re.findall(rf"(?m)^\| \[?`{tool.name}`.*", table)
     assert [name for name in parameters[1:] if not re.search(rf"\b{name}\b", row)] == []
 
@@ -69,7 +69,7 @@ async def test_an_agent_that_may_change_nothing_is_offered_just_the_tools_that_o
         assert set(offered(ws)) == {tool.name for tool in TOOLS if tool.read_only}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/library.md"])
 def test_the_examples_in_the_manual_run(scratch, page):
     examples = re.findall(r"(?s)```python\n(.*?)```", (ROOT / page).read_text("utf-8"))
     assert examples
@@ -141,7 +141,7 @@ async def test_a_wrong_type_is_a_bad_argument(method, arguments, named, message)
 
 
 def test_every_exported_name_and_public_method_is_in_the_manual():
-    manual = (ROOT / "docs" / "library.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "reference" / "library.md").read_text("utf-8")
     methods = [name for name in vars(agentshelf.Shelf) if not name.startswith("_")]
     methods += [name for name in vars(Workspace) if not name.startswith("_") and name not in {t.name for t in TOOLS}]
     assert [name for name in (*agentshelf.__all__, *methods) if not re.search(rf"`(\w+\.)?{name}\b", manual)] == []
