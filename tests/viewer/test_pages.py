@@ -78,15 +78,11 @@ async def test_activity_fills_by_itself_and_can_be_filtered_and_undone(team, vis
     await you.go("/change?number=4")
     await you.press("Undo")
     you.was_refused(409)
-    refusal = (await you.page.inner_text("[role=alert]")).splitlines()
-    assert refusal[1:3] == [
-        f"{PLAN} was changed by ann in change 6 (line 3).",
-        f"  See what it held: agentshelf cat {PLAN} --change 3",
-    ]
+    assert f"{PLAN} was changed by ann in change 6 (line 3)." in await you.text(".conflict")
 
     await bob.edit(PLAN, "Test first", "Never test")
     await you.go("/undo-all?by=ann&since=0")
-    assert (await you.page.inner_text("[role=alert]")).splitlines()[1].startswith(f"{PLAN} was changed by bob")
+    assert f"{PLAN} was changed by bob" in await you.text(".conflict")
     await you.go("/change?number=3")
     await you.click("Undo all by bob from here")
     assert await you.texts(".bar") == ["change shared/team/plan.md", "delete notes/b.md of bob"]

@@ -128,7 +128,7 @@ async def test_long_lists_are_paged_and_odd_requests_get_a_page(shelf, ann):
         assert [answer.url for answer in answers if answer.status_code >= 500] == []
 
     shelf.run("forget", "log.txt", "--agent", "ann", "--yes")
-    assert 'value="ann"' not in (await client.get("/undo-all")).text
+    assert 'value="ann"' not in (await client.get("/undo-all")).text.partition("Workspace")[0]
     assert len((await pages_from(client, "/", r'id="change-\d+'))[0]) == 1
 
 

@@ -1,17 +1,20 @@
 """The changes of the whole store, counted and in pages, for its owner."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from agentshelf import paths
+from agentshelf.access.past import Effect
+from agentshelf.access.place import Place
 from agentshelf.access.rights import SHARED_PREFIX, Access
+from agentshelf.access.view import View
 from agentshelf.globs import has_magic
 from agentshelf.internal.agents import FileLocation, KnownAgents
 from agentshelf.operations import history
 from agentshelf.operations.activity import ChangeCounter, ChangeCounts, with_number_bounds
 from agentshelf.shelf import Shelf
-from agentshelf.storage.history import Revision
+from agentshelf.storage.history import ALL_CHANGES, Revision, Selection
 
 __all__ = ["ChangeCounts"]
 
@@ -31,11 +34,28 @@ class ChangeSummary:
 
 
 @dataclass(frozen=True, slots=True)
+class FileAction:
+    """What a change did to one file, or would do.
+
+    Attributes:
+        location: Where the file was left.
+        outcome: What an undo or a restore came to: `brought back`, `deleted`, `moved` or `changed`. Else it is empty.
+        undone_by: The change that took this back, if it stands undone.
+    """
+
+    action: str
+    location: FileLocation
+    moved_from: FileLocation | None = None
+    outcome: str = ""
+    undone_by: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class ActivityRow:
-    """A change, with its action on each of its first few `files`."""
+    """A change, with its first few `files`."""
 
     change: ChangeSummary
-    files: Sequence[tuple[str, FileLocation]]
+    files: Sequence[FileAction]
     has_more_files: bool
 
 
@@ -54,8 +74,8 @@ class Filters:
     Attributes:
         agent: Only those to this agent's own tree and mounts.
         path: A file, folder or glob. With no `agent` it starts at the top of every tree, unless it is in `shared/`.
+            A name with no `/` is looked for in every folder, unless a folder at the top has it.
         before: Only those with a lower number.
-        shown_agent: Whose workspace a path in `shared/` is looked for in, if no agent has a mount of that name.
     """
 
     by: str | None
@@ -64,7 +84,15 @@ class Filters:
     since: int | datetime | None
     until: int | datetime | None
     before: int | None
-    shown_agent: str
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """What some filters mean. Activity and Undo all both go by this, so that they agree."""
+
+    view: View
+    path: str
+    selection: Selection
 
 
 def change_counter(shelf: Shelf) -> ChangeCounter:
@@ -76,31 +104,75 @@ async def activity_page(
     shelf: Shelf, agents: KnownAgents, counts: ChangeCounts, filters: Filters, *, most_changes: int, most_files: int
 ) -> ActivityPage:
     """A page of what `Shelf.log` gives, in a time that grows neither with the store nor with the size of a change."""
+    scope = await scope_of(shelf, agents, counts, filters)
+    view, selection = scope.view, scope.selection
+    next_before = None
+    oldest_tried = selection.last + 1 - _MOST_TRIED_WITH_GLOB
+    if has_magic(filters.path) and oldest_tried > (selection.after or 0) + 1:
+        selection = selection.between(oldest_tried, selection.last)
+        next_before = oldest_tried
+
+    found = history.by_change(view, scope.path, selection, most_changes + 1, most_files=most_files + 1)
+    changes = [revisions async for revisions in found]
+    if len(changes) > most_changes:
+        changes.pop()
+        next_before = changes[-1][0].change
+    undone = await view.past.undone([revision for revisions in changes for revision in revisions])
+    rows = []
+    for revisions in changes:
+        files = []
+        for revision in revisions[:most_files]:
+            effect = await view.past.effect(revision) if revision.action == "undo" else None
+            files.append(file_action(agents, revision, effect, undone.get(revision)))
+        rows.append(ActivityRow(summary_of(revisions[0]), files, len(revisions) > most_files))
+    return ActivityPage(rows, next_before)
+
+
+async def scope_of(shelf: Shelf, agents: KnownAgents, counts: ChangeCounts, filters: Filters) -> Scope:
     path = paths.parse_pattern(filters.path)
     selection = history.select(counts.zone, by=filters.by, since=filters.since, until=filters.until)
     if filters.before:
         selection = selection.up_to(filters.before - 1)
     selection = with_number_bounds(selection, counts)
-    next_before = None
-    oldest_tried = selection.last + 1 - _MOST_TRIED_WITH_GLOB
-    if has_magic(path) and oldest_tried > (selection.after or 0) + 1:
-        selection = selection.between(oldest_tried, selection.last)
-        next_before = oldest_tried
-
     view = shelf._view(_access_for(agents, filters, path))
-    rows: list[ActivityRow] = []
-    async for revisions in history.by_change(view, path, selection, most_changes + 1, most_files=most_files + 1):
-        files = [(each.action, agents.locate(each.tree, each.path)) for each in revisions[:most_files]]
-        rows.append(ActivityRow(summary_of(revisions[0]), files, len(revisions) > most_files))
-    if len(rows) > most_changes:
-        rows.pop()
-        next_before = rows[-1].change.number
-    return ActivityPage(rows, next_before)
+    if path == filters.path and await _is_bare_name(view, path):
+        return Scope(view, f"**/{path}", replace(selection, key_holds=paths.fold(path)))
+    return Scope(view, path, selection)
+
+
+def file_action(agents: KnownAgents, revision: Revision, effect: Effect | None, undone_by: int | None) -> FileAction:
+    """`effect` is needed only of an undo, and is None if what came before was pruned."""
+    location = agents.locate(revision.tree, revision.path)
+    moved_from = agents.locate(revision.tree, revision.other) if revision.other else None
+    if moved_from and revision.moved_out:
+        location, moved_from = moved_from, location
+    outcome = _outcome(revision, effect) if revision.action == "undo" else ""
+    return FileAction(revision.action, location, moved_from, outcome, undone_by)
 
 
 def summary_of(revision: Revision) -> ChangeSummary:
     """For the other modules of this package, which hand no `Revision` on."""
     return ChangeSummary(revision.change, revision.time, revision.author, revision.client, revision.reason)
+
+
+def _outcome(revision: Revision, effect: Effect | None) -> str:
+    if revision.other is not None:
+        return "moved"
+    if revision.blob is None:
+        return "deleted"
+    if effect is None:
+        return ""
+    return "changed" if effect.before else "brought back"
+
+
+async def _is_bare_name(view: View, path: str) -> bool:
+    """Whether a path is one name, and not that of a folder at the top."""
+    if not path or "/" in path or has_magic(path) or paths.fold(path) == paths.SHARED:
+        return False
+    agent = view.access.agent
+    tops = agent.shared if view.access.sees_all_trees else [agent.own]
+    latest = await anext(view.past.at_or_under([Place(mount, path) for mount in tops], ALL_CHANGES), None)
+    return latest is None or "/" not in latest.key
 
 
 def _access_for(agents: KnownAgents, filters: Filters, path: str) -> Access:
@@ -112,4 +184,4 @@ def _access_for(agents: KnownAgents, filters: Filters, path: str) -> Access:
     for access in map(Access.of_owner, agents.settings):
         if access.mount_of(path):
             return access
-    return Access.of_owner(agents.config.agent(filters.shown_agent))
+    return Access.of_owner(agents.config.agent(agents.shown))

@@ -42,6 +42,18 @@ class Obstacle:
         return cls("taken", wanted, await view.past.arrival(occupant), other=occupant)
 
 
+class LaterWorkError(ShelfError):
+    """The owner's undo or restore was refused. Its message is for a terminal, and a page makes its own from these.
+
+    Attributes:
+        obstacles: What is in the way, each with the sentence that says so.
+        can_skip: Whether there may be other files, which could be taken back without these.
+    """
+
+    obstacles: Sequence[tuple[Obstacle, Conflict]] = ()
+    can_skip = False
+
+
 def conflict_of(view: View, obstacle: Obstacle) -> Conflict:
     home = view.access.home_of(obstacle.place)
     revision = obstacle.revision
@@ -76,12 +88,15 @@ def refusal(view: View, what: str, obstacles: Sequence[Obstacle], *, can_skip: b
             told.append(f"{len(obstacles) - len(told):,} more files are in the way.")
         return ShelfError("conflict", " ".join([opening, *dict.fromkeys(told), *_advice_on_tools(view, obstacles)]))
     rows = [opening]
-    for obstacle in obstacles:
-        rows.append(conflict_of(view, obstacle).message)
+    explained = [(obstacle, conflict_of(view, obstacle)) for obstacle in obstacles]
+    for obstacle, conflict in explained:
+        rows.append(conflict.message)
         rows += [f"  {command}" for command in _commands(view, obstacle)]
     if can_skip:
         rows.append("To take back all the other files and leave these as they are, add --skip-conflicts.")
-    return ShelfError("conflict", "\n".join(rows))
+    error = LaterWorkError("conflict", "\n".join(rows))
+    error.obstacles, error.can_skip = explained, can_skip
+    return error
 
 
 def _advice_on_tools(view: View, obstacles: Sequence[Obstacle]) -> list[str]:

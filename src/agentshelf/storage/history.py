@@ -81,6 +81,7 @@ class Selection:
         after: Only those with a higher number than this.
         until: Only those earlier than this time.
         project: Of the revisions under `projects/`, only those in the project with this folded name.
+        key_holds: Only the revisions with this folded text in their path.
         baselines: Whether the revisions count that only say how a file was when it was first seen.
     """
 
@@ -92,6 +93,7 @@ class Selection:
     after: int | None = None
     until: datetime | None = None
     project: str | None = None
+    key_holds: str | None = None
     baselines: bool = True
 
     @property
@@ -128,8 +130,12 @@ class Selection:
             "action <>": None if self.baselines else "baseline",
         }
         given = {test: value for test, value in tests.items() if value is not None}
+        where, values = "".join(f" AND {test} ?" for test in given), list(given.values())
+        if self.key_holds:
+            where += " AND instr(key, ?) > 0"
+            values.append(self.key_holds)
         project_test, project_values = _outside_other_projects(self.project)
-        return "".join(f" AND {test} ?" for test in given) + project_test, [*given.values(), *project_values]
+        return where + project_test, [*values, *project_values]
 
 
 def _outside_other_projects(project: str | None) -> tuple[str, list[str]]:

@@ -2,12 +2,13 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from agentshelf.errors import UsageError
 from agentshelf.text.display import clip
 
 _AGE = re.compile("[0-9]{1,18} ?[smhdwy]")
+_DAYS_AGO = {"today": 0, "yesterday": 1}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
 
 
@@ -32,22 +33,37 @@ def read_expiry(expires: str | timedelta | datetime, zone: tzinfo | None) -> dat
     raise UsageError(f"Cannot expire at `{clip(str(expires))}`. Give a length like 90m, 12h or 30d, or a future date.")
 
 
-def parse_moment(text: str, now: datetime, zone: tzinfo | None) -> int | datetime:
+def parse_moment(text: str, now: datetime, zone: tzinfo | None, *, end_of_day: bool = False) -> int | datetime:
     """The change's number or the time that `text` names. An age counts back from `now`.
 
-    A date with no zone of its own is in `zone`, or the machine's. One with no time is the start of that day.
+    A date with no zone of its own is in `zone`, or the machine's. One with no time is the start of that day, or
+    with `end_of_day` the start of the next.
     """
-    if re.fullmatch(r"[0-9]{1,18}", text):
-        return int(text)
+    if re.fullmatch(r"#?[0-9]{1,18}", text):
+        return int(text.removeprefix("#"))
     with suppress(ValueError, OverflowError, OSError):
         if _AGE.fullmatch(text):
             return now - _length_of(text)
-        time = datetime.fromisoformat(text)
+        day = _day_named(text, now.astimezone(zone).date())
+        if day is None:
+            time = datetime.fromisoformat(text)
+        else:
+            time = datetime(day.year, day.month, day.day) + timedelta(days=1 if end_of_day else 0)
         return time.replace(tzinfo=time.tzinfo or zone).astimezone(UTC)
     raise UsageError(
         f"{clip(text)} is not a moment. Give a change's number, a date like 2026-03-01 or 2026-03-01T09:30,"
         " or an age like 90m, 2h, 3d or 1w."
     )
+
+
+def _day_named(text: str, today: date) -> date | None:
+    """The day that `text` names, if it names a whole one."""
+    if text.lower() in _DAYS_AGO:
+        return today - timedelta(days=_DAYS_AGO[text.lower()])
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        return None
 
 
 def _length_of(age: str) -> timedelta:

@@ -32,10 +32,6 @@ class Bar:
     total: int
     segments: list[Segment]
 
-    @property
-    def next_day(self) -> date:
-        return self.day + timedelta(days=1)
-
 
 @dataclass(frozen=True, slots=True)
 class Chart:

@@ -10,8 +10,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentshelf.errors import ShelfError
+from agentshelf.internal.changes import LaterWorkError, files_in_conflict
 from agentshelf.viewer import html
 from agentshelf.viewer.auth import Auth
+from agentshelf.viewer.visit import Visit
 
 _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
@@ -71,9 +73,13 @@ class ErrorPageMiddleware:
 
 async def error_page(request: Request, error: Exception) -> Response:
     """The page that explains an error. It hands back any text that was typed, so that none is lost."""
+    visit: Visit | None = getattr(request.state, "visit", None)
     match error:
         case ClientDisconnect():
             return Response(status_code=400)
+        case LaterWorkError() if visit:
+            conflicts = files_in_conflict(visit.agents, error.obstacles)
+            return visit.page("refusal", 409, conflicts=conflicts, can_skip=error.can_skip)
         case HTTPException(status_code=404 | 405):
             status, message = error.status_code, "There is no page at this address."
         case HTTPException():
@@ -84,7 +90,7 @@ async def error_page(request: Request, error: Exception) -> Response:
             logger.error("A page of the viewer failed.", exc_info=error)
             status, message = 500, "This is a fault in agentshelf. Its terminal shows where."
     form = getattr(request.state, "form", {})
-    return html.problem(status, message, visit=getattr(request.state, "visit", None), typed=form.get("text"))
+    return html.problem(status, message, visit=visit, typed=form.get("text"))
 
 
 class AuthMiddleware:

@@ -41,6 +41,10 @@ class Visit:
         """A field's text. It is empty if the field is not there."""
         return self.fields.get(name, "")
 
+    def filled(self, *names: str) -> dict[str, str]:
+        """Those of these fields that are not blank, to pass on in a link or a form."""
+        return {name: self.get(name) for name in names if self.get(name).strip()}
+
     def number(self, name: str, default: int = 0) -> int:
         """A field that holds a whole number. If it is empty or 0, this is `default`."""
         text = self.get(name)
@@ -48,12 +52,12 @@ class Visit:
             raise ShelfError("bad_argument", f"{name} must be a whole number.")
         return int(text or 0) or default
 
-    def moment(self, name: str) -> int | datetime:
+    def moment(self, name: str, *, end_of_day: bool = False) -> int | datetime:
         """A field that holds a time or a change's number. 0 if it is empty."""
         text = self.get(name).strip()
         if not text:
             return 0
-        return parse_moment(text, datetime.now(UTC), self.counts.zone)
+        return parse_moment(text, datetime.now(UTC), self.counts.zone, end_of_day=end_of_day)
 
     @property
     def agent_name(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from agentshelf import paths
 from agentshelf.access.draft import Draft, make_change
+from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, compile_glob
@@ -33,6 +34,16 @@ class Options:
 
 
 _USUAL = Options()
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What an undo would do to `files`, and the `changes` that this takes back. `places` has each path's place."""
+
+    files: list[FileChange]
+    places: dict[str, Place]
+    obstacles: list[Obstacle]
+    changes: list[int]
 
 
 async def undo_change(view: View, change: int, reason: str | None) -> UndoResult:
@@ -66,12 +77,23 @@ async def undo_all(
     reason: str | None,
     options: Options = _USUAL,
 ) -> Reversal:
+    planner = await _planner_of_all(view, selection, options)
+    return await planner.run(reason)
+
+
+async def plan_all(view: View, selection: Selection, path: str | None) -> Plan:
+    """What `undo_all` would do if it skipped the files in conflict."""
+    planner = await _planner_of_all(view, selection, Options(path, skip_conflicts=True))
+    return await planner.plan_without_lock()
+
+
+async def _planner_of_all(view: View, selection: Selection, options: Options) -> "_Planner":
     changes = {revision.change async for revision in view.past.of_glob(EVERYTHING, selection)}
     whose = selection.author or selection.client
     if not changes:
         raise ShelfError("not_found", f"There is no change by {whose} in that time. Look at the log.")
     revisions = await _whole_changes(view, sorted(changes), may_be_partial=bool(options.path))
-    return await _Planner(view, revisions, options, whose).run(reason)
+    return _Planner(view, revisions, options, whose)
 
 
 async def _whole_changes(view: View, changes: Sequence[int], *, may_be_partial: bool = False) -> list[Revision]:
@@ -87,13 +109,6 @@ async def _whole_changes(view: View, changes: Sequence[int], *, may_be_partial: 
 
 def _files_and_changes(revisions: list[Revision]) -> set[FileAndChange]:
     return {(file, r.change) for r in revisions for file in (r.file, r.displaced) if file}
-
-
-@dataclass(frozen=True, slots=True)
-class _Plan:
-    files: list[FileChange]
-    obstacles: list[Obstacle]
-    changes: list[int]
 
 
 class _Planner:
@@ -116,14 +131,17 @@ class _Planner:
         view = self._view
         if not self._options.dry_run:
             await self._record_outside_changes()
-        async with view.frozen() as moment:
-            plan = await self._plan(Draft(moment))
+        plan = await self.plan_without_lock()
         change = None
         if plan.files and not self._options.dry_run:
             mounts = list({view.past.place(revision).mount for revision in self._revisions})
             change, plan = await make_change(view, mounts, reason or self._usual_reason(plan.changes), self._plan)
         conflicts = tuple(obstacles.conflict_of(view, obstacle) for obstacle in plan.obstacles)
         return Reversal(change=change, files=tuple(plan.files), undone=tuple(plan.changes), conflicts=conflicts)
+
+    async def plan_without_lock(self) -> Plan:
+        async with self._view.frozen() as moment:
+            return await self._plan(Draft(moment))
 
     async def _record_outside_changes(self) -> None:
         """So that a refusal can give their numbers."""
@@ -133,7 +151,7 @@ class _Planner:
         known = [revision for revision in (*on_disk, *present.values()) if past.may_see(revision)]
         await self._view.record_outside_changes(list({past.place(revision) for revision in known}))
 
-    async def _plan(self, draft: Draft) -> _Plan:
+    async def _plan(self, draft: Draft) -> Plan:
         view = draft.view
         await self._follow_joined_files(view)
         undos = await view.past.undos({file for file, _ in self._wanted})
@@ -172,7 +190,8 @@ class _Planner:
             raise obstacles.refusal(view, what, in_the_way, can_skip=bool(self._whose or rewrites))
         changed = rewrite.draft_all(draft, rewrites)
         undone = {change for step in draft.steps for _, change in step.lineage.reverses}
-        return _Plan(changed, in_the_way, sorted(undone))
+        places = {place.path: place for each in rewrites for place in (each.source, each.target) if place}
+        return Plan(changed, places, in_the_way, sorted(undone))
 
     async def _check_path(self, view: View, path: str) -> None:
         """A path that chooses nothing is a mistake, unless its changes stand undone."""

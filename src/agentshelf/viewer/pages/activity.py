@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from starlette.responses import PlainTextResponse, Response
 
 from agentshelf.errors import ShelfError
-from agentshelf.internal.activity import ActivityPage, Filters, activity_page
+from agentshelf.internal.activity import ActivityPage, activity_page
 from agentshelf.viewer.chart import chart
+from agentshelf.viewer.filters import FILTER_FIELDS, read_filters
 from agentshelf.viewer.visit import Visit
 
 PAGE_CHANGES = 40
@@ -16,8 +17,9 @@ _FILES_SHOWN = 3
 async def show(visit: Visit) -> Response:
     found, problem = ActivityPage(), None
     try:
+        filters = read_filters(visit)
         found = await activity_page(
-            visit.shelf, visit.agents, visit.counts, _filters(visit), most_changes=PAGE_CHANGES, most_files=_FILES_SHOWN
+            visit.shelf, visit.agents, visit.counts, filters, most_changes=PAGE_CHANGES, most_files=_FILES_SHOWN
         )
     except ShelfError as error:
         if error.code in ("storage", "busy"):
@@ -26,6 +28,7 @@ async def show(visit: Visit) -> Response:
     today = visit.counts.day_of(datetime.now(UTC))
     return visit.page(
         "activity",
+        filters=visit.filled(*FILTER_FIELDS),
         rows=found.rows,
         older=visit.link_here(before=found.next_before) if found.next_before else None,
         # A glob is tried on only so many changes, so a page that is not full can still have a next one.
@@ -39,15 +42,3 @@ async def show(visit: Visit) -> Response:
 async def fingerprint(visit: Visit) -> Response:
     """What an open page asks for, to learn whether it is out of date."""
     return PlainTextResponse(visit.counts.fingerprint)
-
-
-def _filters(visit: Visit) -> Filters:
-    return Filters(
-        by=visit.get("by") or None,
-        agent=visit.get("in") or None,
-        path=visit.get("path").strip(),
-        since=visit.moment("since"),
-        before=visit.number("before") or None,
-        until=visit.moment("until") or None,
-        shown_agent=visit.agent_name,
-    )
