@@ -2,27 +2,31 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from itertools import islice
+from typing import NamedTuple
 
 from agentshelf.access.documents import walk_texts
 from agentshelf.access.view import PassedOver, View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
+from agentshelf.offload import Job
 from agentshelf.operations.checks import check_range, check_text
 from agentshelf.operations.listing import clean_pattern, depth_note
 from agentshelf.records import FoundLine
-from agentshelf.search.scan import LineMatch, Pattern, PatternError, line_end, searchable
+from agentshelf.search.scan import LineMatch, Pattern, PatternError, is_plain_text, line_end, searchable
 from agentshelf.storage.trees.tree import Content
 from agentshelf.text.display import clip
 
 MOST_CONTEXT = 5
 PATTERN_LENGTH = 2000
-_BATCH_MATCHES = 201
+_FIRST_MATCHES = 201
+_MOST_MATCHES = 4000
+_MATCH_SECONDS = 1e-5
+_SHOWING_SECONDS = 0.05
 _BATCHES_AHEAD = 2
-_SPECIAL = frozenset("\\.+*?()|[]{}^$")
+_SIMPLIFY = "Use a simpler pattern, with no long repeat such as {1000}, or search fewer files with glob."
 _AS_TEXT = "The pattern found nothing as a regular expression, so it was taken as plain text."
 
 
@@ -41,7 +45,7 @@ class Query:
         """For each try, whether the pattern is plain text. An expression that finds nothing is tried as text."""
         if self.literal:
             return (True,)
-        return (False,) if _SPECIAL.isdisjoint(self.pattern) else (False, True)
+        return (False,) if is_plain_text(self.pattern) else (False, True)
 
 
 @dataclass(slots=True)
@@ -69,25 +73,27 @@ class Search:
         glob, notes = await glob_to_search(self.view, query.glob)
         self.notes += notes
         deadline = self.view.indexer.documents.deadline()
+        job = self.view.job(_SIMPLIFY)
         problem = None
         found = False
         for literal in query.readings:
             try:
                 pattern = Pattern(query.pattern, literal=literal, ignore_case=query.ignore_case)
+                if pattern.is_large:
+                    await job.scan(pattern.cost(0), pattern.check)
+                else:
+                    pattern.check()
             except PatternError as error:
                 problem = clip(str(error))
                 continue
-            async with aclosing(_candidates(self.view, glob, pattern, self.passed_over, deadline)) as batches:
-                async for files in batches:
-                    groups = self._scan(pattern, files)
-                    while batch := await asyncio.to_thread(list, islice(groups, _BATCH_MATCHES)):
-                        if not found and literal and not query.literal:
-                            self.notes.append(_AS_TEXT)
+            batches = walk_texts(self.view, glob, pattern.required_literals, self.passed_over, deadline)
+            async with aclosing(self._groups(job, pattern, batches)) as found_groups:
+                async for groups in found_groups:
+                    if groups and not found and literal and not query.literal:
+                        self.notes.append(_AS_TEXT)
+                    for group in groups:
                         found = True
-                        for group in batch:
-                            yield group
-                        if len(batch) < _BATCH_MATCHES:
-                            break
+                        yield group
             if found or self.skipped:
                 return
         if problem:
@@ -100,21 +106,82 @@ class Search:
                 'Here \\| is the character |, and not "or" as in grep. For "or", write | with no backslash.'
             )
 
-    def _scan(self, pattern: Pattern, files: Iterable[Content]) -> Iterator[list[FoundLine]]:
-        for path, text in files:
-            matches_in_file = pattern.matching_lines(text)
-            last_shown = 0
-            match = next(matches_in_file, None)
+    async def _groups(
+        self, job: Job, pattern: Pattern, batches: AsyncIterator[list[Content]]
+    ) -> AsyncGenerator[list[list[FoundLine]]]:
+        """The matches in some batches of files, a list at a time."""
+        scanner = _Scanner(pattern, self.query.context, self.line_characters)
+        most = _FIRST_MATCHES
+        async with aclosing(_candidates(job, pattern, batches)) as candidates:
+            async for files, is_sifted in candidates:
+                position: _Position | None = _Position()
+                while position:
+                    skip = self.skip - self.skipped
+                    matching, showing = scanner.costs(files[position.file :], skip + most)
+                    # Many matches are work for Python, and not for RE2.
+                    run = job.run if showing > _SHOWING_SECONDS else job.scan
+                    part = await run(matching + showing, scanner.scan, files, is_sifted, position, skip, most)
+                    self.skipped += part.skipped
+                    yield part.groups
+                    position = part.rest
+                    if position:
+                        most = min(2 * most, _MOST_MATCHES)
+
+
+class _Position(NamedTuple):
+    """Where a scan goes on: at line `number`, which is at `start` in the file with the index `file`."""
+
+    file: int = 0
+    start: int = 0
+    number: int = 1
+    last_shown: int = 0
+
+
+class _Part(NamedTuple):
+    """What one scan found. `rest` is where the next match is, if it did not come to the end."""
+
+    groups: list[list[FoundLine]]
+    skipped: int
+    rest: _Position | None
+
+
+@dataclass(frozen=True, slots=True)
+class _Scanner:
+    """Finds matches and the lines round them. It knows of no store, so that it can go to a worker process."""
+
+    pattern: Pattern
+    context: int
+    line_characters: int | None
+
+    def costs(self, files: list[Content], matches: int) -> tuple[float, float]:
+        """The seconds that a scan for so many matches takes at worst: in RE2, and in Python."""
+        size = sum(len(file.data) for file in files)
+        return self.pattern.cost(size), min(matches, size) * _MATCH_SECONDS
+
+    def scan(self, files: list[Content], is_sifted: bool, position: _Position, skip: int, most: int) -> _Part:
+        """Leave out `skip` matches from `position` on, and give up to `most`."""
+        groups: list[list[FoundLine]] = []
+        skipped = 0
+        rest = files[position.file :]
+        texts = [file.data for file in rest] if is_sifted else _texts(rest)
+        for index in range(len(rest)) if is_sifted else self.pattern.candidates(texts):
+            _, start, number, last_shown = position if index == 0 else _Position()
+            matches = self.pattern.matching_lines(texts[index], start, number)
+            match = next(matches, None)
             while match:
-                following = next(matches_in_file, None)
-                if self.skipped < self.skip:
-                    self.skipped += 1
+                if len(groups) == most:
+                    return _Part(
+                        groups, skipped, _Position(position.file + index, match.start, match.number, last_shown)
+                    )
+                following = next(matches, None)
+                if skipped < skip:
+                    skipped += 1
                     last_shown = match.number
                 else:
-                    group = self._around(path, text, match, last_shown, following)
-                    last_shown = group[-1].line
-                    yield group
+                    groups.append(self._around(rest[index].path, texts[index], match, last_shown, following))
+                    last_shown = groups[-1][-1].line
                 match = following
+        return _Part(groups, skipped, None)
 
     def _around(
         self, path: str, text: bytes, match: LineMatch, last_shown: int, following: LineMatch | None
@@ -130,11 +197,11 @@ class Search:
 
         group = [line(match.number, match.start, match.end, match.at)]
         start, end = match.start, match.end
-        for number in range(match.number - 1, max(last_shown, match.number - self.query.context - 1), -1):
+        for number in range(match.number - 1, max(last_shown, match.number - self.context - 1), -1):
             stop = start - 1
             start = text.rfind(b"\n", 0, stop) + 1
             group.insert(0, line(number, start, stop, start))
-        for number in range(match.number + 1, match.number + self.query.context + 1):
+        for number in range(match.number + 1, match.number + self.context + 1):
             if end + 1 >= len(text) or (following and number == following.number):
                 break
             start = end + 1
@@ -158,36 +225,41 @@ async def glob_to_search(view: View, pattern: str | None) -> tuple[Glob, list[st
 
 
 async def _candidates(
-    view: View, glob: Glob, pattern: Pattern, passed_over: PassedOver, deadline: float
-) -> AsyncGenerator[Iterable[Content]]:
-    """The files that may have a match, as searchable text and in order. Go through each batch in a thread."""
-
-    def sift(files: list[Content]) -> Iterator[Content]:
-        texts = [searchable(file.data) or b"" for file in files]
-        for index in pattern.candidates(texts):
-            yield Content(files[index].path, texts[index])
-
-    batches = walk_texts(view, glob, pattern.required_literals, passed_over, deadline)
+    job: Job, pattern: Pattern, batches: AsyncIterator[list[Content]]
+) -> AsyncGenerator[tuple[list[Content], bool]]:
+    """The files that may have a match, in order, and whether they went through `_sift`."""
     # The first batch is often the only one, or fills the page.
     first = await anext(batches, None)
     if first:
-        yield sift(first)
+        yield first, False
     # RE2 lets go of the GIL, so the others are sifted while more are read.
-    sifting: deque[asyncio.Future[list[Content]]] = deque()
+    sifting: deque[asyncio.Task[list[Content]]] = deque()
     try:
         async for files in batches:
-            sifting.append(asyncio.get_running_loop().run_in_executor(None, list, sift(files)))
+            cost = pattern.cost(sum(len(file.data) for file in files))
+            sifting.append(asyncio.create_task(job.scan(cost, _sift, pattern, files)))
             while sifting and (sifting[0].done() or len(sifting) > _BATCHES_AHEAD):
                 sifted = await sifting.popleft()
                 if sifted:
-                    yield sifted
+                    yield sifted, True
         while sifting:
             sifted = await sifting.popleft()
             if sifted:
-                yield sifted
+                yield sifted, True
     finally:
         for unwanted in sifting:
             unwanted.cancel()
+        await asyncio.gather(*sifting, return_exceptions=True)
+
+
+def _sift(pattern: Pattern, files: list[Content]) -> list[Content]:
+    """The files that may have a match, as searchable text."""
+    texts = _texts(files)
+    return [Content(files[index].path, texts[index]) for index in pattern.candidates(texts)]
+
+
+def _texts(files: list[Content]) -> list[bytes]:
+    return [searchable(file.data) or b"" for file in files]
 
 
 def _check(query: Query) -> None:

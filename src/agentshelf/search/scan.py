@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -14,6 +15,13 @@ from agentshelf.text import encoding
 
 # These would mean the ends of the file, or cross lines, if the whole file were matched at once.
 _NEEDS_SINGLE_LINES = re.compile(r"\\[AzC]|\(\?[a-zA-Z]*-[a-zA-Z]*m")
+# Compiling holds the GIL. A program of up to this much memory, some 16,000 steps, takes a hundredth of a second.
+_SMALL_PROGRAM_BYTES = 200_000
+_LARGE_PROGRAM_STEPS = 100_000
+_LARGE_PROGRAM_SECONDS = 5.0
+# When its cache of states overflows, RE2 may take every step of the program for every byte.
+_STEP_SECONDS = 1e-8
+_SPECIAL = frozenset("\\.+*?()|[]{}^$")
 
 
 class PatternError(Exception):
@@ -31,25 +39,43 @@ class LineMatch:
 
 
 class Pattern:
-    """A compiled RE2 expression, or a literal text, that is matched line by line, in either Unicode form."""
+    """An RE2 expression, or a literal text, that is matched line by line, in either Unicode form.
+
+    One that `is_large` is slow to compile, so that is left to its first use, which may be in another process.
+    """
 
     def __init__(self, expression: str, *, literal: bool = False, ignore_case: bool = False) -> None:
-        options = re2.Options()
-        options.log_errors = False
-        options.never_nl = options.never_capture = True
-        options.case_sensitive = not ignore_case
-        options.literal = literal
-        try:
-            self._regex: Any = re2.compile(expression.encode(), options)
-            if forms.has_two_forms(expression):
-                expression = forms.of_text(expression) if literal else forms.of_expression(expression)
-                options.literal = literal = False
-            if not literal:
-                self._regex = re2.compile(b"(?m)" + expression.encode(), options)
-        except re2.error as error:
-            raise PatternError(error.args[0].decode(errors="replace")) from None
+        is_plain = literal or is_plain_text(expression)
+        self._ignore_case = ignore_case
+        steps = _steps_of(expression.encode(), literal, ignore_case)
+        self.is_large = steps is None
+        self._steps = steps or _LARGE_PROGRAM_STEPS
+        if is_plain:
+            # RE2's cache holds all the states of a plain text.
+            self._steps = 1
+        if forms.has_two_forms(expression):
+            expression = forms.of_text(expression) if literal else forms.of_expression(expression)
+            literal = False
+        self._source = expression.encode() if literal else b"(?m)" + expression.encode()
+        self._literal = literal
         self._by_line = not literal and _NEEDS_SINGLE_LINES.search(expression) is not None
         self.required_literals = literals.required_literals(expression, literal=literal, ignore_case=ignore_case)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_regex"}
+
+    @cached_property
+    def _regex(self) -> Any:
+        return _compile(self._source, self._literal, self._ignore_case)
+
+    def check(self) -> None:
+        """Raise `PatternError` if it is too large for RE2."""
+        _compile(self._source, self._literal, self._ignore_case)
+
+    def cost(self, size: int) -> float:
+        """About how many seconds it takes at worst to go through `size` bytes."""
+        seconds = size * self._steps * _STEP_SECONDS
+        return seconds + _LARGE_PROGRAM_SECONDS if self.is_large else seconds
 
     def spans(self, line: str) -> list[tuple[int, int]]:
         """Where each match in one line starts and ends."""
@@ -71,9 +97,8 @@ class Pattern:
             index = bisect_right(starts, found.start())
             yield index - 1
 
-    def matching_lines(self, text: bytes) -> Iterator[LineMatch]:
-        """The lines that match, in order. The text comes from `searchable`."""
-        start, number = 0, 1
+    def matching_lines(self, text: bytes, start: int = 0, number: int = 1) -> Iterator[LineMatch]:
+        """The lines that match, in order, from line `number`, which is at `start`. The text comes from `searchable`."""
         while start < len(text):
             if self._by_line:
                 found = self._regex.search(text[start : line_end(text, start)])
@@ -90,6 +115,35 @@ class Pattern:
             if found:
                 yield LineMatch(number, start, end, at)
             start, number = end + 1, number + 1
+
+
+def is_plain_text(expression: str) -> bool:
+    """Whether an expression has no special character, and so means itself."""
+    return _SPECIAL.isdisjoint(expression)
+
+
+def _steps_of(source: bytes, literal: bool, ignore_case: bool) -> int | None:
+    """The length of an expression's program. None if it is large."""
+    try:
+        return int(_compile(source, literal, ignore_case, _SMALL_PROGRAM_BYTES).programsize)
+    except PatternError as error:
+        if "pattern too large" in str(error):
+            return None
+        raise
+
+
+def _compile(source: bytes, literal: bool, ignore_case: bool, memory: int | None = None) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    options.never_nl = options.never_capture = True
+    options.case_sensitive = not ignore_case
+    options.literal = literal
+    if memory:
+        options.max_mem = memory
+    try:
+        return re2.compile(source, options)
+    except re2.error as error:
+        raise PatternError(error.args[0].decode(errors="replace")) from None
 
 
 def searchable(data: bytes) -> bytes | None:

@@ -1,4 +1,4 @@
-"""Keeps heavy work off the event loop, so that one slow call never stalls the others."""
+"""Moving a short step to a thread."""
 
 import asyncio
 from collections.abc import Callable

@@ -1,0 +1,197 @@
+"""The costly work of one call: within a deadline, within its agent's share, and outside the write lock."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, TypeVar, TypeVarTuple
+
+from agentshelf.errors import ShelfError
+from agentshelf.offload.outcome import Outcome
+from agentshelf.offload.shares import Lane, Shares
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+DEADLINE_SECONDS = 30.0
+"""How long a call's costly work may run, in all."""
+
+QUEUE_SECONDS = 25.0
+"""How long a piece of it may wait for its turn. The two together are under the minute that clients wait."""
+
+# These are all compared with estimates, in seconds.
+_INLINE = 0.002
+_WHILE_HOLDING = 0.05
+_SHORT = 1.0
+_SCAN_WITHOUT_TURN = 0.02
+_SCAN_IN_THREAD = 3.0
+
+_MOST_POSTPONEMENTS = 3
+_LONGEST_FORCED_SECONDS = 1.0
+_SMALLER_FILES = "Split the file, or work on less of it at a time."
+
+
+class PostponedError(Exception):
+    """Leaves a lock or a snapshot, so that `work` is done while others go on."""
+
+    def __init__(self, work: Callable[[], Awaitable[object]]) -> None:
+        self.work = work
+
+
+class Job:
+    """Runs the costly steps of one call.
+
+    Each step comes with an estimate of the seconds that it takes at worst, from `text/costs.py`. That decides where it
+    runs: on the event loop, in a thread, or in a worker process, which is killed when the call is cancelled or late.
+    So a step must be a function with no side effects, and it, its arguments and its outcome must all be picklable.
+
+    Args:
+        advice: What the caller is told to do if the deadline passes.
+        may_give_up: Whether the call may fail because others keep changing its file.
+    """
+
+    def __init__(self, shares: Shares, agent: str, advice: str = _SMALLER_FILES, *, may_give_up: bool = False) -> None:
+        self._shares = shares
+        self._agent = agent
+        self._advice = advice
+        self._may_give_up = may_give_up
+        self._spent = 0.0
+        self._inline_seconds = 0.0
+        # What may still be spent before a step is postponed. None while nothing is held.
+        self._left_while_holding: float | None = None
+        self._is_forced = False
+        self._done_ahead: dict[object, tuple[tuple[object, ...], Outcome[Any]]] = {}
+
+    async def holding(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Run `attempt`, which holds something that others wait for, such as the write lock.
+
+        A slow step in it ends the attempt, and is done outside. The next attempt has its outcome at once, if the
+        step's arguments are still the same. If they keep changing, the last attempt does the step where it stands.
+        """
+        for _ in range(_MOST_POSTPONEMENTS):
+            self._left_while_holding = _WHILE_HOLDING
+            try:
+                return await attempt()
+            except PostponedError as postponed:
+                work = postponed.work
+            finally:
+                self._left_while_holding = None
+            before = self._spent
+            await work()
+            last_seconds = self._spent - before
+            if not self._may_give_up:
+                # Other writers must not be able to use up the deadline.
+                self._spent = before
+        self._is_forced = not self._may_give_up or last_seconds <= _LONGEST_FORCED_SECONDS
+        self._left_while_holding = _WHILE_HOLDING
+        try:
+            return await attempt()
+        except PostponedError:
+            message = "Others kept changing the file while this was worked out. Nothing was changed. Try again."
+            raise ShelfError("busy", message) from None
+        finally:
+            self._left_while_holding, self._is_forced = None, False
+
+    async def run(self, estimate: float, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """Do a step that is Python code."""
+        step = partial(work, *arguments)
+        if self._left_while_holding is None:
+            return (await self._outcome(estimate, step)).get()
+        if work in self._done_ahead and self._done_ahead[work][0] == arguments:
+            known: Outcome[T] = self._done_ahead[work][1]
+            return known.get()
+        if estimate <= _INLINE and self._left_while_holding > 0:
+            outcome = await self._inline(step)
+        elif estimate > self._left_while_holding and not self._is_forced:
+            raise PostponedError(partial(self._do_ahead, estimate, work, arguments))
+        elif estimate <= _SHORT:
+            # These take no turn, as others would wait for that too.
+            outcome = await self._in_thread(step)
+        else:
+            outcome = await self._in_worker(step)
+        self._left_while_holding -= outcome.seconds
+        return outcome.get()
+
+    async def scan(self, estimate: float, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """Do a step that lets go of the GIL, and is as a rule far quicker than its estimate. RE2's are such."""
+        step = partial(work, *arguments)
+        if estimate <= _SCAN_WITHOUT_TURN:
+            outcome = await self._in_thread(step)
+        elif estimate <= _SCAN_IN_THREAD:
+            with await self._turn("scan") as turn:
+                outcome = await self._in_thread(step, turn)
+        else:
+            with await self._turn("long") as turn:
+                outcome = await self._in_worker(step, turn)
+        return outcome.get()
+
+    async def _do_ahead(self, estimate: float, work: Callable[..., object], arguments: tuple[Any, ...]) -> None:
+        self._done_ahead[work] = arguments, await self._outcome(estimate, partial(work, *arguments))
+
+    async def _outcome(self, estimate: float, step: Callable[[], T]) -> Outcome[T]:
+        if estimate <= _INLINE:
+            return await self._inline(step)
+        share = self._shares.of(self._agent)
+        with await self._turn("long" if estimate > _SHORT else "short") as turn:
+            if estimate > share.thread_seconds():
+                return await self._in_worker(step, turn)
+            outcome = await self._in_thread(step, turn)
+            share.spend(outcome.seconds)
+            return outcome
+
+    async def _inline(self, step: Callable[[], T]) -> Outcome[T]:
+        self._check_deadline()
+        if self._inline_seconds > _INLINE:
+            self._inline_seconds = 0
+            await asyncio.sleep(0)
+        outcome = Outcome.of(step)
+        self._inline_seconds += outcome.seconds
+        self._spent += outcome.seconds
+        return outcome
+
+    async def _turn(self, lane: Lane) -> ExitStack:
+        try:
+            async with asyncio.timeout(QUEUE_SECONDS):
+                return await self._shares.take_turn(self._agent, lane)
+        except TimeoutError:
+            message = (
+                f"This costly call waited {QUEUE_SECONDS:g} seconds behind others, and changed nothing."
+                " Make such calls one at a time, and try again when the earlier ones have ended."
+            )
+            raise ShelfError("busy", message) from None
+
+    async def _in_thread(self, step: Callable[[], T], turn: ExitStack | None = None) -> Outcome[T]:
+        self._check_deadline()
+        running = asyncio.get_running_loop().run_in_executor(self._shares.threads, Outcome.of, step)
+        if turn:
+            # A thread cannot be stopped. It keeps the turn, or cancelling would be a way to start any number.
+            kept = turn.pop_all()
+            running.add_done_callback(lambda _: kept.close())
+        outcome = await asyncio.shield(running)
+        self._spent += outcome.seconds
+        return outcome
+
+    async def _in_worker(self, step: Callable[[], T], turn: ExitStack | None = None) -> Outcome[T]:
+        # Imported late, as most processes never need a worker.
+        from agentshelf.offload import workers
+
+        self._check_deadline()
+        start = time.monotonic()
+        try:
+            async with asyncio.timeout(DEADLINE_SECONDS - self._spent):
+                outcome = await workers.run(step, self._shares.threads)
+        except TimeoutError:
+            raise self._too_slow() from None
+        except workers.NoWorkerError:
+            return await self._in_thread(step, turn)
+        self._spent += time.monotonic() - start
+        return outcome
+
+    def _check_deadline(self) -> None:
+        if self._spent >= DEADLINE_SECONDS:
+            raise self._too_slow()
+
+    def _too_slow(self) -> ShelfError:
+        message = f"This took {DEADLINE_SECONDS:g} seconds of work, the most for one call, and was stopped."
+        return ShelfError("too_large", f"{message} {self._advice}")

@@ -1,0 +1,62 @@
+"""Each agent's share of the server's threads and worker processes."""
+
+import asyncio
+import os
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Literal
+
+Lane = Literal["short", "long", "scan"]
+"""Work waits only behind work of its own kind, so an agent's long work never holds up its short work."""
+
+_PLACES_OF_AN_AGENT: dict[Lane, int] = {"short": 1, "long": 1, "scan": 3}
+_PLACES_OF_ALL: dict[Lane, int] = {"short": 4, "long": max(4, os.cpu_count() or 1), "scan": 16}
+
+# Python code in a thread slows the event loop, as the two take turns with the GIL.
+MOST_THREAD_SECONDS = 0.5
+_THREAD_SECONDS_PER_SECOND = 0.02
+
+
+class Share:
+    """One agent's places in the lanes, and the time that it may still spend in the server's own interpreter."""
+
+    def __init__(self) -> None:
+        self.places = {lane: asyncio.Semaphore(count) for lane, count in _PLACES_OF_AN_AGENT.items()}
+        self._thread_seconds = MOST_THREAD_SECONDS
+        self._counted_at = time.monotonic()
+
+    def thread_seconds(self) -> float:
+        """What is left. It is earned back slowly."""
+        now = time.monotonic()
+        earned = (now - self._counted_at) * _THREAD_SECONDS_PER_SECOND
+        self._thread_seconds, self._counted_at = min(MOST_THREAD_SECONDS, self._thread_seconds + earned), now
+        return self._thread_seconds
+
+    def spend(self, seconds: float) -> None:
+        self._thread_seconds = max(0, self.thread_seconds() - seconds)
+
+
+class Shares:
+    """The shares of all the agents of one open store."""
+
+    def __init__(self) -> None:
+        self._agents: defaultdict[str, Share] = defaultdict(Share)
+        self._places = {lane: asyncio.Semaphore(count) for lane, count in _PLACES_OF_ALL.items()}
+        # Not asyncio's own few threads, which every read of a real folder needs.
+        self.threads = ThreadPoolExecutor(2 * sum(_PLACES_OF_ALL.values()), "agentshelf-job")
+
+    def of(self, agent: str) -> Share:
+        return self._agents[agent]
+
+    async def take_turn(self, agent: str, lane: Lane) -> ExitStack:
+        """Wait for a place, which is held until the result is closed.
+
+        An agent queues for its own place first. So however much it asks for, others wait behind little of it.
+        """
+        with ExitStack() as turn:
+            for places in (self.of(agent).places[lane], self._places[lane]):
+                await places.acquire()
+                turn.callback(places.release)
+            return turn.pop_all()
