@@ -7,7 +7,9 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import IO
 
 from agentshelf import disk
@@ -16,15 +18,27 @@ from agentshelf.context.parts import TitledText
 from agentshelf.text.display import clip, one_line, printable
 
 SECONDS = 5
+_POLL_SECONDS = 0.1
+
+
+@dataclass(slots=True)
+class _Run:
+    """A run of a command, in a thread of its own. It is stopped once it is `unwanted`."""
+
+    result: Future[tuple[bytes, str | None]] = field(default_factory=Future)
+    unwanted: threading.Event = field(default_factory=threading.Event)
+    callers: int = 0
+
 
 _latest: dict[Command, TitledText] = {}
+_running: dict[tuple[asyncio.AbstractEventLoop, Command], _Run] = {}
 
 
 async def parts(command: Command | None) -> list[TitledText]:
     """Run the command, and return its part of the block. A failure is a line above what it printed."""
     if command is None:
         return []
-    output, failure = await asyncio.to_thread(_run, command)
+    output, failure = await _shared_run(command)
     text = printable(output.decode(errors="replace").replace("\r\n", "\n")).rstrip()
     # The arguments are not shown, as they may hold the value of a secret variable.
     title = f"## Output of {clip(one_line(os.path.basename(command.arguments[0])))}"
@@ -41,7 +55,39 @@ def latest_parts(command: Command | None) -> list[TitledText]:
     return [_latest[command]]
 
 
-def _run(command: Command) -> tuple[bytes, str | None]:
+async def _shared_run(command: Command) -> tuple[bytes, str | None]:
+    """Start the command, or join the run that is under way. So however many ask, it runs once at a time."""
+    key = asyncio.get_running_loop(), command
+    run = _running.get(key)
+    if run is None or run.result.done():
+        run = _running[key] = _start(command)
+    run.callers += 1
+    try:
+        return await asyncio.wrap_future(run.result)
+    finally:
+        run.callers -= 1
+        if not run.callers:
+            run.unwanted.set()
+            if _running.get(key) is run:
+                del _running[key]
+
+
+def _start(command: Command) -> _Run:
+    run = _Run()
+    # From now on, a caller that is cancelled cannot cancel it for the others.
+    run.result.set_running_or_notify_cancel()
+
+    def finish() -> None:
+        try:
+            run.result.set_result(_run(command, run.unwanted))
+        except Exception as error:
+            run.result.set_exception(error)
+
+    threading.Thread(target=finish, name="context-command").start()
+    return run
+
+
+def _run(command: Command, unwanted: threading.Event) -> tuple[bytes, str | None]:
     """What the command printed, and how it failed if it did."""
     if command.program is None:
         return b"", "was not found on the PATH"
@@ -63,10 +109,14 @@ def _run(command: Command) -> tuple[bytes, str | None]:
     # A thread that can be left behind, as a child of the command may keep the pipe open for ever.
     reader = threading.Thread(target=_drain, args=(process.stdout, output), daemon=True)
     reader.start()
-    reader.join(SECONDS)
-    if not reader.is_alive() and len(output) <= MOST_CONTEXT_BYTES:
+    while time.monotonic() < deadline and not unwanted.is_set():
+        reader.join(_POLL_SECONDS)
+        if len(output) > MOST_CONTEXT_BYTES:
+            break
+        if reader.is_alive():
+            continue
         with suppress(subprocess.TimeoutExpired):
-            status = process.wait(max(0, deadline - time.monotonic()))
+            status = process.wait(_POLL_SECONDS)
             failure = f"failed with exit status {status}" if status else None
             return bytes(output), failure
     _stop(process)

@@ -23,7 +23,9 @@ def match_finder(query: Query) -> Callable[[str], Spans]:
     patterns = []
     for literal in query.readings:
         with suppress(PatternError):
-            patterns.append(Pattern(query.pattern, literal=literal, ignore_case=query.ignore_case))
+            pattern = Pattern(query.pattern, literal=literal, ignore_case=query.ignore_case)
+            pattern.check()
+            patterns.append(pattern)
 
     def find(line: str) -> Spans:
         for pattern in patterns:

@@ -4,7 +4,6 @@
 """
 
 from agentshelf.offload.jobs import Job, PostponedError
-from agentshelf.offload.shares import Shares
 from agentshelf.offload.threads import offload
 
-__all__ = ["Job", "PostponedError", "Shares", "offload"]
+__all__ = ["Job", "PostponedError", "offload"]

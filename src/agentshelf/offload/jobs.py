@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any, TypeVar, TypeVarTuple
 
 from agentshelf.errors import ShelfError
+from agentshelf.offload import shares
 from agentshelf.offload.outcome import Outcome
-from agentshelf.offload.shares import Lane, Shares
+from agentshelf.offload.shares import Lane
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -51,8 +52,8 @@ class Job:
         may_give_up: Whether the call may fail because others keep changing its file.
     """
 
-    def __init__(self, shares: Shares, agent: str, advice: str = _SMALLER_FILES, *, may_give_up: bool = False) -> None:
-        self._shares = shares
+    def __init__(self, agent: str, advice: str = _SMALLER_FILES, *, may_give_up: bool = False) -> None:
+        self._shares = shares.current()
         self._agent = agent
         self._advice = advice
         self._may_give_up = may_give_up

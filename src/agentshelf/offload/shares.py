@@ -39,7 +39,7 @@ class Share:
 
 
 class Shares:
-    """The shares of all the agents of one open store."""
+    """The shares of all the agents that one event loop serves."""
 
     def __init__(self) -> None:
         self._agents: defaultdict[str, Share] = defaultdict(Share)
@@ -60,3 +60,16 @@ class Shares:
                 await places.acquire()
                 turn.callback(places.release)
             return turn.pop_all()
+
+
+_of_loops: dict[asyncio.AbstractEventLoop, Shares] = {}
+
+
+def current() -> Shares:
+    loop = asyncio.get_running_loop()
+    if loop not in _of_loops:
+        for other in list(_of_loops):
+            if other.is_closed():
+                _of_loops.pop(other, None)
+        _of_loops[loop] = Shares()
+    return _of_loops[loop]

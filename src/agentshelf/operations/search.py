@@ -73,7 +73,7 @@ class Search:
         glob, notes = await glob_to_search(self.view, query.glob)
         self.notes += notes
         deadline = self.view.indexer.documents.deadline()
-        job = self.view.job(_SIMPLIFY)
+        job = Job(self.view.access.author, _SIMPLIFY)
         problem = None
         found = False
         for literal in query.readings:

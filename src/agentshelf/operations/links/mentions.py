@@ -53,6 +53,7 @@ async def in_notes(view: View, named: Collection[str], mentioned: str, *, use_in
     mention = Pattern(_mention_of(mentioned), ignore_case=True)
     try:
         either = Pattern(f"{_mention_of(mentioned)}|{_link_to_any(named)}", ignore_case=True)
+        either.check()
     except PatternError:
         # It is too large for RE2.
         either = Pattern(f"{_mention_of(mentioned)}|{_ANY_LINK}", ignore_case=True)

@@ -4,9 +4,10 @@ import asyncio
 import json
 import os
 import subprocess
-import sys
 from contextlib import suppress
 from typing import NamedTuple
+
+from agentshelf.offload import processes
 
 SECONDS = 60.0
 PAGE_SECONDS = 8.0
@@ -40,15 +41,7 @@ async def text_from(kind: str, data: bytes) -> DocumentText:
 async def _run(kind: str, data: bytes) -> DocumentText:
     limits = map(str, (SECONDS, PAGE_SECONDS, MEMORY_BYTES, TEXT_BYTES))
     try:
-        # Not asyncio's own processes, which need one kind of event loop on Windows. -P keeps folders out of the path.
-        process = subprocess.Popen(
-            [sys.executable, "-P", _PROGRAM, kind, *limits],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
+        process = processes.start(_PROGRAM, kind, *limits)
     except OSError as error:
         raise NotRunError from error
     try:
