@@ -29,7 +29,7 @@ IN_USE_SECONDS = 1.0
 
 _TEMPORARY = re.compile(r"\.agentshelf-[0-9a-f]{12}\.tmp")
 _FORBIDDEN_BY_WINDOWS = re.compile(r'[<>:"|?*]')
-_WINDOWS_DEVICE = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
+WINDOWS_DEVICE = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
 # Unless long paths are turned on, Windows takes 260 characters for a file and 12 fewer for a folder.
 _LONG_WINDOWS_PATH = 248
 
@@ -207,7 +207,7 @@ def name_problem(path: str) -> str | None:
             return f"Windows does not allow {forbidden[0]} in a name."
         if name.endswith((".", " ")):
             return "Windows does not allow a name to end in a dot or a space."
-        device = _WINDOWS_DEVICE.match(name)
+        device = WINDOWS_DEVICE.match(name)
         if device:
             return f"Windows keeps the name {device[1]} for a device, with any extension."
     return None

@@ -11,7 +11,7 @@ from agentshelf.access.homes import Home, homes_of
 from agentshelf.access.place import Place
 from agentshelf.access.policy import NO_RULES, Policy, may_match_under
 from agentshelf.config.mounts import every_tree
-from agentshelf.config.settings import Agent, Config, Mount, Right
+from agentshelf.config.settings import CHANGING_TOOLS, Agent, Config, Mount, Right
 from agentshelf.errors import ShelfError
 from agentshelf.records import OWNER, author_of
 from agentshelf.text.display import series
@@ -27,7 +27,6 @@ _RIGHTS: dict[Operation, tuple[Right, ...]] = {
     "change": ("write", "read"),
     "delete": ("delete", "read"),
 }
-_CHANGING_TOOLS = frozenset({"write_file", "edit_file", "delete_file", "move_file", "undo_change", "update_task"})
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class Access:
     def tools(self) -> frozenset[str]:
         """The tools on offer, without their prefix."""
         may_change = any(map(self.may_write_in, self.agent.mounts))
-        return (self.agent.tools if may_change else self.agent.tools - _CHANGING_TOOLS) | {"get_context"}
+        return (self.agent.tools if may_change else self.agent.tools - CHANGING_TOOLS) | {"get_context"}
 
     def tool(self, name: str) -> str:
         """A tool's name with this agent's prefix, for use in messages."""

@@ -1,6 +1,5 @@
 """Fetching a sentence model from Hugging Face. Nothing else in agentshelf asks the hub for anything."""
 
-import hashlib
 import logging
 import os
 import shutil
@@ -19,7 +18,8 @@ _BY_HAND = f"With no network, copy the model's folder from another machine and n
 
 def is_sound(folder: Path) -> bool:
     """Whether a folder holds the default model, unchanged."""
-    return all(_hash_of(folder / name) == wanted for name, wanted in models.DEFAULT_HASHES.items())
+    files = {folder / name: wanted for name, wanted in models.DEFAULT_HASHES.items()}
+    return all(file.is_file() and models.hash_of(file) == wanted for file, wanted in files.items())
 
 
 def download(name: str, folder: Path) -> None:
@@ -80,10 +80,3 @@ def _choose_files(name: str) -> tuple[str | None, list[str]]:
     # A large network keeps its weights in a second file.
     wanted = (networks[0], f"{networks[0]}_data", models.TOKENIZER_FILE, *models.SETTINGS_FILES)
     return about.sha, [file for file in wanted if file in offered]
-
-
-def _hash_of(file: Path) -> str | None:
-    if not file.is_file():
-        return None
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,5 +1,6 @@
 """Which sentence model recall uses, and where its files are."""
 
+import hashlib
 import os
 import re
 from collections.abc import Mapping
@@ -82,6 +83,12 @@ def place_of(choice: str, downloads: Path | None) -> ModelPlace | None:
     if os.path.isabs(choice):
         return ModelPlace(Path(choice))
     return ModelPlace((downloads or downloads_folder({})) / choice, choice)
+
+
+def hash_of(file: Path) -> str:
+    """A file's SHA-256, as in `DEFAULT_HASHES`."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 @cache

@@ -3,6 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
+from agentshelf.config.origins import is_loopback
 from agentshelf.errors import UsageError
 
 URL_VARIABLE = "AGENTSHELF_URL"
@@ -42,7 +43,7 @@ def check_token(token: str | None, called: str = TOKEN_VARIABLE) -> None:
 
 
 def is_on_loopback(url: str) -> bool:
-    return re.fullmatch(r"localhost|127(\.\d+){3}|::1", urlsplit(url).hostname or "") is not None
+    return is_loopback(urlsplit(url).hostname or "")
 
 
 def is_unencrypted(url: str) -> bool:

@@ -27,6 +27,7 @@ TOOL_GROUPS = {
     "tasks": ("list_tasks", "update_task"),
 }
 ALL_TOOLS = frozenset(tool for group in TOOL_GROUPS.values() for tool in group)
+CHANGING_TOOLS = frozenset({"write_file", "edit_file", "delete_file", "move_file", "undo_change", "update_task"})
 
 Right = Literal["read", "write", "delete"]
 

@@ -83,5 +83,4 @@ async def _leading_to(view: View, place: Place, file: File, most: int) -> list[R
 
 
 def _holds_for(is_so: Callable[[str], bool], data: bytes) -> bool:
-    decoded = encoding.decode(data)
-    return is_so(decoded.text if decoded else "")
+    return is_so(encoding.text_of(data))

@@ -220,8 +220,7 @@ async def _base_of(view: View, place: Place, request: SectionWrite) -> _Base | N
 
     def section_in(data: bytes | None) -> tuple[str | None, str]:
         """The section's version and text, if these bytes have it."""
-        decoded = encoding.decode(data or b"")
-        text = Sectioned.of(decoded.text if decoded else "")
+        text = Sectioned.of(encoding.text_of(data or b""))
         found = text.named(request.name)
         if len(found) != 1:
             return None, ""

@@ -1,5 +1,7 @@
 """The calls of the JSON API, each with the tools that an agent needs in order to make it."""
 
+from agentshelf.config.settings import CHANGING_TOOLS
+
 NEEDED_TOOLS: dict[str, tuple[str, ...]] = {
     # The methods of `Workspace`.
     "read_file": ("read_file",),
@@ -50,8 +52,6 @@ NEEDED_TOOLS: dict[str, tuple[str, ...]] = {
 PAGE_BYTES = 4 * 2**20
 """A page for a command ends once it holds this much."""
 
-_CHANGING_TOOLS = frozenset({"write_file", "edit_file", "delete_file", "move_file", "undo_change", "update_task"})
-
 
 def may_change_files(call: str) -> bool:
-    return call != "begin_editing" and not _CHANGING_TOOLS.isdisjoint(NEEDED_TOOLS[call])
+    return call != "begin_editing" and not CHANGING_TOOLS.isdisjoint(NEEDED_TOOLS[call])

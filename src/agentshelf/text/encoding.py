@@ -51,6 +51,12 @@ def decode(data: bytes) -> Decoded | None:
     return Decoded(text, codec, mark)
 
 
+def text_of(data: bytes) -> str:
+    """The text in `data`. That of binary data is empty."""
+    decoded = decode(data)
+    return decoded.text if decoded else ""
+
+
 def decode_losslessly(data: bytes) -> Decoded | None:
     """Text that gives `data` back when it is encoded, or None if its lines cannot be told apart.
 

@@ -25,7 +25,6 @@ MOST_BYTES = 64 * 2**20
 
 _STEM_BYTES = 120
 _KEPT_IN_NAMES = " _-.,'&+@"
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(?=\.|\Z)", re.IGNORECASE)
 _LINK_TEXT_MARKS = re.compile(r"[\\\[\]`<]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -178,5 +177,5 @@ def _stem_of(name: str) -> str:
     """The nearest name that every system's disks can hold, and that a link can give as it is."""
     kept = (each if each in _KEPT_IN_NAMES or unicodedata.category(each)[0] in "LMN" else "/" for each in name)
     stem = head(re.sub(" */[ /]*", "-", "".join(kept)), _STEM_BYTES).strip(" .-") or "unnamed"
-    device = _WINDOWS_DEVICE.match(stem)
-    return f"{device[1]}_{stem[device.end() :]}" if device else stem
+    device = disk.WINDOWS_DEVICE.match(stem)
+    return f"{device[1]}_{stem[device.end(1) :]}" if device else stem

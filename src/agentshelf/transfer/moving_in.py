@@ -128,7 +128,7 @@ async def _wanted_bytes(view: View, place: Place, old: File | None, file: Incomi
             raise ShelfError("exists", _KEPT)
         return file.data
     text = _plain(decoded.text)
-    known = [_text_of(data) for data in earlier]
+    known = [_plain(encoding.text_of(data)) for data in earlier]
     if old is None:
         return None if known and not _new_lines(text, known) else file.data
     target = exact_text(old.path, old.data)
@@ -162,11 +162,6 @@ def _new_lines(text: str, known: list[str]) -> str:
     seen = {unit[0].strip() for each in known for unit in _FENCED_BLOCK_OR_LINE.finditer(each)}
     units = [unit[0] for unit in _FENCED_BLOCK_OR_LINE.finditer(text)]
     return "".join(unit for unit in units if unit.strip() and unit.strip() not in seen)
-
-
-def _text_of(data: bytes) -> str:
-    decoded = encoding.decode(data)
-    return _plain(decoded.text) if decoded else ""
 
 
 def _plain(text: str) -> str:

@@ -151,7 +151,7 @@ async def _repairs(view: View, move: Move, *, is_made: bool) -> tuple[list[_Repa
             # Finding a note's code is slow, so that is done only where it makes a difference.
             if not may_be_named and not mender.breaks_any(note, lookalikes):
                 continue
-            at_stake = sorted(set(lookalikes).intersection(links.links_in(_text_of(note))))
+            at_stake = sorted(set(lookalikes).intersection(links.links_in(encoding.text_of(note.data))))
             if mender.breaks_any(note, at_stake):
                 yield mender.repair(note, at_stake)
             elif may_be_named and mender.links_to_what_moves(note, at_stake):
@@ -164,16 +164,11 @@ def _lookalikes_at_stake(notes: Sequence[File], move: Move, short_names: set[str
     """All that looks like a link in a note that moves, and in the others what ends in one of the names."""
     links_of = {}
     for note in notes:
-        found = links.lookalikes_in(_text_of(note))
+        found = links.lookalikes_in(encoding.text_of(note.data))
         if move.new_path(note.path) == note.path:
             found = [link for link in found if mentions.short_name(link.name) in short_names]
         links_of[note] = found
     return links_of
-
-
-def _text_of(note: File) -> str:
-    decoded = encoding.decode(note.data)
-    return decoded.text if decoded else ""
 
 
 async def _resolver_before(view: View, move: Move, references: set[Reference]) -> Resolver:

@@ -52,7 +52,7 @@ class Model:
         folder, network = place.folder, place.network_file
         if network is None:
             raise FileNotFoundError("it has no ONNX file")
-        hashes = [_hash_of(network), _hash_of(folder / models.TOKENIZER_FILE)]
+        hashes = [models.hash_of(network), models.hash_of(folder / models.TOKENIZER_FILE)]
         if place.hub_name == models.DEFAULT_MODEL and hashes != list(models.DEFAULT_HASHES.values()):
             raise ValueError("its files are not the ones that were downloaded")
         self._knows_only_latin = hashes[1] == models.DEFAULT_HASHES[models.TOKENIZER_FILE]
@@ -131,8 +131,3 @@ def _read_settings(file: Path) -> dict[str, Any]:
     if not file.exists():
         return {}
     return dict(json.loads(file.read_bytes()))
-
-
-def _hash_of(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
