@@ -1,10 +1,13 @@
 """Many agents at once over HTTP: does any call fail, is any write lost, and how fast does it go?
 
     .venv/bin/python benchmarks/http_load.py [--agents 200] [--replicas 2] [--calls 50] [--era handshake]
+        [--store SQLite] [--trees "one each"] [--beside PYTHON]
 
 It runs on SQLite and on a throwaway PostgreSQL, with all agents in one tree and with a tree each. Each agent has its
 own token and connection, and sends its next call when the last is answered. The client is bare sockets, so that it
-takes little of the machine from the servers. Memory is read with `ps`, so not on Windows.
+takes little of the machine from the servers. Memory and processor time are read from /proc, so it needs Linux.
+
+PYTHON is that of an environment which has another release. Each row is then measured with that release too.
 """
 
 import argparse
@@ -20,13 +23,17 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 
 from agentshelf import open_workspace
 from agentshelf.config import load_config
-from agentshelf.storage import tokens
-from agentshelf.storage.store import open_store
+
+try:
+    from agentshelf.storage import tokens
+    from agentshelf.storage.store import open_store
+except ModuleNotFoundError:  # Where the first release has them.
+    from agentshelf.store import open_store, tokens
 
 sys.path.append(str(Path(__file__).parent.parent))
 from tests.cluster import Cluster
@@ -34,6 +41,9 @@ from tests.cluster import Cluster
 ERAS = {"stateless": "2026-07-28", "handshake": "2025-11-25"}
 MIX = {"read": 35, "create": 15, "append": 15, "edit": 10, "list": 10, "search": 10, "context": 5}
 TREES = {"one, shared": "shared/team/", "one each": ""}
+STORES = ["SQLite", "PostgreSQL"]
+COLUMNS = ["Store", "Trees", "Calls a second", "All: p50, p99", "Reads", "Appends", "The replicas' processor, ms a call"]
+COLUMNS += ["A replica's memory", "Errors, lost"]
 FILLER = "A line of an ordinary note, about as long as most.\n" * 40
 
 
@@ -139,6 +149,14 @@ async def port_of(server, log):
     return int(found[1])
 
 
+def processor_seconds(servers):
+    ticks = 0
+    for server in servers:
+        user, system = Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        ticks += int(user) + int(system)
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 def p50_and_p99(agents, kinds):
     times = [time for agent in agents for kind in kinds for time in agent.seconds[kind]]
     cuts = statistics.quantiles(times, n=100, method="inclusive")
@@ -146,25 +164,45 @@ def p50_and_p99(agents, kinds):
 
 
 async def run(folder, store, top, options):
-    """Returns the cells of a row, and whether all went well."""
-    config, ports = folder / "config.yaml", []
+    """Measure the agentshelf that this Python has."""
+    config, servers, ports = folder / "config.yaml", [], []
     agents = await prepare(config, store, top, options)
     command = [sys.executable, "-m", "agentshelf", "serve", "--http", "--port", "0", "--config", config]
     env = {name: value for name, value in os.environ.items() if not name.startswith("AGENTSHELF_")}
+    calls = options.agents * options.calls
     with ExitStack() as stack:
         for log in (folder / f"{number}.log" for number in range(options.replicas)):
             server = stack.enter_context(subprocess.Popen(command, env=env, stderr=stack.enter_context(log.open("w"))))
             stack.callback(server.terminate)
+            servers.append(server)
             ports.append(await port_of(server, log))
-        start = time.perf_counter()
+        start, used_to_start = time.perf_counter(), processor_seconds(servers)
         await asyncio.gather(*(agent.work(port, options.calls) for agent, port in zip(agents, cycle(ports))))
-        rate = options.agents * options.calls / (time.perf_counter() - start)
-        memory = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.pid)])) // 1024
-    failed, lost = [error for agent in agents for error in agent.errors], await lost_writes(config, agents)
+        rate = calls / (time.perf_counter() - start)
+        used = processor_seconds(servers) - used_to_start
+        memory = int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]) // 1024
+    failed = [error for agent in agents for error in agent.errors]
     for error in failed[:3]:
         print(error, file=sys.stderr)
-    times = [p50_and_p99(agents, kinds) for kinds in (MIX, ["read"], ["append"])]
-    return [f"{rate:,.0f}", *times, f"{memory} MiB", f"{len(failed)}, {lost}"], not (failed or lost)
+    return {
+        "rate": rate,
+        "times": [p50_and_p99(agents, kinds) for kinds in (MIX, ["read"], ["append"])],
+        "processor_ms": used * 1000 / calls,
+        "memory": memory,
+        "failed": len(failed),
+        "lost": await lost_writes(config, agents),
+    }
+
+
+def measure(python, store, trees):
+    """Run this script for one row under `python`, so that its release makes the store, serves it and reads it back."""
+    return json.loads(subprocess.check_output([python, __file__, *sys.argv[1:], "--row", store, trees]))
+
+
+def print_row(store, trees, found, ratio=""):
+    cells = [store, trees, f"{found['rate']:,.0f}{ratio}", *found["times"], f"{found['processor_ms']:.2f}"]
+    cells += [f"{found['memory']} MiB", f"{found['failed']}, {found['lost']}"]
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def main():
@@ -173,16 +211,28 @@ def main():
     parser.add_argument("--replicas", type=int, default=2)
     parser.add_argument("--calls", type=int, default=50, help="by each agent")
     parser.add_argument("--era", choices=ERAS, default="stateless")
+    parser.add_argument("--store", choices=STORES, action="append", help="only this one")
+    parser.add_argument("--trees", choices=TREES, action="append", help="only this one")
+    parser.add_argument("--beside", metavar="PYTHON", help="measure the release that this Python has, too")
+    parser.add_argument("--row", nargs=2, help=argparse.SUPPRESS)
     options, sound = parser.parse_args(), True
-    print("| Store | Trees | Calls a second | All: p50, p99 | Reads | Appends | A replica's memory | Errors, lost |")
-    print("|---" * 8 + "|")
+    if options.row:
+        store, trees = options.row
+        with tempfile.TemporaryDirectory() as scratch:
+            print(json.dumps(asyncio.run(run(Path(scratch), store, TREES[trees], options))))
+        return 0
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     with Cluster() as cluster:
-        for name, new_store in (("SQLite", lambda: "shelf.db"), ("PostgreSQL", cluster.new_database)):
-            for trees, top in TREES.items():
-                with tempfile.TemporaryDirectory() as scratch:
-                    cells, went_well = asyncio.run(run(Path(scratch), new_store(), top, options))
-                print("|", " | ".join([name, trees, *cells]), "|", flush=True)
-                sound &= went_well
+        new_store = {"SQLite": lambda: "shelf.db", "PostgreSQL": cluster.new_database}
+        for store, trees in product(options.store or STORES, options.trees or TREES):
+            ours = measure(sys.executable, new_store[store](), trees)
+            sound &= not (ours["failed"] or ours["lost"])
+            if options.beside:
+                theirs = measure(options.beside, new_store[store](), trees)
+                print_row(store, trees, ours, f" ({ours['rate'] / theirs['rate']:.2f} times the other's)")
+                print_row(f"{store}, the other release", trees, theirs)
+            else:
+                print_row(store, trees, ours)
     return not sound
 
 
