@@ -42,8 +42,8 @@ ERAS = {"stateless": "2026-07-28", "handshake": "2025-11-25"}
 MIX = {"read": 35, "create": 15, "append": 15, "edit": 10, "list": 10, "search": 10, "context": 5}
 TREES = {"one, shared": "shared/team/", "one each": ""}
 STORES = ["SQLite", "PostgreSQL"]
-COLUMNS = ["Store", "Trees", "Calls a second", "All: p50, p99", "Reads", "Appends", "The replicas' processor, ms a call"]
-COLUMNS += ["A replica's memory", "Errors, lost"]
+COLUMNS = ["Store", "Trees", "Calls a second", "All: p50, p99", "Reads", "Appends"]
+COLUMNS += ["The replicas' processor, ms a call", "A replica's memory", "Errors, lost"]
 FILLER = "A line of an ordinary note, about as long as most.\n" * 40
 
 

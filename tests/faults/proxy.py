@@ -61,9 +61,8 @@ class Proxy:
         answers = asyncio.create_task(link.pass_answers())
         try:
             while data := await link.from_server.read(2**16):
-                if found := _REASON.search(data):
-                    link.tag = found[1].decode()
-                if self._cut and link.tag and data.endswith(_COMMIT):
+                link.tags.update(tag.decode() for tag in _REASON.findall(data))
+                if self._cut and link.tags and data.endswith(_COMMIT):
                     (how, self.is_shut, done), self._cut = self._cut, None
                     try:
                         return await link.cut(how, data)
@@ -73,24 +72,24 @@ class Proxy:
         finally:
             answers.cancel()
             link.to_database.close()
-            if link.tag:
-                self._cut_off(link.tag)
+            for tag in link.tags:
+                self._cut_off(tag)
 
 
 class _Link:
-    """One connection. `tag` is that of the change which is under way on it."""
+    """One connection. `tags` are those of the changes that share the transaction which is under way on it."""
 
     def __init__(self, from_server, to_server, from_database, to_database):
         self.from_server, self.to_server = from_server, to_server
         self.from_database, self.to_database = from_database, to_database
-        self.tag, self._is_cut, self._answered = None, False, asyncio.Event()
+        self.tags, self._is_cut, self._answered = set(), False, asyncio.Event()
 
     async def pass_answers(self):
         with suppress(OSError):
             while (data := await self.from_database.read(2**16)) and not self._is_cut:
                 self.to_server.write(data)
                 if data.endswith(_IDLE):
-                    self.tag = None
+                    self.tags.clear()
         self._answered.set()
         self.to_server.close()
 

@@ -1,6 +1,7 @@
 """Making a change: operations write to a draft, and the draft is committed whole or not at all."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -11,7 +12,9 @@ from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.storage.commit import NO_LINEAGE, Action, CommitStep, Lineage, Stamp, commit
 from agentshelf.storage.database import Transaction
+from agentshelf.storage.locked_tree import LockedTree
 from agentshelf.storage.names import PathStatus
+from agentshelf.storage.sharing import SpoiltError, Turn
 from agentshelf.storage.trees.folder.changes import change_folders
 from agentshelf.storage.trees.tree import File
 from agentshelf.text.display import size
@@ -35,7 +38,8 @@ async def make_change(
     """Let `operation` fill a draft while no one else can write to `mounts`, then commit the draft.
 
     Returns the change's number, or None if the draft was empty, and what `operation` returned. Others wait for
-    `operation`, so it should leave slow work for later. It runs again if an editor saves one of its files meanwhile.
+    `operation`, so it should leave slow work for later. It runs again if an editor saves one of its files meanwhile,
+    or if another writer spoils the commit that they share.
     A `stamp` is for a change that someone else made, elsewhere.
     """
     if reason and len(reason) > REASON_LENGTH:
@@ -48,13 +52,22 @@ async def make_change(
         result = await operation(draft)
         return draft.steps, result
 
+    async def take(turn: Turn) -> tuple[int | None, T]:
+        draft = Draft(view.reading_from(turn.transaction))
+        result = await operation(draft)
+        if not draft.steps:
+            return None, result
+        turn.has_written = True
+        return await commit(view.store, turn.transaction, stamp, draft.steps, draft.trees), result
+
     folders = view.writable_folders(mounts)
     if folders:
         return await change_folders(view.store, trees, folders, stamp, fill_draft)
+    with suppress(SpoiltError):
+        async with view.store.shared_commits.turn(trees) as turn:
+            return await take(turn)
     async with view.store.database.transaction(trees) as transaction:
-        steps, result = await fill_draft(transaction)
-        change = await commit(view.store, transaction, stamp, steps) if steps else None
-    return change, result
+        return await take(Turn(transaction))
 
 
 class Draft:
@@ -66,6 +79,8 @@ class Draft:
 
     def __init__(self, view: View) -> None:
         self.view = view
+        self.trees: dict[str, LockedTree] = {}
+        """What it has read of stored trees, by name."""
         self._puts: dict[_Slot, CommitStep] = {}
         self._removals: dict[_Slot, CommitStep] = {}
 
@@ -78,12 +93,12 @@ class Draft:
         return (await self.read_many([place]))[0]
 
     async def read_many(self, places: Sequence[Place]) -> list[File | None]:
-        stored = await self.view.read_unchecked(places)
+        stored = await self._stored_files(places)
         return [self._as_drafted(place, file) for place, file in zip(places, stored, strict=True)]
 
     async def locate(self, places: Sequence[Place]) -> list[PathStatus]:
         """What is at each place."""
-        stored = await self.view.locate(places)
+        stored = await self._stored_statuses(places)
         if not self._puts and not self._removals:
             return stored
         return [await self._located(place, status) for place, status in zip(places, stored, strict=True)]
@@ -156,6 +171,31 @@ class Draft:
         limit = self.view.store.limits.file_bytes
         if length > max(limit, len(old.data) if old else 0):
             raise too_large(place.path, limit)
+
+    async def _stored_files(self, places: Sequence[Place]) -> list[File | None]:
+        tree = self._tree_of(places)
+        if tree is None:
+            return await self.view.read_unchecked(places)
+        files = await tree.files([paths.fold(place.inner) for place in places])
+        top = places[0].mount.prefix
+        return [File(top + file.path, file.data, file.version) if file else None for file in files]
+
+    async def _stored_statuses(self, places: Sequence[Place]) -> list[PathStatus]:
+        tree = self._tree_of(places)
+        if tree is None:
+            return await self.view.locate(places)
+        names = await tree.names([place.inner for place in places])
+        found = [names.locate(place.inner) for place in places]
+        return [PathStatus(status.kind, places[0].mount.prefix + status.path) for status in found]
+
+    def _tree_of(self, places: Sequence[Place]) -> LockedTree | None:
+        """The tree of these places, if they are all in one mount and that is no real folder."""
+        if not places or any(place.mount != places[0].mount or place.mount.folder for place in places):
+            return None
+        name = places[0].mount.tree
+        if name not in self.trees:
+            self.trees[name] = LockedTree(self.view.reader, name)
+        return self.trees[name]
 
     def _take_away(self, place: Place, old: File) -> tuple[_Slot | None, bool]:
         """Draft a file's deletion. Returns where the store has it, if anywhere, and whether this draft wrote it."""

@@ -1,7 +1,7 @@
 """Recording a change. Only this adds to history, and only `erase` takes from it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -11,7 +11,9 @@ from agentshelf.config.settings import is_folder_tree
 from agentshelf.errors import ShelfError
 from agentshelf.offload import offload
 from agentshelf.storage import chains, deltas
-from agentshelf.storage.database import Row, Transaction, from_time, in_chunks, placeholders
+from agentshelf.storage.batch import Batch, NewId
+from agentshelf.storage.database import Row, Transaction, from_time
+from agentshelf.storage.locked_tree import CurrentFile, LockedTree
 from agentshelf.storage.names import Names
 from agentshelf.storage.store import Store
 from agentshelf.text.diff import Hunk
@@ -88,28 +90,17 @@ class OutdatedError(ShelfError):
         super().__init__("busy", "A file keeps changing while this change is being made. Try again in a moment.")
 
 
-class _CurrentFile(NamedTuple):
-    """A file as it is before the change. `chain` counts the blobs that came before its own in their chain."""
-
-    path: str
-    version: str
-    blob: int
-    chain: int
-    file: int
-    data: bytes
-
-
 class _RevisionRow(NamedTuple):
     """The columns of `revisions` that follow the change, tree and key."""
 
     path: str
     action: Action
-    blob: int | None = None
+    blob: int | NewId | None = None
     size: int | None = None
     version: str | None = None
     other: str | None = None
     mode: int | None = None
-    file: int | None = None
+    file: int | NewId | None = None
     displaced: int | None = None
     touched: str | None = None
 
@@ -118,75 +109,83 @@ class _RetiredBlob(NamedTuple):
     """Bytes that stop being current. They are kept as a delta on the blob `base`, or alone if that is None."""
 
     data: bytes
-    base: int | None = None
+    base: NewId | None = None
     base_data: bytes | None = None
 
 
-async def commit(store: Store, transaction: Transaction, stamp: Stamp, steps: Sequence[CommitStep]) -> int:
-    """Make the steps as one change, and return its number. Removals are made first, so their names are free."""
+async def commit(
+    store: Store,
+    transaction: Transaction,
+    stamp: Stamp,
+    steps: Sequence[CommitStep],
+    already_read: Mapping[str, LockedTree] | None = None,
+) -> int:
+    """Make the steps as one change, and return its number. Removals are made first, so their names are free.
+
+    `already_read` has, by name, the trees that the steps were drafted from within this transaction.
+    """
     now = from_time(datetime.now(UTC))
     time = from_time(stamp.time) if stamp.time else now
     imported = now if stamp.time else None
-    change = await transaction.insert(
+    batch = Batch()
+    change = batch.insert(
         "INSERT INTO changes (time, imported, author, client, reason) VALUES (?, ?, ?, ?, ?)",
         *(time, imported, stamp.author, stamp.client, stamp.reason),
     )
-    await _record_lineage(transaction, change, [step.lineage for step in steps])
+    joined = [(step.lineage.file, absorbed) for step in steps for absorbed in step.lineage.absorbs]
+    batch.add("INSERT INTO undos (file, change, undo) VALUES (?, ?, ?)", _undos(steps, joined, change))
+    if joined:
+        for table, column in (("files", "file"), ("revisions", "file"), ("revisions", "displaced"), ("undos", "file")):
+            await transaction.execute_many(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", joined)
+        already_read = None
     for name in dict.fromkeys(step.tree for step in steps):
-        rows = await transaction.fetch("SELECT id, bytes FROM trees WHERE name = ?", name)
-        if rows:
-            tree, before = rows[0]
-        else:
-            tree = await transaction.insert("INSERT INTO trees (name) VALUES (?)", name)
-            before = 0
-        writer = _TreeWriter(store, transaction, name, tree, change)
-        growth = await writer.apply([step for step in steps if step.tree == name], time, stamp.author)
-        if growth > 0 and before + growth > store.limits.tree_bytes and not is_folder_tree(name):
-            limit = size(store.limits.tree_bytes)
-            raise ShelfError("too_large", f"A tree may hold {limit} (limits.tree_bytes). Delete files to make room.")
-        if growth:
-            await transaction.execute("UPDATE trees SET bytes = ? WHERE id = ?", before + growth, tree)
-    return change
+        tree = (already_read or {}).get(name) or LockedTree(transaction, name)
+        writer = _TreeWriter(store, transaction, batch, tree, change)
+        await writer.apply([step for step in steps if step.tree == name], time, stamp.author)
+    await batch.execute_one_by_one(transaction)
+    return change.value
 
 
-async def _record_lineage(transaction: Transaction, change: int, lineages: list[Lineage]) -> None:
-    undos = {(file, undone, change) for lineage in lineages for file, undone in lineage.reverses}
-    await transaction.execute_many("INSERT INTO undos (file, change, undo) VALUES (?, ?, ?)", list(undos))
-    joined = [(lineage.file, absorbed) for lineage in lineages for absorbed in lineage.absorbs]
-    for table, column in (("files", "file"), ("revisions", "file"), ("revisions", "displaced"), ("undos", "file")):
-        await transaction.execute_many(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", joined)
+def _undos(steps: Sequence[CommitStep], joined: Sequence[tuple[int | None, int]], change: NewId) -> list[Row]:
+    """The rows of `undos` for a change. `joined` pairs a file with each that it absorbs, whose rows become its own."""
+    undos: set[Row] = {(file, undone, change) for step in steps for file, undone in step.lineage.reverses}
+    for heir, absorbed in joined:
+        undos = {(heir if file == absorbed else file, *rest) for file, *rest in undos}
+    return list(undos)
 
 
 class _TreeWriter:
-    """Makes the steps of one change in one tree. `name` is the tree's name, and `tree` its number."""
+    """Adds to a batch the statements for the steps of one change in one tree."""
 
-    def __init__(self, store: Store, transaction: Transaction, name: str, tree: int, change: int) -> None:
+    def __init__(self, store: Store, transaction: Transaction, batch: Batch, tree: LockedTree, change: NewId) -> None:
         self._store = store
         self._transaction = transaction
-        self._name = name
+        self._batch = batch
         self._tree = tree
         self._change = change
         # By key, so that a move that changes only the spelling leaves one revision.
         self._revisions: dict[str, _RevisionRow] = {}
         self._retired: dict[int, _RetiredBlob] = {}
 
-    async def apply(self, steps: list[CommitStep], time: int, author: str) -> int:
-        """Make the steps, and return how many bytes the tree grew by."""
-        current = await self._current_files([step.key for step in steps])
+    async def apply(self, steps: list[CommitStep], time: int, author: str) -> None:
+        keys = [step.key for step in steps]
+        current = {key: file for key, file in zip(keys, await self._tree.files(keys), strict=True) if file}
         growth = sum(len(step.data or b"") for step in steps) - sum(len(old.data) for old in current.values())
+        tree = self._grow(growth)
         removed = {step.key: self._remove(step, current.pop(step.key, None)) for step in steps if step.data is None}
+        # Not in the batch, as the names that are looked up next must be without these.
         await self._transaction.execute_many(
-            "DELETE FROM files WHERE tree = ? AND key = ?", [(self._tree, key) for key in removed]
+            "DELETE FROM files WHERE tree = ? AND key = ?", [(self._tree.id, key) for key in removed]
         )
 
         puts = [(step, step.data) for step in steps if step.data is not None]
-        spelt = await self._spell_new_paths([step.path for step, _ in puts if step.key not in current])
+        spelt = await self._spell_new_paths([step.path for step, _ in puts if step.key not in current], bool(removed))
         files = []
         for step, data in puts:
             old = current.get(step.key)
             _check_expected(step, old)
             # A stored file keeps its spelling. On a disk, the step has the disk's.
-            if old and not is_folder_tree(self._name):
+            if old and not is_folder_tree(self._tree.name):
                 path = old.path
             else:
                 path = spelt.get(step.path, step.path)
@@ -199,46 +198,49 @@ class _TreeWriter:
             self._revisions[step.key] = _RevisionRow(
                 path, step.action, *content, other=step.other, file=file, displaced=displaced, touched=touched
             )
-            files.append((self._tree, step.key, path, *content, self._change, time, author, file))
-        await self._transaction.execute_many(
+            files.append((tree, step.key, path, *content, self._change, time, author, file))
+        self._batch.add(
             "INSERT INTO files (tree, key, path, blob, size, version, change, time, author, file)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (tree, key) DO UPDATE SET"
             " path = excluded.path, blob = excluded.blob, size = excluded.size, version = excluded.version,"
             " change = excluded.change, time = excluded.time, author = excluded.author, file = excluded.file",
             files,
         )
-        await self._transaction.execute_many(
+        self._batch.add(
             "INSERT INTO revisions"
             " (change, tree, key, path, action, blob, size, version, other, mode, file, displaced, touched)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [(self._change, self._tree, key, *rest) for key, rest in self._revisions.items()],
+            [(self._change, tree, key, *rest) for key, rest in self._revisions.items()],
         )
         await self._retire()
-        return growth
 
-    async def _current_files(self, keys: list[str]) -> dict[str, _CurrentFile]:
-        current: dict[str, _CurrentFile] = {}
-        for chunk in in_chunks(keys):
-            rows = await self._transaction.fetch(
-                "SELECT key, path, version, blob, chain, file, data FROM files JOIN contents ON contents.id = blob"
-                f" WHERE tree = ? AND key IN ({placeholders(chunk)})",
-                *(self._tree, *chunk),
-            )
-            current |= {key: _CurrentFile(*rest) for key, *rest in rows}
-        return current
+    def _grow(self, growth: int) -> int | NewId:
+        """Count the bytes that the tree grows by, if it has room for them. Returns the tree's number."""
+        tree, limit = self._tree, self._store.limits.tree_bytes
+        if growth > 0 and tree.bytes + growth > limit and not is_folder_tree(tree.name):
+            message = f"A tree may hold {size(limit)} (limits.tree_bytes). Delete files to make room."
+            raise ShelfError("too_large", message)
+        if tree.id is None:
+            return self._batch.insert("INSERT INTO trees (name, bytes) VALUES (?, ?)", tree.name, growth)
+        if growth:
+            self._batch.add("UPDATE trees SET bytes = ? WHERE id = ?", [(tree.bytes + growth, tree.id)])
+        return tree.id
 
-    def _remove(self, step: CommitStep, old: _CurrentFile | None) -> _CurrentFile:
+    def _remove(self, step: CommitStep, old: CurrentFile | None) -> CurrentFile:
         _check_expected(step, old)
         assert old is not None
         self._revisions[step.key] = _RevisionRow(old.path, step.action, other=step.other, mode=step.mode, file=old.file)
         self._retired[old.blob] = _RetiredBlob(old.data)
         return old
 
-    async def _spell_new_paths(self, new_paths: list[str]) -> dict[str, str]:
+    async def _spell_new_paths(self, new_paths: list[str], has_removals: bool) -> dict[str, str]:
         """The spelling that each new file takes from the folders that exist. On a disk, the disk decides."""
-        if is_folder_tree(self._name):
+        if is_folder_tree(self._tree.name) or not new_paths:
             return {}
-        names = await Names.around(self._transaction, self._name, new_paths)
+        if has_removals:
+            names = await Names.around(self._transaction, self._tree.name, new_paths)
+        else:
+            names = await self._tree.names(new_paths)
         spelt: dict[str, str] = {}
         for path in new_paths:
             status = names.locate(path)
@@ -247,7 +249,7 @@ class _TreeWriter:
             names.add(spelt.setdefault(path, status.path))
         return spelt
 
-    async def _store_bytes(self, data: bytes, old: _CurrentFile | None) -> tuple[int, str]:
+    async def _store_bytes(self, data: bytes, old: CurrentFile | None) -> tuple[int | NewId, str]:
         """The blob and version of `data`, which follows `old` in the life of a file."""
         if old and old.data == data:
             self._retired.pop(old.blob, None)
@@ -255,7 +257,7 @@ class _TreeWriter:
         chain = 0
         if old and len(data) >= deltas.LEAST_BASE:
             chain = old.chain + 1
-        blob = await self._transaction.insert("INSERT INTO contents (chain, data) VALUES (?, ?)", chain, data)
+        blob = self._batch.insert("INSERT INTO contents (chain, data) VALUES (?, ?)", chain, data)
         if old and chain and not chains.is_checkpoint(chain):
             self._retired[old.blob] = _RetiredBlob(old.data, blob, data)
         elif old:
@@ -272,11 +274,11 @@ class _TreeWriter:
 
         work = sum(len(old.data) + len(old.base_data or b"") for old in self._retired.values())
         rows = await offload(work, pack)
-        await self._transaction.execute_many("INSERT INTO deltas (id, base, data) VALUES (?, ?, ?)", rows)
-        await self._transaction.execute_many("DELETE FROM contents WHERE id = ?", [(blob,) for blob in self._retired])
+        self._batch.add("INSERT INTO deltas (id, base, data) VALUES (?, ?, ?)", rows)
+        self._batch.add("DELETE FROM contents WHERE id = ?", [(blob,) for blob in self._retired])
 
 
-def _check_expected(step: CommitStep, old: _CurrentFile | None) -> None:
+def _check_expected(step: CommitStep, old: CurrentFile | None) -> None:
     version = old.version if old else None
     if version != step.expected:
         raise OutdatedError

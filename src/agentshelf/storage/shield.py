@@ -1,8 +1,8 @@
 """Finishing what must not stop half way, even when its caller is cancelled."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -14,11 +14,26 @@ class Shield:
     def __init__(self) -> None:
         self._unfinished: set[asyncio.Future[Any]] = set()
 
-    async def run(self, work: Coroutine[Any, Any, T]) -> T:
-        """Run `work` to its end. A caller that is cancelled stops waiting for it, and no more."""
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run `work` to its end, in a task of its own."""
         task = asyncio.create_task(work)
         self._track(task)
-        return await asyncio.shield(task)
+        return task
+
+    async def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Run `work` to its end. A caller that is cancelled stops waiting for it, and no more."""
+        return await asyncio.shield(self.start(work))
+
+    @contextmanager
+    def under_way(self) -> Iterator[None]:
+        """A block that `wait` waits for."""
+        ended = asyncio.get_running_loop().create_future()
+        self._unfinished.add(ended)
+        try:
+            yield
+        finally:
+            self._unfinished.discard(ended)
+            ended.set_result(None)
 
     @asynccontextmanager
     async def transaction(
@@ -28,9 +43,7 @@ class Shield:
 
         Entering `turn` takes the locks and begins. Leaving it rolls back what was not committed, and frees them.
         """
-        ended = asyncio.get_running_loop().create_future()
-        self._track(ended)
-        try:
+        with self.under_way():
             stack = AsyncExitStack()
             connection = await stack.enter_async_context(turn)
             try:
@@ -44,8 +57,6 @@ class Shield:
                     await commit(connection)
 
             await self.run(commit_and_leave())
-        finally:
-            ended.set_result(None)
 
     async def wait(self) -> None:
         """Wait for the work that has begun by now. Later work is not waited for, or a busy writer could hold us."""

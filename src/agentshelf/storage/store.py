@@ -14,6 +14,7 @@ from agentshelf.config.settings import Limits
 from agentshelf.errors import ShelfError
 from agentshelf.storage.database import Database, Reader, closed
 from agentshelf.storage.lock import FolderLocks
+from agentshelf.storage.sharing import SharedCommits
 from agentshelf.storage.sqlite.database import SqliteDatabase
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class Store:
     """An open store. This process must not open any of its `own_files`."""
 
     database: Database
+    shared_commits: SharedCommits
     limits: Limits
     own_files: tuple[Path, ...]
     secret: bytes = field(repr=False)
@@ -66,7 +68,8 @@ async def open_store(address: str, limits: Limits) -> AsyncIterator[Store]:
                 raise ShelfError("storage", "The store is damaged. Go back to a backup.")
         except ShelfError as error:
             raise ShelfError(error.code, f"{shown(address)}: {error.message}") from error
-        yield Store(database, limits, own_files, secrets[0][0], has_closed=has_closed)
+        shared_commits = SharedCommits(database, locks_each_tree=is_postgres(address))
+        yield Store(database, shared_commits, limits, own_files, secrets[0][0], has_closed=has_closed)
 
 
 async def create_from(address: str, source: Reader) -> None:

@@ -1,0 +1,135 @@
+"""Letting the writers of one process that queue for the same lock share a transaction, and so one wait for the disk.
+
+They take turns in it, and each sees what those before it wrote. None learns its outcome, not even a refusal, before the
+commit. If one leaves the transaction in doubt, it is rolled back, and the others are told to make their changes alone.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from agentshelf.errors import ShelfError
+from agentshelf.storage.database import Database, Transaction
+
+OPEN_SECONDS = 0.05
+"""A transaction that has been open for this long takes no more writers, as those in it and other processes wait."""
+
+
+class SpoiltError(Exception):
+    """A shared transaction was rolled back, which may be another writer's doing. Nothing of this change was made."""
+
+
+@dataclass(slots=True)
+class Turn:
+    """One writer's use of a shared transaction. It must set `has_written` before its first statement that writes."""
+
+    transaction: Transaction
+    has_written: bool = False
+
+
+@dataclass(slots=True)
+class _Group:
+    """An open transaction and its writers. Closing `block` commits it, and `failure` is what they are then told."""
+
+    block: AsyncExitStack
+    transaction: Transaction
+    began: float = field(default_factory=time.monotonic)
+    writers: int = 0
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    failure: BaseException | None = None
+
+
+class _Queue(asyncio.Lock):
+    """The writers that wait for one lock. Whoever holds this may use its open `group`, or begin one."""
+
+    group: _Group | None = None
+    last_failure: ShelfError | None = None
+    last_failure_time = 0.0
+
+
+class SharedCommits:
+    """The queues of one open store. With `locks_each_tree`, only writers of the same trees wait for each other."""
+
+    def __init__(self, database: Database, *, locks_each_tree: bool) -> None:
+        self._database = database
+        self._locks_each_tree = locks_each_tree
+        self._queues: WeakValueDictionary[frozenset[str], _Queue] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def turn(self, trees: Sequence[str]) -> AsyncIterator[Turn]:
+        """A block like that of `Database.transaction`, except that it may end by raising `SpoiltError`."""
+        queue = self._queues.setdefault(frozenset(trees if self._locks_each_tree else ()), _Queue())
+        asked = time.monotonic()
+        refusal = None
+        with self._database.shield.under_way():
+            async with queue:
+                group = await self._join(queue, trees, asked)
+                turn = Turn(group.transaction)
+                try:
+                    yield turn
+                except BaseException as error:
+                    # A statement that is cancelled may take its connection with it.
+                    if turn.has_written or _is_database_failure(error) or not isinstance(error, Exception):
+                        await self._end(queue, group, SpoiltError())
+                        if _is_database_failure(error) and group.writers > 1:
+                            # It may come from a statement of an earlier writer, which was deferred.
+                            raise SpoiltError from error
+                        raise
+                    refusal = error
+            await group.ended.wait()
+        if group.failure:
+            raise group.failure.with_traceback(None)
+        if refusal:
+            raise refusal
+
+    async def _join(self, queue: _Queue, trees: Sequence[str], asked: float) -> _Group:
+        if queue.group and time.monotonic() - queue.group.began > OPEN_SECONDS:
+            await self._end(queue, queue.group)
+        if queue.group is None:
+            queue.group = await self._begin(queue, trees, asked)
+            self._database.shield.start(self._end_after_those_waiting(queue, queue.group))
+        queue.group.writers += 1
+        return queue.group
+
+    async def _begin(self, queue: _Queue, trees: Sequence[str], asked: float) -> _Group:
+        # Or each in the queue would sit out the whole wait for a lock, one after another.
+        if queue.last_failure and queue.last_failure_time > asked:
+            raise queue.last_failure.with_traceback(None)
+        block = AsyncExitStack()
+        try:
+            return _Group(block, await block.enter_async_context(self._database.transaction(trees)))
+        except ShelfError as error:
+            queue.last_failure, queue.last_failure_time = error, time.monotonic()
+            raise
+
+    async def _end_after_those_waiting(self, queue: _Queue, group: _Group) -> None:
+        async with queue:
+            if queue.group is group:
+                queue.group = None
+                await _finish(group)
+
+    async def _end(self, queue: _Queue, group: _Group, spoilt: SpoiltError | None = None) -> None:
+        """End a group from a writer's own task, whose cancellation must not reach the others."""
+        queue.group = None
+        await self._database.shield.run(_finish(group, spoilt))
+
+
+async def _finish(group: _Group, spoilt: SpoiltError | None = None) -> None:
+    """Commit, or roll back if it is `spoilt`. Then let the writers know."""
+    try:
+        async with group.block:
+            if spoilt:
+                raise spoilt
+    except BaseException as error:
+        # A commit that the database refused, as for lack of room, may go through without one of the changes.
+        was_refused = isinstance(error, ShelfError) and error.code == "storage"
+        group.failure = SpoiltError() if spoilt or (was_refused and group.writers > 1) else error
+    finally:
+        group.ended.set()
+
+
+def _is_database_failure(error: BaseException) -> bool:
+    return isinstance(error, ShelfError) and error.code in ("storage", "busy", "unavailable")
