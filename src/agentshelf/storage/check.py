@@ -5,6 +5,7 @@ from collections.abc import Callable
 from agentshelf.reports import CheckReport
 from agentshelf.storage import chains
 from agentshelf.storage.database import Reader
+from agentshelf.storage.sqlite.rescue import rescued_stores
 from agentshelf.storage.store import Store
 
 # Each finds the name of a tree and, where there is one, a path. None has NOT IN, which PostgreSQL makes quadratic.
@@ -41,6 +42,12 @@ _DISAGREEMENTS = {
 async def check(store: Store, report: CheckReport, progress: Callable[[int], object]) -> None:
     """Check one moment of a store that may be in use, and fill in the report. Raises if it cannot be read at all."""
     report.damage += await store.database.damage()
+    if store.own_files:
+        for copy in rescued_stores(store.own_files[0]):
+            report.notes.append(
+                f"{copy} was saved when the store was deleted or replaced while in use. It may hold writes that this"
+                " one lacks. Look into it with --store, and then delete it."
+            )
     async with store.database.snapshot() as reader:
         ((report.files,),) = await reader.fetch("SELECT count(*) FROM files")
         for problem, query in _DISAGREEMENTS.items():

@@ -25,6 +25,10 @@ class DamageError(ShelfError):
         super().__init__("storage", message or usual)
 
 
+class NoStoreError(Exception):
+    """There is no store at an address, and none was to be made."""
+
+
 class Reader(Protocol):
     """Something that answers queries: a database, a snapshot of one, or a transaction."""
 

@@ -6,8 +6,9 @@ import os
 import sys
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from filelock import lock_descriptor, unlock_descriptor
@@ -17,7 +18,46 @@ from agentshelf.config import default_folders
 from agentshelf.errors import ShelfError
 
 WAIT_SECONDS = 15.0
+BRIEF_SECONDS = 0.25
 _POLL_SECONDS = 0.001
+
+_is_brief = ContextVar("is_brief", default=False)
+
+
+@contextmanager
+def briefly() -> Iterator[None]:
+    """Within the block, a lock on writing is waited for only `BRIEF_SECONDS`, and then the write is `busy`.
+
+    It is for the writes that a reader makes in passing, and can do without.
+    """
+    token = _is_brief.set(True)
+    try:
+        yield
+    finally:
+        _is_brief.reset(token)
+
+
+def deadline_after(start: float) -> float:
+    """When a wait for another process ends that began at a `time.monotonic()`."""
+    return start + (BRIEF_SECONDS if _is_brief.get() else WAIT_SECONDS)
+
+
+def turn_in(queue: asyncio.Lock | asyncio.Semaphore) -> AbstractAsyncContextManager[object]:
+    """A turn among the tasks of this process. The wait for it has no limit, unless it is made `briefly`."""
+    return _brief_turn_in(queue) if _is_brief.get() else queue
+
+
+@asynccontextmanager
+async def _brief_turn_in(queue: asyncio.Lock | asyncio.Semaphore) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(BRIEF_SECONDS):
+            await queue.acquire()
+    except TimeoutError:
+        raise busy() from None
+    try:
+        yield
+    finally:
+        queue.release()
 
 
 def busy() -> ShelfError:
@@ -34,18 +74,29 @@ class WriteLock:
 
     def __init__(self, file: Path | None) -> None:
         self._queue = asyncio.Lock()
-        self._descriptor = None if file is None else os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
+        self._descriptor: int | None = None
         self._last_held = 0.0
+        if file:
+            self.open(file)
+
+    def open(self, file: Path) -> None:
+        """Lock this file from now on."""
+        self.close()
+        self._descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
+
+    def among_tasks(self) -> AbstractAsyncContextManager[object]:
+        """Shut out the writers of this process, and wait for no other process."""
+        return self._queue
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
         asked = time.monotonic()
-        async with self._queue:
+        async with turn_in(self._queue):
             if self._descriptor is None:
                 yield
                 return
             # Time spent behind this process's own writes is not another program's doing.
-            await _take(self._descriptor, max(asked, self._last_held) + WAIT_SECONDS)
+            await _take(self._descriptor, deadline_after(max(asked, self._last_held)))
             try:
                 yield
             finally:
@@ -67,9 +118,9 @@ class FolderLocks:
     @asynccontextmanager
     async def held(self, folder: Path, check: Callable[[], None], patience: float | None = None) -> AsyncIterator[None]:
         """Hold a folder's lock, waiting up to `patience` seconds. `check` raises if the folder is not there."""
-        async with self._queues[folder]:
+        async with turn_in(self._queues[folder]):
             await asyncio.to_thread(check)
-            deadline = time.monotonic() + (WAIT_SECONDS if patience is None else patience)
+            deadline = deadline_after(time.monotonic()) if patience is None else time.monotonic() + patience
             with ExitStack() as descriptors:
                 try:
                     # A lock on the folder itself leaves nothing in it, and needs no agreement on another place.

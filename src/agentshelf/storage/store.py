@@ -9,13 +9,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agentshelf.config.address import MEMORY, is_postgres, shown
+from agentshelf.config.address import MEMORY, is_missing_file, is_postgres, shown
 from agentshelf.config.settings import Limits
 from agentshelf.errors import ShelfError
-from agentshelf.storage.database import Database, Reader, closed
+from agentshelf.storage.database import Database, NoStoreError, Reader, closed
 from agentshelf.storage.lock import FolderLocks
 from agentshelf.storage.sharing import SharedCommits
-from agentshelf.storage.sqlite.database import SqliteDatabase
+from agentshelf.storage.sqlite.database import SqliteDatabase, files_of_store
+from agentshelf.storage.sqlite.read_only import ReadOnlyDatabase, is_read_only
 
 if TYPE_CHECKING:
     from agentshelf.storage.postgres import PostgresDatabase
@@ -55,19 +56,22 @@ class _RollBackError(Exception):
 
 
 @asynccontextmanager
-async def open_store(address: str, limits: Limits) -> AsyncIterator[Store]:
-    """Open the store at an address, making it if need be."""
+async def open_store(address: str, limits: Limits, *, create: bool = True) -> AsyncIterator[Store]:
+    """Open the store at an address. If there is none, it is made or, without `create`, an empty one stands in."""
     has_closed = threading.Event()
     async with AsyncExitStack() as stack:
         stack.callback(has_closed.set)
         try:
-            database, own_files = await _open_database(address)
+            database = await _open_database(address, create)
             stack.push_async_callback(database.close)
             secrets = await database.fetch("SELECT secret FROM shelf")
             if len(secrets) != 1:
                 raise ShelfError("storage", "The store is damaged. Go back to a backup.")
         except ShelfError as error:
             raise ShelfError(error.code, f"{shown(address)}: {error.message}") from error
+        own_files: tuple[Path, ...] = ()
+        if address != MEMORY and not is_postgres(address):
+            own_files = tuple(files_of_store(Path(address).resolve()))
         shared_commits = SharedCommits(database, locks_each_tree=is_postgres(address))
         yield Store(database, shared_commits, limits, own_files, secrets[0][0], has_closed=has_closed)
 
@@ -80,11 +84,27 @@ async def create_from(address: str, source: Reader) -> None:
         await SqliteDatabase.create_from(Path(address), source)
 
 
-async def _open_database(address: str) -> tuple[Database, tuple[Path, ...]]:
+async def _open_database(address: str, create: bool) -> Database:
     if is_postgres(address):
-        return await _postgres().open(address), ()
-    database = await SqliteDatabase.open(None if address == MEMORY else Path(address))
-    return database, tuple(database.own_files)
+        try:
+            return await _postgres().open(address, create=create)
+        except NoStoreError:
+            return await _stand_in()
+    if address == MEMORY:
+        return await SqliteDatabase.open(None)
+    if not create and is_missing_file(address):
+        return await _stand_in()
+    if is_read_only(Path(address)):
+        return await ReadOnlyDatabase.open(Path(address))
+    return await SqliteDatabase.open(Path(address))
+
+
+async def _stand_in() -> Database:
+    """An empty store in memory. Its secret is always the same, so that one command's answers fit the next one's."""
+    database = await SqliteDatabase.open(None)
+    async with database.transaction(None) as transaction:
+        await transaction.execute("UPDATE shelf SET secret = ?", bytes(32))
+    return database
 
 
 def _postgres() -> "type[PostgresDatabase]":

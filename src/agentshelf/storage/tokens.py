@@ -44,9 +44,13 @@ async def create(database: Database, agent: str, expires: datetime | None = None
 
 async def create_first(database: Database, agent: str) -> str | None:
     """The secret of a new token if there was none at all. Of callers that race, one gets it."""
+    any_token = "SELECT 1 FROM tokens LIMIT 1"
+    # Every server asks at its start, and must not wait for a writer to learn that there is one.
+    if await database.fetch(any_token):
+        return None
     secret = _new_secret()
     async with database.transaction([]) as transaction:
-        if await transaction.fetch("SELECT 1 FROM tokens LIMIT 1"):
+        if await transaction.fetch(any_token):
             return None
         # A write that names no tree need not exclude others, so the fixed id is what settles a race.
         row = (_FIRST, hash_of(secret), agent, from_time(datetime.now(UTC)), None)

@@ -9,7 +9,7 @@ from typing import Self
 
 from agentshelf.errors import ShelfError
 from agentshelf.storage import lock, tables
-from agentshelf.storage.database import Reader, Row, long_read
+from agentshelf.storage.database import NoStoreError, Reader, Row, long_read
 from agentshelf.storage.postgres import format, receipts
 from agentshelf.storage.postgres.connection import Connection
 from agentshelf.storage.postgres.locks import TreeLocks
@@ -36,12 +36,14 @@ class PostgresDatabase:
         self.shield = Shield()
 
     @classmethod
-    async def open(cls, url: str) -> Self:
-        """Open the store. An empty database becomes one, and another program's database is refused."""
+    async def open(cls, url: str, *, create: bool = True) -> Self:
+        """Open the store. With `create`, an empty database becomes one. Another program's database is refused."""
         database = cls(url)
         try:
             async with database.pool.lend(format.found_in) as (_, found):
                 pass
+            if not found and not create:
+                raise NoStoreError
             if found < formats.FORMAT:
                 async with database._transaction(None) as connection:
                     await format.bring_up_to_date(connection)

@@ -66,7 +66,7 @@ class TreeLocks:
         async def begin(connection: Connection) -> None:
             # Time spent behind this process's own writes is not another program's doing.
             waiting_since = max([asked, *(queue.last_held for queue in queues)])
-            left = waiting_since + lock.WAIT_SECONDS - time.monotonic()
+            left = lock.deadline_after(waiting_since) - time.monotonic()
             locks = [f"SELECT pg_advisory_xact_lock({key ^ connection.schema})" for key in keys]
             if not alone:
                 locks.insert(0, f"SELECT pg_advisory_xact_lock_shared({STORE ^ connection.schema})")
@@ -80,7 +80,7 @@ class TreeLocks:
 
         async with AsyncExitStack() as stack:
             for turn in (*queues, self._writers):
-                await stack.enter_async_context(turn)
+                await stack.enter_async_context(lock.turn_in(turn))
             connection, _ = await stack.enter_async_context(self._pool.lend(begin, asked))
             try:
                 yield connection

@@ -17,12 +17,14 @@ off. These are milliseconds for one call, as processor time / wall time, on two 
 
 import asyncio
 import itertools
+import os
 import sqlite3
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, cast
+from urllib.parse import quote
 
 import aiosqlite
 
@@ -104,7 +106,8 @@ class Connection:
         """Whether reading is known to wait for no network and no writer. Only then is the event loop used."""
 
     @classmethod
-    async def open(cls, file: Path | None) -> Self:
+    async def open(cls, file: Path | None, uri_options: str = "") -> Self:
+        """Connect to a file, or to memory. `uri_options` are SQLite's, such as `mode=ro`."""
         # aiosqlite does not hand out the connection that it wraps, so the factory keeps it.
         made: list[_RawConnection] = []
 
@@ -113,8 +116,11 @@ class Connection:
             return made[0]
 
         options: dict[str, Any] = {"isolation_level": None, "check_same_thread": False, "factory": make}
+        address = str(file or ":memory:")
+        if uri_options:
+            address, options["uri"] = f"file:{quote(os.fsencode(address), safe='')}?{uri_options}", True
         try:
-            return cls(await aiosqlite.connect(file or ":memory:", **options), made[0])
+            return cls(await aiosqlite.connect(address, **options), made[0])
         except sqlite3.Error as error:
             raise _failure(error) from error
 

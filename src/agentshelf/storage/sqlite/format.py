@@ -21,9 +21,9 @@ def make_room(file: Path) -> None:
         raise ShelfError("storage", f"The store must be a file. Name one, such as {file.name}/shelf.db.")
 
 
-async def prepare(writer: Transaction, file: Path | None) -> None:
-    """Check and set up the writer's connection. The write lock is held. A file that is refused is left as it was."""
-    ((application, found, objects),) = await writer.fetch(
+async def found_in(reader: Reader, file: Path | None) -> int:
+    """The format of the store, or 0 if the database is blank. Any other file is refused, and left as it was."""
+    ((application, found, objects),) = await reader.fetch(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"
     )
@@ -32,12 +32,28 @@ async def prepare(writer: Transaction, file: Path | None) -> None:
     if not blank and application != APPLICATION_ID:
         raise ShelfError("storage", "This file belongs to another program, and is left as it is. Name another one.")
     formats.check_readable(found)
+    return int(found)
 
+
+async def is_ready(reader: Reader, file: Path | None) -> bool:
+    """Whether the store can be used as it is, with no need to `prepare` it."""
+    if await found_in(reader, file) < formats.FORMAT:
+        return False
+    has_wal = await reader.fetch("PRAGMA journal_mode") == [("wal",)]
+    return not (file and has_wal and filesystem.is_shared(file.parent))
+
+
+async def make_commits_last(writer: Reader) -> None:
     # EXTRA is FULL, and also syncs the removal of a rollback journal. On macOS only fullfsync reaches the disk.
     for pragma in ("synchronous = EXTRA", "fullfsync = ON", "journal_size_limit = 8388608"):
         await writer.fetch(f"PRAGMA {pragma}")
+
+
+async def prepare(writer: Transaction, file: Path | None) -> None:
+    """Make or upgrade the store. The write lock is held, but another process may have just done it."""
+    found = await found_in(writer, file)
     if file:
-        await _choose_journal(writer, file, new=blank)
+        await _choose_journal(writer, file, new=found == 0)
     if found < formats.FORMAT:
         await writer.fetch("BEGIN IMMEDIATE")
         await _migrate(writer, found)
@@ -57,6 +73,8 @@ async def fill(writer: Transaction, file: Path, source: Reader) -> None:
         await writer.fetch("PRAGMA user_version")
     await writer.fetch("DELETE FROM sqlite_sequence WHERE name = 'contents'")
     await writer.fetch(f"INSERT INTO sqlite_sequence VALUES ('contents', ({tables.LAST_BLOB}))")
+    # No copy has the header of its original, so one that is put over a store in use is always noticed.
+    await writer.fetch(f"PRAGMA schema_version = {secrets.randbelow(2**30)}")
     await writer.fetch("COMMIT")
     await _choose_journal(writer, file, new=True)
 
