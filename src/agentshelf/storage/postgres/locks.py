@@ -79,8 +79,9 @@ class TreeLocks:
             )
 
         async with AsyncExitStack() as stack:
-            for turn in (*queues, self._writers):
-                await stack.enter_async_context(lock.turn_in(turn))
+            for queue in queues:
+                await stack.enter_async_context(lock.turn_in(queue))
+            await stack.enter_async_context(lock.turn_in(self._writers))
             connection, _ = await stack.enter_async_context(self._pool.lend(begin, asked))
             try:
                 yield connection

@@ -131,12 +131,13 @@ class Guard:
 
     def move_wal_to(self, file: Path) -> None:
         """Copy the WAL, if there is room, and empty it. Closing would otherwise write its pages into the store."""
-        if self._wal is None or not os.fstat(self._wal).st_size:
+        if self._wal is None or os.fstat(self._wal).st_size <= pages.WAL_HEADER_BYTES:
             return
         with suppress(OSError), open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as copy:
             while data := pread(self._wal, 2**20, copy.tell()):
                 copy.write(data)
-        os.ftruncate(self._wal, 0)
+        # The header stays, as other processes need its salt to see what has happened.
+        os.ftruncate(self._wal, pages.WAL_HEADER_BYTES)
 
     def remove_wal(self) -> None:
         """Delete our -wal and -shm, so that no other store at this path is opened with them. The -shm goes first."""

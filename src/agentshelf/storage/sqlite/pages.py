@@ -22,7 +22,7 @@ else:
 
 MOST_PAGES = 64
 _PAGE_BYTES = 4096
-_WAL_HEADER_BYTES = 32
+WAL_HEADER_BYTES = 32
 _FRAME_HEADER_BYTES = 24
 _HOLE = zlib.crc32(bytes(_PAGE_BYTES))
 
@@ -59,7 +59,7 @@ def is_explained(now: Beginning, then: Beginning, wal: int) -> bool:
     changed = {number: new for number, new in enumerate(now.checksums, 1) if new != before[number - 1]}
     if changed and now.salt and int.from_bytes(pread(wal, 4, 8)) != _PAGE_BYTES:
         return True  # Someone has given the store another size of page.
-    offset = _WAL_HEADER_BYTES
+    offset = WAL_HEADER_BYTES
     while changed and now.salt:
         header = pread(wal, _FRAME_HEADER_BYTES, offset)
         if header[8:16] != now.salt:
