@@ -136,7 +136,7 @@ async def test_browsing_files_search_tasks_and_context(shelf, visit):
     assert await you.text(":target") == "1002 line 1002"
 
     await you.click("Tasks")
-    assert await you.texts("h2") == ["Active", "Todo"]
+    assert await you.texts(".state") == ["active", "todo"]
     assert await you.text(".blocked") == "Blocked by Sand it (active), lost (no such task)"
     await you.click("Context")
     assert await you.page.text_content("#block") == await (await shelf.agent()).context()

@@ -30,7 +30,7 @@ PAGES = [
     "/tasks",
     "/context",
 ]
-FORMS = ["/undo", "/undo-all", "/edit", "/restore"]
+FORMS = ["/undo", "/undo-all", "/edit", "/restore", "/tasks"]
 
 
 async def let_in(shelf, *options):
@@ -67,7 +67,7 @@ async def test_only_the_cookie_from_the_viewers_own_pages_reads_or_changes_anyth
         answers += [await client.post(route, data=form, headers=headers) for route in FORMS]
         assert {answer.status_code for answer in answers} == {status}
         assert not any(re.search(r"private|a\.md", answer.text) for answer in answers)
-        assert ("typed words" in answers[-2].text) == (status == 401)
+        assert ("typed words" in answers[len(PAGES) + FORMS.index("/edit")].text) == (status == 401)
     for route in FORMS:
         answer = await client.get(route, params=form)
         assert answer.headers["Content-Security-Policy"].startswith("default-src 'none'; script-src 'self';")

@@ -47,14 +47,13 @@ _FOR_PASSAGES = 1 / 10
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """The bytes that a section got, and those that it would take whole. A file's section is named by its path.
+    """The bytes that a section got. A file's section is named by its path.
 
     `left_out` counts what is not shown, for lack of room or because a list has a limit, such as 48 tasks and 12 lines.
     """
 
     name: str
     used: int
-    wanted: int
     is_file: bool = False
     left_out: tuple[Amount, ...] = ()
 
@@ -82,7 +81,7 @@ class _Section:
     def share(self, shown: Mapping[Part, Shown]) -> Share:
         used = sum(byte_length(shown[part].text) for part in self.parts)
         left_out = budget.totals(shown[part].left_out for part in self.parts)
-        return Share(self.name, used, sum(part.size for part in self.parts), self.is_file, left_out)
+        return Share(self.name, used, self.is_file, left_out)
 
 
 async def build(view: View, max_bytes: int | None = None, topic: str | None = None, *, for_hook: bool = False) -> Block:
@@ -205,7 +204,7 @@ async def _assemble(
         shown |= last_shown
         sections.append(_Section("Passages", passages))
 
-    introduction = Share("Introduction", byte_length(heading), byte_length(heading))
+    introduction = Share("Introduction", byte_length(heading))
     shares = (introduction, *(section.share(shown) for section in sections if section.parts))
     whole = frozenset(key for key, part in found.parts.items() if shown[part].text == part.whole)
     return Block(text, whole, shares, overflow)

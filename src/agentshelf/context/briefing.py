@@ -1,13 +1,14 @@
 """What a client's hook says: the block when a conversation starts, and at each prompt only what is new."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agentshelf import paths
 from agentshelf.access.rights import Access
 from agentshelf.access.view import View
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES
 from agentshelf.context import block, budget, files, lessons, project
+from agentshelf.context.block import Block, Share
 from agentshelf.context.budget import Part
 from agentshelf.context.parts import Sentence
 from agentshelf.text.display import byte_length, series
@@ -40,11 +41,24 @@ async def brief(
 
     `cap` is the most bytes that the client takes. A hook names its project to a server that cannot know it.
     """
+    said, now_told = await brief_as_block(view, topic, told, cap, named_project)
+    return Briefing(said.text, now_told)
+
+
+def budget_within(view: View, cap: int | None) -> int:
+    """The most bytes that a hook may say, to a client that takes `cap`."""
+    max_bytes = block.budget_of(view)
+    return max(min(max_bytes, cap or max_bytes), LEAST_CONTEXT_BYTES)
+
+
+async def brief_as_block(
+    view: View, topic: str | None, told: Sequence[str] | None, cap: int | None, named_project: str | None = None
+) -> tuple[Block, list[str]]:
+    """What `brief` says, with an account of what it left out, and the marks of what is known after it."""
     servers_project = view.access.project
     view = view.in_project(named_project)
     hint = _hint_for_tools(view.access) if view.access.project not in (None, servers_project) else ""
-    max_bytes = block.budget_of(view)
-    max_bytes = max(min(max_bytes, cap or max_bytes), LEAST_CONTEXT_BYTES)
+    max_bytes = budget_within(view, cap)
 
     def mark(path: str, text: str) -> str:
         # Not the file's version, which only those who were shown all of it may hold.
@@ -64,7 +78,7 @@ async def brief(
     now_told = [*file_marks, *map(mark_of_being_there, found.named), project_mark, *taught[-_MOST_LESSONS:]]
     if told is None:
         whole_block = await block.build(view, max_bytes - byte_length(hint), topic, for_hook=True)
-        return Briefing(whole_block.text + hint, now_told)
+        return replace(whole_block, text=whole_block.text + hint), now_told
 
     parts: list[Part] = []
     changed = [part for each, part in file_marks.items() if each not in known]
@@ -80,9 +94,10 @@ async def brief(
     if new_lessons:
         parts += lessons.parts(lessons.Matches(new_lessons, matches.more))
     if not parts:
-        return Briefing("", now_told)
-    text, _ = budget.compose(_HEADING, parts, max_bytes)
-    return Briefing(text, now_told)
+        return Block("", frozenset(), (), 0), now_told
+    text, shown = budget.compose(_HEADING, parts, max_bytes)
+    share = Share("News", byte_length(text), left_out=budget.totals(each.left_out for each in shown.values()))
+    return Block(text, frozenset(), (share,), 0), now_told
 
 
 def _hint_for_tools(access: Access) -> str:

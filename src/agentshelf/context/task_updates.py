@@ -1,7 +1,7 @@
 """Claiming, handing over and releasing a task, and adding a note to it. Only the lines concerned change."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
@@ -27,15 +27,20 @@ _REASON_BYTES = 200
 
 @dataclass(frozen=True, slots=True)
 class Update:
-    """What to change in a task. A field that is None changes nothing. `assignee` may be `nobody` or `me`."""
+    """What to change in a task. A field that is None changes nothing. `assignee` may be `nobody` or `me`.
+
+    `seen` is set for a person's form. It holds the state and the assignees that the form showed, which the task must
+    still have. The form has a field for the assignee, so `active` is then no claim.
+    """
 
     state: str | None = None
     assignee: str | None = None
     note: str | None = None
+    seen: tuple[str, str] | None = None
 
     @property
     def is_claim(self) -> bool:
-        return self.state == "active" and not self.assignee
+        return self.state == "active" and not self.assignee and self.seen is None
 
 
 class _TakenError(Exception):
@@ -82,7 +87,7 @@ def _cleaned(update: Update) -> Update:
         raise ShelfError("bad_argument", "There is nothing to change. Give state, assignee or note.")
     if assignee:
         check_name("assignee", assignee)
-    return Update(state and task_changes.read_state(state), assignee, note)
+    return replace(update, state=state and task_changes.read_state(state), assignee=assignee, note=note)
 
 
 def _reason(view: View, update: Update) -> str:
@@ -107,6 +112,10 @@ async def _draft_update(draft: Draft, place: Place, update: Update) -> tuple[Tas
     before = _read(old.path, decoded.text)
     if update.is_claim and before.state == "active":
         raise _TakenError(old, before)
+    holders = ", ".join(before.assignees)
+    if update.seen not in (None, (before.state, holders)):
+        now = f"{before.state}, and assigned to {clip(holders, 300) or 'nobody'}"
+        raise ShelfError("conflict", f"{before.path} has changed since you looked. It is now {now}.")
     text = _updated(draft.view, before, decoded.text, update)
     draft.put(place, old, decoded.encode(text), "edit")
     return before, _read(old.path, text)

@@ -86,7 +86,7 @@ async def board(
     now: datetime | None = None,
 ) -> Board:
     """The tasks in a state, or by default all that are open. A task's `wait` is compared with `now`."""
-    state = _read_filter(state)
+    state = read_filter(state)
     listed: list[TaskFile] = []
     for top in project.tops(view.access):
         listed += await _folder(view, top, passed_over)
@@ -96,7 +96,7 @@ async def board(
     rows = [(task, _readiness(task, known, agent.name, now)) for task in listed]
     notes = sorted(problem for task in listed for problem in task.problems)
     notes += [note for _, note in _cycles(known)]
-    rows = [(task, readiness) for task, readiness in rows if _is_wanted(state, task, readiness)]
+    rows = [(task, readiness) for task, readiness in rows if is_wanted(state, task, readiness)]
     if tag:
         rows = [(task, readiness) for task, readiness in rows if _has_tag(task, tag)]
     if assignee:
@@ -177,7 +177,8 @@ async def _required_by(view: View, tasks: list[TaskFile], known: dict[str, TaskF
     return {task.key: task for task in sorted(found, key=lambda task: task.path) if task.key in wanted} | known
 
 
-def _read_filter(state: str | None) -> str | None:
+def read_filter(state: str | None) -> str | None:
+    """A state, `ready`, `blocked` or `all` in its usual spelling, or None for the open tasks."""
     word = (state or "").strip().lower()
     if not word or word in _FILTERS:
         return word or None
@@ -202,7 +203,8 @@ def _has_assignee(task: TaskFile, name: str | None) -> bool:
     return task.is_assigned_to(name) if name else not task.assignees
 
 
-def _is_wanted(state: str | None, task: TaskFile, readiness: Readiness) -> bool:
+def is_wanted(state: str | None, task: TaskFile, readiness: Readiness) -> bool:
+    """Whether a task passes a filter that `read_filter` gave."""
     if not state:
         return task.state not in CLOSED
     if state == "all":

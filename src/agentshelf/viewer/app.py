@@ -38,6 +38,7 @@ _PAGES: list[tuple[str, str, _Page]] = [
     ("POST", "/restore", editing.restore),
     ("GET", "/search", search.show),
     ("GET", "/tasks", tasks.show),
+    ("POST", "/tasks", tasks.update),
     ("GET", "/context", context.show),
 ]
 _STATIC_TYPES = {
