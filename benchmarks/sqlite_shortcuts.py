@@ -37,8 +37,12 @@ async def insert_now(connection, sql, *parameters):
     return cursor.lastrowid
 
 
+async def execute_batch_in_thread(connection, batch):
+    await batch.execute_one_by_one(connection)
+
+
 NOT_DEFERRED = {"execute": execute_now, "execute_many": execute_many_now, "insert": insert_now}
-NOT_ON_THE_LOOP = {"_is_worth_a_try": lambda connection, sql: False}
+NOT_ON_THE_LOOP = {"_is_worth_a_try": lambda connection, sql: False, "execute_batch": execute_batch_in_thread}
 WAYS = {
     "Both shortcuts": {},
     "No deferred statements": NOT_DEFERRED,

@@ -142,7 +142,7 @@ async def commit(
         tree = (already_read or {}).get(name) or LockedTree(transaction, name)
         writer = _TreeWriter(store, transaction, batch, tree, change)
         await writer.apply([step for step in steps if step.tree == name], time, stamp.author)
-    await batch.execute_one_by_one(transaction)
+    await transaction.execute_batch(batch)
     return change.value
 
 

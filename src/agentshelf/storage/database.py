@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime, timedelta
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from agentshelf.errors import ShelfError
 from agentshelf.storage.shield import Shield
+
+if TYPE_CHECKING:
+    from agentshelf.storage.batch import Batch
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -48,6 +51,9 @@ class Transaction(Reader, Protocol):
 
     async def insert(self, sql: str, *parameters: object) -> int:
         """Run an INSERT of one row, and return the `id` that it was given."""
+
+    async def execute_batch(self, batch: "Batch") -> None:
+        """Run its statements, and give each `NewId` its value."""
 
 
 class Database(Reader, Protocol):

@@ -37,6 +37,10 @@ def briefly() -> Iterator[None]:
         _is_brief.reset(token)
 
 
+def is_brief() -> bool:
+    return _is_brief.get()
+
+
 def deadline_after(start: float) -> float:
     """When a wait for another process ends that began at a `time.monotonic()`."""
     return start + (BRIEF_SECONDS if _is_brief.get() else WAIT_SECONDS)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from agentshelf.errors import ShelfError
+from agentshelf.storage import lock
 from agentshelf.storage.database import Database, Transaction
 
 OPEN_SECONDS = 0.05
@@ -61,7 +62,10 @@ class SharedCommits:
     @asynccontextmanager
     async def turn(self, trees: Sequence[str]) -> AsyncIterator[Turn]:
         """A block like that of `Database.transaction`, except that it may end by raising `SpoiltError`."""
-        queue = self._queues.setdefault(frozenset(trees if self._locks_each_tree else ()), _Queue())
+        queue = _Queue()
+        # One that soon gives up must neither wait among the others, nor make them give up.
+        if not lock.is_brief():
+            queue = self._queues.setdefault(frozenset(trees if self._locks_each_tree else ()), queue)
         asked = time.monotonic()
         refusal = None
         with self._database.shield.under_way():

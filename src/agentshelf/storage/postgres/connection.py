@@ -13,6 +13,7 @@ from typing import Any, Self, TypeAlias
 import asyncpg
 
 from agentshelf.storage import lock
+from agentshelf.storage.batch import Batch, NewId
 from agentshelf.storage.database import Row
 from agentshelf.storage.postgres import tls
 from agentshelf.storage.postgres.failures import FAILURES, LostError, explain, explain_connecting
@@ -118,6 +119,27 @@ class Connection:
         ((row_id,),) = await self.fetch(f"{sql} RETURNING id", *parameters)
         return int(row_id)
 
+    async def execute_batch(self, batch: Batch) -> None:
+        """A short batch takes one round trip, as the parts of one WITH query."""
+        if not batch.is_short:
+            await batch.execute_one_by_one(self)
+            return
+        parts: list[str] = []
+        parameters: list[object] = []
+        id_queries: dict[NewId, str] = {}
+        for sql, rows, new_id in batch.statements:
+            for row in rows:
+                marks = [id_queries[value] if isinstance(value, NewId) else "?" for value in row]
+                parameters += [value for value in row if not isinstance(value, NewId)]
+                name, part = f"part{len(parts)}", sql.replace("?", "{}").format(*marks)
+                if new_id:
+                    part += " RETURNING id"
+                    id_queries[new_id] = f"(SELECT id FROM {name})"
+                parts.append(f"{name} AS ({part})")
+        (ids,) = await self.fetch(f"WITH {', '.join(parts)} SELECT {', '.join(id_queries.values())}", *parameters)
+        for new_id, value in zip(id_queries, ids, strict=True):
+            new_id.value = value
+
     async def copy(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
         """Insert many rows at once."""
         self.has_written = True
@@ -128,6 +150,11 @@ class Connection:
         """Run statements that have no parameters, in one round trip."""
         with self._waiting():
             await self._driver.execute("; ".join(statements))
+
+    async def run_and_ask(self, *statements: str) -> bool:
+        """Like `run`. The last statement is a SELECT, and this says whether it had any row."""
+        with self._waiting():
+            return await self._driver.execute("; ".join(statements)) != "SELECT 0"
 
     def close(self) -> None:
         self._driver.terminate()

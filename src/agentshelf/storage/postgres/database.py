@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
 from typing import Self
 
@@ -45,7 +45,7 @@ class PostgresDatabase:
             if not found and not create:
                 raise NoStoreError
             if found < formats.FORMAT:
-                async with database._transaction(None) as connection:
+                async with database._transaction(None, checks_format=False) as connection:
                     await format.bring_up_to_date(connection)
             with suppress(ShelfError):
                 await database.fetch(receipts.CLEAR_OLD)
@@ -59,7 +59,7 @@ class PostgresDatabase:
         """Make an empty database a copy of another store, whole or not at all."""
         database = cls(url)
         try:
-            async with database._locks.held(None) as connection:
+            async with database._locks.held(None, checks_format=False) as connection:
                 await format.fill(connection, source)
                 await connection.run("COMMIT")
         finally:
@@ -82,16 +82,14 @@ class PostgresDatabase:
         async with self.pool.lend(_begin_snapshot) as (connection, _):
             yield connection
 
-    @asynccontextmanager
-    async def transaction(self, trees: Sequence[str] | None) -> AsyncIterator[Connection]:
-        async with self._transaction(trees) as connection:
-            await format.check_not_upgraded(connection)
-            yield connection
+    def transaction(self, trees: Sequence[str] | None) -> AbstractAsyncContextManager[Connection]:
+        return self._transaction(trees, checks_format=True)
 
     @asynccontextmanager
-    async def _transaction(self, trees: Sequence[str] | None) -> AsyncIterator[Connection]:
+    async def _transaction(self, trees: Sequence[str] | None, *, checks_format: bool) -> AsyncIterator[Connection]:
+        locked = self._locks.held(trees, checks_format=checks_format)
         try:
-            async with self.shield.transaction(self._locks.held(trees), receipts.commit) as connection:
+            async with self.shield.transaction(locked, receipts.commit) as connection:
                 connection.has_written = False
                 yield connection
         except receipts.DoubtError as doubt:

@@ -14,6 +14,7 @@ _TABLES = (
     " WHERE nspname = current_schema() AND relkind IN ('r', 'p')"
     " AND NOT EXISTS (SELECT 1 FROM pg_depend WHERE objid = c.oid AND deptype = 'e')"
 )
+HAS_OTHER_FORMAT = f"SELECT FROM agentshelf HAVING coalesce(max(format), 0) <> {formats.FORMAT}"
 _FOREIGN = "This database has another program's tables, and is left as it is. Name an empty one."
 
 

@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 
 from agentshelf.config.settings import is_folder_tree
 from agentshelf.storage import lock
+from agentshelf.storage.postgres import format
 from agentshelf.storage.postgres.connection import LOCK_TIMEOUT, Connection
 from agentshelf.storage.postgres.pool import SIZE, Pool
 
@@ -53,7 +54,7 @@ class TreeLocks:
         self._writers = asyncio.Semaphore(SIZE - 3)
 
     @asynccontextmanager
-    async def held(self, trees: Sequence[str] | None) -> AsyncIterator[Connection]:
+    async def held(self, trees: Sequence[str] | None, *, checks_format: bool) -> AsyncIterator[Connection]:
         """A transaction that is the only writer of these trees, or of all if they are None."""
         asked = time.monotonic()
         alone = trees is None or len(trees) > _MOST_TREES
@@ -70,13 +71,17 @@ class TreeLocks:
             locks = [f"SELECT pg_advisory_xact_lock({key ^ connection.schema})" for key in keys]
             if not alone:
                 locks.insert(0, f"SELECT pg_advisory_xact_lock_shared({STORE ^ connection.schema})")
-            await connection.run(
+            statements = [
                 "BEGIN",
                 f"SET LOCAL idle_in_transaction_session_timeout = {int(standstill * 1000)}",
                 f"SET LOCAL lock_timeout = {max(int(left * 1000), 50)}",
                 *locks,
                 f"SET LOCAL {LOCK_TIMEOUT}",
-            )
+            ]
+            if not checks_format:
+                await connection.run(*statements)
+            elif await connection.run_and_ask(*statements, format.HAS_OTHER_FORMAT):
+                await format.check_not_upgraded(connection)
 
         async with AsyncExitStack() as stack:
             for queue in queues:

@@ -3,7 +3,8 @@
 A trip costs ten times as much as a look-up by key, so there are two shortcuts:
 
 1. A statement with no result is deferred, and goes to the thread with the next one that has a result.
-2. A query is first tried on the event loop, where it may neither wait for a lock nor take more than a few steps.
+2. A query is first tried on the event loop, where it may neither wait for a lock nor take more than a few steps. The
+   batch of a small change is run there too.
 
 All else, and every commit, runs in the thread. benchmarks/sqlite_shortcuts.py measures each shortcut by turning it
 off. These are milliseconds for one call, as processor time / wall time, on two cores shared with other work:
@@ -30,6 +31,7 @@ import aiosqlite
 
 from agentshelf.errors import ShelfError
 from agentshelf.storage import lock
+from agentshelf.storage.batch import Batch, with_ids
 from agentshelf.storage.database import DamageError, Row
 
 # SQLite calls a progress handler after every so many steps of a query. A query on the loop gets only a few such checks.
@@ -49,7 +51,7 @@ _EXPLANATIONS = {
 class _RawConnection(sqlite3.Connection):
     """The `sqlite3` connection that aiosqlite wraps.
 
-    aiosqlite's thread calls `execute`, and the event loop calls `execute_if_quick`. They never do so at the same time.
+    aiosqlite's thread calls `execute`, and the event loop calls the other methods. They never do so at the same time.
     """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -78,6 +80,13 @@ class _RawConnection(sqlite3.Connection):
             return None
         finally:
             self.set_progress_handler(None, 0)
+
+    def execute_batch(self, batch: Batch) -> None:
+        for sql, rows, new_id in batch.statements:
+            for row in rows:
+                row_id = super().execute(sql, with_ids(row)).lastrowid
+                if new_id and row_id:
+                    new_id.value = row_id
 
     def _run_deferred(self, *, wait_for_locks: bool) -> None:
         """Run the deferred statements, in order. One that fails stays, with all after it."""
@@ -150,6 +159,16 @@ class Connection:
         ((row_id,),) = await self.fetch("SELECT last_insert_rowid()")
         return int(row_id)
 
+    async def execute_batch(self, batch: Batch) -> None:
+        # The transaction holds SQLite's lock by now, so none of these has to wait.
+        if not self.is_local or self._thread_may_be_busy or self._raw.deferred or not _is_small(batch):
+            await batch.execute_one_by_one(self)
+            return
+        try:
+            self._raw.execute_batch(batch)
+        except sqlite3.Error as error:
+            raise _failure(error) from error
+
     @property
     def has_unfinished_work(self) -> bool:
         return self._thread_may_be_busy or bool(self._raw.deferred) or self._raw.in_transaction
@@ -189,8 +208,16 @@ class Connection:
 
 def _is_quick(sql: str, rows: Sequence[Row]) -> bool:
     """Whether a deferred statement is sure to be quick, as it cannot be given up half way."""
-    small = len(rows) == 1 and all(len(value) < _SMALL_BYTES for value in rows[0] if isinstance(value, bytes))
+    small = len(rows) == 1 and _bytes_in(rows) < _SMALL_BYTES
     return small and sql.startswith(("BEGIN", "INSERT")) and "SELECT" not in sql
+
+
+def _is_small(batch: Batch) -> bool:
+    return batch.is_short and sum(_bytes_in(statement.rows) for statement in batch.statements) < _SMALL_BYTES
+
+
+def _bytes_in(rows: Sequence[Row]) -> int:
+    return sum([len(value) for row in rows for value in row if isinstance(value, bytes)])
 
 
 def _code(error: sqlite3.Error) -> int:
