@@ -23,7 +23,7 @@ from agentshelf.remote.workspace import open_remote
 from agentshelf.reports import CheckReport, ExportReport, ImportReport
 from agentshelf.search.index.indexer import Indexer
 from agentshelf.search.index.opening import open_indexer
-from agentshelf.storage import tokens
+from agentshelf.storage import lock, tokens
 from agentshelf.storage.history import tree_names
 from agentshelf.storage.store import Store, open_store
 from agentshelf.storage.trees.folder.changes import recover_folders
@@ -322,10 +322,19 @@ async def open_workspace(
 
 
 @asynccontextmanager
-async def open_configured(config: Config, address: str, *, index_when_idle: bool) -> AsyncIterator[Shelf]:
-    """Open a store with a config that is already loaded. A short command has no use for `index_when_idle`."""
-    async with open_store(address, config.limits) as store, open_indexer(store, config.recall) as indexer:
-        await recover_folders(store)
+async def open_configured(
+    config: Config, address: str, *, index_when_idle: bool, create: bool = True
+) -> AsyncIterator[Shelf]:
+    """Open a store with a config that is already loaded. A short command has no use for `index_when_idle`.
+
+    Without `create`, a store that is not there is not made, and an empty one in memory stands in for it.
+    """
+    async with (
+        open_store(address, config.limits, create=create) as store,
+        open_indexer(store, config.recall) as indexer,
+    ):
+        with lock.briefly():
+            await recover_folders(store)
         if index_when_idle:
             indexer.work_when_idle()
         yield Shelf(config, store, indexer)

@@ -34,12 +34,13 @@ _FOLDER_OPTIONS = {
 
 
 def command(
-    name: str, group: typer.Typer = app, *, remote: bool = False
+    name: str, group: typer.Typer = app, *, remote: bool = False, only_reads: bool = False
 ) -> Callable[[CommandFunction], CommandFunction]:
     """Register a coroutine whose first parameter is a `Setup`, made from the options that every command takes.
 
     Args:
         remote: Whether it can work on a server. Any other refuses `--url`, unless it has that option of its own.
+        only_reads: Whether it changes nothing, and so makes no store. Any command with `--dry-run` is such a one.
     """
 
     def register(function: CommandFunction) -> CommandFunction:
@@ -60,6 +61,7 @@ def command(
                 read_folders=tuple(arguments.pop("read_folders") or ()),
                 named_project=arguments.pop("project_name"),
                 url=url,
+                only_reads=only_reads or arguments.get("dry_run", False),
             )
             asyncio.run(function(setup, **arguments))
 

@@ -13,7 +13,7 @@ from agentshelf.errors import UsageError
 from agentshelf.internal import context
 
 
-@command("context", remote=True)
+@command("context", remote=True, only_reads=True)
 async def show_context(
     setup: Setup,
     topic: Annotated[str | None, typer.Option(metavar="TEXT", help="Add the lessons and notes on this.")] = None,

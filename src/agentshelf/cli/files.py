@@ -16,7 +16,7 @@ from agentshelf.text.display import counted
 from agentshelf.workspace import Workspace
 
 
-@command("ls", remote=True)
+@command("ls", remote=True, only_reads=True)
 async def list_files(
     setup: Setup,
     glob: Annotated[str | None, typer.Argument(metavar="[GLOB]", help="A glob, or a folder for one level.")] = None,
@@ -34,7 +34,7 @@ async def list_files(
     say(*notes)
 
 
-@command("cat", remote=True)
+@command("cat", remote=True, only_reads=True)
 async def print_file(
     setup: Setup,
     path: FilePath,
@@ -61,7 +61,7 @@ async def print_file(
     sys.stdout.buffer.write(data)
 
 
-@command("grep", remote=True)
+@command("grep", remote=True, only_reads=True)
 async def search_files(
     setup: Setup,
     pattern: Annotated[str, typer.Argument(metavar="PATTERN", help="An RE2 regular expression.")],

@@ -23,7 +23,7 @@ Since = Annotated[str | None, typer.Option(metavar="MOMENT", help=f"Only changes
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would happen.")]
 
 
-@command("log", remote=True)
+@command("log", remote=True, only_reads=True)
 async def show_log(
     setup: Setup,
     path: AnyPath = None,
@@ -45,7 +45,7 @@ async def show_log(
         await _show_changes(changes, as_json, of_whole_store=not (path or agent))
 
 
-@command("diff")
+@command("diff", only_reads=True)
 async def show_diff(
     setup: Setup,
     since: Annotated[str, typer.Option(metavar="MOMENT", help=f"What to compare with. {_MOMENT}")],
@@ -60,7 +60,7 @@ async def show_diff(
     say(*result.notes)
 
 
-@command("blame", remote=True)
+@command("blame", remote=True, only_reads=True)
 async def show_blame(setup: Setup, path: FilePath, as_json: AsJson = False) -> None:
     """Show who wrote each line of a file, when and why."""
     async with setup.workspace() as workspace:

@@ -78,7 +78,7 @@ class Hook:
         if isinstance(server, Remote):
             news = await _ask_server(server, setup.project, topic, told, max_bytes)
         else:
-            async with setup.as_agent() as workspace:
+            async with replace(setup, only_reads=True).as_agent() as workspace:
                 news = await context.brief(workspace, topic, told, max_bytes)
 
         text = for_escaping(news.text) if support.escapes_angle_brackets else news.text
@@ -141,6 +141,7 @@ def usual_hook(arguments: list[str]) -> Hook | None:
         named_store=option("--store", "AGENTSHELF_STORE"),
         named_agent=option("--agent", "AGENTSHELF_AGENT"),
         named_project=option("--project-name", projects.VARIABLE),
+        only_reads=True,
     )
     client = cast("HookClientName", flags["--hook"])
     return Hook(setup, client, flags.get("--entry"), flags.get("--name", "agentshelf"), topic=None, max_bytes=None)

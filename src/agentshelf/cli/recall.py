@@ -11,7 +11,7 @@ from agentshelf.internal import files
 from agentshelf.paging.rows import passage_rows
 
 
-@command("recall", remote=True)
+@command("recall", remote=True, only_reads=True)
 async def recall_passages(
     setup: Setup,
     query: Annotated[str, typer.Argument(metavar="QUERY", help="Some words, or a question.")],

@@ -32,6 +32,7 @@ class Setup:
     """The options that every command takes, or their variables. `directory` is where the caller is working.
 
     With a `url`, the command is about that server, and the store and config of this machine are left alone.
+    With `only_reads`, a store that is not there is not made, and the command sees an empty one.
     `env` is the environment in which the config and the store are found.
     """
 
@@ -43,6 +44,7 @@ class Setup:
     named_project: str | None = None
     directory: str = os.curdir
     url: str | None = None
+    only_reads: bool = False
     env: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False, compare=False)
 
     @property
@@ -92,7 +94,7 @@ class Setup:
         if self.named_agent:
             # Before the store is made, in case the name is wrong.
             self.config.agent(self.named_agent)
-        return open_configured(self.config, self.store, index_when_idle=index_when_idle)
+        return open_configured(self.config, self.store, index_when_idle=index_when_idle, create=not self.only_reads)
 
     async def remote(self) -> Workspace:
         """The workspace of the token's agent, on the server."""

@@ -25,7 +25,7 @@ TaskId = Annotated[str, typer.Argument(metavar="ID", help="The task's id, or its
 Shared = Annotated[str | None, typer.Option("--in", metavar="MOUNT", help="In shared/MOUNT/, and not the own tree.")]
 
 
-@command("list", group, remote=True)
+@command("list", group, remote=True, only_reads=True)
 async def list_tasks(
     setup: Setup,
     state: Annotated[str | None, typer.Option("--state", metavar="STATE", help="Or ready, blocked or all.")] = None,

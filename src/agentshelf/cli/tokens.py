@@ -35,7 +35,7 @@ async def create_token(
     say(f"This is token {token.id}, for {agent.name}{until}. Keep it now: it cannot be shown again.")
 
 
-@command("list", group)
+@command("list", group, only_reads=True)
 async def list_tokens(setup: Setup, as_json: AsJson = False) -> None:
     """List the tokens and OAuth grants by id, agent and time made, and when they expire."""
     async with setup.open_shelf() as shelf:

@@ -54,7 +54,7 @@ async def import_files(
     _show_report(report, "Would import" if dry_run else "Imported")
 
 
-@command("export", remote=True)
+@command("export", remote=True, only_reads=True)
 async def export_files(
     setup: Setup,
     folder: Folder,

@@ -63,7 +63,7 @@ def _write_config(setup: Setup, *, journal_append_only: bool) -> None:
     show(f"Wrote {file}.")
 
 
-@command("backup")
+@command("backup", only_reads=True)
 async def back_up(
     setup: Setup,
     to: Annotated[
@@ -81,7 +81,7 @@ async def back_up(
     show(f"Copied the store to {shown(destination)}. The copy is a store: use it with --store.")
 
 
-@command("check")
+@command("check", only_reads=True)
 async def check_store(setup: Setup) -> None:
     """Check the config, the mounts, the connected clients and every stored hash."""
     from agentshelf.cli.client_report import show_connected_clients

@@ -21,6 +21,8 @@ from agentshelf.storage.sqlite.read_only import ReadOnlyDatabase, is_read_only
 if TYPE_CHECKING:
     from agentshelf.storage.postgres import PostgresDatabase
 
+_SECRET_OF_STAND_IN = bytes(32)
+
 
 @dataclass(frozen=True, slots=True)
 class Store:
@@ -33,6 +35,11 @@ class Store:
     secret: bytes = field(repr=False)
     folder_locks: FolderLocks = field(default_factory=FolderLocks)
     has_closed: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether there is no store at the address, and this is an empty one in memory."""
+        return self.secret == _SECRET_OF_STAND_IN
 
     def check_open(self) -> None:
         """Raise once the store is closed. The database does so itself, but a real folder can be read without it."""
@@ -103,7 +110,7 @@ async def _stand_in() -> Database:
     """An empty store in memory. Its secret is always the same, so that one command's answers fit the next one's."""
     database = await SqliteDatabase.open(None)
     async with database.transaction(None) as transaction:
-        await transaction.execute("UPDATE shelf SET secret = ?", bytes(32))
+        await transaction.execute("UPDATE shelf SET secret = ?", _SECRET_OF_STAND_IN)
     return database
 
 

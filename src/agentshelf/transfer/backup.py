@@ -15,6 +15,8 @@ async def backup(store: Store, address: str) -> None:
 
     The copy holds every change acknowledged before the call, and is made whole or not at all.
     """
+    if store.is_stand_in:
+        raise ShelfError("not_found", "There is no store there yet. Name the one to copy with --store.")
     async with store.database.snapshot() as source:
         try:
             if is_postgres(address):
