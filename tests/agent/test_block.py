@@ -1,3 +1,4 @@
+import random
 import re
 import subprocess
 import sys
@@ -191,20 +192,53 @@ async def test_the_index_names_each_note_by_its_description_or_title(shelf):
         "a.md": "---\ndescription: |\n  Two\n  lines\ntitle: Not this\n---\n# Nor this\n",
         "b.markdown": "\ufeff---\r\ntitle: <file & more\r\n---\r\n".encode("utf-16-le"),
         "c.md": "```\n# Code\n```\nText.\n\n## Heading\n",
+        "projects/loose.md": "Underlined\r\n===\r\n",
         "d.txt": "Only text.\n",
         "e.md": b"\0\xff\0\0",
     }
     others = ["MEMORY.md", "f.png", ".trash/a.md", "x/._a.md", "journal/a.md", "common/a.md", "projects/lamp/a.md"]
+    others += ["projects/None/a.md"]
     await shelf.put(notes | dict.fromkeys(others, "# No note\n") | {"gptme.toml": '[lessons]\ndirs = ["common"]'})
     block = (await (await shelf.agent()).ok("get_context", project="pump")).body
     assert re.search(r"(?s)## Notes\n(.*?)\n\n", block)[1].split("\n") == [
         "- projects/pump/old.md: Oldest, but of this project",
         "- e.md",
         "- d.txt",
+        "- projects/loose.md: Underlined",
         "- c.md: Heading",
         "- b.markdown: &lt;file & more",
         "- a.md: Two lines",
     ]
+    assert re.search(r"(?s)## Other projects\n.*?\n(.*?)\n\n", block)[1] == "- lamp"
+
+
+@pytest.mark.both_stores
+async def test_the_database_chooses_and_counts_as_the_test_of_each_name_does(shelf):
+    """A policy that holds back nothing which exists makes the block fetch every name, and must change nothing."""
+    chance = random.Random(1)
+    tops = ["", "", "", "a/", "A b/.c/", ".d/", "é/", "tasks/", "journal/", "projects/", "projects/p/", "projects/q/x/"]
+    tops += ["projects/p/lessons/", "shared-not/", "shared/team/", "shared/team/projects/p/"]
+    endings = [".md", ".MD", ".txt", ".markdown", ".png", "_md"]
+    files = {f"{chance.choice(tops)}{number}{chance.choice(endings)}": f"# {number}\n" for number in range(600)}
+    settings = {"workspace": {"shared": {"team": "team"}}, "context": ["MEMORY.md", "a/1*"]}
+    library = await shelf.library()
+    plain = library.workspace("ann", **settings)
+    restricted = library.workspace("ann", **settings, policy={"deny": "read_file(nothing)"})
+    await library.import_files(shelf.folder("in", {p: t for p, t in files.items() if "team" not in p}), agent="ann")
+    for path in [*(path for path in files if "team" in path)][:8]:
+        await plain.write_file(path, files[path])
+    await library.as_owner("ann").move_file("a", "b")
+    await plain.write_file("MEMORY.md", "# No note\n")
+    for is_covered in (False, True):
+        if is_covered:
+            other = library.workspace("bob", workspace={"shared": {"ann": "agents/ann"}})
+            await other.move_file("shared/ann/b", "shared/ann/shared/b")
+        for project in ("none", "p"):
+            block = await plain.get_context(project=project)
+            assert block == await restricted.get_context(project=project)
+            assert all(
+                re.search(rf"(?s)## {title}\n((?!\n\n).)*and \d+ more", block) for title in ("Notes", "At the top")
+            )
 
 
 async def test_three_passages_of_notes_come_last_and_change_nothing_before_them(shelf, own):

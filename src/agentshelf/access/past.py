@@ -1,5 +1,6 @@
 """History as one caller may see it. A revision is judged by the tree and path that it had then."""
 
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -161,13 +162,20 @@ class Past:
             if keep(revision.key):
                 yield self._masked(revision)
 
-    async def count_files(self, change: int, project: str | None) -> int:
-        """How many files a change touched. With the folded name of a `project`, other projects' are not counted."""
-        count = 0
+    async def count_files(self, changes: Sequence[int], project: str | None) -> Counter[int]:
+        """How many files each change touched. With the folded name of a `project`, other projects' are not counted."""
+        reader = self._view.reader
+        counts: Counter[int] = Counter()
         for mount, _, keep in self._view.reach(EVERYTHING):
-            rows = await history.keys_changed(self._view.reader, mount.tree, change, project)
-            count += sum(1 for key, moved_to in rows if keep(key) and not (moved_to and keep(paths.fold(moved_to))))
-        return count
+            if not self._view.access.policy.restricts("read"):
+                covered = None if mount.name else paths.SHARED
+                counts.update(await history.count_changed(reader, mount.tree, changes, project, covered))
+                continue
+            for change in changes:
+                for key, moved_to in await history.keys_changed(reader, mount.tree, change, project):
+                    if keep(key) and not (moved_to and keep(paths.fold(moved_to))):
+                        counts[change] += 1
+        return counts
 
     async def at_or_under(self, places: Sequence[Place], selection: Selection) -> AsyncIterator[Revision]:
         """The revisions of whatever files and folders these places have been, newest first."""

@@ -169,9 +169,9 @@ async def _assemble(
     notes = Notes(view, found.parts, found.lesson_folders)
     index = await notes.index(names, int(max_bytes * _FOR_NOTES))
     tops = ["", *project.folders(access)]
-    personal, *of_project = [await unless_missing(view, journal.read(view, top), Journal(top)) for top in tops]
+    personal, *of_project = [await unless_missing(view, journal.read(view, top, names), Journal(top)) for top in tops]
     task_list, active_tasks = await unless_missing(view, open_tasks.parts(view, now, found.parts), ([], []))
-    last_journal_day = journal.last_written(view, [personal, *of_project], names)
+    last_journal_day = journal.last_written(view, [personal, *of_project])
     sections = [
         *(_file_section(part) for key, part in found.parts.items() if key not in found.of_project),
         _Section("Notes on files", _notes_on_files(found)),
@@ -235,7 +235,7 @@ def _journal(view: View, each: Journal, today: date, found: files.ContextFiles, 
     should_begin = bool(current) and each.top == current and project.may_write_in(view.access, f"{each.folder}/")
     if not (each.days or should_begin):
         return []
-    return [heading, *each.parts(found.parts), *each.earlier(view, names)]
+    return [heading, *each.parts(found.parts), *each.earlier(names)]
 
 
 def _heading(access: Access, today: date) -> str:

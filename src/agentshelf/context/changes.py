@@ -1,5 +1,6 @@
 """The latest changes, so that an agent learns what others did while it was away."""
 
+from collections import Counter
 from contextlib import aclosing
 from dataclasses import replace
 from datetime import date
@@ -55,7 +56,10 @@ async def latest(view: View, last_journal_day: date | None) -> list[Rows]:
                 since = max(0, revision.change - _CHANGES_LOOKED_AT)
                 next_query = replace(wanted, since=since, before=revision.change, besides=besides)
                 break
-    rows = [await _row(view, entries, wanted.project) for entries in (*others.values(), *own.values())]
+    shown = others | own
+    large = [change for change, entries in shown.items() if len(entries) > _PATHS_SHOWN]
+    counts = await view.past.count_files(large, wanted.project) if large else Counter()
+    rows = [_row(entries, counts[change]) for change, entries in shown.items()]
     title = "## Latest changes"
     # To count the earlier ones, all of history would have to be tested against the policy.
     if has_more_of_others and "file_history" in view.access.tools:
@@ -77,11 +81,11 @@ def _day_of(view: View, revision: Revision) -> date:
     return revision.time.astimezone(view.access.agent.timezone).date()
 
 
-async def _row(view: View, entries: list[HistoryEntry], project: str | None) -> str:
+def _row(entries: list[HistoryEntry], count: int) -> str:
+    """One change, from its first `entries`. If they are too many to name, `count` says how many files it touched."""
     first = entries[0]
     files = ", ".join(clip(entry.path, 200) for entry in entries[:_PATHS_SHOWN])
     if len(entries) > _PATHS_SHOWN:
-        more = await view.past.count_files(first.change, project) - _PATHS_SHOWN
-        files += f" and {more:,} more"
+        files += f" and {count - _PATHS_SHOWN:,} more"
     why = f" ({clip(one_line(first.reason))})" if first.reason else ""
     return f"Change {first.change}, {moment(first.time)}, {one_line(first.author)}: {first.action} {files}{why}"

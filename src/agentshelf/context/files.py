@@ -55,8 +55,7 @@ async def count_unread(view: View, found: ContextFiles) -> int:
     """How many more files the globs match than were read."""
     if not found.unread:
         return 0
-    names = await inventory.take(view, of_all_projects=True)
-    unread = (key for key in names.all_keys() if key not in found.parts)
+    unread = (key for key in await inventory.all_keys(view) if key not in found.parts)
     return sum(1 for key in unread if any(glob.matches(key) for glob in found.unread))
 
 

@@ -1,7 +1,7 @@
 """The journals: what was written on the two latest days, at the top and in the project."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -10,12 +10,12 @@ from agentshelf import paths
 from agentshelf.access.rights import SHARED_PREFIX
 from agentshelf.access.view import View
 from agentshelf.context.budget import Amount, Part
-from agentshelf.context.inventory import KEY, SIZE, TIME, Inventory
+from agentshelf.context.inventory import Inventory
 from agentshelf.context.parts import Heading, JournalDay, LeftOut
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.storage.database import to_time
-from agentshelf.storage.trees.tree import Content, Name
+from agentshelf.storage.trees.tree import Content
 from agentshelf.text import encoding
 
 _FOLDER = "journal"
@@ -28,11 +28,13 @@ _FILE = re.compile(r"(\d{4}-\d\d-\d\d)(?:-[^/]*|/[^/]*)?\.md", re.ASCII)
 class Journal:
     """The latest days of the journal in `top`, which is the top of the workspace or a project's folder.
 
-    `days` has the files of each day, the latest day first.
+    `days` has the files of each day, the latest day first. `saved` has the day of every file that is not empty,
+    with the time at which it was saved.
     """
 
     top: str
     days: dict[str, list[Content]] = field(default_factory=dict)
+    saved: list[tuple[str, int]] = field(default_factory=list)
 
     @property
     def folder(self) -> str:
@@ -56,38 +58,26 @@ class Journal:
                 section.append(JournalDay(entries))
         return section
 
-    def earlier(self, view: View, inventory: Inventory) -> list[Part]:
+    def earlier(self, inventory: Inventory) -> list[Part]:
         """A sentence that counts the days before these."""
         first = min(self.days, default="")
-        days = {day for day, _ in self.last_files(view, inventory) if day < first}
+        days = {day for day, _ in self.saved if day < first}
         amount = Amount(sum(1 for day in days if _day_of(day)), "earlier day")
         has = "has" if inventory.is_complete else "has at least"
         return [LeftOut(f"{self.folder}/ also {has} {amount}.", amount)] if amount.number else []
 
-    def last_files(self, view: View, inventory: Inventory) -> Iterator[tuple[str, Name]]:
-        """Each file of the journal that is not empty, with its day, from the last to the first."""
-        place = view.access.mount_of(self.folder)
-        assert place
-        prefix = f"{paths.fold(place.inner)}/"
-        for file in reversed(inventory.under(place.mount, prefix)):
-            name = _FILE.fullmatch(KEY(file), len(prefix))
-            if name and SIZE(file):
-                yield name[1], file
 
-
-def last_written(view: View, journals: Sequence[Journal], inventory: Inventory) -> date | None:
+def last_written(view: View, journals: Sequence[Journal]) -> date | None:
     """The day on which the agent's own journals, as far as they are shown, were last saved."""
     times = []
     for journal in journals:
         if journal.days and not journal.top.startswith(SHARED_PREFIX):
-            for day, file in journal.last_files(view, inventory):
-                if day < min(journal.days):
-                    break
-                times.append(TIME(file))
+            first = min(journal.days)
+            times += [time for day, time in journal.saved if day >= first]
     return to_time(max(times)).astimezone(view.access.agent.timezone).date() if times else None
 
 
-async def read(view: View, top: str) -> Journal:
+async def read(view: View, top: str, inventory: Inventory) -> Journal:
     journal = Journal(top)
     async for name in view.last_names(journal.folder):
         day = _day_of(name)
@@ -101,7 +91,21 @@ async def read(view: View, top: str) -> Journal:
     for files in journal.days.values():
         # A day's plain file is where it starts.
         files.sort(key=lambda file: paths.fold(file.path).removesuffix(".md"))
+    if journal.days:
+        journal.saved.extend(await _saved(view, journal.folder, inventory))
     return journal
+
+
+async def _saved(view: View, folder: str, inventory: Inventory) -> list[tuple[str, int]]:
+    place = view.access.mount_of(folder)
+    assert place
+    prefix = f"{paths.fold(place.inner)}/"
+    saved = []
+    for key, _, size, time in await inventory.under(place.mount, prefix):
+        name = _FILE.fullmatch(key, len(prefix))
+        if name and size:
+            saved.append((name[1], time))
+    return saved
 
 
 def _day_of(name: str) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from agentshelf import paths
-from agentshelf.access.rights import SHARED_PREFIX, Access
+from agentshelf.access.rights import Access
 from agentshelf.access.view import View
 from agentshelf.config.settings import Mount
 from agentshelf.context.inventory import Inventory
@@ -24,15 +24,14 @@ async def parts(view: View, shown: Collection[str], inventory: Inventory) -> lis
         else:
             most, shown_here = _TOP_NAMES, {key for key in shown if "/" not in key}
         try:
-            inside = await view.children(paths.fold(mount.prefix), limit=most + len(shown_here) + 2)
+            inside = await inventory.at_top(view, mount, most + len(shown_here) + 1)
         except MissingFolderError:
             section.append(Rows(_heading(view.access, mount, "not there just now"), [], "name"))
             continue
-        keep_out = {SHARED_PREFIX, *shown_here}
-        rows = [entry.path.removeprefix(mount.prefix) for entry in inside if paths.fold(entry.path) not in keep_out]
+        rows = [name for name in inside if paths.fold(name) not in shown_here]
         total, is_total_known = len(rows), True
         if total > most:
-            total = max(total, inventory.count_at_top(mount) - len(shown_here))
+            total = max(total, await inventory.count_at_top(mount) - len(shown_here))
             is_total_known = inventory.is_complete or not mount.folder
         if rows or mount.name or mount.folder:
             heading = _heading(view.access, mount, "" if inside else "empty")

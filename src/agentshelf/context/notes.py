@@ -14,17 +14,19 @@ from agentshelf import paths
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.config import projects
+from agentshelf.config.settings import Mount
 from agentshelf.context import project
 from agentshelf.context.budget import Part
-from agentshelf.context.inventory import TIME, Inventory
+from agentshelf.context.inventory import Inventory
 from agentshelf.context.parse_cache import read_markdown
 from agentshelf.context.parts import Heading, Quote, Rows, Sentence
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.offload import offload
 from agentshelf.operations import recall
-from agentshelf.storage.trees.tree import File, Name
-from agentshelf.text import frontmatter
+from agentshelf.storage.trees.survey import Choice, Chosen
+from agentshelf.storage.trees.tree import File
+from agentshelf.text import frontmatter, headings
 from agentshelf.text.display import clip, one_line, whole_lines
 
 _MOST_LISTED = 40
@@ -37,12 +39,19 @@ _INDEXING_SECONDS = 2.0
 _MOUNT = re.compile(r"shared/[^/]+/")
 _ENDINGS = (".md", ".markdown", ".txt")
 
+_MOST_SUMMARIES_KEPT = 4096
+_summaries: dict[str, str] = {}
+"""The latest summaries, by the version of their file. So a stored note is read once, and not for every block."""
+
 
 class _Note(NamedTuple):
     is_of_project: bool
-    time: int
-    size: int
-    place: Place
+    mount: Mount
+    file: Chosen
+
+    @property
+    def path(self) -> str:
+        return self.mount.prefix + self.file.path
 
 
 class Notes:
@@ -58,35 +67,31 @@ class Notes:
         self._project = paths.fold(project.own_folder(view.access))
         tops = dict.fromkeys(("", self._project))
         not_notes = [top + folder for top in tops for folder in ("tasks/", "lessons/", "journal/")]
-        # By each mount's folded prefix: what the keys inside it start with that are no notes, and those that are shown.
-        self._others: dict[str, tuple[tuple[str, ...], set[str]]] = {}
+        # By each mount's folded prefix: the files that may be notes, and the keys inside it that are shown already.
+        self._choices: dict[str, tuple[Choice, set[str]]] = {}
         for mount in view.access.visible_mounts():
             top = paths.fold(mount.prefix)
-            starts = (".", "__macosx/", *not_notes, *_inside(top, lesson_folders))
-            self._others[top] = (starts, set(_inside(top, shown)))
+            choice = Choice(_ENDINGS, besides=("__macosx/", *not_notes, *_inside(top, lesson_folders)))
+            self._choices[top] = (choice, {key for key in _inside(top, shown) if self._is_in_sight(key)})
 
     async def index(self, inventory: Inventory, max_bytes: int) -> list[Rows]:
         """A line for each of the first notes: this project's, and then the newest. Only those are read."""
         first: list[_Note] = []
         total = 0
-        for mount in inventory.files:
-            groups = {False: inventory.outside_projects(mount)}
+        for mount, survey in inventory.mounts.items():
+            choice, shown = self._choices[paths.fold(mount.prefix)]
+            limit = _MOST_LISTED + len(shown)
+            groups = {False: await inventory.newest_outside_projects(mount, choice, limit)}
             if self._project:
-                groups[True] = inventory.under(mount, self._project)
-            for is_of_project, files in groups.items():
-                notes = self._among(paths.fold(mount.prefix), files)
-                total += len(notes)
-                for _, path, size, time in sorted(notes, key=TIME, reverse=True)[:_MOST_LISTED]:
-                    first.append(_Note(is_of_project, time, size, Place(mount, path)))
+                groups[True] = await survey.newest(choice._replace(under=self._project), limit)
+            for is_of_project, (count, files) in groups.items():
+                total += count
+                first += [_Note(is_of_project, mount, file) for file in files if file.key not in shown]
+            total -= sum(1 for key in shown if choice.has(key) and survey.covers(key))
         if not first:
             return []
-        first = heapq.nlargest(_MOST_LISTED, first, key=lambda note: (note.is_of_project, note.time))
-        files_read = await self._read(first)
-        summaries = await offload(
-            sum(len(file.data) for file in files_read), lambda: {file.path: _summary(file) for file in files_read}
-        )
-        rows = [": ".join(filter(None, (note.place.path, summaries.get(note.place.path)))) for note in first]
-        rows = whole_lines(rows, max_bytes)
+        first = heapq.nlargest(_MOST_LISTED, first, key=lambda note: (note.is_of_project, note.file.time))
+        rows = whole_lines(await self._rows(first), max_bytes)
         return [Rows("## Notes", rows, "note", total=total, is_total_known=inventory.is_complete)]
 
     async def passages(self, topic: str, said: str, *, by_meaning: bool) -> list[Part]:
@@ -115,26 +120,31 @@ class Notes:
         mount = _MOUNT.match(key)
         top = mount[0] if mount else ""
         inner = key.removeprefix(top)
-        if projects.of_path(inner) is not None and not (self._project and inner.startswith(self._project)):
-            return False
-        return bool(self._among(top, [(inner, inner, 0, 0)]))
+        choice, shown = self._choices[top]
+        return self._is_in_sight(inner) and choice.has(inner) and inner not in shown
 
-    def _among(self, top: str, files: list[Name]) -> list[Name]:
-        """The notes among some files of the mount with the folded prefix `top`. None of them is another project's."""
-        starts, shown = self._others[top]
-        return [
-            file
-            for file in files
-            if file[0].endswith(_ENDINGS) and not (file[0].startswith(starts) or "/." in file[0] or file[0] in shown)
-        ]
+    def _is_in_sight(self, key: str) -> bool:
+        """Whether a key inside a mount is not another project's."""
+        return projects.of_path(key) is None or bool(self._project and key.startswith(self._project))
 
-    async def _read(self, notes: Sequence[_Note]) -> list[File]:
-        """The notes' files. One that cannot be read, or is too much to read, is listed by its path alone."""
-        places, room = [], _MOST_BYTES_READ
+    async def _rows(self, notes: Sequence[_Note]) -> list[str]:
+        """A line for each note. One that cannot be read, or is too much to read, is listed by its path alone."""
+        summaries: dict[str, str] = {}
+        unread, room = [], _MOST_BYTES_READ
         for note in notes:
-            if note.size <= room:
-                places.append(note.place)
-                room -= note.size
+            if note.file.size > room:
+                continue
+            room -= note.file.size
+            known = _summaries.get(note.file.version or "")
+            if known is None:
+                unread.append(Place(note.mount, note.file.path))
+            else:
+                summaries[note.path] = known
+        files = await self._read(unread)
+        summaries |= await offload(sum(len(file.data) for file in files), _summarise, files)
+        return [f"{note.path}: {summaries[note.path]}" if summaries.get(note.path) else note.path for note in notes]
+
+    async def _read(self, places: Sequence[Place]) -> list[File]:
         try:
             files = await self._view.read_unchecked(places)
         except ShelfError:
@@ -149,9 +159,22 @@ def _inside(top: str, keys: Iterable[str]) -> list[str]:
     return [key.removeprefix(top) for key in keys if key.startswith(top)]
 
 
+def _summarise(files: Iterable[File]) -> dict[str, str]:
+    """The summary of each file, by its path."""
+    if len(_summaries) > _MOST_SUMMARIES_KEPT:
+        _summaries.clear()
+    found = {}
+    for file in files:
+        summary = _summaries.get(file.version)
+        if summary is None:
+            summary = _summaries[file.version] = _summary(file)
+        found[file.path] = summary
+    return found
+
+
 def _summary(file: File) -> str:
     """A note's `description`, else its `title`, else its first heading."""
     note = read_markdown(file.data)
     description, title = (", ".join(frontmatter.words(note.fields.get(key))) for key in ("description", "title"))
-    text = description or title or frontmatter.first_heading(note.body)
+    text = description or title or headings.first_title(note.body)
     return clip(one_line(text[: 2 * _SUMMARY_BYTES]).strip(), _SUMMARY_BYTES)

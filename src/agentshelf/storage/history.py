@@ -242,6 +242,28 @@ async def keys_changed(reader: Reader, tree: str, change: int, project: str | No
     )
 
 
+async def count_changed(
+    reader: Reader, tree: str, changes: Sequence[int], project: str | None, besides: str | None
+) -> dict[int, int]:
+    """How many files `keys_changed` gives for each change, if a move counts once.
+
+    The file or folder with the key `besides` does not count, and a move into it counts as a deletion.
+    """
+    where, values = _outside_other_projects(project)
+    is_deletion = "coalesce(other, '') = ''"
+    if besides:
+        where += " AND NOT (key >= ? AND key < ? AND (key = ? OR key > ?))"
+        is_deletion += " OR lower(other) || '/' LIKE ?"
+        values += [besides, paths.end_of(f"{besides}/"), besides, f"{besides}/", f"{besides}/%"]
+    rows = await reader.fetch(
+        f"SELECT id, (SELECT count(*) FROM revisions WHERE change = changes.id AND tree = {TREE}"
+        f" AND action <> 'baseline'{where} AND (blob IS NOT NULL OR {is_deletion}))"
+        f" FROM changes WHERE id IN ({placeholders(changes)})",
+        *(tree, *values, *changes),
+    )
+    return dict(rows)
+
+
 async def of_change(reader: Reader, change: int) -> list[Revision]:
     return await select(reader, " AND change = ? ORDER BY name, key", min(change, LATEST))
 

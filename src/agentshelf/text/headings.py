@@ -51,6 +51,11 @@ def find(text: str) -> list[Heading]:
     return list(_scan("\n" + text.replace("\r\n", "\n") + "\n"))
 
 
+def first_title(text: str) -> str:
+    """The title of the first heading that has one, in a text with LF line ends. It is empty if there is none."""
+    return next((heading.title for heading in _scan(f"\n{text}\n") if heading.title), "")
+
+
 def outline(headings: Sequence[Heading], room: int) -> list[str]:
     """A row for each heading, as a read shows a line, within `room` bytes. The deepest levels are left out first."""
 
