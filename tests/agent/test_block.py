@@ -142,7 +142,7 @@ async def test_with_every_part_present_the_block_keeps_to_its_budget(contents, o
     run = Command(("status",), "status", Path(), {})
     agent = Agent(shared=(Mount("team", "t"),), context=ContextSettings(None, max_bytes, run), project="p").named("ann")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(command, "_run", lambda _: (output.encode(), None))
+        patch.setattr(command, "_run", lambda *_: (output.encode(), None))
         async with view_in_memory(agent) as view:
             for path, data in zip(NAMES, contents, strict=True):
                 await overwrite(view, path, data)
