@@ -1,14 +1,15 @@
 """What a caller is told when the version that it holds is stale: enough to recover in one call."""
 
-import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
+from agentshelf.offload import Job
 from agentshelf.operations.missing import absence
 from agentshelf.storage.trees.tree import File
-from agentshelf.text import diff, encoding
+from agentshelf.text import costs, diff, encoding
 from agentshelf.text.display import one_line, series
 from agentshelf.text.merge import OverlapError
 
@@ -71,7 +72,7 @@ async def explain(view: View, place: Place, version: str, stale: StaleError) -> 
     await view.record_outside_changes([place])
     base, current = await base_of(view, place, version), stale.current
     if current is None:
-        lost = await _text_diff(place.path, base.data, None) if base.data is not None else None
+        lost = await _text_diff(view, place.path, base.data, None) if base.data is not None else None
         message = f"{await absence(view, place)} To create it, write it with no version."
         return ShelfError("conflict", message, body=lost or "")
     path = current.path
@@ -83,7 +84,7 @@ async def explain(view: View, place: Place, version: str, stale: StaleError) -> 
         return another_file(path)
     summary = f"{path} was changed by {series(base.authors[::-1]) or last_author} since that version"
     summary += f", and that overlaps your change{stale.overlap.where()}." if stale.overlap else "."
-    changes = await _text_diff(path, base.data, current.data)
+    changes = await _text_diff(view, path, base.data, current.data)
     error = ChangedSinceError(path, summary, changes or "", current.version)
     return error.with_part_of_diff("") if changes is None else error
 
@@ -93,12 +94,14 @@ def another_file(path: str) -> ShelfError:
     return ShelfError("conflict", message)
 
 
-async def _text_diff(path: str, old: bytes, new: bytes | None) -> str | None:
-    """A unified diff, or None if either side is binary."""
+async def _text_diff(view: View, path: str, old: bytes, new: bytes | None) -> str | None:
+    """A unified diff. None if either side is binary or it takes too long, and the caller must read the file again."""
+    with suppress(ShelfError):
+        return await Job(view.access.author).run(costs.of_aligning(old, new), _diff_if_text, path, old, new)
+    return None
 
-    def work() -> str | None:
-        if encoding.decode(old) is None or encoding.decode(new or b"") is None:
-            return None
-        return "\n".join(diff.of_files(path, old, path, new))
 
-    return await asyncio.to_thread(work)
+def _diff_if_text(path: str, old: bytes, new: bytes | None) -> str | None:
+    if encoding.decode(old) is None or encoding.decode(new or b"") is None:
+        return None
+    return "\n".join(diff.of_files(path, old, path, new))

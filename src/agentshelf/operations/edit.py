@@ -1,18 +1,19 @@
-"""Replacing quoted text. The quote is looked for under the write lock, so other writers cannot make it fail."""
+"""Replacing quoted text. The edit is made to the file as it is under the write lock, so others cannot make it fail."""
 
-import asyncio
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from agentshelf import paths
 from agentshelf.access.draft import Draft, make_change, too_large
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.offload import offload
+from agentshelf.offload import Job
 from agentshelf.operations.advice import UNCHANGED, escaped_line_ends
 from agentshelf.operations.checks import check_text, exact_text, line_numbers_error
 from agentshelf.operations.edit_requests import Edit
@@ -21,16 +22,16 @@ from agentshelf.operations.missing import not_found
 from agentshelf.records import EditResult
 from agentshelf.storage.commit import Lineage
 from agentshelf.storage.trees.tree import File
-from agentshelf.text import forgiving, lines, mistakes, page, splicing
+from agentshelf.text import costs, forgiving, lines, mistakes, page, splicing
 from agentshelf.text.diff import Hunk
 from agentshelf.text.display import clip, series
 from agentshelf.text.splicing import Splice
 
-_Finder = Callable[[str, str], list[Splice]]
-"""From a file's path and text to the splices to make in it."""
-
 MOST_PLACES = 100_000
 _PLACES_NAMED = 10
+_PLACE_SECONDS = 3e-6
+# The looser search goes through the lines for each width of a tab, and the hint for each of a few quoted lines.
+_SECOND_LOOK_PASSES = 4
 _FORGIVEN = "matched only once spaces, tabs, quotes and Unicode form were set aside. The file's indentation is kept."
 
 
@@ -41,6 +42,32 @@ class _Step:
     edit: Edit
     place: Place
     label: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class _Loose:
+    """Where an edit that quotes its text loosely was found, and how that text is spelt in the file.
+
+    It has a `fingerprint` of the file's text. The texts themselves, for a long list of edits, would fill the memory.
+    """
+
+    splice: Splice
+    spelling: str
+    fingerprint: bytes
+
+    def find(self, path: str, text: str) -> list[Splice]:
+        if _fingerprint(text) == self.fingerprint:
+            return [self.splice]
+        return _exact_places(path, text, self.spelling, self.splice.new, everywhere=False)
+
+
+class _Result(NamedTuple):
+    """What the edits made of the file at `path`."""
+
+    path: str
+    data: bytes
+    touched: list[Hunk]
+    replaced: int
 
 
 class MissError(Exception):
@@ -74,8 +101,8 @@ class _Edited:
         self.text = text
         self.replaced += len(splices)
 
-    def data(self) -> bytes:
-        return self._decoded.encode(self.text)
+    def result(self) -> _Result:
+        return _Result(self.file.path, self._decoded.encode(self.text), self.touched, self.replaced)
 
 
 async def edit_files(view: View, edits: Sequence[Edit], reason: str | None, *, is_list: bool) -> EditResult:
@@ -83,17 +110,23 @@ async def edit_files(view: View, edits: Sequence[Edit], reason: str | None, *, i
     check_text(reason=reason)
     steps = await _steps(view, edits, is_list)
     mounts = list(dict.fromkeys(step.place.mount for step in steps))
-    forgiven: dict[int, _Finder] = {}
+    job = Job(view.access.author)
+    forgiven: dict[int, _Loose] = {}
+
+    async def attempt() -> tuple[int | None, list[_Result]]:
+        return await make_change(view, mounts, reason, partial(_draft, steps=steps, forgiven=forgiven, job=job))
+
     try:
         try:
-            change, edited = await make_change(view, mounts, reason, partial(_draft, steps=steps, forgiven={}))
+            change, edited = await job.holding(attempt)
         except MissError as miss:
             # Such a place is known by its spelling in the file, which holds wherever other writers have pushed it.
-            await asyncio.to_thread(_apply, steps, miss.files, view.store.limits.file_bytes, forgiven, forgive=True)
-            change, edited = await make_change(view, mounts, reason, partial(_draft, steps=steps, forgiven=forgiven))
+            cost = _cost_of_forgiving(steps, miss.files)
+            forgiven = await job.run(cost, _loose_places, steps, miss.files, view.store.limits.file_bytes)
+            change, edited = await job.holding(attempt)
     except MissError as miss:
         with _labelled(steps[miss.index].label):
-            raise await _explain(view, steps[miss.index], miss) from None
+            raise await _explain(view, job, steps[miss.index], miss) from None
     notes = []
     if forgiven and is_list:
         notes.append(f"In edit {series([index + 1 for index in forgiven])}, old {_FORGIVEN}")
@@ -103,18 +136,18 @@ async def edit_files(view: View, edits: Sequence[Edit], reason: str | None, *, i
     if change is None:
         notes.append(UNCHANGED)
     return EditResult(
-        path=edited[0].file.path,
+        path=edited[0].path,
         change=change,
         replaced=sum(each.replaced for each in edited),
         files=len(edited) if is_list else None,
-        paths=tuple(each.file.path for each in edited),
+        paths=tuple(each.path for each in edited),
         notes=tuple(notes),
     )
 
 
 async def edit(draft: Draft, place: Place, old: str, new: str, everywhere: bool = False) -> None:
     """Put an edit in a draft. Raises `MissError` unless the file holds exactly `old`."""
-    await _draft(draft, [_Step(Edit(place.path, old, new, everywhere), place)], {})
+    await _draft(draft, [_Step(Edit(place.path, old, new, everywhere), place)], {}, Job(draft.view.access.author))
 
 
 async def _steps(view: View, edits: Sequence[Edit], is_list: bool) -> list[_Step]:
@@ -140,33 +173,62 @@ async def _steps(view: View, edits: Sequence[Edit], is_list: bool) -> list[_Step
     return steps
 
 
-async def _draft(draft: Draft, steps: Sequence[_Step], forgiven: dict[int, _Finder]) -> list[_Edited]:
+async def _draft(draft: Draft, steps: Sequence[_Step], forgiven: dict[int, _Loose], job: Job) -> list[_Result]:
     """Put the edits in a draft, as one step for each file."""
     files: dict[Place, File | None] = {}
     for step in steps:
         if step.place not in files:
             with _labelled(step.label):
                 files[step.place] = await draft.read(step.place)
-    work = len(steps) * max((len(file.data) for file in files.values() if file), default=0)
-    edited = await offload(work, _apply, steps, files, draft.view.store.limits.file_bytes, forgiven)
+    edited = await job.run(_cost(steps, files), _apply, steps, files, draft.view.store.limits.file_bytes, forgiven)
     last_steps = {step.place: step for step in steps}
-    for place, each in edited.items():
+    for (place, file), each in zip(files.items(), edited, strict=True):
         with _labelled(last_steps[place].label):
-            draft.put(place, each.file, each.data(), "edit", Lineage(touched=each.touched))
-    return list(edited.values())
+            draft.put(place, file, each.data, "edit", Lineage(touched=each.touched))
+    return edited
+
+
+def _cost(steps: Sequence[_Step], files: Mapping[Place, File | None]) -> float:
+    """The seconds that `_apply` takes at worst."""
+    data = {place: file.data if file else b"" for place, file in files.items()}
+    one_pass = {place: costs.of_splitting(each) for place, each in data.items()}
+    seconds = 0.0
+    for step in steps:
+        wanted = step.edit
+        seconds += one_pass[step.place] + costs.of_splitting(wanted.old, wanted.new)
+        if b"\r" in data[step.place]:
+            # With mixed line ends, the lines that stay are looked for.
+            seconds += costs.of_aligning(wanted.old, wanted.new)
+        if wanted.all:
+            seconds += min(MOST_PLACES, data[step.place].count(wanted.old.encode())) * _PLACE_SECONDS
+    return seconds
+
+
+def _cost_of_forgiving(steps: Sequence[_Step], files: Mapping[Place, File | None]) -> float:
+    one_pass = {place: costs.of_comparing(file.data if file else None) for place, file in files.items()}
+    return sum(
+        _SECOND_LOOK_PASSES * one_pass[step.place] + costs.of_aligning(step.edit.old, step.edit.new) for step in steps
+    )
+
+
+def _loose_places(steps: Sequence[_Step], files: Mapping[Place, File | None], file_bytes: int) -> dict[int, _Loose]:
+    """Give each edit that misses a second look. Returns where those edits were found, by index."""
+    forgiven: dict[int, _Loose] = {}
+    _apply(steps, files, file_bytes, forgiven, forgive=True)
+    return forgiven
 
 
 def _apply(
     steps: Sequence[_Step],
     files: Mapping[Place, File | None],
     file_bytes: int,
-    forgiven: dict[int, _Finder],
+    forgiven: dict[int, _Loose],
     *,
     forgive: bool = False,
-) -> dict[Place, _Edited]:
-    """What the edits make of the files.
+) -> list[_Result]:
+    """What the edits make of the files, in the order of `files`.
 
-    `forgiven` has the finders of those edits that quote their text loosely, by index. With `forgive`, each edit that
+    `forgiven` has the places of those edits that quote their text loosely, by index. With `forgive`, each edit that
     misses gets a second look, and is added there.
     """
     edited: dict[Place, _Edited] = {}
@@ -179,13 +241,15 @@ def _apply(
             if place not in edited:
                 edited[place] = _Edited(file)
             now = edited[place]
-            exactly = partial(_exact_places, old=wanted.old, new=wanted.new, everywhere=wanted.all)
-            splices = forgiven.get(index, exactly)(file.path, now.text)
+            if index in forgiven:
+                splices = forgiven[index].find(file.path, now.text)
+            else:
+                splices = _exact_places(file.path, now.text, wanted.old, wanted.new, wanted.all)
             if not splices and forgive:
-                find = _forgiven(file.path, now.text, wanted.old, wanted.new)
-                if find:
-                    forgiven[index] = find
-                    splices = find(file.path, now.text)
+                loose = _forgiven(file.path, now.text, wanted.old, wanted.new)
+                if loose:
+                    forgiven[index] = loose
+                    splices = [loose.splice]
             if not splices:
                 raise MissError(index, now.text, files)
             # Before the text is built, as many places times a long `new` could fill the memory.
@@ -193,7 +257,7 @@ def _apply(
             if len(now.text) + growth > max(file_bytes, len(file.data)):
                 raise too_large(place.path, file_bytes)
             now.splice(splices)
-    return edited
+    return [each.result() for each in edited.values()]
 
 
 @contextmanager
@@ -207,12 +271,13 @@ def _labelled(label: str) -> Iterator[None]:
         raise ShelfError(error.code, label + error.message, body=error.body) from None
 
 
-async def _explain(view: View, step: _Step, miss: MissError) -> ShelfError:
+async def _explain(view: View, job: Job, step: _Step, miss: MissError) -> ShelfError:
     file = miss.files[step.place]
     if file is None or miss.text is None:
         return await not_found(view, step.place)
-    error = await asyncio.to_thread(_missed, file.path, miss.text, step.edit.old)
-    return await explain_miss(view, step.place, file, step.edit.old, error)
+    cost = _SECOND_LOOK_PASSES * costs.of_comparing(miss.text)
+    error = await job.run(cost, _missed, file.path, miss.text, step.edit.old)
+    return await explain_miss(view, job, step.place, file, step.edit.old, error)
 
 
 def _escaped_line_ends(edits: Sequence[Edit], is_list: bool) -> list[str]:
@@ -235,24 +300,19 @@ def _exact_places(path: str, text: str, old: str, new: str, everywhere: bool) ->
     return splices
 
 
-def _forgiven(path: str, text: str, old: str, new: str) -> _Finder | None:
+def _forgiven(path: str, text: str, old: str, new: str) -> _Loose | None:
     splices = forgiving.find(text, old, new)
     if not splices:
         return None
     if len(splices) > 1:
         where = _appears(path, text, splices)
         raise _missed(path, text, old, f"With other quotes or spacing, old {where}.")
-    ((start, end, styled),) = splices
+    (splice,) = splices
+    return _Loose(splice, text[splice.start : splice.end], _fingerprint(text))
 
-    # Not the text itself, which for a long list of edits would fill the memory.
-    spelling, fingerprint = text[start:end], (len(text), hash(text))
 
-    def find(path: str, now: str) -> list[Splice]:
-        if (len(now), hash(now)) == fingerprint and now[start:end] == spelling:
-            return splices
-        return _exact_places(path, now, spelling, styled, everywhere=False)
-
-    return find
+def _fingerprint(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
 
 
 def _appears(path: str, text: str, splices: list[Splice]) -> str:

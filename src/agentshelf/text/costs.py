@@ -18,6 +18,11 @@ def of_reading_lines(*texts: Texts) -> float:
     return 1e-8 * _length(texts) + 3e-6 * _count(texts, "\n")
 
 
+def of_comparing(*texts: Texts) -> float:
+    """Comparing each line loosely with another."""
+    return 2e-7 * _length(texts) + 1e-6 * _count(texts, "\n")
+
+
 def of_aligning(*texts: Texts) -> float:
     """Telling which line is which, for a diff or a merge."""
     return 2e-8 * _length(texts) + 3e-5 * _count(texts, "\n")
