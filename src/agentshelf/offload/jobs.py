@@ -22,12 +22,13 @@ QUEUE_SECONDS = 25.0
 """How long a piece of it may wait for its turn. The two together are under the minute that clients wait."""
 
 # These are all compared with estimates, in seconds.
-_INLINE = 0.002
+_INLINE = 0.01
 _WHILE_HOLDING = 0.05
 _SHORT = 1.0
 _SCAN_WITHOUT_TURN = 0.02
 _SCAN_IN_THREAD = 3.0
 
+_YIELD_SECONDS = 0.002
 _MOST_POSTPONEMENTS = 3
 _LONGEST_FORCED_SECONDS = 1.0
 _SMALLER_FILES = "Split the file, or work on less of it at a time."
@@ -143,7 +144,7 @@ class Job:
 
     async def _inline(self, step: Callable[[], T]) -> Outcome[T]:
         self._check_deadline()
-        if self._inline_seconds > _INLINE:
+        if self._inline_seconds > _YIELD_SECONDS:
             self._inline_seconds = 0
             await asyncio.sleep(0)
         outcome = Outcome.of(step)

@@ -16,7 +16,7 @@ _PLACES_OF_ALL: dict[Lane, int] = {"short": 4, "long": max(4, os.cpu_count() or 
 
 # Python code in a thread slows the event loop, as the two take turns with the GIL.
 MOST_THREAD_SECONDS = 0.5
-_THREAD_SECONDS_PER_SECOND = 0.02
+_THREAD_SECONDS_PER_SECOND = 0.05
 
 
 class Share:

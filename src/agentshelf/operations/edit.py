@@ -192,15 +192,21 @@ def _cost(steps: Sequence[_Step], files: Mapping[Place, File | None]) -> float:
     """The seconds that `_apply` takes at worst."""
     data = {place: file.data if file else b"" for place, file in files.items()}
     one_pass = {place: costs.of_splitting(each) for place, each in data.items()}
+    growth: dict[Place, int] = {}
     seconds = 0.0
     for step in steps:
-        wanted = step.edit
-        seconds += one_pass[step.place] + costs.of_splitting(wanted.old, wanted.new)
-        if b"\r" in data[step.place]:
+        wanted, place = step.edit, step.place
+        places = 1
+        if wanted.all and place in growth:
+            # An earlier edit may have made more of them.
+            places = min(MOST_PLACES, (len(data[place]) + growth[place]) // len(wanted.old))
+        elif wanted.all:
+            places = min(MOST_PLACES, data[place].count(wanted.old.encode()))
+        growth[place] = growth.get(place, 0) + places * len(wanted.new)
+        seconds += one_pass[place] + places * _PLACE_SECONDS + growth[place] * costs.BYTE_SECONDS
+        if b"\r" in data[place]:
             # With mixed line ends, the lines that stay are looked for.
             seconds += costs.of_aligning(wanted.old, wanted.new)
-        if wanted.all:
-            seconds += min(MOST_PLACES, data[step.place].count(wanted.old.encode())) * _PLACE_SECONDS
     return seconds
 
 
@@ -277,7 +283,7 @@ async def _explain(view: View, job: Job, step: _Step, miss: MissError) -> ShelfE
         return await not_found(view, step.place)
     cost = _SECOND_LOOK_PASSES * costs.of_comparing(miss.text)
     error = await job.run(cost, _missed, file.path, miss.text, step.edit.old)
-    return await explain_miss(view, job, step.place, file, step.edit.old, error)
+    return await explain_miss(view, step.place, file, step.edit.old, error)
 
 
 def _escaped_line_ends(edits: Sequence[Edit], is_list: bool) -> list[str]:

@@ -1,12 +1,13 @@
 """Saving what a person has edited by hand, while agents went on writing to the file."""
 
-import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
+from agentshelf.offload import Job
 from agentshelf.operations.advice import UNCHANGED
 from agentshelf.operations.checks import check_text, exact_text, free_name
 from agentshelf.operations.conflict import another_file, base_of
@@ -14,7 +15,7 @@ from agentshelf.operations.missing import absence
 from agentshelf.operations.read import whole_file
 from agentshelf.records import WriteResult
 from agentshelf.storage.trees.tree import File
-from agentshelf.text import encoding, textbox
+from agentshelf.text import costs, encoding, textbox
 from agentshelf.text.display import series
 from agentshelf.text.merge import OverlapError, merge_bytes, merge_keeping_both
 
@@ -63,7 +64,7 @@ async def save(
         start = File(place.path, base, version)
     else:
         return Clash(f"The text of {place.path} that you began with is no longer in its history.", typed, current)
-    data = await _encode_like(base or b"", typed)
+    data = await _encode_like(view, base or b"", typed)
     if current and current.data == data:
         return WriteResult(path=current.path, notes=(UNCHANGED,))
     try:
@@ -74,17 +75,19 @@ async def save(
         return await _clash(view, place, version, base or b"", typed.replace("\r\n", "\n"), error.message)
 
 
-async def _encode_like(base: bytes, typed: str) -> bytes:
+async def _encode_like(view: View, base: bytes, typed: str) -> bytes:
     """The text from a text box, with the encoding and the line ends of the bytes that it was made out of."""
     decoded = encoding.decode(base)
     if decoded and decoded.exact:
-        return decoded.encode(await asyncio.to_thread(textbox.taken_back, decoded.text, typed))
+        cost = costs.of_aligning(base, typed)
+        return decoded.encode(await Job(view.access.author).run(cost, textbox.taken_back, decoded.text, typed))
     return textbox.taken_back("", typed).encode()
 
 
 async def write_edited(view: View, place: Place, base: File | None, data: bytes, reason: str | None) -> WriteResult:
     """Store bytes that a person made out of `base`, keeping what others have done to the file since."""
     check_text(reason=reason)
+    job = Job(view.access.author)
 
     async def merge_in(draft: Draft) -> bytes:
         old = await draft.read(place)
@@ -94,14 +97,17 @@ async def write_edited(view: View, place: Place, base: File | None, data: bytes,
             await free_name(draft, place)
         elif base and base.version != old.version and (await base_of(draft.view, place, base.version)).is_another_file:
             raise another_file(place.path)
+        was, now = base.data if base else b"", old.data if old else b""
         try:
-            merged = merge_bytes(base.data if base else b"", old.data if old else b"", data)
+            merged = await job.run(
+                0 if was == now else costs.of_aligning(was, now, was, data), merge_bytes, was, now, data
+            )
         except OverlapError as overlap:
             raise ShelfError("conflict", f"{place.path} was changed meanwhile{overlap.where()}, as you did.") from None
         draft.put(place, old, merged, "write" if old else "create")
         return merged
 
-    change, merged = await make_change(view, [place.mount], reason, merge_in)
+    change, merged = await job.holding(partial(make_change, view, [place.mount], reason, merge_in))
     return WriteResult(path=place.path, change=change, merged=merged != data, notes=() if change else (UNCHANGED,))
 
 
@@ -116,5 +122,6 @@ async def _clash(view: View, place: Place, version: str, base: bytes, typed: str
     was, now = encoding.decode(base), encoding.decode(current.data)
     if not (was and now and now.exact):
         return Clash(message, typed, current, base)
-    text, line = await asyncio.to_thread(merge_keeping_both, textbox.shown(was.text), textbox.shown(now.text), typed)
+    job, cost = Job(view.access.author), costs.of_aligning(base, current.data, base, typed)
+    text, line = await job.run(cost, merge_keeping_both, textbox.shown(was.text), textbox.shown(now.text), typed)
     return Clash(message, text, current, base, line)

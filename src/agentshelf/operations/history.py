@@ -1,6 +1,5 @@
 """Reading history: lists of changes, and their diffs."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
@@ -12,15 +11,18 @@ from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
+from agentshelf.offload import Job
 from agentshelf.operations import blame
 from agentshelf.operations.checks import check_range, check_text
 from agentshelf.operations.listing import clean_pattern
 from agentshelf.operations.missing import not_found
 from agentshelf.records import Change, ChangedFile, HistoryEntry
 from agentshelf.storage.history import ALL_CHANGES, Revision, Selection
-from agentshelf.text import diff
+from agentshelf.text import costs, diff
 from agentshelf.text.display import clip
 from agentshelf.text.moments import read_moment
+
+DIFF_ADVICE = "Ask for one path, or read the file as it was after each of the two changes."
 
 
 def select(
@@ -216,8 +218,8 @@ def entry(past: Past, revision: Revision, undone_by: int | None = None) -> Histo
     )
 
 
-async def effect_rows(view: View, effect: Effect) -> list[str]:
-    """The diff of what a change did to one file."""
+async def effect_rows(view: View, effect: Effect, job: Job | None = None) -> list[str]:
+    """The diff of what a change did to one file. Diffs that share a `job` share its deadline."""
     past = view.past
     old_path = past.path(effect.before) if effect.before else ""
     new_path = past.path(effect.after) if effect.after else ""
@@ -226,7 +228,10 @@ async def effect_rows(view: View, effect: Effect) -> list[str]:
         return diff.of_files(old_path, b"", new_path, b"")
     old = await past.bytes_of(effect.before)
     new = await past.bytes_of(effect.after)
-    return await asyncio.to_thread(diff.of_files, old_path or new_path, old, new_path or old_path, new)
+    job = job or Job(view.access.author, DIFF_ADVICE)
+    return await job.run(
+        costs.of_aligning(old, new), diff.of_files, old_path or new_path, old, new_path or old_path, new
+    )
 
 
 async def _revision_rows(view: View, revision: Revision) -> list[str]:

@@ -10,7 +10,7 @@ from agentshelf.access.indexed import Recalled, best_passages
 from agentshelf.access.meaning import Meaning
 from agentshelf.access.view import PassedOver, View
 from agentshelf.globs import Glob
-from agentshelf.offload import offload
+from agentshelf.offload import Job
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.search import glob_to_search
 from agentshelf.operations.tags import with_tag
@@ -20,6 +20,7 @@ from agentshelf.search.meaning.fusion import WEAK_LIKENESS
 from agentshelf.search.query import Query
 from agentshelf.search.scan import searchable
 from agentshelf.storage.database import to_time
+from agentshelf.text import costs
 from agentshelf.text.display import counted
 from agentshelf.text.moments import read_moment
 
@@ -66,7 +67,7 @@ async def recall(
     recalled, is_complete, meaning = await best_passages(view, within, moment, parsed, question, limit, passed_over)
     if not is_complete:
         notes.append(_UNFINISHED)
-    found = await offload(sum(len(each.file.data) for each in recalled), _quote, recalled, parsed, meaning, language)
+    found = await _quoted(view, recalled, parsed, meaning, language)
     if recalled:
         # With meaning, a question in other words is usual. A guess is then worth a note only in the best passage.
         explained = found[:1] if meaning.is_on else found
@@ -94,7 +95,7 @@ async def recall_among(
     recalled, _, meaning = await best_passages(
         view, within, 0, parsed, question, limit, PassedOver(), seconds, by_meaning=by_meaning
     )
-    return await offload(sum(len(each.file.data) for each in recalled), _quote, recalled, parsed, meaning, language)
+    return await _quoted(view, recalled, parsed, meaning, language)
 
 
 def _pending(count: int, *, is_stuck: bool) -> str:
@@ -126,6 +127,14 @@ def _nothing_found(meaning: Meaning, *, is_narrowed: bool) -> str:
     if is_narrowed:
         note += " Only some files were searched: try without glob, since or tag."
     return note
+
+
+async def _quoted(
+    view: View, recalled: Sequence[Recalled], query: Query, meaning: Meaning, language: str
+) -> list[Passage]:
+    job = Job(view.access.author, "Ask for fewer passages, or leave out the largest files with glob.")
+    cost = costs.of_splitting(*(each.file.data for each in recalled))
+    return await job.run(cost, _quote, recalled, query, meaning, language)
 
 
 def _quote(recalled: Sequence[Recalled], query: Query, meaning: Meaning, language: str) -> list[Passage]:

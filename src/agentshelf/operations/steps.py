@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from agentshelf.access.view import View
-from agentshelf.offload import offload
+from agentshelf.offload import Job
 from agentshelf.storage.history import Revision
 from agentshelf.storage.lives import Undo
-from agentshelf.text import encoding, lines, weave
+from agentshelf.text import costs, encoding, lines, weave
 from agentshelf.text.weave import Replacement, Step, Weave
 
 
@@ -55,7 +55,8 @@ class StepReader:
     `sure` is whether lines that may be another record's count as changed.
     """
 
-    def __init__(self, *, sure: bool) -> None:
+    def __init__(self, job: Job, *, sure: bool) -> None:
+        self.job = job
         self._sure = sure
         self._known: dict[tuple[str | None, str | None, int], Difference] = {}
 
@@ -72,16 +73,31 @@ class StepReader:
         async with aclosing(view.past.going_back(wanted)) as past:
             for index in reversed(range(oldest, len(keys))):
                 data = await anext(past) if earlier[index] else None
-                size = len(data or b"") + len(new.text)
-                old, difference = await offload(size // 2, self._compare, data, versions[index], new, revisions[index])
+                made = revisions[index]
+                cost = _cost_of_comparing(data, new.text, made)
+                old, difference = await self.job.run(cost, _compare, data, versions[index], new, made, self._sure)
                 self._known[keys[index]], new = difference, old
         return [self._known[key] for key in keys]
 
-    def _compare(self, data: bytes | None, version: str | None, new: Text, made: Revision) -> tuple[Text, Difference]:
-        old = Text.of(data, version)
-        is_undo = made.action == "undo"
-        replacements = weave.replacements(old.text, new.text, made.touched_lines, sure=self._sure, exact=is_undo)
-        return old, Difference(replacements, old.sample, new.sample)
+
+def _compare(data: bytes | None, version: str | None, new: Text, made: Revision, sure: bool) -> tuple[Text, Difference]:
+    old = Text.of(data, version)
+    is_undo = made.action == "undo"
+    replacements = weave.replacements(old.text, new.text, made.touched_lines, sure=sure, exact=is_undo)
+    return old, Difference(replacements, old.sample, new.sample)
+
+
+def _cost_of_comparing(old: bytes | None, new: str, made: Revision) -> float:
+    if made.touched_lines is None and not made.is_append:
+        return costs.of_aligning(old, new)
+    touched = sum(end - start + new_end - new_start for start, end, new_start, new_end in made.touched_lines or ())
+    return costs.of_splitting(old, new) + touched * costs.ALIGNED_LINE_SECONDS
+
+
+def cost_of_weaving(differences: Sequence[Difference], now: Text) -> float:
+    """The seconds that `weave_of` takes at worst, with a pass over its result."""
+    changed = sum(len(each.removed) + len(each.added) for step in differences for each in step.replacements)
+    return costs.of_reading_lines(now.text) + (changed + len(differences)) * costs.ALIGNED_LINE_SECONDS
 
 
 def reversals(revisions: Sequence[Revision], undos: Sequence[Undo]) -> dict[int, Container[int]]:

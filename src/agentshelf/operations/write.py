@@ -1,6 +1,6 @@
 """Creating a file, replacing it, or appending to it."""
 
-import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +8,7 @@ from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.offload import offload
+from agentshelf.offload import Job
 from agentshelf.operations import conflict
 from agentshelf.operations.advice import UNCHANGED, escaped_line_ends, named_like_a_mount, way_back
 from agentshelf.operations.checks import check_text, exact_text, free_name, line_numbers_error
@@ -16,7 +16,7 @@ from agentshelf.operations.conflict import StaleError, check_version
 from agentshelf.records import WriteResult
 from agentshelf.storage.commit import Action
 from agentshelf.storage.trees.tree import File
-from agentshelf.text import diff, encoding, lines, mistakes, page
+from agentshelf.text import costs, diff, encoding, lines, mistakes, page
 from agentshelf.text.display import counted
 from agentshelf.text.documents import is_pdf
 from agentshelf.text.merge import OverlapError, merge_bytes
@@ -61,15 +61,18 @@ async def write_file(view: View, path: str, request: Write, reason: str | None) 
     place = await view.place(path, "change" if replaces else "add")
     if request.version:
         view.access.check(place, "read")
+    job = Job(view.access.author, may_give_up=not request.append)
+    operation = partial(write, place=place, request=request, job=job)
     try:
-        change, written = await make_change(view, [place.mount], reason, partial(write, place=place, request=request))
+        change, written = await job.holding(partial(make_change, view, [place.mount], reason, operation))
     except StaleError as stale:
         raise await conflict.explain(view, place, request.version or "", stale) from None
-    return await _result(view, place, request, change, written)
+    return await _result(view, job, place, request, change, written)
 
 
-async def write(draft: Draft, place: Place, request: Write) -> Written:
+async def write(draft: Draft, place: Place, request: Write, job: Job | None = None) -> Written:
     """Put a write in a draft."""
+    job = job or Job(draft.view.access.author)
     old = await draft.read(place)
     may_read = draft.view.access.may(place, "read")
     draft.check_size(place, old, len(request.content))
@@ -79,39 +82,48 @@ async def write(draft: Draft, place: Place, request: Write) -> Written:
         sent = data = _as_bytes(request.content)
     elif request.merge and not request.append and request.version and request.version != old.version:
         path = old.path
-        sent, data = await _merged(draft.view, place, old, request)
+        sent, data = await _merged(draft.view, job, place, old, request)
     else:
         path = old.path if may_read else place.path
         check_version(old, request.version)
-        size = len(old.data) + len(request.content)
         if request.append:
-            sent = data = await offload(size, _appended, path, old.data, request.content, may_read)
+            cost = _cost_of_appending(old.data, request.content)
+            sent = data = await job.run(cost, _appended, path, old.data, request.content, may_read)
         elif request.version or request.overwrite:
-            sent = data = await offload(size, _replaced, path, old.data, request)
+            sent = data = await job.run(_cost_of_replacing(old.data, request), _replaced, path, old.data, request)
         else:
             raise _exists(draft.view, place, path)
     draft.put(place, old, data, _action(old, request))
     return Written(path, old, sent, data)
 
 
-async def _result(view: View, place: Place, request: Write, change: int | None, written: Written) -> WriteResult:
+async def _result(
+    view: View, job: Job, place: Place, request: Write, change: int | None, written: Written
+) -> WriteResult:
     old = written.old
     notes = []
     if change is None:
         notes.append(UNCHANGED)
     elif old and not request.append and isinstance(request.content, str):
-        size = len(old.data) + len(written.data)
-        notes += await offload(size, _losses, old, written.data, request.page_bytes, way_back(view, change))
+        # The write is made, so reporting a failure would be untrue.
+        with suppress(ShelfError):
+            cost = costs.of_reading_lines(old.data, written.data)
+            notes += await job.run(cost, _losses, old, written.data, request.page_bytes, way_back(view, change))
     if change and isinstance(request.content, str):
         notes += escaped_line_ends("content", request.content)
     if old is None:
         notes += await named_like_a_mount(view, place)
     is_merged = bool(old and request.version and request.version != old.version)
-    others = []
-    if is_merged:
-        others = await asyncio.to_thread(diff.of_files, written.path, written.sent, written.path, written.data)
     # After an append, the file may hold lines that the caller has never seen. No diff shows what a binary file holds.
     knows_all = view.access.may(place, "read") and not (old and request.append)
+    others = ""
+    if is_merged:
+        try:
+            cost = costs.of_aligning(written.sent, written.data)
+            others = await job.run(cost, _others_changes, written.path, written.sent, written.data)
+        except ShelfError:
+            knows_all = False
+            notes.append("The others' changes take too long to show. Read the file before you replace it again.")
     if others and encoding.decode(written.data) is None:
         knows_all = False
     return WriteResult(
@@ -119,9 +131,13 @@ async def _result(view: View, place: Place, request: Write, change: int | None, 
         change=change,
         version=view.store.version_of(written.data) if knows_all else None,
         merged=is_merged or None,
-        diff="\n".join(others),
+        diff=others,
         notes=tuple(notes),
     )
+
+
+def _others_changes(path: str, sent: bytes, merged: bytes) -> str:
+    return "\n".join(diff.of_files(path, sent, path, merged))
 
 
 def _action(old: File | None, request: Write) -> Action:
@@ -142,16 +158,34 @@ def _exists(view: View, place: Place, path: str) -> ShelfError:
     return ShelfError("exists", f"{path} already exists. To add to it, set append.")
 
 
-async def _merged(view: View, place: Place, old: File, request: Write) -> tuple[bytes, bytes]:
+async def _merged(view: View, job: Job, place: Place, old: File, request: Write) -> tuple[bytes, bytes]:
     """The caller's replacement for the text at a stale version, and that merged with what is there now."""
     base = await conflict.base_of(view, place, request.version or "")
     if base.data is None or base.is_another_file:
         raise StaleError(old)
-    sent = await offload(len(base.data) + len(request.content), _replaced, old.path, base.data, request)
+    cost = costs.of_aligning(base.data, old.data, base.data, request.content)
     try:
-        return sent, await asyncio.to_thread(merge_bytes, base.data, old.data, sent)
+        return await job.run(cost, _merge_with_base, old.path, base.data, old.data, request)
     except OverlapError as overlap:
         raise StaleError(old, overlap) from None
+
+
+def _merge_with_base(path: str, base: bytes, current: bytes, request: Write) -> tuple[bytes, bytes]:
+    sent = _replaced(path, base, request)
+    return sent, merge_bytes(base, current, sent)
+
+
+def _cost_of_appending(data: bytes, content: str | bytes) -> float:
+    # Only text with a tab is searched for the numbers of lines.
+    if isinstance(content, str) and "\t" in content:
+        return costs.of_reading_lines(data, content)
+    return costs.of_copying(data, content)
+
+
+def _cost_of_replacing(data: bytes, request: Write) -> float:
+    if isinstance(request.content, bytes):
+        return costs.of_copying(data)
+    return costs.of_reading_lines(data, request.content)
 
 
 def _as_bytes(content: str | bytes) -> bytes:

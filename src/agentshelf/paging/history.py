@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
+from agentshelf.offload import Job
 from agentshelf.operations import history, waiting
 from agentshelf.operations.checks import check_range
 from agentshelf.paging import rows
@@ -54,10 +55,11 @@ async def history_page(
 
 async def _diff_page(view: View, path: str | None, change: int, offset: int) -> HistoryResult:
     effects = await history.effects(view, change, path)
+    job = Job(view.access.author, history.DIFF_ADVICE)
 
     async def diff_rows() -> AsyncGenerator[str]:
         for effect in effects:
-            for row in await history.effect_rows(view, effect):
+            for row in await history.effect_rows(view, effect, job):
                 yield row
 
     pager = Pager[str](lambda row: clip(row, _DIFF_ROW_BYTES), _PAGE_DIFF_ROWS)

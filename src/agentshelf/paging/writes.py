@@ -36,4 +36,5 @@ def errors_fitted() -> Iterator[None]:
 
 
 def _fit(text: str, room: int) -> str:
-    return "\n".join(whole_lines(text.split("\n"), room))
+    # A diff may have millions of rows. One that this slice cuts is past the room anyway.
+    return "\n".join(whole_lines(text[: 2 * room].split("\n"), room))

@@ -2,10 +2,13 @@
 
 Texts = str | bytes | None
 
+BYTE_SECONDS = 5e-9
+ALIGNED_LINE_SECONDS = 3e-5
+
 
 def of_copying(*texts: Texts) -> float:
     """Decoding, searching or joining, with no Python code for each line."""
-    return 5e-9 * _length(texts)
+    return BYTE_SECONDS * _length(texts)
 
 
 def of_splitting(*texts: Texts) -> float:
@@ -25,7 +28,7 @@ def of_comparing(*texts: Texts) -> float:
 
 def of_aligning(*texts: Texts) -> float:
     """Telling which line is which, for a diff or a merge."""
-    return 2e-8 * _length(texts) + 3e-5 * _count(texts, "\n")
+    return 2e-8 * _length(texts) + ALIGNED_LINE_SECONDS * _count(texts, "\n")
 
 
 def of_finding_links(*texts: Texts) -> float:

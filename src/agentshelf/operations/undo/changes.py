@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from agentshelf import paths
 from agentshelf.access.draft import Draft, make_change
@@ -10,6 +11,7 @@ from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, compile_glob
+from agentshelf.offload import Job, PostponedError
 from agentshelf.operations import obstacles, rewrite
 from agentshelf.operations.checks import check_range, check_text
 from agentshelf.operations.obstacles import Obstacle
@@ -34,6 +36,7 @@ class Options:
 
 
 _USUAL = Options()
+_BY_HAND = "Undo fewer files at once, or read the file as it was before the change and write that back."
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +125,8 @@ class _Planner:
         self._view, self._revisions, self._options, self._whose = view, revisions, options, whose
         self._is_chosen = _chooser(view, options.path)
         self._wanted = _files_and_changes(revisions)
-        self._reader = StepReader(sure=True)
+        self._job = Job(view.access.author, _BY_HAND, may_give_up=True)
+        self._reader = StepReader(self._job, sure=True)
         self._known: dict[object, Rewrite | list[Obstacle]] = {}
         self.undos: set[int] = set()
 
@@ -135,13 +139,18 @@ class _Planner:
         change = None
         if plan.files and not self._options.dry_run:
             mounts = list({view.past.place(revision).mount for revision in self._revisions})
-            change, plan = await make_change(view, mounts, reason or self._usual_reason(plan.changes), self._plan)
+            reason = reason or self._usual_reason(plan.changes)
+            change, plan = await self._job.holding(partial(make_change, view, mounts, reason, self._plan))
         conflicts = tuple(obstacles.conflict_of(view, obstacle) for obstacle in plan.obstacles)
         return Reversal(change=change, files=tuple(plan.files), undone=tuple(plan.changes), conflicts=conflicts)
 
     async def plan_without_lock(self) -> Plan:
-        async with self._view.frozen() as moment:
-            return await self._plan(Draft(moment))
+        async def attempt() -> Plan:
+            async with self._view.frozen() as moment:
+                return await self._plan(Draft(moment))
+
+        # A snapshot is one of a few connections, for which readers would wait.
+        return await self._job.holding(attempt)
 
     async def _record_outside_changes(self) -> None:
         """So that a refusal can give their numbers."""
@@ -165,13 +174,24 @@ class _Planner:
 
         present = [trail for trail in chosen if trail.last.blob is not None and view.past.may_see(trail.last)]
         files = dict(zip(present, await draft.read_many([view.past.place(t.last) for t in present]), strict=True))
-        rewrites, in_the_way, gone = [], [], []
+        states = []
+        reversals: dict[object, FileReversal] = {}
         for trail in chosen:
             now = files.get(trail)
             state = (frozenset(trail.reverses), trail.last.change, trail.last.version, now and now.version)
+            states.append(state)
             if state not in self._known:
                 its_undos = [undo for file in {r.file for r in trail.revisions} for undo in undos_by_file[file]]
-                self._known[state] = await FileReversal(view, trail, now, its_undos, self._reader).work_out()
+                reversals[state] = FileReversal(view, trail, now, its_undos, self._reader)
+        try:
+            await self._work_out(reversals)
+        except PostponedError:
+            # All the files at once, and not only the one step. The past that they read does not change.
+            outside = {state: replace(reversal, view=self._view) for state, reversal in reversals.items()}
+            raise PostponedError(partial(self._work_out, outside)) from None
+
+        rewrites, in_the_way, gone = [], [], []
+        for trail, state in zip(chosen, states, strict=True):
             outcome = self._known[state]
             if isinstance(outcome, Rewrite):
                 rewrites.append(outcome)
@@ -192,6 +212,11 @@ class _Planner:
         undone = {change for step in draft.steps for _, change in step.lineage.reverses}
         places = {place.path: place for each in rewrites for place in (each.source, each.target) if place}
         return Plan(changed, places, in_the_way, sorted(undone))
+
+    async def _work_out(self, reversals: dict[object, FileReversal]) -> None:
+        for state, reversal in reversals.items():
+            if state not in self._known:
+                self._known[state] = await reversal.work_out()
 
     async def _check_path(self, view: View, path: str) -> None:
         """A path that chooses nothing is a mistake, unless its changes stand undone."""

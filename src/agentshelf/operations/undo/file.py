@@ -1,7 +1,6 @@
 """Working out what one file would be, had some of its changes not been made."""
 
-import asyncio
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from agentshelf.access.view import View
 from agentshelf.operations.obstacles import Kind, Obstacle
 from agentshelf.operations.rewrite import Rewrite
-from agentshelf.operations.steps import Difference, StepReader, Text, reversals, weave_of
+from agentshelf.operations.steps import Difference, StepReader, Text, cost_of_weaving, reversals, weave_of
 from agentshelf.operations.undo.trails import Trail
 from agentshelf.records import OUTSIDE
 from agentshelf.storage.commit import Lineage
@@ -167,8 +166,10 @@ class FileReversal:
         revisions = [revision for _, revision in writes[going[0] :]]
         differences = await self.reader.differences(self.view, before, revisions, now)
         text = Text.of(now, self.trail.last.version)
-        weave = await asyncio.to_thread(weave_of, before, revisions, differences, self.undos, text)
-        result = await asyncio.to_thread(reverse.reverse, weave, self.trail.going)
+        cost = cost_of_weaving(differences, text)
+        result = await self.reader.job.run(
+            cost, _reversed, before, revisions, differences, self.undos, text, self.trail.going
+        )
         own = [differences[index - going[0]] for index in going]
         is_binary = text.is_binary or any(each.before.is_binary or each.after.is_binary for each in own)
         if in_a_row and (after is revisions[-1] or (is_binary and after.version == self.trail.last.version)):
@@ -192,6 +193,17 @@ class FileReversal:
             earlier = past.place(before), self.trail.revisions[self.trail.start].change - 1
         blocker = revision if past.may_see(revision) else None
         return Obstacle(kind, past.place(self.trail.last), blocker, where, earlier=earlier)
+
+
+def _reversed(
+    before: Revision | None,
+    revisions: Sequence[Revision],
+    differences: Sequence[Difference],
+    undos: Sequence[Undo],
+    now: Text,
+    going: Container[int],
+) -> reverse.Reversed:
+    return reverse.reverse(weave_of(before, revisions, differences, undos, now), going)
 
 
 def _same_path(one: Revision, other: Revision, *, exactly: bool) -> bool:
