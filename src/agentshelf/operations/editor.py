@@ -98,10 +98,9 @@ async def write_edited(view: View, place: Place, base: File | None, data: bytes,
         elif base and base.version != old.version and (await base_of(draft.view, place, base.version)).is_another_file:
             raise another_file(place.path)
         was, now = base.data if base else b"", old.data if old else b""
+        cost = 0 if was == now else costs.of_aligning(was, now, was, data)
         try:
-            merged = await job.run(
-                0 if was == now else costs.of_aligning(was, now, was, data), merge_bytes, was, now, data
-            )
+            merged = await job.run(cost, merge_bytes, was, now, data)
         except OverlapError as overlap:
             raise ShelfError("conflict", f"{place.path} was changed meanwhile{overlap.where()}, as you did.") from None
         draft.put(place, old, merged, "write" if old else "create")

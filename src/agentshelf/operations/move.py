@@ -10,7 +10,7 @@ from agentshelf.errors import ShelfError
 from agentshelf.operations.advice import named_like_a_mount
 from agentshelf.operations.checks import check_text, free_name
 from agentshelf.operations.links import mending
-from agentshelf.operations.links.mending import LinkReport, Move
+from agentshelf.operations.links.mending import LinkReport, LinkWork, Move
 from agentshelf.operations.missing import not_found
 from agentshelf.records import MoveResult
 from agentshelf.text.display import clip
@@ -30,9 +30,10 @@ async def move_file(view: View, path: str, to: str, links: bool, reason: str | N
         mounts |= {
             mount for mount in view.access.agent.mounts if view.access.may_write_in(mount) and not mount.is_missing
         }
-    operation = partial(move, source=source, target=target, links=links)
+    work = LinkWork(view)
+    operation = partial(move, source=source, target=target, links=work if links else None)
     try:
-        change, (moved, report) = await make_change(view, list(mounts), reason, operation)
+        change, (moved, report) = await work.job.holding(partial(make_change, view, list(mounts), reason, operation))
     except NothingToMoveError:
         raise await not_found(view, source, or_folder=True) from None
     try:
@@ -46,7 +47,9 @@ async def move_file(view: View, path: str, to: str, links: bool, reason: str | N
     return MoveResult(path=moved.destination.path, change=change, moved=len(moved.files), notes=tuple(notes)), report
 
 
-async def move(draft: Draft, source: Place, target: Place, *, links: bool = False) -> tuple[Move, LinkReport | None]:
+async def move(
+    draft: Draft, source: Place, target: Place, *, links: LinkWork | None = None
+) -> tuple[Move, LinkReport | None]:
     """Put a move in a draft. With `links` there is a report on them too."""
     access = draft.view.access
     if target.key.startswith(f"{source.key}/"):
@@ -66,7 +69,7 @@ async def move(draft: Draft, source: Place, target: Place, *, links: bool = Fals
     destination = await _destination(draft, source, files[0].inner.removesuffix(endings[0]), target)
     olds = await draft.read_many(files)
     moved = Move(source, destination, kind == "folder", list(filter(None, olds)))
-    mended, report = await mending.mend(draft, moved) if links else ({}, None)
+    mended, report = await mending.mend(draft, moved, links) if links else ({}, None)
     for place, old, ending in zip(files, olds, endings, strict=True):
         if old:
             paths.parse(destination.path + ending)

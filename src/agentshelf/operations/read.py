@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.offload import offload
+from agentshelf.offload import Job, offload
 from agentshelf.operations import sections
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.missing import not_found
 from agentshelf.records import BytesResult, TextResult
 from agentshelf.storage.trees.tree import File
-from agentshelf.text import encoding
+from agentshelf.text import costs, encoding
 from agentshelf.text.sections import Sectioned
 
 NOT_UNICODE = "This file is not UTF-8 or UTF-16. Some characters may be wrong, and it cannot be edited."
@@ -45,11 +45,16 @@ async def read_text(view: View, path: str, change: int | None, section: str | No
     notes = () if decoded.exact else (NOT_UNICODE,)
     if section is None:
         return TextResult(path=file.path, text=decoded.text, version=file.version, notes=notes)
-    text = await offload(len(file.data), Sectioned.of, decoded.text)
-    found = sections.find_section(file.path, text, section)
-    version = sections.version_of(view.store, text, found) if file.version else None
-    whole = "".join(text.lines[found.heading.start : found.end])
-    return TextResult(path=file.path, text=whole, version=version, notes=notes)
+    cost, secret = costs.of_reading_lines(file.data), view.store.secret
+    whole, version = await Job(view.access.author).run(cost, _section_of, file.path, decoded.text, section, secret)
+    return TextResult(path=file.path, text=whole, version=version if file.version else None, notes=notes)
+
+
+def _section_of(path: str, content: str, name: str, secret: bytes) -> tuple[str, str]:
+    """A section's text and version."""
+    text = Sectioned.of(content)
+    found = sections.find_section(path, text, name)
+    return "".join(text.lines[found.heading.start : found.end]), sections.version_of(secret, text, found)
 
 
 async def keep_versions(view: View, paths: Sequence[str]) -> None:

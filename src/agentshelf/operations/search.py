@@ -15,7 +15,7 @@ from agentshelf.offload import Job
 from agentshelf.operations.checks import check_range, check_text
 from agentshelf.operations.listing import clean_pattern, depth_note
 from agentshelf.records import FoundLine
-from agentshelf.search.scan import LineMatch, Pattern, PatternError, is_plain_text, line_end, searchable
+from agentshelf.search.scan import LineMatch, Pattern, PatternError, is_plain_text, line_end, searchable, sift
 from agentshelf.storage.trees.tree import Content
 from agentshelf.text.display import clip
 
@@ -227,7 +227,7 @@ async def glob_to_search(view: View, pattern: str | None) -> tuple[Glob, list[st
 async def _candidates(
     job: Job, pattern: Pattern, batches: AsyncIterator[list[Content]]
 ) -> AsyncGenerator[tuple[list[Content], bool]]:
-    """The files that may have a match, in order, and whether they went through `_sift`."""
+    """The files that may have a match, in order, and whether they went through `sift`."""
     # The first batch is often the only one, or fills the page.
     first = await anext(batches, None)
     if first:
@@ -237,7 +237,7 @@ async def _candidates(
     try:
         async for files in batches:
             cost = pattern.cost(sum(len(file.data) for file in files))
-            sifting.append(asyncio.create_task(job.scan(cost, _sift, pattern, files)))
+            sifting.append(asyncio.create_task(job.scan(cost, sift, pattern, files)))
             while sifting and (sifting[0].done() or len(sifting) > _BATCHES_AHEAD):
                 sifted = await sifting.popleft()
                 if sifted:
@@ -250,12 +250,6 @@ async def _candidates(
         for unwanted in sifting:
             unwanted.cancel()
         await asyncio.gather(*sifting, return_exceptions=True)
-
-
-def _sift(pattern: Pattern, files: list[Content]) -> list[Content]:
-    """The files that may have a match, as searchable text."""
-    texts = _texts(files)
-    return [Content(files[index].path, texts[index]) for index in pattern.candidates(texts)]
 
 
 def _texts(files: list[Content]) -> list[bytes]:

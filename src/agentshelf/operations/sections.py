@@ -2,7 +2,7 @@
 
 from agentshelf.errors import ShelfError
 from agentshelf.operations.checks import check_text
-from agentshelf.storage.store import Store
+from agentshelf.storage import store
 from agentshelf.text import headings
 from agentshelf.text.display import clip, one_line, series
 from agentshelf.text.headings import Heading
@@ -38,9 +38,9 @@ def find_section(path: str, text: Sectioned, name: str) -> Section:
     raise ShelfError("ambiguous", f"{path} has the heading {shown} on lines {numbers}. {fix}", body=body)
 
 
-def version_of(store: Store, text: Sectioned, section: Section) -> str:
+def version_of(secret: bytes, text: Sectioned, section: Section) -> str:
     """The version of a section. It is never that of a file, even of one that is all this section."""
-    return store.version_of(b"\0section\0" + text.text(section).replace("\r\n", "\n").encode())
+    return store.version_of(secret, b"\0section\0" + text.text(section).replace("\r\n", "\n").encode())
 
 
 def _unique_name(text: Sectioned, heading: Heading) -> str | None:

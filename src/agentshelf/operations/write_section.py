@@ -1,6 +1,5 @@
 """Replacing one section of a file, or appending to it. Writers of different sections never clash."""
 
-import asyncio
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +8,7 @@ from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.offload import offload
+from agentshelf.offload import Job
 from agentshelf.operations import sections
 from agentshelf.operations.advice import UNCHANGED, escaped_line_ends, way_back
 from agentshelf.operations.checks import check_text, exact_text, line_numbers_error
@@ -18,9 +17,8 @@ from agentshelf.operations.missing import not_found
 from agentshelf.records import WriteResult
 from agentshelf.storage.commit import Lineage
 from agentshelf.storage.history import Revision
-from agentshelf.storage.store import Store
 from agentshelf.storage.trees.tree import File
-from agentshelf.text import diff, encoding, lines, mistakes
+from agentshelf.text import costs, diff, encoding, lines, mistakes
 from agentshelf.text.diff import Hunk
 from agentshelf.text.display import counted, one_line, series
 from agentshelf.text.merge import OverlapError, merge
@@ -97,37 +95,40 @@ async def write_section(view: View, path: str, request: SectionWrite, reason: st
 async def _write_or_merge(
     view: View, place: Place, request: SectionWrite, reason: str | None
 ) -> tuple[int | None, _Written]:
-    write = partial(_write, place=place, request=request)
+    job = Job(view.access.author, may_give_up=not request.append)
+    write = partial(_write, job=job, place=place, request=request)
     try:
-        return await make_change(view, [place.mount], reason, write)
+        return await job.holding(partial(make_change, view, [place.mount], reason, write))
     except StaleError as stale:
         if stale.current is None or request.append or not request.merge:
             raise
         # History is searched while other writers go on.
-        base = await _base_of(view, place, request)
+        base = await _base_of(view, job, place, request)
         if base is None:
             raise
-    return await make_change(view, [place.mount], reason, partial(write, base=base.text))
+    return await job.holding(partial(make_change, view, [place.mount], reason, partial(write, base=base.text)))
 
 
-async def _write(draft: Draft, place: Place, request: SectionWrite, base: str | None = None) -> _Written:
+async def _write(draft: Draft, job: Job, place: Place, request: SectionWrite, base: str | None = None) -> _Written:
     old = await draft.read(place)
     if old is None:
         raise StaleError(None)
     draft.check_size(place, old, len(request.content))
-    size = len(old.data) + len(request.content)
-    written = await offload(size, _rewritten, draft.view.store, old, request, base)
+    cost = costs.of_reading_lines(old.data, old.data, request.content)
+    if base is not None:
+        cost += costs.of_aligning(base, old.data, base, request.content)
+    written = await job.run(cost, _rewritten, draft.view.store.secret, old, request, base)
     draft.put(place, old, written.data, "edit", Lineage(touched=[written.touched]))
     return written
 
 
-def _rewritten(store: Store, old: File, request: SectionWrite, base: str | None) -> _Written:
+def _rewritten(secret: bytes, old: File, request: SectionWrite, base: str | None) -> _Written:
     decoded = exact_text(old.path, old.data)
     before = Sectioned.of(decoded.text)
     section = sections.find_section(old.path, before, request.name)
     if mistakes.carries_line_numbers(request.content, before.text(section)):
         raise line_numbers_error("content")
-    is_stale = bool(request.version) and request.version != sections.version_of(store, before, section)
+    is_stale = bool(request.version) and request.version != sections.version_of(secret, before, section)
     if is_stale and base is None:
         raise StaleError(old)
     if request.append:
@@ -154,7 +155,7 @@ def _rewritten(store: Store, old: File, request: SectionWrite, base: str | None)
         decoded.encode(text),
         touched,
         notes + _swallowed(section, after, touched),
-        _version_if_all_sent(store, after, touched),
+        _version_if_all_sent(secret, after, touched),
         others,
         _loss(before.text(section), content),
     )
@@ -171,12 +172,12 @@ def _merged(file: File, base: str, current: str, content: str) -> tuple[str, str
     return merged, _diff(file.path, sent, merged)
 
 
-def _version_if_all_sent(store: Store, after: Sectioned, touched: Hunk) -> str | None:
+def _version_if_all_sent(secret: bytes, after: Sectioned, touched: Hunk) -> str | None:
     """The version of the section that now stands there. A heading of a higher level takes in text that was not sent."""
     first = next((heading for heading in after.headings if heading.start >= touched.new_start), None)
     if first is None or after.section(first).text_end > touched.new_end:
         return None
-    return sections.version_of(store, after, after.section(first))
+    return sections.version_of(secret, after, after.section(first))
 
 
 def _swallowed(section: Section, after: Sectioned, touched: Hunk) -> list[str]:
@@ -201,40 +202,48 @@ def _loss(old: str, content: str) -> str | None:
 async def _conflict(
     view: View, place: Place, request: SectionWrite, current: File, overlap: OverlapError | None
 ) -> ShelfError:
-    now = await asyncio.to_thread(Sectioned.of, exact_text(current.path, current.data).text)
-    section = sections.find_section(current.path, now, request.name)
-    what = f"section {section.heading} of {current.path}"
+    job, cost = Job(view.access.author), costs.of_reading_lines(current.data)
+    heading, text, version = await job.run(cost, _as_it_is, view.store.secret, current, request.name)
+    what = f"section {heading} of {current.path}"
     if request.version == current.version:
         return ShelfError("conflict", f"That is the whole file's version. Read the {what}, and pass its own.")
-    base = await _base_of(view, place, request)
+    base = await _base_of(view, job, place, request)
     if base is None:
         return ShelfError("conflict", f"That is not the version of the {what}. Read that section again.")
     summary = f"The {what} was changed by {series(base.authors) or 'someone'} since that version"
     summary += ", and that overlaps your change." if overlap else "."
-    changes = await asyncio.to_thread(_diff, current.path, base.text, now.text(section))
-    return ChangedSinceError(current.path, summary, changes, sections.version_of(view.store, now, section))
+    changes = await job.run(costs.of_aligning(base.text, text), _diff, current.path, base.text, text)
+    return ChangedSinceError(current.path, summary, changes, version)
 
 
-async def _base_of(view: View, place: Place, request: SectionWrite) -> _Base | None:
+def _as_it_is(secret: bytes, file: File, name: str) -> tuple[str, str, str]:
+    """A section's heading, text and version."""
+    now = Sectioned.of(exact_text(file.path, file.data).text)
+    section = sections.find_section(file.path, now, name)
+    return str(section.heading), now.text(section), sections.version_of(secret, now, section)
+
+
+def _section_in(secret: bytes, data: bytes | None, name: str) -> tuple[str | None, str]:
+    """A section's version and text, if these bytes have it."""
+    text = Sectioned.of(encoding.text_of(data or b""))
+    found = text.named(name)
+    if len(found) != 1:
+        return None, ""
+    section = text.section(found[0])
+    return sections.version_of(secret, text, section), text.text(section)
+
+
+async def _base_of(view: View, job: Job, place: Place, request: SectionWrite) -> _Base | None:
     """Look for the section at the caller's version in the file's latest revisions."""
-
-    def section_in(data: bytes | None) -> tuple[str | None, str]:
-        """The section's version and text, if these bytes have it."""
-        text = Sectioned.of(encoding.text_of(data or b""))
-        found = text.named(request.name)
-        if len(found) != 1:
-            return None, ""
-        section = text.section(found[0])
-        return sections.version_of(view.store, text, section), text.text(section)
-
     await view.record_outside_changes([place])
     revisions = await _latest_revisions(view, place)
+    secret = view.store.secret
     authors: dict[str, None] = {}
     later: tuple[str | None, str] | None = None
     async with aclosing(view.past.going_back(revisions)) as past:
         for revision in revisions:
             data = await anext(past)
-            version, text = await offload(revision.size or 0, section_in, data)
+            version, text = await job.run(costs.of_reading_lines(data), _section_in, secret, data, request.name)
             if later and later[0] != version:
                 authors[later[1]] = None
             if version == request.version:

@@ -2,19 +2,18 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.offload import offload
+from agentshelf.offload import Job
 from agentshelf.operations import documents, read, sections
 from agentshelf.operations.checks import check_range
 from agentshelf.paging.pager import BODY_BYTES, room_beside
 from agentshelf.records import Image, ReadManyResult, ReadResult
-from agentshelf.storage.store import Store
 from agentshelf.storage.trees.tree import File
-from agentshelf.text import encoding, lines, page
+from agentshelf.text import costs, encoding, lines, page
 from agentshelf.text.display import byte_length, clip, counted, size, whole_lines
 from agentshelf.text.sections import Sectioned
 
@@ -53,7 +52,7 @@ async def read_page(view: View, path: str, part: Part) -> ReadResult:
     """What `read_file` answers for one file."""
     part.check()
     source = await _open(view, path, part, view.indexer.documents.deadline())
-    result = await offload(len(source.file.data), source.page, room_beside(source.file.path))
+    result = await Job(view.access.author).run(source.cost, source.page, room_beside(source.file.path))
     if result.version:
         await read.keep_versions(view, [path])
     return result
@@ -77,8 +76,8 @@ async def read_pages(view: View, first: str | None, paths: Sequence[str], part: 
             sources.append(await _open(view, path, part, deadline))
         except ShelfError as error:
             sources.append(error)
-    work = sum(len(source.file.data) for source in sources if isinstance(source, _Source))
-    files = await offload(work, _shared_out, sources)
+    cost = sum(source.cost for source in sources if isinstance(source, _Source))
+    files = await Job(view.access.author).run(cost, _shared_out, sources)
     with_version = [path for path, file in zip(paths, files, strict=True) if _has_version(file)]
     await read.keep_versions(view, with_version)
     return ReadManyResult(files=tuple(files), count=len(files))
@@ -88,11 +87,18 @@ async def read_pages(view: View, first: str | None, paths: Sequence[str], part: 
 class _Source:
     """A file that has been read, from which the page that `part` asks for can be cut to any size."""
 
-    store: Store
+    secret: bytes = field(repr=False)
     file: File
     part: Part
     is_extracted: bool
     notes: tuple[str, ...]
+
+    @property
+    def cost(self) -> float:
+        """The seconds that a page takes at worst. Only a section and a first page need the headings."""
+        if self.part.section is None and self.part.offset > 1:
+            return costs.of_splitting(self.file.data)
+        return costs.of_reading_lines(self.file.data)
 
     @cached_property
     def _decoded(self) -> encoding.Decoded | None:
@@ -160,7 +166,7 @@ class _Source:
             return every, 1, len(every), self.file.version, None
         sectioned = Sectioned.of(text)
         section = sections.find_section(self.file.path, sectioned, self.part.section)
-        version = sections.version_of(self.store, sectioned, section)
+        version = sections.version_of(self.secret, sectioned, section)
         return sectioned.lines, section.heading.start + 1, section.end, version, str(section.heading)
 
     def _binary(self, alone: bool) -> ReadResult:
@@ -182,7 +188,7 @@ class _Source:
 
 async def _open(view: View, path: str, part: Part, deadline: float) -> _Source:
     shown = await documents.file_to_show(view, path, part.change, deadline)
-    return _Source(view.store, shown.file, part, shown.is_extracted, shown.notes)
+    return _Source(view.store.secret, shown.file, part, shown.is_extracted, shown.notes)
 
 
 def _check_count(paths: Sequence[str]) -> None:

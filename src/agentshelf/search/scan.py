@@ -11,6 +11,7 @@ from typing import Any
 import re2
 
 from agentshelf.search import forms, literals
+from agentshelf.storage.trees.tree import Content
 from agentshelf.text import encoding
 
 # These would mean the ends of the file, or cross lines, if the whole file were matched at once.
@@ -115,6 +116,12 @@ class Pattern:
             if found:
                 yield LineMatch(number, start, end, at)
             start, number = end + 1, number + 1
+
+
+def sift(pattern: Pattern, files: Sequence[Content]) -> list[Content]:
+    """The files that may have a match, as searchable text."""
+    texts = [searchable(file.data) or b"" for file in files]
+    return [Content(files[index].path, texts[index]) for index in pattern.candidates(texts)]
 
 
 def is_plain_text(expression: str) -> bool:

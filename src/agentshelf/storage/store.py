@@ -48,7 +48,7 @@ class Store:
 
     def version_of(self, data: bytes) -> str:
         """The name of these exact bytes. It is keyed, so that only those who were handed it can know it."""
-        return hmac.digest(self.secret, data, "sha256")[:6].hex()
+        return version_of(self.secret, data)
 
     async def check_writable(self) -> None:
         """Raise if a write would fail. Reads go on working in a deleted file, and in a read-only database."""
@@ -56,6 +56,11 @@ class Store:
             async with self.database.transaction([]) as transaction:
                 await transaction.fetch("UPDATE shelf SET erased = 0 WHERE 1 = 0")
                 raise _RollBackError
+
+
+def version_of(secret: bytes, data: bytes) -> str:
+    """`Store.version_of`, for a worker process, which has no store."""
+    return hmac.digest(secret, data, "sha256")[:6].hex()
 
 
 class _RollBackError(Exception):

@@ -12,11 +12,14 @@ from agentshelf.access.draft import Draft
 from agentshelf.access.place import Place
 from agentshelf.access.view import PassedOver, View
 from agentshelf.errors import ShelfError
+from agentshelf.offload import Job
 from agentshelf.operations.links import lookup, mentions
 from agentshelf.operations.links.resolver import Reference, Resolver, Target, mount_prefix
 from agentshelf.storage.trees.tree import File
-from agentshelf.text import encoding, headings, links
+from agentshelf.text import costs, encoding, headings, links
 from agentshelf.text.links import Link
+
+_FILE_SECONDS = 2e-5
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,9 +78,22 @@ class _Repair:
     is_whole: bool
 
 
+class LinkWork:
+    """The costly work on the links of one call's move, which lasts from one attempt at it to the next."""
+
+    def __init__(self, view: View) -> None:
+        self.job = Job(view.access.author, "Move it without links, or fewer files at a time.")
+        self._search: mentions.NoteSearch | None = None
+
+    def search_for(self, named: list[str], mentioned: str) -> mentions.NoteSearch:
+        if self._search is None or self._search.named != named:
+            self._search = mentions.NoteSearch(self.job, named, mentioned)
+        return self._search
+
+
 async def report_on(view: View, move: Move) -> LinkReport:
     """What a move that has been made did to links."""
-    repairs, report = await _repairs(view, move, is_made=True)
+    repairs, report = await _repairs(view, move, LinkWork(view), is_made=True)
     report.broken = sorted(move.new_path(repair.note.path) for repair in repairs)
     return report
 
@@ -89,9 +105,9 @@ async def add_other_mentions(view: View, move: Move, report: LinkReport) -> None
         report.mentioning = sorted(report.mentioning + others, key=paths.fold)
 
 
-async def mend(draft: Draft, move: Move) -> tuple[dict[str, bytes], LinkReport]:
+async def mend(draft: Draft, move: Move, work: LinkWork) -> tuple[dict[str, bytes], LinkReport]:
     """Put in a draft the notes that stay, with their links mended. Returns the new bytes of those that move."""
-    repairs, report = await _repairs(draft.view, move, is_made=False)
+    repairs, report = await _repairs(draft.view, move, work, is_made=False)
     moving = {}
     for repair in sorted(repairs, key=lambda repair: move.new_path(repair.note.path)):
         path = repair.note.path
@@ -124,40 +140,54 @@ async def _write(draft: Draft, repair: _Repair) -> bool:
     return True
 
 
-async def _repairs(view: View, move: Move, *, is_made: bool) -> tuple[list[_Repair], LinkReport]:
+async def _repairs(view: View, move: Move, work: LinkWork, *, is_made: bool) -> tuple[list[_Repair], LinkReport]:
     """The notes that need mending. Unless the move `is_made`, `view` is that of its draft."""
     old_paths = [file.path for file in move.files]
     new_paths = [move.new_path(path) for path in old_paths]
     # The new names too, as a file that comes may draw another's links to itself.
-    named = [*old_paths, *new_paths, *move.folders]
-    # The index is not asked while others wait for a draft, as it may itself have to wait.
-    found = await mentions.in_notes(view, named, move.old_mention, use_index=is_made)
+    named = [*old_paths, *new_paths, *sorted(move.folders)]
+    search = work.search_for(named, move.old_mention)
+    found = await (search.without_lock(view) if is_made else search.under_lock(view))
     moved_keys = set(map(paths.fold, old_paths + new_paths))
     places = [view.access.place(path, "read") for path in found.may_link if paths.fold(path) not in moved_keys]
     notes = [
         *filter(None, await view.read_unchecked(places)),
         *(file for file in move.files if headings.is_markdown(file.path)),
     ]
-    links_of = await asyncio.to_thread(_lookalikes_at_stake, notes, move, set(map(mentions.short_name, named)))
-    references = {_reference(note.path, link) for note, at_stake in links_of.items() for link in at_stake}
-    mender = _Mender(move, await _resolver_before(view, move, references))
-    report = LinkReport(passed_over=found.passed_over)
+    cost = costs.of_finding_links(*(note.data for note in notes))
+    short_names = set(map(mentions.short_name, named))
+    references = await work.job.run(cost, _references_at_stake, notes, move, short_names)
+    files, folders = await _known_before(view, move, references)
+    cost += len(files) * _FILE_SECONDS
+    repairs, intact = await work.job.run(cost, _repair_all, notes, move, short_names, files, folders, is_made)
+    report = LinkReport(intact=intact, passed_over=found.passed_over)
     if move.source.key != move.destination.key:
         report.mentioning = [move.new_path(path) for path in found.in_words]
+    return repairs, report
 
-    def repair_all() -> Iterator[_Repair]:
-        for note, lookalikes in links_of.items():
-            may_be_named = is_made and mender.links_to_what_moves(note, lookalikes)
-            # Finding a note's code is slow, so that is done only where it makes a difference.
-            if not may_be_named and not mender.breaks_any(note, lookalikes):
-                continue
-            at_stake = sorted(set(lookalikes).intersection(links.links_in(encoding.text_of(note.data))))
-            if mender.breaks_any(note, at_stake):
-                yield mender.repair(note, at_stake)
-            elif may_be_named and mender.links_to_what_moves(note, at_stake):
-                report.intact.append(note.path)
 
-    return await asyncio.to_thread(list, repair_all()), report
+def _references_at_stake(notes: Sequence[File], move: Move, short_names: set[str]) -> set[Reference]:
+    links_of = _lookalikes_at_stake(notes, move, short_names)
+    return {_reference(note.path, link) for note, at_stake in links_of.items() for link in at_stake}
+
+
+def _repair_all(
+    notes: Sequence[File], move: Move, short_names: set[str], files: list[str], folders: list[str], is_made: bool
+) -> tuple[list[_Repair], list[str]]:
+    """The repairs, and the paths of the notes whose links are intact. `files` and `folders` are what links may mean."""
+    mender = _Mender(move, Resolver(files, folders))
+    repairs, intact = [], []
+    for note, lookalikes in _lookalikes_at_stake(notes, move, short_names).items():
+        may_be_named = is_made and mender.links_to_what_moves(note, lookalikes)
+        # Finding a note's code is slow, so that is done only where it makes a difference.
+        if not may_be_named and not mender.breaks_any(note, lookalikes):
+            continue
+        at_stake = sorted(set(lookalikes).intersection(links.links_in(encoding.text_of(note.data))))
+        if mender.breaks_any(note, at_stake):
+            repairs.append(mender.repair(note, at_stake))
+        elif may_be_named and mender.links_to_what_moves(note, at_stake):
+            intact.append(note.path)
+    return repairs, intact
 
 
 def _lookalikes_at_stake(notes: Sequence[File], move: Move, short_names: set[str]) -> dict[File, list[Link]]:
@@ -171,8 +201,8 @@ def _lookalikes_at_stake(notes: Sequence[File], move: Move, short_names: set[str
     return links_of
 
 
-async def _resolver_before(view: View, move: Move, references: set[Reference]) -> Resolver:
-    """A resolver for the time before the move, with every file that these links may mean then or after it."""
+async def _known_before(view: View, move: Move, references: set[Reference]) -> tuple[list[str], list[str]]:
+    """Files and folders as they were before the move: all that these links may mean then or after it."""
     old_paths = [file.path for file in move.files]
     new_keys = {paths.fold(move.new_path(path)) for path in old_paths}
     found = Resolver(old_paths, move.folders)
@@ -181,7 +211,7 @@ async def _resolver_before(view: View, move: Move, references: set[Reference]) -
         await lookup.add_files_called(view, found, names)
         await lookup.add_direct_targets(view, found, references)
     others = [path for key, path in found.files.items() if key not in new_keys]
-    return Resolver([*others, *old_paths], found.folders.values())
+    return [*others, *old_paths], list(found.folders.values())
 
 
 def _reference(source: str, link: Link) -> Reference:

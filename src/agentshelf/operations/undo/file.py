@@ -1,6 +1,6 @@
 """Working out what one file would be, had some of its changes not been made."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -201,7 +201,7 @@ def _reversed(
     differences: Sequence[Difference],
     undos: Sequence[Undo],
     now: Text,
-    going: Container[int],
+    going: Collection[int],
 ) -> reverse.Reversed:
     return reverse.reverse(weave_of(before, revisions, differences, undos, now), going)
 
