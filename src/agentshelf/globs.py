@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple, Self
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
@@ -12,13 +13,39 @@ BRACE_LIMIT = 32
 _MATCHES_NOTHING = "(?!)"
 _MAGIC = re.compile(r"[*?\[{]")
 
+# All from the first bracket to the last counts as one, which spares telling where each class ends.
+_ANY_TEXT = re.compile(r"/?\*\*+|\*|\[.*\]|\[")
+
+
+class Sketch(NamedTuple):
+    """A rough test of keys that a database can make. Every match of a glob passes it, and few others do.
+
+    Attributes:
+        patterns: Patterns of SQL's LIKE for a key with `top` before it. One must fit, if there are any.
+        most_slashes: How many that text may hold, if there is a limit.
+        top: A slash, and then the folded prefix of the mount whose keys are tested.
+    """
+
+    patterns: tuple[str, ...] = ()
+    most_slashes: int | None = None
+    top: str = "/"
+
+    @classmethod
+    def holding(cls, text: str) -> Self:
+        """The sketch of the keys that hold a text."""
+        # To PostgreSQL a backslash is an escape.
+        return cls(("%" + text.replace("\\", "_") + "%",))
+
+
+ANY_KEY = Sketch()
+
 
 @dataclass(frozen=True, slots=True)
 class Glob:
     """A compiled glob. `matches` says whether a key is among those that it names.
 
-    Every key that matches lies under the folded `prefix`, and has the text `needle` in its last name. A tree uses
-    these two to rule out most keys quickly.
+    Every key that matches lies under the folded `prefix`, and fits the `sketch`. A tree uses these two to rule out
+    most keys quickly.
 
     `names` are the folded names that it spells in full after its prefix. Those, and the folders of the prefix, are
     reached in a real folder even if they are ignored. `with_excluded` also reaches what Obsidian is set to exclude,
@@ -27,7 +54,7 @@ class Glob:
 
     prefix: str
     matches: Callable[[str], object]
-    needle: str = ""
+    sketch: Sketch = ANY_KEY
     names: frozenset[str] = frozenset()
     with_excluded: bool = False
     for_links: bool = False
@@ -57,27 +84,41 @@ def compile_glob(pattern: str, *, literal: int = 0, covering: bool = False) -> G
     if literal == len(segments):
         expression = re.escape("/".join(segments)) + (r"(?:/|\Z)" if covering else r"\Z")
         prefix = "".join(f"{name}/" for name in segments[:-1])
-        return Glob(prefix, re.compile(expression).match, names=frozenset(segments[-1:]))
+        sketch = ANY_KEY if covering else _sketch(prefix + segments[-1], [""])
+        return Glob(prefix, re.compile(expression).match, sketch, frozenset(segments[-1:]))
     prefix = "".join(f"{name}/" for name in segments[:literal])
     rest = "/".join(segments[literal:])
     alternatives = translate(rest)
     if covering:
         alternatives += translate(f"{rest}/**")
     match = re.compile("|".join(alternatives)).match
-    is_simple = not covering and not re.search(r"[\[{]", rest)
-    needle = max(re.split(r"[*?]", segments[-1]), key=len) if is_simple else ""
-    names = _names_in(rest)
+    spelt = _without_braces(rest)
+    sketch = ANY_KEY if covering else _sketch(prefix[:-1], spelt)
+    names = frozenset(name for each in spelt for name in each.split("/") if not has_magic(name))
     if not prefix:
-        return Glob("", match, needle, names)
-    return Glob(prefix, lambda key: key.startswith(prefix) and match(key[len(prefix) :]), needle, names)
+        return Glob("", match, sketch, names)
+    return Glob(prefix, lambda key: key.startswith(prefix) and match(key[len(prefix) :]), sketch, names)
 
 
-def _names_in(pattern: str) -> frozenset[str]:
-    """The names without wildcards in a pattern that `translate` has taken."""
+def _without_braces(pattern: str) -> list[str]:
+    """The patterns that the braces spell, in a pattern that `translate` has taken."""
     import bracex
 
-    spelt = bracex.expand(pattern, limit=BRACE_LIMIT)
-    return frozenset(name for each in spelt for name in each.split("/") if not has_magic(name))
+    return bracex.expand(pattern, limit=BRACE_LIMIT)
+
+
+def _sketch(path: str, rests: list[str]) -> Sketch:
+    """The sketch of the patterns that start with a path, which has no wildcards, and go on as one of `rests`."""
+    if any("\\" in text for text in (path, *rests)):
+        return ANY_KEY
+    start = f"/{path}" if path else ""
+    # Braces can spell an empty name.
+    ends = ["".join(f"/{name}" for name in rest.split("/") if name) for rest in rests]
+    # A `%` or `_` in a name is left as it is. It then lets more keys through, but never fewer.
+    patterns = tuple(start + _ANY_TEXT.sub("%", end).replace("?", "_") for end in ends)
+    if any("**" in end for end in ends):
+        return Sketch(patterns)
+    return Sketch(patterns, max(((start + end).count("/") for end in ends), default=0))
 
 
 def translate(pattern: str, *, braces: bool = True) -> list[str]:

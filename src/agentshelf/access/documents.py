@@ -6,7 +6,7 @@ from functools import partial
 from agentshelf.access.place import Place
 from agentshelf.access.view import PassedOver, View
 from agentshelf.config.settings import Mount
-from agentshelf.globs import Glob
+from agentshelf.globs import Glob, Sketch
 from agentshelf.search.documents.indexing import HAS_PROBLEM, read_one
 from agentshelf.search.documents.process import DocumentText
 from agentshelf.search.documents.reader import NEEDS_EXTRA, PENDING, can_read_pdfs
@@ -97,7 +97,7 @@ async def name_unread(view: View, mounts: Mapping[Scope, Mount], passed_over: Pa
 async def name_unreadable_pdfs(view: View, glob: Glob, passed_over: PassedOver) -> None:
     """Put in `passed_over` the PDFs that match a glob, if none can be read for want of the extra."""
     if not can_read_pdfs():
-        pdfs = Glob(glob.prefix, lambda key: key.endswith(".pdf") and glob.matches(key), ".pdf")
+        pdfs = Glob(glob.prefix, lambda key: key.endswith(".pdf") and glob.matches(key), Sketch.holding(".pdf"))
         for entry in await view.newest(pdfs, limit=1):
             passed_over[entry.path] = str(NEEDS_EXTRA.problem)
 

@@ -189,9 +189,20 @@ class View:
         lists = []
         for mount, inner, keep in self.reach(glob):
             with self.unless_missing(mount, glob.prefix, passed_over):
-                entries = await self._tree(mount, passed_over, glob).newest(inner, keep, limit, glob.needle)
+                sketch = glob.sketch._replace(top="/" + paths.fold(mount.prefix))
+                entries = await self._tree(mount, passed_over, glob).newest(inner, keep, limit, sketch)
                 lists.append(_in_mount(mount, entries))
         return list(islice(heapq.merge(*lists, key=lambda entry: entry.time or 0, reverse=True), limit))
+
+    async def some_paths(self, mount: Mount, folder: str, most: int) -> list[str]:
+        """Readable files in or under a folder of a mount, from a look at about `most` of its names.
+
+        `folder` is a folded prefix from the top of the mount. A real folder that is missing has no files.
+        """
+        keep = self._key_test(paths.fold(mount.prefix), EVERYTHING)
+        with suppress(MissingFolderError):
+            return [mount.prefix + path for path in await self._tree(mount).some_paths(folder, keep, most)]
+        return []
 
     async def versions(self, glob: Glob) -> dict[str, tuple[str, str]] | None:
         """The path and version of each match, by key, if they can be had without reading the files."""

@@ -52,7 +52,7 @@ async def depth_note(view: View, pattern: str, glob: Glob) -> list[str]:
     if "/" in pattern or pattern == "**":
         return []
     deep = await view.glob(f"**/{pattern}")
-    only_deeper = Glob("", lambda key: deep.matches(key) and not glob.matches(key), deep.needle)
+    only_deeper = Glob("", lambda key: deep.matches(key) and not glob.matches(key), deep.sketch)
     if not await view.newest(only_deeper, limit=1):
         return []
     return [f"{clip(pattern)} matches at the top only. **/{clip(pattern)} matches more, in folders."]

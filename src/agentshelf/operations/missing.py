@@ -6,12 +6,14 @@ from agentshelf import paths
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.globs import EVERYTHING, has_magic
+from agentshelf.globs import has_magic
 from agentshelf.operations.checks import check_free
 from agentshelf.storage.history import Revision
 from agentshelf.text.display import one_line, series
 
-_CANDIDATES = 10_000
+# How many names are looked at: in the mount that the caller seems to mean, and in all the others together.
+_NAMES_NEARBY = 5000
+_NAMES_ELSEWHERE = 1000
 _LEAST_SCORE = 80
 
 
@@ -50,16 +52,29 @@ async def not_found(view: View, place: Place, *, or_folder: bool = False) -> She
     path = place.path if is_a_new_folder else check_free(view, place, found)
     last = await view.past.latest(place)
     said = _describe(view, path, last)
-    folder = place.key[: place.key.rfind("/") + 1]
-    beside = await view.children(folder, limit=_CANDIDATES)
-    newest = await view.newest(EVERYTHING, limit=_CANDIDATES)
-    # A folder has no time. The path that the file moved to has been named already.
-    known = {entry.path for entry in beside + newest if entry.time} - {_moved_to(view, last)}
+    # The path that the file moved to has been named already.
+    known = await _candidates(view, place) - {_moved_to(view, last)}
     close = await asyncio.to_thread(_close_names, place.key, sorted(known))
     if close:
         return ShelfError("not_found", f"{said} Did you mean {series(close, last='or')}?")
     hint = "A path is not a glob. " if has_magic(path) else ""
     return ShelfError("not_found", f"{said} {hint}List the files to see what there is.")
+
+
+async def _candidates(view: View, place: Place) -> set[str]:
+    """Paths that the caller may have meant. However large the mounts are, only so many names are looked at."""
+    folder = paths.fold(place.inner[: place.inner.rfind("/") + 1])
+    mounts = view.access.visible_mounts()
+    # A caller who leaves out `shared/` means that mount.
+    top = place.key.partition("/")[0]
+    nearby = [mount for mount in mounts if mount == place.mount or paths.fold(mount.name) == top]
+    found = set()
+    for mount in mounts:
+        most = _NAMES_NEARBY if mount in nearby else max(1, _NAMES_ELSEWHERE // (len(mounts) - len(nearby)))
+        found.update(await view.some_paths(mount, "", most))
+        if folder and mount == place.mount:
+            found.update(await view.some_paths(mount, folder, most))
+    return found
 
 
 def _close_names(key: str, known: list[str]) -> list[str]:

@@ -28,7 +28,7 @@ async def with_tag(view: View, glob: Glob, tag: str) -> tuple[Glob, list[str]]:
         message = f"tag must be one tag of up to {TAG_LENGTH} characters, such as garden or garden/beds."
         raise ShelfError("bad_argument", message)
 
-    notes = replace(glob, matches=lambda key: headings.is_markdown(key) and glob.matches(key), needle="")
+    notes = replace(glob, matches=lambda key: headings.is_markdown(key) and glob.matches(key))
     # Other letters can be written in several ways, which the index tells apart.
     required = required_literals(wanted, literal=True, ignore_case=True) if tag.isascii() else None
     keys: set[str] = set()

@@ -8,7 +8,7 @@ from agentshelf import paths
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.globs import Glob
+from agentshelf.globs import Glob, Sketch
 from agentshelf.operations.links.resolver import Reference, Resolver
 from agentshelf.operations.listing import NO_LIMIT
 
@@ -33,7 +33,8 @@ async def add_files_called(view: View, resolver: Resolver, names: set[str]) -> N
     if not names:
         return
     needle = posixpath.commonprefix(list(names))
-    called = Glob("", lambda key: key.rpartition("/")[2] in names, needle, with_excluded=True, for_links=True)
+    sketch = Sketch.holding(needle)
+    called = Glob("", lambda key: key.rpartition("/")[2] in names, sketch, with_excluded=True, for_links=True)
     for entry in await view.newest(called, limit=NO_LIMIT):
         resolver.add_file(entry.path)
 

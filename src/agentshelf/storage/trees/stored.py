@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from agentshelf import paths
+from agentshelf.globs import Sketch
 from agentshelf.records import Entry
 from agentshelf.storage import history
 from agentshelf.storage.database import TREE, Reader, Row, in_chunks, placeholders, to_time
@@ -114,16 +115,24 @@ class StoredTree:
                 count = min(4 * count, _MOST_ROWS)
         return found[:limit]
 
-    async def newest(self, prefix: str, keep: Keep, limit: int, needle: str) -> list[Entry]:
+    async def some_paths(self, prefix: str, keep: Keep, most: int) -> list[str]:
+        # Passing over a key in a subfolder costs a tenth of fetching one.
+        rows = await self.reader.fetch(
+            f"SELECT key, path FROM (SELECT key, path {_RANGE} ORDER BY key LIMIT ?) AS first"
+            f" WHERE instr(substr(key, {len(prefix) + 1}), '/') = 0 LIMIT ?",
+            *(self.name, prefix, paths.end_of(prefix), 10 * most, most),
+        )
+        if not prefix:
+            newest = f"SELECT key, path FROM files WHERE tree = {TREE} ORDER BY change DESC, key LIMIT ?"
+            rows += await self.reader.fetch(newest, self.name, most)
+        return [path for key, path in rows if keep(key)]
+
+    async def newest(self, prefix: str, keep: Keep, limit: int, sketch: Sketch) -> list[Entry]:
         found: list[Entry] = []
-        within = ""
-        bounds = []
+        within, bounds = _test_of(sketch)
         if prefix:
             within += " AND key >= ? AND key < ?"
             bounds += [prefix, paths.end_of(prefix)]
-        if needle:
-            within += " AND instr(key, ?) > 0"
-            bounds.append(needle)
         # Each page starts after this change and key.
         change, key = history.LATEST, ""
         count = min(limit, _MOST_ROWS)
@@ -139,7 +148,7 @@ class StoredTree:
             if len(rows) < count:
                 break
             key, *_, change = rows[-1]
-            count = _MOST_ROWS
+            count = min(4 * count + _FEW_ROWS, _MOST_ROWS)
         return found
 
     async def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[Content]]:
@@ -196,6 +205,20 @@ class StoredTree:
     async def _in_order(self, start: str, prefix: str, count: int) -> list[Row]:
         query = f"SELECT {_ENTRY} {_RANGE} ORDER BY key LIMIT ?"
         return await self.reader.fetch(query, self.name, start, paths.end_of(prefix), count)
+
+
+def _test_of(sketch: Sketch) -> tuple[str, list[str]]:
+    """A sketch as tests that each start with AND, and their parameters."""
+    like = "CAST(? AS TEXT) || key LIKE ?"
+    tests = ""
+    patterns = []
+    if sketch.most_slashes is not None:
+        tests += f" AND NOT ({like})"
+        patterns.append("%/" * (sketch.most_slashes + 1) + "%")
+    if sketch.patterns:
+        tests += f" AND ({' OR '.join(like for _ in sketch.patterns)})"
+        patterns += sketch.patterns
+    return tests, [value for pattern in patterns for value in (sketch.top, pattern)]
 
 
 def _entry(row: Row) -> Entry:

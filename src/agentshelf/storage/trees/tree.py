@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from agentshelf.globs import Sketch
 from agentshelf.records import Entry
 from agentshelf.storage.names import PathStatus
 
@@ -77,8 +78,11 @@ class Tree(Protocol):
     async def children(self, prefix: str, keep: Keep, limit: int) -> list[Entry]:
         """The first kept files directly in a folder, and its subfolders that hold a kept file, in key order."""
 
-    async def newest(self, prefix: str, keep: Keep, limit: int, needle: str) -> list[Entry]:
-        """The kept files under a folder that changed last, newest first. Each one's key holds `needle`."""
+    async def some_paths(self, prefix: str, keep: Keep, most: int) -> list[str]:
+        """Some kept files under a folder, those directly in it above all. The work is in proportion to `most`."""
+
+    async def newest(self, prefix: str, keep: Keep, limit: int, sketch: Sketch) -> list[Entry]:
+        """The kept files under a folder that changed last, newest first. Each one's key fits `sketch`."""
 
     def walk(self, prefix: str, keep: Keep) -> AsyncIterator[list[Content]]:
         """The kept files under a folder in key order, a few megabytes at a time. No batch is empty."""

@@ -55,16 +55,17 @@ async def record_outside_changes(store: Store, tree: str, folder: FolderTree, wa
     async def differences() -> dict[str, bytes | None]:
         """The bytes at each path that differs from what history last saw there. None is a file that has gone."""
         seen: dict[str, bytes | None] = {}
+        now = replace(folder, root=folder.root.for_many_paths())
         for path in wanted:
             last = known.get(paths.fold(path))
             last_version = last.version if last else None
             with suppress(ShelfError):
-                (file,) = await folder.read([path])
+                (file,) = await now.read([path])
                 if file is None:
                     if last_version is not None:
                         seen[path] = None
                 elif file.version != last_version:
-                    is_link = (await folder.resolve(path)).target != file.path
+                    is_link = (await now.resolve(path)).target != file.path
                     if not is_link:
                         seen[file.path] = file.data
         return seen
@@ -216,6 +217,7 @@ async def _recover(store: Store, tree: str, root: Root, *, trust_disk: bool = Tr
     unfinished = await pending.find(store.database, tree)
     if unfinished is None:
         return
+    root = root.for_many_paths()
     writer = FolderWriter(root, unfinished.token)
 
     def step_if_made(intent: pending.Intent, old: File | None) -> CommitStep | None:

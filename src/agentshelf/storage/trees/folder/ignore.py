@@ -3,8 +3,9 @@
 Patterns are translated like our own globs, so that no line which an agent writes in a `.gitignore` can make it hang.
 """
 
+import os
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -23,6 +24,8 @@ ANY_FILE = "\x01"
 """A name that no rule can spell, for asking about the files of a folder in general."""
 
 _PACKAGES = "node_modules"
+# All from the first bracket to the last counts as one, which spares telling where each class ends.
+_WILDCARDS = re.compile(r"[*?]|\[.*\]|\[")
 _USUAL_ENDINGS = (".md", ".txt", ".png", ".jpg", ".pdf")
 _NEVER_NOTES = frozenset({_PACKAGES, ".trash", obsidian.FOLDER})
 
@@ -47,10 +50,17 @@ AS_USUAL = Wanted()
 
 
 class IgnoreRule(NamedTuple):
-    """A line of the `.gitignore` in the folder with this prefix. `ignores` is false if it starts with `!`."""
+    """A line of the `.gitignore` in the folder with this prefix. `ignores` is false if it starts with `!`.
+
+    Whatever it matches has the text `in_name` in its name, and `in_folder` in the path of its folder. Those rule out
+    nearly every path, so the glob is seldom compiled or tried.
+    """
 
     prefix: str
-    expression: re.Pattern[str]
+    glob: str
+    braces: bool
+    in_name: str
+    in_folder: str
     folders_only: bool
     ignores: bool
 
@@ -100,6 +110,14 @@ class Ignores:
             in_ignored_folder=False,
         )
 
+    def for_names(self, prefix: str, names: Iterable[str]) -> Self:
+        """Only the rules that may match one of these names in the folder `prefix`. They do not hold further down."""
+        if not self.of_git and not self.of_mount:
+            return self
+        text = "/".join(names)
+        of_mount = _narrowed(self.of_mount, paths.fold(prefix), paths.fold(text)) if self.of_mount else ()
+        return replace(self, of_mount=of_mount, of_git=_narrowed(self.of_git, prefix, text))
+
     def by_setting(self, key: str, *, is_folder: bool) -> bool | None:
         """Whether the mount's setting ignores a key, or None if it does not say."""
         return _verdict(self.of_mount, key, is_folder)
@@ -131,7 +149,8 @@ def git_ignores(root: Root, path: str) -> bool:
     for step in (*paths.parents(path), path):
         if step[len(prefix) :] == _PACKAGES:
             return True
-        rules += _gitignore(root, prefix, prefix)
+        if os.path.lexists(root.host_path(f"{prefix}.gitignore")):
+            rules += _gitignore(root, prefix, prefix)
         is_ignored = is_ignored or bool(_verdict(rules, step, is_folder=step != path))
         prefix = f"{step}/"
     folder, _, name = path.rpartition("/")
@@ -145,10 +164,21 @@ def _is_side_name(prefix: str, name: str) -> bool:
 
 def _verdict(rules: Sequence[IgnoreRule], path: str, is_folder: bool) -> bool | None:
     """Whether the rules ignore a path. The last that matches decides, and those of an inner folder come later."""
+    name = path.rpartition("/")[2]
     for rule in reversed(rules):
-        if (is_folder or not rule.folders_only) and rule.expression.match(path[len(rule.prefix) :]):
+        may_match = rule.in_name in name and (is_folder or not rule.folders_only)
+        if may_match and _compiled(rule.glob, rule.braces).match(path[len(rule.prefix) :]):
             return rule.ignores
     return None
+
+
+def _narrowed(rules: tuple[IgnoreRule, ...], prefix: str, names: str) -> tuple[IgnoreRule, ...]:
+    return tuple([rule for rule in rules if rule.in_name in names and rule.in_folder in prefix])
+
+
+@lru_cache(maxsize=4096)
+def _compiled(glob: str, braces: bool) -> re.Pattern[str]:
+    return re.compile("|".join(translate(glob, braces=braces)))
 
 
 def _unless_hiding_all(rules: tuple[IgnoreRule, ...], prefix: str) -> tuple[IgnoreRule, ...]:
@@ -191,7 +221,19 @@ def _parse(text: str, prefix: str, *, braces: bool) -> tuple[IgnoreRule, ...]:
         glob = pattern.removeprefix("!").removesuffix("/")
         if glob.strip("/") and not line.startswith("#") and len(glob) <= paths.PATH_BYTES:
             anchored = glob.removeprefix("/") if "/" in glob else f"**/{glob}"
-            expression = re.compile("|".join(translate(anchored, braces=braces)))
+            in_name, in_folder = _literals_of(anchored)
             folders_only, ignores = pattern.endswith("/"), not pattern.startswith("!")
-            rules.append(IgnoreRule(prefix, expression, folders_only, ignores))
+            rules.append(IgnoreRule(prefix, anchored, braces, in_name, in_folder, folders_only, ignores))
     return tuple(rules)
+
+
+def _literals_of(glob: str) -> tuple[str, str]:
+    """A text that the name of every match holds, and one that the path of its folder holds."""
+    *folders, name = glob.split("/")
+    if "{" in glob or "\\" in glob or not name:
+        return "", ""
+    return _longest_literal(name), max(map(_longest_literal, folders), key=len, default="")
+
+
+def _longest_literal(segment: str) -> str:
+    return max(_WILDCARDS.split(segment), key=len)

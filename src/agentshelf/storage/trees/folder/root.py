@@ -1,5 +1,6 @@
 """Finding a path in a real folder: its spelling there, where its links lead, and whether it may be reached at all."""
 
+import copy
 import errno
 import os
 import posixpath
@@ -7,11 +8,12 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from agentshelf import disk, paths
 from agentshelf.errors import Code, MissingFolderError, ShelfError
 from agentshelf.storage.names import PathStatus
+from agentshelf.storage.trees.folder.spellings import Spellings, is_surely_spelt, spellings_now
 from agentshelf.storage.trees.tree import Resolved
 from agentshelf.text.display import series, size
 
@@ -38,11 +40,26 @@ class Root:
         self.top = str(folder)
         self.prefix = prefix
         self.file_bytes = file_bytes
+        self._host_prefix = os.path.join(self.top, "")
+        self._spellings: Spellings | None = None
         self._guarded = tuple(guarded)
         self._knows_guarded = False
         self._guarded_names: set[str] = set()
         self._guarded_files: set[tuple[int, int]] = set()
         self._guarded_hints: set[str | int] = set()
+
+    def for_many_paths(self) -> Self:
+        """A copy for one piece of work, which lists each folder once. Tell it what the work makes, by `note_made`."""
+        root = copy.copy(self)
+        root._spellings = Spellings()
+        return root
+
+    def note_made(self, path: str) -> None:
+        """Take note of a new file, and of the folders that it is in."""
+        if self._spellings:
+            for made in (*paths.parents(path), path):
+                folder, _, name = made.rpartition("/")
+                self._spellings.add(self.host_path(folder), name)
 
     def open(self) -> None:
         """Check that the folder is there, and learn which files are not to be touched. This comes before the rest."""
@@ -72,7 +89,7 @@ class Root:
                 self._guarded_hints.add(os.path.basename(name))
 
     def host_path(self, path: str) -> str:
-        return os.path.join(self.top, *path.split("/"))
+        return self._host_prefix + path.replace("/", os.sep)
 
     def is_guarded(self, found: os.stat_result) -> bool:
         return (found.st_dev, found.st_ino) in self._guarded_files
@@ -175,15 +192,14 @@ class Root:
             return None
         within = self.host_path(folder)
         exists = os.path.lexists(os.path.join(within, name))
-        # Listing a large folder is slow, and needless where the disk tells this spelling from another.
-        if exists and name.isascii() and not os.path.lexists(os.path.join(within, name.swapcase())):
+        if exists and is_surely_spelt(within, name):
             return name
-        key = paths.fold(name)
-        same = sorted(other for other in os.listdir(within) if paths.fold(other) == key)
+        same = self._spellings.of(within, name, exists=exists) if self._spellings else spellings_now(within, name)
         if name in same:
             return name
         if len(same) > 1:
-            raise ShelfError("ambiguous", f"The folder holds {series(same)}. Spell the one that you mean exactly.")
+            message = f"The folder holds {series(sorted(same))}. Spell the one that you mean exactly."
+            raise ShelfError("ambiguous", message)
         # Such as Windows' short names. Look again, as the file may only have been moved since the first look.
         if exists and not same and os.path.lexists(os.path.join(within, name)):
             raise ShelfError("bad_path", f"{self.prefix}{asked} is the disk's alias for another name. Use that one.")

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -21,6 +22,9 @@ _SHORT_PREFIX = 120
 # Nor is a file like this a program's own, so it is listed unless a rule says otherwise.
 _USUAL_FILE = re.compile(rf"{_PLAIN_NAME.pattern}\.(?:md|txt|rst|html|py|png|jpg|pdf)")
 
+_Entry = tuple[str, str, os.DirEntry[str]]
+"""What a folder holds: its `_sort_key`, its name, and what listing the folder told of it."""
+
 
 class Found(NamedTuple):
     """A plain file that may be read. `host_path` is no link."""
@@ -38,6 +42,7 @@ class _Folder:
         key: That prefix, folded.
         real: That prefix, with links followed.
         is_named: Whether the caller asked for it by name.
+        one_is_enough: Whether to leave it once a file has been found in it, or further down.
     """
 
     ignores: Ignores
@@ -45,6 +50,7 @@ class _Folder:
     key: str = ""
     real: str = ""
     is_named: bool = False
+    one_is_enough: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +62,7 @@ class Scan:
         pass_over: Is told each path that should have been there and cannot be, with the reason.
         sample: Whether one file is enough from each subfolder of `under`.
         wanted: What to ignore, and what not to. The folders of `under` are never ignored.
+        most_names: How many names to take from the folders under `under`, after which no more are entered.
     """
 
     root: Root
@@ -65,39 +72,72 @@ class Scan:
     pass_over: Callable[[str, str], None]
     sample: bool = False
     wanted: Wanted = AS_USUAL
+    most_names: int = sys.maxsize
     tracked: Tracked = field(default_factory=Tracked)
 
     def __iter__(self) -> Iterator[Found]:
-        return self._visit(_Folder(Ignores.at_top(self.wanted)))
+        names_left = self.most_names
+        entering: _Folder | None = _Folder(Ignores.at_top(self.wanted))
+        # The folders that the scan is in, each with the rest of what it holds. Recursion would fail on a deep path.
+        trail: list[Iterator[Found | _Folder]] = []
+        sample_depth = None
+        while entering or trail:
+            if entering:
+                is_on_the_way = len(entering.key) < len(self.under)
+                entries = self._list(entering, None if is_on_the_way else names_left)
+                if not is_on_the_way:
+                    names_left -= len(entries)
+                if entering.one_is_enough:
+                    sample_depth = len(trail)
+                trail.append(self._visit(entering, entries))
+                entering = None
+            for found in trail[-1]:
+                if isinstance(found, _Folder):
+                    if names_left:
+                        entering = found
+                        break
+                    continue
+                yield found
+                if sample_depth is not None and len(trail) > sample_depth:
+                    del trail[sample_depth:]
+                    break
+            else:
+                trail.pop()
 
-    def _visit(self, folder: _Folder) -> Iterator[Found]:
+    def _list(self, folder: _Folder, most: int | None) -> list[_Entry]:
         try:
             with os.scandir(self.root.host_path(folder.real)) as listing:
-                entries = sorted((_sort_key(entry), entry.name, entry) for entry in listing)
+                return sorted((_sort_key(entry), entry.name, entry) for entry in islice(listing, most))
         except OSError as error:
             self._report_unreadable(folder.prefix, error)
-            return
-        ignores = folder.ignores.with_those_in(self.root, folder.real, folder.prefix, {name for _, name, _ in entries})
+            return []
+
+    def _visit(self, folder: _Folder, entries: list[_Entry]) -> Iterator[Found | _Folder]:
+        """The files to give and the subfolders to enter, in key order."""
+        names = {name for _, name, _ in entries}
+        inherited = folder.ignores.with_those_in(self.root, folder.real, folder.prefix, names)
         if folder.is_named:
-            ignores = ignores.for_named_folder(folder.prefix)
+            inherited = inherited.for_named_folder(folder.prefix)
+        ignores = inherited.for_names(folder.prefix, names)
         if ignores is not folder.ignores:
             folder = replace(folder, ignores=ignores)
         needs_checks = disk.ON_WINDOWS or ignores.of_mount or ignores.of_vault or len(folder.prefix) >= _SHORT_PREFIX
         for sort_key, name, entry in entries:
             key = folder.key + sort_key
+            found: Found | _Folder | None = None
             if key.endswith("/"):
                 may_hold_wanted = key.startswith(self.under) or self.under.startswith(key)
                 if may_hold_wanted and self._is_listed(folder, name, key, is_folder=True):
-                    yield from self._subfolder(folder, entry, key)
+                    found = self._subfolder(folder, inherited, entry, key)
             elif key.startswith(self.under) and self.keep(key):
                 is_usual = not needs_checks and _USUAL_FILE.fullmatch(name)
                 is_surely_listed = is_usual and not ignores.by_git(folder.prefix + name, is_folder=False)
                 if is_surely_listed or self._is_listed(folder, name, key, is_folder=False):
                     found = self._file(folder, entry)
-                    if found:
-                        yield found
+            if found:
+                yield found
 
-    def _subfolder(self, folder: _Folder, entry: os.DirEntry[str], key: str) -> Iterator[Found]:
+    def _subfolder(self, folder: _Folder, inherited: Ignores, entry: os.DirEntry[str], key: str) -> _Folder | None:
         prefix, real = f"{folder.prefix}{entry.name}/", f"{folder.real}{entry.name}/"
         one_is_enough = self.sample and folder.key == self.under
         try:
@@ -105,19 +145,18 @@ class Scan:
                 real = f"{self.root.follow(real[:-1], '')}/".lstrip("/")
                 # Its files are listed under their own names. Going in unasked would list them twice, or for ever.
                 if not (one_is_enough or self.under.startswith(key)):
-                    return
+                    return None
         except OSError:
-            return
+            return None
         except ShelfError:
             if self.may_read(key + ANY_FILE):
                 self.pass_over(prefix, "a link that leads out of the folder")
-            return
-        ignores = folder.ignores
-        if ignores.by_git(prefix[:-1], is_folder=True):
+            return None
+        if folder.ignores.by_git(prefix[:-1], is_folder=True):
             # It was entered for the files that git tracks, unless it is wanted whatever git says.
-            ignores = replace(ignores, in_ignored_folder=ignores.by_setting(key[:-1], is_folder=True) is None)
-        found = self._visit(_Folder(ignores, prefix, key, real, self._is_named(folder, key)))
-        yield from islice(found, 1) if one_is_enough else found
+            is_ignored = folder.ignores.by_setting(key[:-1], is_folder=True) is None
+            inherited = replace(inherited, in_ignored_folder=is_ignored)
+        return _Folder(inherited, prefix, key, real, self._is_named(folder, key), one_is_enough)
 
     def _file(self, folder: _Folder, entry: os.DirEntry[str]) -> Found | None:
         path, real, host_path = folder.prefix + entry.name, folder.real + entry.name, entry.path

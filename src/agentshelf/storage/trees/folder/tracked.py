@@ -22,26 +22,33 @@ class Tracked:
     """Answers for one scan, in which it looks for each folder's repository once. All calls block."""
 
     def __init__(self) -> None:
-        self._folders: dict[Path, tuple[str, list[str]]] = {}
+        self._folders: dict[str, tuple[str, list[str]]] = {}
 
     def has(self, host_folder: str, name: str) -> bool:
         """Whether git tracks the file with this name in a folder, or any file under the folder with this name."""
-        prefix, keys = self._repository_of(Path(host_folder))
+        prefix, keys = self._repository_of(host_folder)
         key = prefix + paths.fold(name)
         at, under = bisect_left(keys, key), bisect_left(keys, f"{key}/")
         return keys[at : at + 1] == [key] or (under < len(keys) and keys[under].startswith(f"{key}/"))
 
-    def _repository_of(self, folder: Path) -> tuple[str, list[str]]:
+    def _repository_of(self, host_folder: str) -> tuple[str, list[str]]:
         """The folder's prefix in the nearest repository, which may lie above the mount, and that one's sorted keys."""
-        if folder not in self._folders:
-            if os.path.lexists(folder / ".git"):
-                self._folders[folder] = "", _keys_of(folder / ".git")
-            elif folder.parent == folder:
+        folder = os.path.normpath(host_folder)
+        passed = []
+        while folder not in self._folders:
+            parent, name = os.path.split(folder)
+            if os.path.lexists(os.path.join(folder, ".git")):
+                self._folders[folder] = "", _keys_of(Path(folder, ".git"))
+            elif parent == folder:
                 self._folders[folder] = "", []
             else:
-                prefix, keys = self._repository_of(folder.parent)
-                self._folders[folder] = f"{prefix}{paths.fold(folder.name)}/", keys
-        return self._folders[folder]
+                passed.append((folder, name))
+                folder = parent
+        prefix, keys = self._folders[folder]
+        for folder, name in reversed(passed):
+            prefix += f"{paths.fold(name)}/"
+            self._folders[folder] = prefix, keys
+        return prefix, keys
 
 
 def _keys_of(git: Path) -> list[str]:

@@ -14,9 +14,11 @@ from typing import NamedTuple, TypeVar
 
 from agentshelf import disk, paths
 from agentshelf.errors import ShelfError
+from agentshelf.globs import Sketch
 from agentshelf.records import OUTSIDE, Entry
 from agentshelf.storage.database import from_time, to_time
 from agentshelf.storage.names import PathStatus
+from agentshelf.storage.trees.folder.clock import SECOND, is_coarse, is_settled
 from agentshelf.storage.trees.folder.ignore import AS_USUAL, Wanted
 from agentshelf.storage.trees.folder.root import Root
 from agentshelf.storage.trees.folder.scan import Found, Scan
@@ -30,7 +32,6 @@ DOCUMENT_BYTES = 128 * 2**20
 """The largest PDF or notebook whose text is read. History never holds these bytes, so they may be many."""
 
 _LAST_MICROSECOND = 253_402_300_799_000_000
-_SECOND = 10**9
 # What a file costs in memory besides its bytes.
 _FILE_OVERHEAD = 200
 # A search may meet many files that Windows says are in use, so it waits only this long for each.
@@ -69,14 +70,13 @@ class FolderTree:
         return await self._in_thread(lambda: self.root.resolve(path))
 
     async def read(self, wanted: Sequence[str]) -> list[File | None]:
-        def read_one(path: str) -> File | None:
-            found = self.root.resolve(path)
+        def read_one(found: Resolved) -> File | None:
             if found.status.kind != "file":
                 return None
             data = self.root.read(found.target, found.status.path)
             return None if data is None else File(found.status.path, data, self.version_of(data))
 
-        return await self._in_thread(lambda: [read_one(path) for path in wanted])
+        return await self._in_thread(lambda: [read_one(found) for found in self._resolve_each(wanted)])
 
     async def read_document(self, path: str) -> File | None:
         """A PDF or notebook, which may be larger than other files. It is only for taking its text out."""
@@ -99,7 +99,7 @@ class FolderTree:
             return ""
 
     async def locate(self, wanted: Sequence[str]) -> list[PathStatus]:
-        return await self._in_thread(lambda: [self.root.resolve(path).status for path in wanted])
+        return await self._in_thread(lambda: [found.status for found in self._resolve_each(wanted)])
 
     async def versions(self, prefix: str, keep: Keep) -> None:
         return None
@@ -131,7 +131,7 @@ class FolderTree:
         except OSError:
             return False
         # The clock for files runs up to a tick behind the true one.
-        tick = 2 * _SECOND if _is_coarse(changed) else _SECOND // 100
+        tick = 2 * SECOND if is_coarse(changed) else SECOND // 100
         return changed + tick < from_time(time) * 1000
 
     async def paths_under(self, folder: str) -> list[str]:
@@ -159,7 +159,11 @@ class FolderTree:
 
         return await self._in_thread(lambda: list(islice(level(), limit)))
 
-    async def newest(self, prefix: str, keep: Keep, limit: int, needle: str) -> list[Entry]:
+    async def some_paths(self, prefix: str, keep: Keep, most: int) -> list[str]:
+        scan = replace(self._scan(prefix, keep), most_names=most)
+        return await self._in_thread(lambda: [found.path for found in scan])
+
+    async def newest(self, prefix: str, keep: Keep, limit: int, sketch: Sketch) -> list[Entry]:
         scan = self._scan(prefix, keep)
         found = await self._in_thread(lambda: list(self._entries(scan)))
         return heapq.nlargest(limit, found, key=lambda entry: entry.time or 0)
@@ -201,6 +205,10 @@ class FolderTree:
             self.pass_over(path, "over the limit on size")
         return None
 
+    def _resolve_each(self, wanted: Sequence[str]) -> Iterator[Resolved]:
+        root = self.root.for_many_paths() if len(wanted) > 1 else self.root
+        return map(root.resolve, wanted)
+
     def _scan(self, prefix: str, keep: Keep, *, sample: bool = False) -> Scan:
         return Scan(self.root, prefix, keep, self.may_read, self.pass_over, sample, self.wanted)
 
@@ -230,23 +238,26 @@ class FolderTree:
                     break
         return batch
 
-    def _all_files(self, folder: str) -> Iterator[str]:
+    def _all_files(self, top: str) -> Iterator[str]:
         """Every file under a folder. Ignored ones too, since a move that left them behind would split the folder."""
-        try:
-            with os.scandir(self.root.host_path(folder)) as listing:
-                entries = [(entry.name, entry.stat(follow_symlinks=False), entry.is_dir()) for entry in listing]
-        except OSError as error:
-            raise self.root.failure(folder, "listed", error) from None
-        for name, found, is_folder in entries:
-            path = f"{folder}/{name}"
-            is_valid = paths.is_clean(self.root.prefix + path) and not disk.name_problem(name)
-            if disk.is_link(found) or paths.is_git(name) or not is_valid:
-                culprit = one_line(name) if self.may_read(paths.fold(path)) else "something"
-                raise self._immovable(folder, f"holds {culprit}, which is a link, git's own or not a valid name")
-            if is_folder:
-                yield from self._all_files(path)
-            else:
-                yield path
+        folders = [top]
+        while folders:
+            folder = folders.pop()
+            try:
+                with os.scandir(self.root.host_path(folder)) as listing:
+                    entries = [(entry.name, entry.stat(follow_symlinks=False), entry.is_dir()) for entry in listing]
+            except OSError as error:
+                raise self.root.failure(folder, "listed", error) from None
+            for name, found, is_folder in entries:
+                path = f"{folder}/{name}"
+                is_valid = paths.is_clean(self.root.prefix + path) and not disk.name_problem(name)
+                if disk.is_link(found) or paths.is_git(name) or not is_valid:
+                    culprit = one_line(name) if self.may_read(paths.fold(path)) else "something"
+                    raise self._immovable(folder, f"holds {culprit}, which is a link, git's own or not a valid name")
+                if is_folder:
+                    folders.append(path)
+                else:
+                    yield path
 
     def _immovable(self, folder: str, why: str) -> ShelfError:
         return ShelfError("bad_path", f"{self.root.prefix}{folder} {why}. Take its files one at a time.")
@@ -264,16 +275,9 @@ def _modified(found: os.stat_result) -> int:
     return min(max(0, found.st_mtime_ns // 1000), _LAST_MICROSECOND)
 
 
-def _is_coarse(time: int) -> bool:
-    """Whether a file's time, in nanoseconds, is from one of the disks that keep times to two seconds."""
-    return time % (_SECOND // 100) == 0
-
-
 def _stamp(host_path: str, found: os.stat_result, now: int, store_id: str) -> str:
     """Text that changes whenever the file does. It is empty if the file was changed too lately to be sure."""
     changed = disk.change_time(host_path, found)
-    # A second write within one tick of the file system's clock would leave the times as they are.
-    tick = 2 * _SECOND if _is_coarse(changed) else _SECOND // 20
-    if any(abs(now - moment) < tick for moment in (changed, found.st_mtime_ns)):
+    if not (is_settled(changed, now) and is_settled(found.st_mtime_ns, now)):
         return ""
     return f"{found.st_size} {found.st_mtime_ns} {changed} {found.st_ino} {store_id}"

@@ -31,7 +31,7 @@ class FolderWriter:
 
     def spell(self, steps: Sequence[CommitStep]) -> list[CommitStep]:
         """Check that the disk can take the steps, and spell each new file as the folders that exist are spelt."""
-        self._root.open()
+        self._start(steps)
         names = Names()
         spelt = []
         for step in steps:
@@ -58,7 +58,7 @@ class FolderWriter:
 
     def apply(self, steps: Sequence[CommitStep]) -> None:
         """Make the steps. What is new is on the disk before anything is removed, unless it needs that one's name."""
-        self._root.open()
+        self._start(steps)
         move_sources = {step.key: step for step in steps if step.data is None and step.other}
         removals = {step.key: step for step in steps if step.data is None}
         after_removals = []
@@ -122,9 +122,16 @@ class FolderWriter:
             self._drop_empty_folders(path)
             raise
         if before is None:
+            self._root.note_made(path)
             self._reversals.append(lambda: self._remove(path, data))
         else:
             self._reversals.append(lambda: self.put(path, data, before))
+
+    def _start(self, steps: Sequence[CommitStep]) -> None:
+        """Look at the folder afresh."""
+        self._root.open()
+        if len(steps) > 1:
+            self._root = self._root.for_many_paths()
 
     def _rename(self, source: CommitStep, step: CommitStep) -> None:
         old, new = self._root.host_path(source.path), self._root.host_path(step.path)
@@ -150,6 +157,7 @@ class FolderWriter:
             self.put(step.path, None, source.before or b"", source.mode)
             self._remove(source.path, source.before)
         else:
+            self._root.note_made(step.path)
             self._reversals.append(lambda: self._rename(replace(step, before=step.data), source))
             if source.key == step.key:
                 self._insist_on_spelling(old, new)
