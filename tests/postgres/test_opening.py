@@ -97,6 +97,7 @@ async def test_without_pg_trgm_search_scans_and_check_says_so(shelf, cluster, ur
 
 def test_no_command_shows_the_password(scratch, guest):
     bare = guest.replace(f":{PASSWORD}", "")
+    scratch.run("write", "a.md", "--store", guest, stdin=b"x")
     runs = [
         scratch.run("check", "--store", guest),
         scratch.run("check", "--store", f"{bare}?password={PASSWORD}"),

@@ -42,6 +42,8 @@ _DISAGREEMENTS = {
 async def check(store: Store, report: CheckReport, progress: Callable[[int], object]) -> None:
     """Check one moment of a store that may be in use, and fill in the report. Raises if it cannot be read at all."""
     report.damage += await store.database.damage()
+    if store.is_stand_in:
+        report.notes.append("There is no store there yet. The first use makes it.")
     if store.own_files:
         for copy in rescued_stores(store.own_files[0]):
             report.notes.append(

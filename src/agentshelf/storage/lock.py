@@ -19,6 +19,10 @@ from agentshelf.errors import ShelfError
 
 WAIT_SECONDS = 15.0
 BRIEF_SECONDS = 0.25
+SIGN_OF_LIFE_SECONDS = 0.5
+FROZEN_SECONDS = 3.0
+"""The holder of an index's lock loses it to one that waits, if it has given no sign of life for this long."""
+
 _POLL_SECONDS = 0.001
 
 _is_brief = ContextVar("is_brief", default=False)

@@ -2,6 +2,9 @@
 
 Each use opens it anew, so that any process may delete it. It has a rollback journal, which is safe on any file
 system and in any SQLite, at the price that a reader waits while a batch is committed.
+
+The holder of the writer's lock touches the lock's file as a sign of life. If it freezes, one that waits deletes that
+file and locks a new one. The old holder finds that out before it writes again.
 """
 
 import asyncio
@@ -10,7 +13,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
@@ -20,11 +23,13 @@ from filelock import lock_descriptor, unlock_descriptor
 from agentshelf import disk
 from agentshelf.errors import ShelfError
 from agentshelf.search.index.interface import NoIndexError
+from agentshelf.storage import lock
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.005
 _WAIT_SECONDS = 5.0
+_SECOND_LOOK_SECONDS = 0.1
 # Errors that say nothing against the file. Any other is taken for damage.
 _NOT_DAMAGE = (
     sqlite3.SQLITE_BUSY,
@@ -44,6 +49,8 @@ class IndexFile:
 
     def __init__(self, store: Path | None, format: int, prepare: Callable[[sqlite3.Connection], None]) -> None:
         self._path = store and Path(f"{store}-index")
+        self._lock_file = f"{self._path}-lock"
+        self._held: int | None = None
         self._format, self._prepare = format, prepare
         self._queue = asyncio.Lock()
         self._memory: sqlite3.Connection | None = None
@@ -60,11 +67,11 @@ class IndexFile:
                 held = True
                 if self.on_disk:
                     with self._failures():
-                        descriptor = os.open(f"{self._path}-lock", os.O_RDWR | os.O_CREAT, 0o600)
-                        stack.callback(os.close, descriptor)
-                        held = await _lock(descriptor, deadline)
+                        self._held = await self._lock(deadline)
+                    held = self._held is not None
+                    stack.callback(self._unlock)
                     if held:
-                        stack.callback(unlock_descriptor, descriptor)
+                        stack.callback(asyncio.create_task(self._give_signs_of_life()).cancel)
                 if held and self.damaged:
                     await self.discard()
                 yield held
@@ -90,6 +97,8 @@ class IndexFile:
                     Path(f"{self._path}-journal").unlink(missing_ok=True)
                     self._path.touch(0o600)
             with self._transaction("BEGIN IMMEDIATE") as connection:
+                if self._held is not None and not _is_still_at(self._lock_file, self._held):
+                    raise NoIndexError("another process took this one for frozen, and has its lock")
                 # Spilling would shut readers out for the rest of the batch, and not just for its commit.
                 connection.execute("PRAGMA cache_spill = 100000")
                 if not self._is_prepared(connection):
@@ -103,8 +112,7 @@ class IndexFile:
         def run() -> None:
             self.close()
             if self.on_disk:
-                _delete(Path(f"{self._path}"))
-                _delete(Path(f"{self._path}-journal"))
+                self._delete_files()
 
         try:
             await _in_thread_uncancelled(run)
@@ -119,13 +127,78 @@ class IndexFile:
                 self._memory.close()
             self._memory = None
 
+    async def _lock(self, deadline: float) -> int | None:
+        """Try to lock the lock's file until a `time.monotonic()`. Returns its descriptor if that is done."""
+        while True:
+            with ExitStack() as stack:
+                descriptor = os.open(self._lock_file, os.O_RDWR | os.O_CREAT, 0o600)
+                stack.callback(os.close, descriptor)
+                if lock_descriptor(descriptor, blocking=False):
+                    if _is_still_at(self._lock_file, descriptor):
+                        os.utime(self._lock_file)
+                        stack.pop_all()
+                        return descriptor
+                    continue
+            if self._holder_is_frozen():
+                # It may have taken the lock just now, and be about to touch it.
+                await asyncio.sleep(_SECOND_LOOK_SECONDS)
+                if self._holder_is_frozen() and await _in_thread_uncancelled(self._break_lock):
+                    continue
+            if time.monotonic() >= deadline:
+                return None
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def _unlock(self) -> None:
+        if self._held is not None:
+            unlock_descriptor(self._held)
+            os.close(self._held)
+            self._held = None
+
+    async def _give_signs_of_life(self) -> None:
+        while True:
+            await asyncio.sleep(lock.SIGN_OF_LIFE_SECONDS)
+            with suppress(OSError):
+                os.utime(self._lock_file)
+
+    def _holder_is_frozen(self) -> bool:
+        """Whether the lock is held by a process that gives no sign of life."""
+        try:
+            with open(self._lock_file, "r+b") as file:
+                if time.time() - os.fstat(file.fileno()).st_mtime < lock.FROZEN_SECONDS:
+                    return False
+                if lock_descriptor(file.fileno(), blocking=False):
+                    unlock_descriptor(file.fileno())
+                    return False
+                return True
+        except OSError:
+            return False
+
+    def _break_lock(self) -> bool:
+        """Take the lock from a frozen holder. Says whether that could be done, which on Windows it cannot."""
+        try:
+            Path(self._lock_file).unlink(missing_ok=True)
+        except PermissionError:
+            return False
+        try:
+            with self._transaction("BEGIN IMMEDIATE", wait_seconds=lock.BRIEF_SECONDS):
+                pass
+        except NoIndexError:
+            # It froze in the middle of a transaction, and keeps this file to itself.
+            self._delete_files()
+        return True
+
+    def _delete_files(self) -> None:
+        _delete(Path(f"{self._path}"))
+        _delete(Path(f"{self._path}-journal"))
+
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, begin: str, wait_seconds: float | None = None) -> Iterator[sqlite3.Connection]:
         with self._failures(), ExitStack() as stack:
             if self.on_disk and self._path:
                 # Unlike a plain name, this never makes the file, which would then not be private.
                 address = f"file:{quote(os.fsencode(self._path), safe='')}?mode=rw"
-                connection = sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
+                timeout = wait_seconds or _WAIT_SECONDS
+                connection = sqlite3.connect(address, timeout=timeout, isolation_level=None, uri=True)
                 stack.enter_context(closing(connection))
             else:
                 stack.enter_context(self._memory_lock)
@@ -152,16 +225,17 @@ class IndexFile:
             primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if primary_code not in _NOT_DAMAGE:
                 self.damaged = True
+            elif primary_code == sqlite3.SQLITE_BUSY and self._holder_is_frozen():
+                # It froze while it committed, so no one can read this file until it wakes.
+                self.damaged = True
             raise NoIndexError(str(error)) from error
 
 
-async def _lock(descriptor: int, deadline: float) -> bool:
-    """Try to lock a file until a `time.monotonic()`. Says whether it is locked."""
-    while not lock_descriptor(descriptor, blocking=False):
-        if time.monotonic() >= deadline:
-            return False
-        await asyncio.sleep(_POLL_SECONDS)
-    return True
+def _is_still_at(file: str, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(os.stat(file), os.fstat(descriptor))
+    except FileNotFoundError:
+        return False
 
 
 async def _in_thread_uncancelled(work: Callable[[], T]) -> T:

@@ -26,6 +26,7 @@ from agentshelf.search.index.interface import (
 from agentshelf.search.index.tally import SHORTLIST_COLUMNS, Sieve, Tally, all_but, only
 from agentshelf.search.literals import AllOf, RequiredLiterals
 from agentshelf.search.query import Query
+from agentshelf.storage import lock
 from agentshelf.storage.database import Reader, Row
 from agentshelf.storage.postgres import PostgresDatabase
 from agentshelf.storage.postgres.connection import Connection
@@ -66,7 +67,7 @@ class PostgresIndex:
         ((self._has_trigrams,),) = await self._database.fetch(_HAS_TRIGRAMS)
         if not self._has_trigrams:
             with suppress(ShelfError):
-                async with self.writing(patience=5) as held:
+                async with self.writing(lock.BRIEF_SECONDS) as held:
                     if held and self._writer:
                         await _add_trigram_index(self._writer)
                         self._has_trigrams = True

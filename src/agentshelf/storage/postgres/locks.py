@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 from agentshelf.config.settings import is_folder_tree
 from agentshelf.storage import lock
-from agentshelf.storage.postgres import format
+from agentshelf.storage.postgres import format, frozen
 from agentshelf.storage.postgres.connection import LOCK_TIMEOUT, Connection
 from agentshelf.storage.postgres.pool import SIZE, Pool
 
@@ -99,21 +99,31 @@ class TreeLocks:
 async def connection_with_lock(pool: Pool, key: int, deadline: float) -> AsyncIterator[Connection | None]:
     """A connection that holds an advisory lock, or None if the lock is still taken at the `deadline`.
 
-    Write only through that connection, so that a writer that has lost the lock cannot go on.
+    Write only through that connection, so that a writer that has lost the lock cannot go on. One that freezes
+    loses it.
     """
 
     async def take(connection: Connection) -> bool:
+        next_look = 0.0
         while not (await connection.fetch(f"SELECT pg_try_advisory_lock({key ^ connection.schema})"))[0][0]:
+            if time.monotonic() >= next_look:
+                await frozen.end_frozen_holder(connection, key ^ connection.schema)
+                next_look = time.monotonic() + lock.SIGN_OF_LIFE_SECONDS
             if time.monotonic() >= deadline:
                 return False
             await asyncio.sleep(_POLL_SECONDS)
         return True
 
     async with pool.lend(take) as (connection, held):
+        if not held:
+            yield None
+            return
+        standing_by = asyncio.create_task(frozen.stand_by(pool, connection))
         try:
-            yield connection if held else None
-            if held:
-                await connection.run(f"SELECT pg_advisory_unlock({key ^ connection.schema})")
+            yield connection
+            await connection.run(f"SELECT pg_advisory_unlock({key ^ connection.schema})")
         except BaseException:
             connection.close()
             raise
+        finally:
+            standing_by.cancel()

@@ -77,6 +77,15 @@ class Pool:
                 finally:
                     await self._take_back(connection)
 
+    @asynccontextmanager
+    async def spare(self) -> AsyncIterator[Connection]:
+        """One more connection, which waits for no other."""
+        connection = await self._connect(time.monotonic())
+        try:
+            yield connection
+        finally:
+            connection.close()
+
     async def close(self) -> None:
         if self._is_closed:
             return
