@@ -9,6 +9,7 @@ from pathlib import Path
 from weakref import WeakSet
 
 from agentshelf.access import meaning
+from agentshelf.access.opening import open_with_index
 from agentshelf.access.rights import Access
 from agentshelf.access.view import View
 from agentshelf.config import load_config
@@ -22,11 +23,9 @@ from agentshelf.records import BlameLine, Change, DiffResult, EraseResult, Forge
 from agentshelf.remote.workspace import open_remote
 from agentshelf.reports import CheckReport, ExportReport, ImportReport
 from agentshelf.search.index.indexer import Indexer
-from agentshelf.search.index.opening import open_indexer
-from agentshelf.storage import lock, tokens
+from agentshelf.storage import tokens
 from agentshelf.storage.history import tree_names
-from agentshelf.storage.store import Store, open_store
-from agentshelf.storage.trees.folder.changes import recover_folders
+from agentshelf.storage.store import Store
 from agentshelf.text.moments import read_expiry, read_moment
 from agentshelf.typechecks import checks_types
 from agentshelf.workspace import Workspace
@@ -329,12 +328,7 @@ async def open_configured(
 
     Without `create`, a store that is not there is not made, and an empty one in memory stands in for it.
     """
-    async with (
-        open_store(address, config.limits, create=create) as store,
-        open_indexer(store, config.recall) as indexer,
-    ):
-        with lock.briefly():
-            await recover_folders(store)
+    async with open_with_index(config, address, create=create) as (store, indexer):
         if index_when_idle:
             indexer.work_when_idle()
         yield Shelf(config, store, indexer)

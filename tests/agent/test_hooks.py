@@ -33,6 +33,8 @@ async def fire(shelf, client, kind, **event):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert "agentshelf.cli.hook" in imported
     assert not imported & SLOW_TO_IMPORT
+    if kind != "SessionStart" and "agentshelf.remote.connection" not in imported:
+        assert not imported & {"filelock", "agentshelf.workspace", "agentshelf.context.block"}
     said = json.loads(done.stdout or "{}")
     if "hookSpecificOutput" not in said:
         return said.get("systemMessage", "")

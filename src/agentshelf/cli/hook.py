@@ -18,9 +18,7 @@ from agentshelf.clients.files import ConfigFile
 from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
 from agentshelf.config import default_folders, projects, server_url
 from agentshelf.errors import ShelfError, UsageError
-from agentshelf.internal import context
-from agentshelf.internal.context import TOPIC_CHARACTERS, Briefing, for_escaping
-from agentshelf.remote.workspace import reach
+from agentshelf.internal.hooks import LESSON_MARK, TOPIC_CHARACTERS, Briefing, brief_from_store, for_escaping
 from agentshelf.text.display import clip, one_line
 
 # Those of `agentshelf context` that take one piece of text.
@@ -78,15 +76,14 @@ class Hook:
         if isinstance(server, Remote):
             news = await _ask_server(server, setup.project, topic, told, max_bytes)
         else:
-            async with replace(setup, only_reads=True).as_agent() as workspace:
-                news = await context.brief(workspace, topic, told, max_bytes)
+            news = await brief_from_store(setup.config, setup.store, setup.agent, setup.project, topic, told, max_bytes)
 
         text = for_escaping(news.text) if support.escapes_angle_brackets else news.text
         if text:
             show(json.dumps({"hookSpecificOutput": {"hookEventName": kind, "additionalContext": text}}))
         marks = list(news.told)
         if not support.keeps_prompt_context:
-            marks = [mark for mark in marks if not mark.startswith(context.LESSON_MARK)]
+            marks = [mark for mark in marks if not mark.startswith(LESSON_MARK)]
         try:
             conversation.remember(marks)
         except OSError as error:
@@ -172,7 +169,9 @@ def _read_event() -> dict[str, Any]:
 async def _ask_server(
     server: Remote, project: str | None, topic: str, told: list[str] | None, cap: int | None
 ) -> Briefing:
+    from agentshelf.internal import context
     from agentshelf.remote.connection import NoApiError
+    from agentshelf.remote.workspace import reach
 
     if not server.token:
         server = Remote.at(server.url, os.environ.get(TOKEN, "").strip())
@@ -188,6 +187,7 @@ async def _ask_server(
 def _ask_over_mcp(server: Remote, project: str | None, topic: str, told: list[str] | None, cap: int | None) -> Briefing:
     """For a server from before there was an API, and for a proxy that passes on only /mcp."""
     from agentshelf.clients import remote
+    from agentshelf.internal import context
 
     arguments = {"start": told is None, "topic": topic, "told": " ".join(told or ()), "cap": cap}
     try:

@@ -1,4 +1,7 @@
-"""Which config, store and agent a command is about. A flag beats the environment, which beats the config."""
+"""Which config, store and agent a command is about. A flag beats the environment, which beats the config.
+
+The library is imported only when it is opened, as a hook does without it.
+"""
 
 import os
 from collections.abc import AsyncIterator, Mapping
@@ -6,6 +9,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentshelf.cli.output import say
 from agentshelf.config import default_folders, load_config, models, projects, server_url
@@ -13,10 +17,10 @@ from agentshelf.config.address import default_store, is_postgres
 from agentshelf.config.mounts import with_folders
 from agentshelf.config.settings import DEFAULT_AGENT, Agent, Config
 from agentshelf.errors import ShelfError, UsageError
-from agentshelf.internal.callers import in_project
-from agentshelf.remote.workspace import greet
-from agentshelf.shelf import Shelf, open_configured
-from agentshelf.workspace import Workspace
+
+if TYPE_CHECKING:
+    from agentshelf.shelf import Shelf
+    from agentshelf.workspace import Workspace
 
 CLIENT_NAME = "agentshelf-cli"
 """The client under which a server records the changes that commands send it."""
@@ -89,15 +93,19 @@ class Setup:
             return projects.read_name(self.named_project)
         return projects.of_directory(self.directory)
 
-    def open_shelf(self, *, index_when_idle: bool = False) -> AbstractAsyncContextManager[Shelf]:
+    def open_shelf(self, *, index_when_idle: bool = False) -> AbstractAsyncContextManager["Shelf"]:
         """A server indexes when it is idle, and a short command does not."""
+        from agentshelf.shelf import open_configured
+
         if self.named_agent:
             # Before the store is made, in case the name is wrong.
             self.config.agent(self.named_agent)
         return open_configured(self.config, self.store, index_when_idle=index_when_idle, create=not self.only_reads)
 
-    async def remote(self) -> Workspace:
+    async def remote(self) -> "Workspace":
         """The workspace of the token's agent, on the server."""
+        from agentshelf.remote.workspace import greet
+
         url = server_url.read_url(self.url or "")
         token = os.environ.get(server_url.TOKEN_VARIABLE, "").strip()
         server_url.check_token(token)
@@ -111,10 +119,10 @@ class Setup:
                 raise
             fix = f"Put one in {server_url.TOKEN_VARIABLE}. On the server, `agentshelf token create AGENT` makes it."
             raise ShelfError("denied", f"{url} needs a token. {fix}") from None
-        return in_project(workspace, self.named_project or self.project)
+        return _in_project(workspace, self.named_project or self.project)
 
     @asynccontextmanager
-    async def workspace(self) -> AsyncIterator[Workspace]:
+    async def workspace(self) -> AsyncIterator["Workspace"]:
         """The workspace as the owner uses it or, with a `url`, as the token's agent does."""
         if self.url:
             yield await self.remote()
@@ -123,13 +131,19 @@ class Setup:
                 yield workspace
 
     @asynccontextmanager
-    async def as_owner(self) -> AsyncIterator[Workspace]:
+    async def as_owner(self) -> AsyncIterator["Workspace"]:
         name, project = self.agent.name, self.project
         async with self.open_shelf() as shelf:
-            yield in_project(shelf.as_owner(name), project)
+            yield _in_project(shelf.as_owner(name), project)
 
     @asynccontextmanager
-    async def as_agent(self, *, index_when_idle: bool = False) -> AsyncIterator[Workspace]:
+    async def as_agent(self, *, index_when_idle: bool = False) -> AsyncIterator["Workspace"]:
         name, project = self.agent.name, self.project
         async with self.open_shelf(index_when_idle=index_when_idle) as shelf:
-            yield in_project(shelf.workspace(name), project)
+            yield _in_project(shelf.workspace(name), project)
+
+
+def _in_project(workspace: "Workspace", name: str | None) -> "Workspace":
+    from agentshelf.internal.callers import in_project
+
+    return in_project(workspace, name)

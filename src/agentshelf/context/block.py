@@ -4,15 +4,13 @@ Nothing in it depends on the time of day, and what depends on the topic comes la
 file changes, and prompt caches hold.
 """
 
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import TypeVar
 
 from agentshelf import paths
 from agentshelf.access.rights import Access
 from agentshelf.access.view import View
-from agentshelf.config.settings import MOST_CONTEXT_BYTES
 from agentshelf.context import (
     budget,
     changes,
@@ -27,15 +25,13 @@ from agentshelf.context import (
     project,
     tasks,
 )
-from agentshelf.context.budget import Amount, Part, Shown
+from agentshelf.context.budget import Amount, Block, Part, Share, Shown, budget_of
 from agentshelf.context.inventory import Inventory
 from agentshelf.context.journal import Journal
+from agentshelf.context.mounts import unless_missing
 from agentshelf.context.notes import Notes
 from agentshelf.context.parts import FilePart, Heading, Sentence
-from agentshelf.errors import ShelfError
 from agentshelf.text.display import byte_length, clip, series
-
-T = TypeVar("T")
 
 _NOTES_AFTER_WRITE = 5
 _MOST_ON_DISK_AFTER_WRITE = 500
@@ -43,33 +39,6 @@ _MOST_ON_DISK_AFTER_WRITE = 500
 _FOR_NOTES = 1 / 4
 _FOR_PROJECTS = 1 / 10
 _FOR_PASSAGES = 1 / 10
-
-
-@dataclass(frozen=True, slots=True)
-class Share:
-    """The bytes that a section got. A file's section is named by its path.
-
-    `left_out` counts what is not shown, for lack of room or because a list has a limit, such as 48 tasks and 12 lines.
-    """
-
-    name: str
-    used: int
-    is_file: bool = False
-    left_out: tuple[Amount, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Block:
-    """The text of the context block, and an account of what went into it.
-
-    `whole` holds the keys of the context files that are in the text with nothing left out.
-    `overflow` is how many more files globs match than were read. They have no share.
-    """
-
-    text: str
-    whole: frozenset[str]
-    shares: tuple[Share, ...]
-    overflow: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,24 +90,6 @@ async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
             note += " Make it shorter."
         notes.append(note)
     return tuple(notes)
-
-
-def budget_of(view: View, max_bytes: int | None = None) -> int:
-    """The most bytes that the block may take: `max_bytes`, or else what the config says."""
-    return min(max_bytes or view.access.agent.context.max_bytes, MOST_CONTEXT_BYTES)
-
-
-async def unless_missing(view: View, section: Awaitable[T], empty: T) -> T:
-    """Await a section, or give `empty` if it needs a real folder that cannot be reached.
-
-    The block's list of mounts says why.
-    """
-    try:
-        return await section
-    except ShelfError as error:
-        if error.code in ("storage", "busy") or not any(mount.folder for mount in view.access.agent.mounts):
-            raise
-        return empty
 
 
 async def _shows_whole(view: View, key: str) -> bool:

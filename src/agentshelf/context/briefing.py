@@ -7,9 +7,8 @@ from agentshelf import paths
 from agentshelf.access.rights import Access
 from agentshelf.access.view import View
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES
-from agentshelf.context import block, budget, files, lessons, project
-from agentshelf.context.block import Block, Share
-from agentshelf.context.budget import Part
+from agentshelf.context import budget, files, lessons, mounts, project
+from agentshelf.context.budget import Block, Part, Share, budget_of
 from agentshelf.context.parts import Sentence
 from agentshelf.text.display import byte_length, series
 
@@ -47,7 +46,7 @@ async def brief(
 
 def budget_within(view: View, cap: int | None) -> int:
     """The most bytes that a hook may say, to a client that takes `cap`."""
-    max_bytes = block.budget_of(view)
+    max_bytes = budget_of(view)
     return max(min(max_bytes, cap or max_bytes), LEAST_CONTEXT_BYTES)
 
 
@@ -71,12 +70,15 @@ async def brief_as_block(
     found = await files.gather(view, max_bytes)
     file_marks = {mark(part.path, part.whole): part for part in found.parts.values()}
     project_mark = mark(project.own_folder(view.access), "\0project")
-    matches = await block.unless_missing(view, lessons.matching(view, topic), lessons.NONE)
+    matches = await mounts.unless_missing(view, lessons.matching(view, topic), lessons.NONE)
     lesson_marks = {LESSON + mark(lesson.path, lesson.body): lesson for lesson in matches.best}
     known = dict.fromkeys(told or ())
     taught = [each for each in known | dict.fromkeys(lesson_marks) if each.startswith(LESSON)]
     now_told = [*file_marks, *map(mark_of_being_there, found.named), project_mark, *taught[-_MOST_LESSONS:]]
     if told is None:
+        # Not at the top, since the hook at a prompt needs none of the many modules that this imports.
+        from agentshelf.context import block
+
         whole_block = await block.build(view, max_bytes - byte_length(hint), topic, for_hook=True)
         return replace(whole_block, text=whole_block.text + hint), now_told
 

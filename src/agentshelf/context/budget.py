@@ -2,8 +2,11 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from agentshelf.access.view import View
+from agentshelf.config.settings import MOST_CONTEXT_BYTES
 from agentshelf.text.display import byte_length, counted, series
 
 
@@ -44,6 +47,38 @@ class Part(Protocol):
 
     def fit(self, room: int) -> Shown:
         """Its text within `room`, which is at least `min_size`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    """The bytes that a section got. A file's section is named by its path.
+
+    `left_out` counts what is not shown, for lack of room or because a list has a limit, such as 48 tasks and 12 lines.
+    """
+
+    name: str
+    used: int
+    is_file: bool = False
+    left_out: tuple[Amount, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """The text of the context block, and an account of what went into it.
+
+    `whole` holds the keys of the context files that are in the text with nothing left out.
+    `overflow` is how many more files globs match than were read. They have no share.
+    """
+
+    text: str
+    whole: frozenset[str]
+    shares: tuple[Share, ...]
+    overflow: int
+
+
+def budget_of(view: View, max_bytes: int | None = None) -> int:
+    """The most bytes that the block may take: `max_bytes`, or else what the config says."""
+    return min(max_bytes or view.access.agent.context.max_bytes, MOST_CONTEXT_BYTES)
 
 
 def compose(

@@ -1,6 +1,7 @@
 """The block's list of what is at the top of each mount."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Collection
+from typing import TypeVar
 
 from agentshelf import paths
 from agentshelf.access.rights import Access
@@ -8,8 +9,10 @@ from agentshelf.access.view import View
 from agentshelf.config.settings import Mount
 from agentshelf.context.inventory import Inventory
 from agentshelf.context.parts import Rows
-from agentshelf.errors import MissingFolderError
+from agentshelf.errors import MissingFolderError, ShelfError
 from agentshelf.text.display import one_line
+
+T = TypeVar("T")
 
 _TOP_NAMES = 100
 _MOUNT_NAMES = 20
@@ -37,6 +40,19 @@ async def parts(view: View, shown: Collection[str], inventory: Inventory) -> lis
             heading = _heading(view.access, mount, "" if inside else "empty")
             section.append(Rows(heading, rows[:most], "name", total=total, is_total_known=is_total_known))
     return section
+
+
+async def unless_missing(view: View, section: Awaitable[T], empty: T) -> T:
+    """Await a section, or give `empty` if it needs a real folder that cannot be reached.
+
+    The block's list of mounts says why.
+    """
+    try:
+        return await section
+    except ShelfError as error:
+        if error.code in ("storage", "busy") or not any(mount.folder for mount in view.access.agent.mounts):
+            raise
+        return empty
 
 
 def _heading(access: Access, mount: Mount, state: str) -> str:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from agentshelf.access.rights import Access
 from agentshelf.access.view import View
 from agentshelf.context import block, briefing, budget
-from agentshelf.context.block import Block
-from agentshelf.context.budget import Amount
+from agentshelf.context.budget import Amount, Block, budget_of
 from agentshelf.context.lessons import TOPIC_CHARACTERS
 from agentshelf.context.parts import for_escaping
 from agentshelf.internal.clients import ClientEntry, HookLimits
@@ -38,7 +37,7 @@ def as_started_by(workspace: Workspace, entry: ClientEntry) -> Workspace:
 
 async def told_by_tool(workspace: Workspace, topic: str | None) -> Told:
     """What `get_context` gives."""
-    return Told(await block.build(workspace._view, topic=topic), block.budget_of(workspace._view))
+    return Told(await block.build(workspace._view, topic=topic), budget_of(workspace._view))
 
 
 async def told_by_hook(workspace: Workspace, hook: HookLimits, prompt: str | None) -> Told:

@@ -5,22 +5,17 @@ from collections.abc import Sequence
 from agentshelf.config.settings import LEAST_CONTEXT_BYTES
 from agentshelf.context import block, briefing, starter
 from agentshelf.context.briefing import CALL as BRIEFING_CALL
-from agentshelf.context.briefing import LESSON as LESSON_MARK
 from agentshelf.context.briefing import Briefing
-from agentshelf.context.lessons import TOPIC_CHARACTERS
-from agentshelf.context.parts import for_escaping
+from agentshelf.context.budget import budget_of
 from agentshelf.remote.workspace import forwarded
 from agentshelf.workspace import Workspace
 
 __all__ = [
     "BRIEFING_CALL",
-    "LESSON_MARK",
-    "TOPIC_CHARACTERS",
     "Briefing",
     "add_starter_files",
     "brief",
     "context_within",
-    "for_escaping",
     "text_within",
     "text_without_command",
 ]
@@ -34,7 +29,7 @@ async def text_within(workspace: Workspace, max_bytes: int | None, topic: str | 
 @forwarded
 async def context_within(workspace: Workspace, max_bytes: int | None = None, topic: str | None = None) -> str:
     """The same for an agent, who may lower the config's budget but not raise it."""
-    budget = block.budget_of(workspace._view)
+    budget = budget_of(workspace._view)
     return await text_within(workspace, min(max(max_bytes or budget, LEAST_CONTEXT_BYTES), budget), topic)
 
 

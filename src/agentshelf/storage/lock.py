@@ -11,8 +11,6 @@ from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanag
 from contextvars import ContextVar
 from pathlib import Path
 
-from filelock import lock_descriptor, unlock_descriptor
-
 from agentshelf import disk
 from agentshelf.config import default_folders
 from agentshelf.errors import ShelfError
@@ -108,7 +106,7 @@ class WriteLock:
             try:
                 yield
             finally:
-                unlock_descriptor(self._descriptor)
+                unlock(self._descriptor)
                 self._last_held = time.monotonic()
 
     def close(self) -> None:
@@ -141,7 +139,7 @@ class FolderLocks:
                     descriptor = _open_lock_file(folder)
                     descriptors.callback(os.close, descriptor)
                     await _take(descriptor, deadline)
-                descriptors.callback(unlock_descriptor, descriptor)
+                descriptors.callback(unlock, descriptor)
                 yield
 
 
@@ -163,11 +161,21 @@ async def _share_those_above(folder: Path, descriptors: ExitStack, deadline: flo
                 await _take(descriptor, deadline, share)
 
 
-def _lock_alone(descriptor: int) -> bool:
-    return lock_descriptor(descriptor, blocking=False)
+def try_to_lock(descriptor: int) -> bool:
+    """Lock a file against all others, unless one of them holds it."""
+    # Not at the top: it would add a fifteenth to a hook, which takes no lock.
+    import filelock
+
+    return filelock.lock_descriptor(descriptor, blocking=False)
 
 
-async def _take(descriptor: int, deadline: float, attempt: Callable[[int], bool] = _lock_alone) -> None:
+def unlock(descriptor: int) -> None:
+    import filelock
+
+    filelock.unlock_descriptor(descriptor)
+
+
+async def _take(descriptor: int, deadline: float, attempt: Callable[[int], bool] = try_to_lock) -> None:
     while not attempt(descriptor):
         if time.monotonic() > deadline:
             raise busy()

@@ -18,8 +18,6 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
-from filelock import lock_descriptor, unlock_descriptor
-
 from agentshelf import disk
 from agentshelf.errors import ShelfError
 from agentshelf.search.index.interface import NoIndexError
@@ -133,7 +131,7 @@ class IndexFile:
             with ExitStack() as stack:
                 descriptor = os.open(self._lock_file, os.O_RDWR | os.O_CREAT, 0o600)
                 stack.callback(os.close, descriptor)
-                if lock_descriptor(descriptor, blocking=False):
+                if lock.try_to_lock(descriptor):
                     if _is_still_at(self._lock_file, descriptor):
                         os.utime(self._lock_file)
                         stack.pop_all()
@@ -150,7 +148,7 @@ class IndexFile:
 
     def _unlock(self) -> None:
         if self._held is not None:
-            unlock_descriptor(self._held)
+            lock.unlock(self._held)
             os.close(self._held)
             self._held = None
 
@@ -166,8 +164,8 @@ class IndexFile:
             with open(self._lock_file, "r+b") as file:
                 if time.time() - os.fstat(file.fileno()).st_mtime < lock.FROZEN_SECONDS:
                     return False
-                if lock_descriptor(file.fileno(), blocking=False):
-                    unlock_descriptor(file.fileno())
+                if lock.try_to_lock(file.fileno()):
+                    lock.unlock(file.fileno())
                     return False
                 return True
         except OSError:
