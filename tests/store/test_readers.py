@@ -1,5 +1,6 @@
 """Those who only read wait for no writer, need no right to write, and make no store."""
 
+import asyncio
 import json
 import shutil
 from pathlib import Path
@@ -7,9 +8,38 @@ from pathlib import Path
 import pytest
 
 from agentshelf import ShelfError, open_shelf, open_workspace
+from agentshelf.internal.store import create_first_token
+from agentshelf.storage import lock
 from agentshelf.storage import store as opening
 
 FORMAT_1 = Path(__file__).parent / "formats" / "1.db"
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+async def test_no_reader_waits_for_a_writer(tmp_path, database, request, monkeypatch):
+    store = request.getfixturevalue("store_url") if database == "postgres" else tmp_path / "shelf.db"
+    (tmp_path / "vault").mkdir()
+    (tmp_path / "vault" / "MEMORY.md").write_text("saved by an editor", encoding="utf-8")
+    config = {"workspace": {"shared": {"vault": {"folder": str(tmp_path / "vault")}}}}
+    # A reader that waited as writers do would never end, and this test would time out.
+    monkeypatch.setattr(lock, "WAIT_SECONDS", 3600)
+    monkeypatch.setattr(lock, "BRIEF_SECONDS", 0.01)
+
+    async def read_everything(shelf):
+        workspace = shelf.workspace()
+        assert (await workspace.read_file("shared/vault/MEMORY.md")).text == "saved by an editor"
+        assert (await workspace.list_files()).count == 2
+        assert (await workspace.recall("walrus")).count == 1
+        assert "walrus" in await workspace.get_context()
+        assert await create_first_token(shelf, "default") is None
+
+    async with open_shelf(store=store, config=config) as writer, asyncio.timeout(60):
+        await writer.workspace().write_file("MEMORY.md", "walrus")
+        await writer.create_token("default")
+        async with writer._store.database.transaction(None):
+            await read_everything(writer)
+            async with open_shelf(store=store, config=config) as reader:
+                await read_everything(reader)
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])

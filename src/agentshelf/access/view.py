@@ -10,7 +10,7 @@ as when it refuses to create a file that exists, but must never show that answer
 import heapq
 from bisect import bisect_left
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple, Self, TypeVar
@@ -26,6 +26,7 @@ from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
 from agentshelf.records import OUTSIDE, Entry
 from agentshelf.search.index.indexer import Indexer
 from agentshelf.search.literals import RequiredLiterals
+from agentshelf.storage import lock
 from agentshelf.storage.database import Reader
 from agentshelf.storage.names import PathStatus
 from agentshelf.storage.store import Store
@@ -249,14 +250,15 @@ class View:
         """Entries of real folders name `outside`. Where history holds the same bytes, name their author instead."""
         return [await self._with_author(entry) if entry.author == OUTSIDE else entry for entry in entries]
 
-    async def record_outside_changes(self, places: Sequence[Place]) -> None:
+    async def record_outside_changes(self, places: Sequence[Place], *, waits: bool = False) -> None:
         """Put in history what other programs have done at those of these places that are in writable real folders.
 
-        The caller can go on without that, so a failure is passed over.
+        The caller can go on without that, so a failure is passed over. So is a writer that holds the lock for long,
+        unless the caller is about to write too, and `waits`.
         """
         for mount in {place.mount for place in places if place.mount.folder and place.mount.writable}:
             wanted = [place.real for place in places if place.mount == mount]
-            with suppress(ShelfError):
+            with suppress(ShelfError), nullcontext() if waits else lock.briefly():
                 await record_outside_changes(self.store, mount.tree, self.folder(mount), wanted)
 
     def writable_folders(self, mounts: Sequence[Mount]) -> dict[str, Root]:

@@ -34,7 +34,7 @@ async def restore(
     own_tree = Glob("", lambda key: not key.startswith(SHARED_PREFIX))
     chosen = await place_or_glob(view, path) if path else own_tree
     mounts = _mounts(view, chosen) if path else [view.access.agent.own]
-    await _record_outside_changes(view, chosen, mounts)
+    await _record_outside_changes(view, chosen, mounts, waits=not dry_run)
 
     async def work(draft: Draft) -> list[FileChange]:
         if version is not None:
@@ -103,7 +103,7 @@ async def changed_since(view: View, path: str | None, moment: ChangeOrTime) -> D
     """How each file now differs from what it was."""
     chosen = await place_or_glob(view, path)
     mounts = _mounts(view, chosen)
-    await _record_outside_changes(view, chosen, mounts)
+    await _record_outside_changes(view, chosen, mounts, waits=False)
     then = await _as_they_were(view, chosen, mounts, moment)
     files, passed_over = [], PassedOver()
     for place in sorted(then, key=lambda place: place.key):
@@ -124,11 +124,11 @@ def _mounts(view: View, chosen: Place | Glob) -> list[Mount]:
     return [chosen.mount] if isinstance(chosen, Place) else [mount for mount, _, _ in view.reach(chosen)]
 
 
-async def _record_outside_changes(view: View, chosen: Place | Glob, mounts: list[Mount]) -> None:
+async def _record_outside_changes(view: View, chosen: Place | Glob, mounts: list[Mount], *, waits: bool) -> None:
     """Other programs' work on the files that history knows is part of what has changed."""
     if isinstance(chosen, Glob) and any(mount.folder for mount in mounts):
         known = {(r.tree, r.key): view.past.place(r) async for r in view.past.of_glob(chosen) if is_folder_tree(r.tree)}
-        await view.record_outside_changes(list(known.values()))
+        await view.record_outside_changes(list(known.values()), waits=waits)
 
 
 async def _as_they_were(

@@ -158,7 +158,7 @@ class _Planner:
         on_disk = [revision for revision in self._revisions if past.place(revision).mount.folder]
         present = await past.present([revision.file for revision in on_disk])
         known = [revision for revision in (*on_disk, *present.values()) if past.may_see(revision)]
-        await self._view.record_outside_changes(list({past.place(revision) for revision in known}))
+        await self._view.record_outside_changes(list({past.place(revision) for revision in known}), waits=True)
 
     async def _plan(self, draft: Draft) -> Plan:
         view = draft.view
