@@ -4,6 +4,7 @@
 """
 
 from agentshelf.offload.jobs import Job, PostponedError
+from agentshelf.offload.shares import stop_jobs
 from agentshelf.offload.threads import offload
 
-__all__ = ["Job", "PostponedError", "offload"]
+__all__ = ["Job", "PostponedError", "offload", "stop_jobs"]

@@ -154,7 +154,7 @@ class Job:
 
     async def _turn(self, lane: Lane) -> ExitStack:
         try:
-            async with asyncio.timeout(QUEUE_SECONDS):
+            async with self._shares.time_limit(QUEUE_SECONDS):
                 return await self._shares.take_turn(self._agent, lane)
         except TimeoutError:
             message = (
@@ -181,7 +181,7 @@ class Job:
         self._check_deadline()
         start = time.monotonic()
         try:
-            async with asyncio.timeout(DEADLINE_SECONDS - self._spent):
+            async with self._shares.time_limit(DEADLINE_SECONDS - self._spent):
                 outcome = await workers.run(step, self._shares.threads)
         except TimeoutError:
             raise self._too_slow() from None

@@ -4,9 +4,12 @@ import asyncio
 import os
 import time
 from collections import defaultdict
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, asynccontextmanager
 from typing import Literal
+
+from agentshelf.errors import ShelfError
 
 Lane = Literal["short", "long", "scan"]
 """Work waits only behind work of its own kind, so an agent's long work never holds up its short work."""
@@ -46,9 +49,32 @@ class Shares:
         self._places = {lane: asyncio.Semaphore(count) for lane, count in _PLACES_OF_ALL.items()}
         # Not asyncio's own few threads, which every read of a real folder needs.
         self.threads = ThreadPoolExecutor(2 * sum(_PLACES_OF_ALL.values()), "agentshelf-job")
+        self._time_limits: set[asyncio.Timeout] = set()
+        self._is_stopped = False
 
     def of(self, agent: str) -> Share:
         return self._agents[agent]
+
+    @asynccontextmanager
+    async def time_limit(self, seconds: float) -> AsyncIterator[None]:
+        """Like `asyncio.timeout`, except that `stop` ends it early, with an error that says so."""
+        try:
+            async with asyncio.timeout(0 if self._is_stopped else seconds) as limit:
+                self._time_limits.add(limit)
+                try:
+                    yield
+                finally:
+                    self._time_limits.discard(limit)
+        except TimeoutError:
+            if self._is_stopped:
+                raise ShelfError("unavailable", "The server is stopping. Try again once it is back.") from None
+            raise
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        for limit in self._time_limits:
+            if not limit.expired():
+                limit.reschedule(0)
 
     async def take_turn(self, agent: str, lane: Lane) -> ExitStack:
         """Wait for a place, which is held until the result is closed.
@@ -73,3 +99,8 @@ def current() -> Shares:
                 _of_loops.pop(other, None)
         _of_loops[loop] = Shares()
     return _of_loops[loop]
+
+
+def stop_jobs() -> None:
+    """Make the calls that wait for a turn or for a worker fail now, so that a server which stops can answer them."""
+    current().stop()

@@ -9,6 +9,8 @@ import mcp_types as types
 from mcp.server import Server
 from mcp.shared.message import SessionMessage
 
+from agentshelf.server.backlog import Backlog
+
 _DRAIN_SECONDS = 30
 
 
@@ -23,6 +25,7 @@ async def serve_connection(
     were made. So the SDK's input is kept open until they are answered.
     """
     unanswered: set[types.RequestId | None] = set()
+    backlog = Backlog()
     answered = anyio.Condition()
     to_server, requests = anyio.create_memory_object_stream[SessionMessage | Exception]()
     replies, from_server = anyio.create_memory_object_stream[SessionMessage]()
@@ -33,6 +36,7 @@ async def serve_connection(
             async for message in incoming:
                 match message:
                     case types.JSONRPCRequest():
+                        await backlog.admit(message)
                         unanswered.add(message.id)
                     case types.JSONRPCNotification(
                         method="notifications/cancelled", params={"requestId": int() | str() as cancelled}
@@ -46,9 +50,11 @@ async def serve_connection(
     async def pass_replies() -> None:
         with from_server:
             async for reply in from_server:
-                await send(reply.message)
+                async with backlog.writing:
+                    await send(reply.message)
                 if isinstance(reply.message, types.JSONRPCResponse | types.JSONRPCError):
                     unanswered.discard(reply.message.id)
+                    backlog.answered(reply.message.id)
                     async with answered:
                         answered.notify_all()
 

@@ -6,13 +6,16 @@ cannot be stopped while it waits. So the event loop watches the pipes itself. On
 
 import asyncio
 import os
+import select
 import stat
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 
 _CHUNK = 256 * 1024
+# Enough for a client that sends all its requests before it reads any answer.
+_MOST_UNREAD_BYTES = 16 * 2**20
 
 
 class Output:
@@ -27,6 +30,14 @@ class Output:
         """Choose whether a write to a full pipe waits. What a thread writes always does."""
         if sys.platform != "win32" and self._is_watched:
             os.set_blocking(self._descriptor, blocking)
+
+    def has_no_reader(self) -> bool:
+        """Whether the client has closed its end. On Windows only a write would tell."""
+        if sys.platform == "win32" or not self._is_watched or not hasattr(select, "poll"):
+            return False
+        poll = select.poll()
+        poll.register(self._descriptor, select.POLLOUT)
+        return any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0))
 
     async def write(self, data: bytes) -> None:
         rest = memoryview(data)
@@ -71,14 +82,13 @@ def output() -> Iterator[Output]:
 
 async def input_lines(stopping: asyncio.Event) -> AsyncIterator[bytes]:
     """The lines of standard input, until it closes or `stopping` is set."""
-    chunks = asyncio.Queue[bytes]()
     # A program that the server starts must not be able to read the client's messages.
     descriptor = os.dup(0)
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
-    stop_reading = _start_reading(descriptor, chunks.put_nowait)
+    chunks = _Chunks(descriptor)
     stopped = asyncio.create_task(stopping.wait())
-    stopped.add_done_callback(lambda _: chunks.put_nowait(b""))
+    stopped.add_done_callback(lambda _: chunks.put(b""))
     unfinished: list[bytes] = []
     try:
         while chunk := await chunks.get():
@@ -91,41 +101,67 @@ async def input_lines(stopping: asyncio.Event) -> AsyncIterator[bytes]:
         if any(unfinished) and not stopping.is_set():
             yield b"".join(unfinished)
     finally:
-        stop_reading()
+        chunks.stop()
         stopped.cancel()
 
 
-def _start_reading(descriptor: int, take: Callable[[bytes], None]) -> Callable[[], object]:
-    """Call `take` with each chunk, and at the end with an empty one. Returns a function that stops the reading."""
-    loop = asyncio.get_running_loop()
+class _Chunks:
+    """Reads ahead from a descriptor, but not without end. The last chunk is empty."""
 
-    def read() -> bytes:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._loop = asyncio.get_running_loop()
+        self._queue = asyncio.Queue[bytes]()
+        self._unread_bytes = 0
+        self._has_room = threading.Event()
+        self._is_watched = _can_be_watched(descriptor)
+        self._resume()
+        if not self._is_watched:
+            threading.Thread(target=self._read_in_thread, name="stdin", daemon=True).start()
+
+    async def get(self) -> bytes:
+        chunk = await self._queue.get()
+        self._unread_bytes -= len(chunk)
+        if self._unread_bytes <= _MOST_UNREAD_BYTES and not self._has_room.is_set():
+            self._resume()
+        return chunk
+
+    def put(self, chunk: bytes) -> None:
+        self._queue.put_nowait(chunk)
+        self._unread_bytes += len(chunk)
+        if self._unread_bytes > _MOST_UNREAD_BYTES:
+            self._has_room.clear()
+        if not chunk or not self._has_room.is_set():
+            self.stop()
+
+    def stop(self) -> None:
+        if self._is_watched:
+            self._loop.remove_reader(self._descriptor)
+
+    def _resume(self) -> None:
+        self._has_room.set()
+        if self._is_watched:
+            self._loop.add_reader(self._descriptor, self._read_one_chunk)
+
+    def _read(self) -> bytes:
         try:
-            return os.read(descriptor, _CHUNK)
+            return os.read(self._descriptor, _CHUNK)
         except BlockingIOError:
             raise
         except OSError:
             return b""
 
-    def read_one_chunk() -> None:
+    def _read_one_chunk(self) -> None:
         with suppress(BlockingIOError):
-            chunk = read()
-            take(chunk)
-            if not chunk:
-                loop.remove_reader(descriptor)
+            self.put(self._read())
 
-    def read_in_thread() -> None:
+    def _read_in_thread(self) -> None:
         with suppress(RuntimeError):  # The loop has closed.
             with suppress(BlockingIOError):
-                for chunk in iter(read, b""):
-                    loop.call_soon_threadsafe(take, chunk)
-            loop.call_soon_threadsafe(take, b"")
-
-    if _can_be_watched(descriptor):
-        loop.add_reader(descriptor, read_one_chunk)
-        return lambda: loop.remove_reader(descriptor)
-    threading.Thread(target=read_in_thread, name="stdin", daemon=True).start()
-    return lambda: None
+                for chunk in iter(self._read, b""):
+                    self._loop.call_soon_threadsafe(self.put, chunk)
+                    self._has_room.wait()
+            self._loop.call_soon_threadsafe(self.put, b"")
 
 
 def _can_be_watched(descriptor: int) -> bool:

@@ -7,9 +7,12 @@ import signal
 import threading
 import time
 
+from agentshelf import offload
+
 GRACE_SECONDS = 3
 """How long the calls in flight have to finish."""
 
+_COSTLY_WORK_SECONDS = 2
 _EXIT_SECONDS = 4.5
 _LOG_SECONDS = 0.1
 
@@ -28,6 +31,7 @@ def on_signal() -> asyncio.Event:
             logger.info("Stopping once the calls in flight have their answers.")
             stopping.set()
             deadline.start()
+            loop.call_later(_COSTLY_WORK_SECONDS, offload.stop_jobs)
 
     for number in (signal.SIGINT, signal.SIGTERM):
         try:

@@ -4,11 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+import anyio
 import mcp_types as types
 from mcp.server import Server
 
 from agentshelf.server import messages, pipes
 from agentshelf.server.connection import serve_connection
+
+_LOOK_SECONDS = 1
 
 
 async def serve_stdio(build: Callable[[asyncio.Event], Server[Any]], stopping: asyncio.Event) -> None:
@@ -34,4 +37,17 @@ async def serve_stdio(build: Callable[[asyncio.Event], Server[Any]], stopping: a
                         await send(reply)
             input_ended.set()
 
-        await serve_connection(build(input_ended), incoming(), send)
+        async def stop_once_unheard() -> None:
+            """A client that has closed both pipes has gone, and its calls are given up."""
+            await input_ended.wait()
+            await asyncio.sleep(_LOOK_SECONDS)
+            while not output.has_no_reader():
+                await asyncio.sleep(_LOOK_SECONDS)
+            serving.cancel()
+
+        with anyio.CancelScope() as serving:
+            watching = asyncio.create_task(stop_once_unheard())
+            try:
+                await serve_connection(build(input_ended), incoming(), send)
+            finally:
+                watching.cancel()

@@ -17,6 +17,7 @@ from agentshelf.offload import offload
 from agentshelf.remote import wire
 from agentshelf.server import log, waits
 from agentshelf.server.http.auth import Auth
+from agentshelf.server.http.delivery import until_hang_up
 from agentshelf.server.http.revocation import read_body_unless_revoked, stream_until_revoked
 from agentshelf.server.http.servers import AgentServers
 from agentshelf.text.display import one_line
@@ -33,6 +34,7 @@ _STATUSES: dict[Code, int] = {
     "unavailable": 503,
     "busy": 503,
 }
+_READS = ("read_file", "read_text", "read_bytes")
 
 logger = logging.getLogger(__name__)
 
@@ -57,12 +59,15 @@ class ApiEndpoint:
             log.record(agent=request.state.caller.agent.name, tool=name, outcome=error.code)
             await _failure(error)(scope, receive, send)
             return
-        answer = partial(self._answer, request, workspace, name, arguments)
-        if arguments.get(waits.WAIT):
-            with request.state.caller.allowance.stream():
-                await stream_until_revoked(request, self._auth, answer, send)
-        else:
-            await answer(send)
+        caller, answer = request.state.caller, partial(self._answer, request, workspace, name, arguments)
+        async with until_hang_up(receive):
+            if arguments.get(waits.WAIT):
+                with caller.allowance.stream():
+                    await stream_until_revoked(request, self._auth, answer, send)
+            elif name in _READS:
+                await caller.allowance.reads.deliver(answer, send, partial(self._auth.check_again, caller))
+            else:
+                await answer(send)
 
     def _workspace_for(self, request: Request) -> Workspace:
         """The token's workspace, with the client and the project that the query names."""

@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from starlette.exceptions import HTTPException
 
 from agentshelf.config.settings import Limits
+from agentshelf.server.http.delivery import Reads
 from agentshelf.server.http.responses import RETRY_SOON
 
 
 class Allowance:
-    """What is left of one token's limits on requests and on open streams."""
+    """What is left of one token's limits on requests, on open streams and on `reads`."""
 
     def __init__(self, limits: Limits) -> None:
+        self.reads = Reads()
         self._limits = limits
         self._requests_left = float(limits.requests_per_second)
         self._counted_at = time.monotonic()

@@ -11,6 +11,7 @@ from agentshelf.server import waits
 from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import replay
 from agentshelf.server.http.client_names import name_of_client, send_with_name
+from agentshelf.server.http.delivery import is_read, until_hang_up
 from agentshelf.server.http.revocation import read_body_unless_revoked, stream_until_revoked
 from agentshelf.server.http.servers import AgentServers
 
@@ -32,11 +33,15 @@ class StreamableTransport:
                 await stream_until_revoked(request, self._auth, partial(self._answer, request, body), send)
         else:
             body = await read_body_unless_revoked(request, self._auth, self._body_bytes)
-            if waits.asks_to_wait(body):
-                with request.state.caller.allowance.stream():
-                    await stream_until_revoked(request, self._auth, partial(self._answer, request, body), send)
-            else:
-                await self._answer(request, body, send)
+            caller, answer = request.state.caller, partial(self._answer, request, body)
+            async with until_hang_up(receive):
+                if waits.asks_to_wait(body):
+                    with caller.allowance.stream():
+                        await stream_until_revoked(request, self._auth, answer, send)
+                elif is_read(body):
+                    await caller.allowance.reads.deliver(answer, send, partial(self._auth.check_again, caller))
+                else:
+                    await answer(send)
 
     async def _answer(self, request: Request, body: bytes, send: Send) -> None:
         server = self._servers.get(request.state.caller.agent, connected=False)
