@@ -39,6 +39,7 @@ _STEPS_PER_CHECK = 500
 _MOST_CHECKS = 6
 _SMALL_BYTES = 128 * 1024
 _MOST_SECONDS_ON_LOOP = 0.002
+_POLL_SECONDS = 0.005
 
 _EXPLANATIONS = {
     sqlite3.SQLITE_FULL: "The disk that holds the store is full. Free some space, then try again.",
@@ -57,9 +58,13 @@ class _RawConnection(sqlite3.Connection):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.deferred: list[tuple[str, Sequence[Row]]] = []
+        self.is_abandoned = False
+        """Set when the call that the thread is busy with is no longer wanted."""
         self._waits_for_locks: bool | None = None
 
     def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        if self.deferred and self.deferred[0][0] == "BEGIN IMMEDIATE":
+            self._begin_writing()
         self._run_deferred(wait_for_locks=True)
         return super().execute(sql, parameters)
 
@@ -88,12 +93,28 @@ class _RawConnection(sqlite3.Connection):
                 if new_id and row_id:
                     new_id.value = row_id
 
-    def _run_deferred(self, *, wait_for_locks: bool) -> None:
-        """Run the deferred statements, in order. One that fails stays, with all after it."""
+    def _begin_writing(self) -> None:
+        """Wait for another SQLite program's lock in short tries, as nothing can end SQLite's own wait."""
+        self._set_waiting(wait_for_locks=False)
+        deadline = time.monotonic() + lock.WAIT_SECONDS
+        while not self.in_transaction:
+            try:
+                super().execute("BEGIN IMMEDIATE")
+            except sqlite3.Error as error:
+                if _code(error) != sqlite3.SQLITE_BUSY or self.is_abandoned or time.monotonic() > deadline:
+                    raise
+                time.sleep(_POLL_SECONDS)
+        del self.deferred[0]
+
+    def _set_waiting(self, *, wait_for_locks: bool) -> None:
         if wait_for_locks != self._waits_for_locks:
             milliseconds = int(lock.WAIT_SECONDS * 1000) if wait_for_locks else 0
             super().execute(f"PRAGMA busy_timeout = {milliseconds}")
             self._waits_for_locks = wait_for_locks
+
+    def _run_deferred(self, *, wait_for_locks: bool) -> None:
+        """Run the deferred statements, in order. One that fails stays, with all after it."""
+        self._set_waiting(wait_for_locks=wait_for_locks)
         while self.deferred:
             sql, rows = self.deferred[0]
             if len(rows) == 1:
@@ -179,8 +200,10 @@ class Connection:
     async def roll_back(self) -> None:
         if self._thread_may_be_busy:
             # A call that was cancelled may still be going through the deferred statements.
+            self._raw.is_abandoned = True
             with suppress(sqlite3.Error):
                 await self._threaded.rollback()
+            self._raw.is_abandoned = False
         self._raw.deferred.clear()
         self._thread_may_be_busy = True
         await self._threaded.rollback()
