@@ -176,11 +176,12 @@ async def test_editing_merges_and_never_loses_what_was_typed(shelf, team, visit)
     await bob.edit(PLAN, "three", "theirs")
     await bob.write(PLAN, "five\n", append=True)
     await you.press("Save")
-    assert "bob changed the same lines" in await you.text("[role=alert]")
-    assert await you.page.input_value("#text") == "\nONE\n2\nmine\ntheirs\nfour\nfive\n"
-    assert await you.page.evaluate("text.value.slice(text.selectionStart)") == "mine\ntheirs\nfour\nfive\n"
+    assert "bob changed it too" in await you.text("[role=alert]")
+    clash = "<<<<<<< clash 1: yours\nmine\n======= clash 1: theirs\ntheirs\n>>>>>>> clash 1: end\n"
+    assert await you.page.input_value("#text") == f"\nONE\n2\n{clash}four\nfive\n"
+    assert await you.page.evaluate("text.value.slice(text.selectionStart)") == f"{clash}four\nfive\n"
     assert await you.text("#theirs pre") == "ONE 2 theirs four five"
-    await you.retype("theirs\n", "")
+    await you.retype(clash, "mine\n")
     await bob.ok("delete_file", path=PLAN)
     await you.press("Save")
     assert "was deleted by bob" in await you.text("[role=alert]")
@@ -193,7 +194,6 @@ async def test_editing_merges_and_never_loses_what_was_typed(shelf, team, visit)
     await bob.write(PLAN, "six\n", append=True)
     await you.press("Restore this revision")
     you.was_refused(409)
-    await you.click("See the file's history")
     async with you.page.expect_navigation():
         await you.page.locator("#change-1 button").click()
     assert await shelf.bytes_of(PLAN) == b"\none\ntwo\nthree\nfour\n"

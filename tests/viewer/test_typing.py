@@ -1,11 +1,13 @@
 """The rules for text that went through a browser's text box."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentshelf.text import textbox
-from agentshelf.text.merge import OverlapError, merge, merge_keeping_both
+from agentshelf.text import clashes, textbox
+from agentshelf.text.merge import OverlapError, merge
 
 
 def as_sent(text):
@@ -40,32 +42,51 @@ def spread(words):
     return "".join(f"{word}\n" for word in words)
 
 
+def offered(base, theirs, yours):
+    """The marked text with a character for each line, in which the markers are `<`, `=` and `>`. Also its clashes."""
+    text, found = clashes.marked(*map(spread, (base, theirs, yours)))
+    return "".join(line[0] for line in text.splitlines()), [(clash.kind, clash.line) for clash in found]
+
+
 @pytest.mark.parametrize(
-    ("theirs", "mine", "offered", "line"),
+    ("theirs", "yours", "text", "found"),
     [
-        ("AbXd", "abYd", "AbYXd", 3),
-        ("abcdX", "AbcdY", "AbcdYX", 5),
-        ("abcXEF", "abcY", "abcYXEF", 4),
-        ("aXdE", "abYd", "aXYdE", 2),
-        ("abXcd", "ad", "aXd", 2),
-        ("abYd", "abYd", "abYd", 3),
+        ("AbXd", "abYd", "Ab<Y=X>d", [("both changed", 3)]),
+        ("abcdX", "AbcdY", "Abcd<Y=X>", [("both added", 5)]),
+        ("aXdE", "abYd", "a<bY=X>dE", [("both changed", 2)]),
+        ("abXcd", "ad", "a<=bXc>d", [("you deleted", 2)]),
+        ("acd", "aYcd", "a<Y=>cd", [("they deleted", 2)]),
+        ("abYd", "AbYd", "AbYd", [("same", 3)]),
+        ("XbcZ", "Ybc", "<Y=X>bc<=Z>", [("both changed", 1), ("you deleted", 8)]),
     ],
 )
-def test_after_a_clash_the_person_is_offered_the_lines_of_both(theirs, mine, offered, line):
-    base, theirs, mine, offered = map(spread, ("abcd", theirs, mine, offered))
+def test_after_a_clash_each_place_is_marked_and_named(theirs, yours, text, found):
     with pytest.raises(OverlapError):
-        merge(base, theirs, mine)
-    assert merge_keeping_both(base, theirs, mine) == (offered, line)
+        merge(*map(spread, ("abcd", theirs, yours)))
+    assert offered("abcd", theirs, yours) == (text, found)
+
+
+def test_a_marker_counts_as_left_unless_the_file_has_it_of_its_own():
+    text, _ = clashes.marked("a\n", "b\n", "c\n")
+    assert clashes.markers_left(as_sent(text), "b\n") == [1, 3, 5]
+    assert clashes.markers_left(as_sent(text), text) == []
+    assert clashes.markers_left("Title\n=======\n<<<<<<< HEAD\n", "") == []
 
 
 @given(st.data())
-def test_no_new_line_of_either_side_is_left_out_and_no_line_that_both_kept(data):
+def test_no_new_line_of_either_side_is_left_out_and_a_text_that_merges_gets_no_marker(data):
     def edited(new):
         kept = [line for line in "abcdef" if data.draw(st.booleans())]
         for line in new[: data.draw(st.integers(0, 3))]:
             kept.insert(data.draw(st.integers(0, len(kept))), line)
         return kept
 
-    theirs, mine = edited("XYZ"), edited("123")
-    offered = merge_keeping_both(*map(spread, ("abcdef", theirs, mine)))[0].split()
-    assert sorted(offered) == sorted({*theirs, *mine} - {*"abcdef"} | {*theirs} & {*mine})
+    theirs, yours = edited("XYZ"), edited("123")
+    text, found = offered("abcdef", theirs, yours)
+    assert set(text) >= {*theirs, *yours} - {*"abcdef"} | {*theirs} & {*yours}
+    assert set(re.sub("<.*?=|>", "", text)) & {*"abcdef"} <= {*theirs}
+    assert set(re.sub("<|=.*?>", "", text)) & {*"abcdef"} <= {*yours}
+    try:
+        assert (spread(text), found) == (merge(*map(spread, ("abcdef", theirs, yours))), [])
+    except OverlapError:
+        assert found

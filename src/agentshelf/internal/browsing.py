@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agentshelf import paths
+from agentshelf.access.documents import read_recalled
 from agentshelf.access.view import PassedOver
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.internal.activity import ChangeSummary, summary_of
 from agentshelf.internal.files import File, version_of
-from agentshelf.operations import history, read
+from agentshelf.operations import blame, history, read
+from agentshelf.operations.links import backlinks
 from agentshelf.operations.links.lookup import targets_of
 from agentshelf.operations.links.resolver import Reference
 from agentshelf.operations.missing import absence
-from agentshelf.records import Entry
+from agentshelf.records import BlameLine, Entry, FoundLine
 from agentshelf.storage.history import Selection
 from agentshelf.text.display import clip
 from agentshelf.workspace import Workspace
@@ -59,6 +61,7 @@ class MissingFile:
     message: str
     has_history: bool
     moved_to: str | None
+    is_writable: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +117,13 @@ def file_mode(workspace: Workspace, path: str) -> Mode:
     return "append" if access.may(place, "add") else "read"
 
 
+def takes_new_files(workspace: Workspace, folder: str) -> bool:
+    """Whether a folder with this clean path lies in a mount that may be written."""
+    access = workspace._view.access
+    place = access.mount_of(folder)
+    return place is not None and access.may_write_in(place.mount)
+
+
 def mount_holding(workspace: Workspace, path: str) -> Mount | None:
     """The mount that a clean path is in, or is the top of."""
     place = workspace._view.access.mount_of(path)
@@ -159,7 +169,9 @@ async def file_details(workspace: Workspace, path: str, change: int | None) -> F
             moved_to = None
             if revision and revision.moved_out and revision.other:
                 moved_to = view.past.place(revision, revision.other).path
-            return MissingFile(await absence(view, place), revision is not None, moved_to)
+            return MissingFile(
+                await absence(view, place), revision is not None, moved_to, view.access.may(place, "add")
+            )
         file, current_version = found, found.version
     written_by = summary_of(revision) if revision and revision.version == file.version else None
     return FileDetails(place.path, file, place.mount, written_by, current_version, view.access.may(place, "change"))
@@ -197,6 +209,22 @@ async def link_targets(workspace: Workspace, source: str, names: Iterable[str]) 
     targets = await targets_of(workspace._view, references[:MOST_LINKS_LOOKED_UP])
     found = {reference.name: targets.get(reference) or reference.direct_path for reference in references}
     return {name: path for name, path in found.items() if path is not None}
+
+
+async def links_to(workspace: Workspace, path: str) -> tuple[list[FoundLine], list[str]]:
+    """The lines of other notes that link to a file, and notes on what could not be looked through."""
+    return await backlinks.links_to(workspace._view, path)
+
+
+async def line_authors(workspace: Workspace, path: str) -> list[BlameLine]:
+    return await blame.blame(workspace._view, path)
+
+
+async def document_text(workspace: Workspace, path: str) -> str:
+    """The text of a PDF or a notebook, with the lines that a search counts. Empty if none can be had just now."""
+    view = workspace._view
+    (file,) = await read_recalled(view, [await view.place(path, "read")], view.indexer.documents.deadline())
+    return file.data.decode() if file else ""
 
 
 async def _current_version(workspace: Workspace, path: str) -> str:

@@ -20,8 +20,13 @@ class NothingToMoveError(Exception):
     """Leaves the transaction, so that names like the missing one are looked for while other writers go on."""
 
 
-async def move_file(view: View, path: str, to: str, links: bool, reason: str | None) -> tuple[MoveResult, LinkReport]:
-    """Make a move as a change of its own. With `links`, that change also mends the links that it would break."""
+async def move_file(
+    view: View, path: str, to: str, links: bool, reason: str | None, *, version: str | None = None
+) -> tuple[MoveResult, LinkReport]:
+    """Make a move as a change of its own. With `links`, that change also mends the links that it would break.
+
+    With a `version`, the path must be that of a file which still has it.
+    """
     check_text(reason=reason)
     # Rights are asked for each file, as a rule such as write_file(done/*) does not cover the folder itself.
     source, target = await view.place(path, None), await view.place(to, None)
@@ -31,7 +36,7 @@ async def move_file(view: View, path: str, to: str, links: bool, reason: str | N
             mount for mount in view.access.agent.mounts if view.access.may_write_in(mount) and not mount.is_missing
         }
     work = LinkWork(view)
-    operation = partial(move, source=source, target=target, links=work if links else None)
+    operation = partial(move, source=source, target=target, links=work if links else None, version=version)
     try:
         change, (moved, report) = await work.job.holding(partial(make_change, view, list(mounts), reason, operation))
     except NothingToMoveError:
@@ -48,7 +53,7 @@ async def move_file(view: View, path: str, to: str, links: bool, reason: str | N
 
 
 async def move(
-    draft: Draft, source: Place, target: Place, *, links: LinkWork | None = None
+    draft: Draft, source: Place, target: Place, *, links: LinkWork | None = None, version: str | None = None
 ) -> tuple[Move, LinkReport | None]:
     """Put a move in a draft. With `links` there is a report on them too."""
     access = draft.view.access
@@ -68,6 +73,8 @@ async def move(
         access.check(target.below(ending), "add")
     destination = await _destination(draft, source, files[0].inner.removesuffix(endings[0]), target)
     olds = await draft.read_many(files)
+    if version and (kind != "file" or not olds[0] or olds[0].version != version):
+        raise ShelfError("conflict", f"{source.path} has changed since that version.")
     moved = Move(source, destination, kind == "folder", list(filter(None, olds)))
     mended, report = await mending.mend(draft, moved, links) if links else ({}, None)
     for place, old, ending in zip(files, olds, endings, strict=True):

@@ -45,8 +45,13 @@ async def recall(
     limit: int,
     since: str | int | datetime | None = None,
     tag: str | None = None,
+    *,
+    advises_on_nothing: bool = True,
 ) -> Found:
-    """The best passages, best first, and notes on them. `since` keeps to files that changed after that moment."""
+    """The best passages, best first, and notes on them. `since` keeps to files that changed after that moment.
+
+    The advice on finding nothing names the tool's arguments, so a caller with other controls gives its own.
+    """
     # Not at the top, where the stemmer would slow every start.
     from agentshelf.search import lines, words
 
@@ -76,7 +81,8 @@ async def recall(
         notes.append(_pending(meaning.pending, is_stuck=bool(view.indexer.embedder.failure)))
     if not found and is_complete:
         await name_unreadable_pdfs(view, within, passed_over)
-        notes.append(_nothing_found(meaning, is_narrowed=bool(glob or moment or tag)))
+        if advises_on_nothing:
+            notes.append(_nothing_found(meaning, is_narrowed=bool(glob or moment or tag)))
     if found and _are_weak(recalled, found, parsed, meaning, language):
         notes.append(_WEAK)
     return Found(found, list(dict.fromkeys(notes + passed_over.notes())), meaning.pending)

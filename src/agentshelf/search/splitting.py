@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from agentshelf.search.folding import usual_characters
 
 # Thai, Lao, Burmese, Khmer, kana and Han, which have no spaces, and Hangul, whose words take endings.
-_UNSPACED = re.compile(
+UNSPACED = re.compile(
     "([\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
     "\U00020000-\U000323af]+)"
 )
@@ -46,8 +46,8 @@ def words_in(stretch: str) -> Iterator[Word]:
     if text.isascii():
         yield from _spaced_words(text)
         return
-    for piece in _UNSPACED.split(text):
-        if _UNSPACED.match(piece):
+    for piece in UNSPACED.split(text):
+        if UNSPACED.match(piece):
             yield from _characters_and_pairs(piece)
         else:
             yield from _spaced_words(piece)

@@ -20,6 +20,14 @@ class OverlapError(Exception):
         return f" at {line_ranges(self.ranges)}" if self.ranges else " (binary)"
 
 
+class Overlap(NamedTuple):
+    """Some lines of the base, and what each side has in their place."""
+
+    base: list[str]
+    current: list[str]
+    incoming: list[str]
+
+
 class _Edit(NamedTuple):
     """What one side did at one place in the base."""
 
@@ -48,39 +56,45 @@ def merge(base: str, current: str, incoming: str) -> str:
     end = lines.ending_near(base, len(base)) or lines.ending_near(current + incoming, 0) or "\n"
     was, now, new = (lines.split(lines.finished(text, end)) for text in (base, current, incoming))
     edits = _edits(was, now, new)
-    merged, clashes = _combine(was, edits)
+    clashes = [group for group in _groups(edits) if len(group) > 1]
     if clashes:
-        hunks = [edit.hunk for _, group in clashes for edit in group if edit.is_current]
+        hunks = [edit.hunk for group in clashes for edit in group if edit.is_current]
         raise OverlapError([range(hunk.new_start + 1, max(hunk.new_end, hunk.new_start + 1) + 1) for hunk in hunks])
-    if doubts := _doubtful_places(was, now, edits):
-        raise OverlapError(doubts)
+    if doubts := _doubtful_edits(was, now, edits):
+        raise OverlapError(list(doubts.values()))
     kept_its_ending = lines.is_unfinished(current) == lines.is_unfinished(base)
     decider = incoming if incoming and (not current or kept_its_ending) else current
-    return lines.ending_like(decider, "".join(merged))
+    return lines.ending_like(decider, "".join(_edited(was, edits, 0, len(was))))
 
 
-def merge_keeping_both(base: str, current: str, incoming: str) -> tuple[str, int]:
-    """For a person to look over: where the sides overlap, it has the new lines of both. Also the first such line."""
+def merge_in_parts(base: str, current: str, incoming: str) -> Iterator[list[str] | Overlap]:
+    """For a person to finish: runs of lines that merge, and between them each place that `merge` would refuse."""
     was, now, new = (lines.split(lines.finished(text, "\n")) for text in (base, current, incoming))
-    merged, clashes = _combine(was, _edits(was, now, new))
-    return lines.ending_like(incoming, "".join(merged)), clashes[0][0] if clashes else 1
-
-
-def _combine(was: list[str], edits: list[_Edit]) -> tuple[list[str], list[tuple[int, list[_Edit]]]]:
-    """The lines with both sides' edits. Also each group of edits that clash, after the number of its first line."""
-    merged: list[str] = []
-    clashes = []
+    edits = _edits(was, now, new)
+    doubtful = _doubtful_edits(was, now, edits)
     done = 0
     for group in _groups(edits):
-        merged += was[done : group[0].hunk.start]
-        if len(group) > 1:
-            clashes.append((len(merged) + 1, group))
-        start = len(merged)
-        for edit in group:
-            if edit.added != merged[start:]:
-                merged += edit.added
-        done = max(edit.hunk.end for edit in group)
-    return merged + was[done:], clashes
+        start, end = group[0].hunk.start, max(edit.hunk.end for edit in group)
+        yield was[done:start]
+        if len(group) == 1 and group[0].hunk not in doubtful:
+            yield group[0].added
+        else:
+            yield Overlap(
+                base=was[start:end],
+                current=_edited(was, [edit for edit in group if edit.is_current], start, end),
+                incoming=_edited(was, [edit for edit in group if not edit.is_current], start, end),
+            )
+        done = end
+    yield was[done:]
+
+
+def _edited(was: list[str], edits: list[_Edit], start: int, end: int) -> list[str]:
+    """The lines from `start` to `end`, with edits that lie within them and do not clash."""
+    edited: list[str] = []
+    for edit in edits:
+        edited += was[start : edit.hunk.start] + edit.added
+        start = edit.hunk.end
+    return edited + was[start:end]
 
 
 def _edits(was: list[str], now: list[str], new: list[str]) -> list[_Edit]:
@@ -93,18 +107,18 @@ def _edits(was: list[str], now: list[str], new: list[str]) -> list[_Edit]:
     return sorted(edits, key=lambda edit: (edit.hunk.start, bool(edit.removed)))
 
 
-def _doubtful_places(was: list[str], now: list[str], edits: list[_Edit]) -> list[range]:
-    """The numbers of the current lines on which an incoming edit would land, and which may be another record's."""
+def _doubtful_edits(was: list[str], now: list[str], edits: list[_Edit]) -> dict[Hunk, range]:
+    """The incoming edits that may land on another record's lines, each with the current numbers of those."""
     removed = {index for edit in edits if edit.is_current for index in range(edit.hunk.start, edit.hunk.end)}
     landmarks = Landmarks(was, now, removed)
-    places = []
+    places = {}
     shift = 0
     for edit in edits:
         start, end = edit.hunk.start, edit.hunk.end
         if edit.is_current:
             shift += len(edit.added) - len(edit.removed)
         elif edit.removed and landmarks.contradict(start, end, start + shift):
-            places.append(range(start + shift + 1, end + shift + 1))
+            places[edit.hunk] = range(start + shift + 1, end + shift + 1)
     return places
 
 

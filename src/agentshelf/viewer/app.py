@@ -17,7 +17,7 @@ from agentshelf.internal.store import config_of
 from agentshelf.shelf import Shelf
 from agentshelf.viewer.auth import Auth
 from agentshelf.viewer.middleware import AuthMiddleware, ErrorPageMiddleware, SecurityHeadersMiddleware, error_page
-from agentshelf.viewer.pages import activity, changes, context, editing, files, search, tasks
+from agentshelf.viewer.pages import activity, changes, context, editing, files, search, tasks, tidying
 from agentshelf.viewer.visit import Visit, VisitMaker
 
 _Page = Callable[[Visit], Awaitable[Response]]
@@ -31,11 +31,21 @@ _PAGES: list[tuple[str, str, _Page]] = [
     ("POST", "/undo-all", changes.undo_all),
     ("GET", "/files", files.show),
     ("GET", "/history", files.show_history),
+    ("GET", "/authors", files.show_authors),
+    ("GET", "/links", files.show_links),
+    ("GET", "/text", files.show_document_text),
     ("GET", "/raw", files.raw),
     ("GET", "/wiki", files.follow_wiki_link),
     ("GET", "/edit", editing.show),
     ("POST", "/edit", editing.save),
-    ("POST", "/restore", editing.restore),
+    ("GET", "/new", editing.show_new),
+    ("POST", "/new", editing.create),
+    ("GET", "/move", tidying.show_move),
+    ("POST", "/move", tidying.move),
+    ("GET", "/delete", tidying.show_delete),
+    ("POST", "/delete", tidying.delete),
+    ("GET", "/deleted", tidying.show_deleted),
+    ("POST", "/restore", tidying.restore),
     ("GET", "/search", search.show),
     ("GET", "/tasks", tasks.show),
     ("POST", "/tasks", tasks.update),

@@ -1,4 +1,4 @@
-"""Untrusted Markdown as HTML that runs nothing and loads nothing from elsewhere."""
+"""Untrusted Markdown as HTML that runs nothing, loads nothing from elsewhere, and leaves nothing out."""
 
 import re
 import time
@@ -9,18 +9,22 @@ from itertools import pairwise
 from urllib.parse import quote, unquote
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 
 from agentshelf.text import links
+from agentshelf.viewer import properties
+from agentshelf.viewer.syntax import Reading, TooMuchError, element, text_token
 
 _MOST_SECONDS = 2
 _MOST_LINK_CHARACTERS = 2**21
-_WIKI = re.compile(f"(!?){links.WIKI.pattern}")
 _FOLLOWABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_IMAGE_SIZE = re.compile(r"(?:\A|\|) *(?P<width>[0-9]{1,4})(?:x(?P<height>[0-9]{1,4}))? *\Z")
 _CHECKBOXES = {"[ ] ": "\u2610 ", "[x] ": "\u2611 ", "[X] ": "\u2611 "}
+
+_Attributes = dict[str, str | int | float]
+_writer = MarkdownIt("js-default", {"breaks": True})
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,42 +42,51 @@ class Source:
     link: Callable[..., str]
 
 
-class _TooMuchError(Exception):
-    """Rendering would take too much time or memory."""
+@dataclass(frozen=True, slots=True)
+class Note:
+    """The HTML for a note: for the value of each key of its frontmatter, and for the rest."""
+
+    properties: list[tuple[str, Markup]]
+    body: Markup
 
 
-def render(text: str, source: Source) -> Markup | None:
-    """The HTML for some Markdown.
+def render(text: str, source: Source) -> Note | None:
+    """A note as HTML.
 
     It is None for text that takes too long, as a run of brackets does, or swells, as a long link used many times does.
     """
+    reading = Reading(time.thread_time() + _MOST_SECONDS)
+    fields, body = properties.split(text)
     try:
-        return _render(text, source)
-    except _TooMuchError:
+        values = [(key, _html(reading.value(value), source)) for key, value in fields]
+        return Note(values, _html(reading.note(body), source))
+    except TooMuchError:
         return None
 
 
-def _render(text: str, source: Source) -> Markup:
-    tokens = _parser.parse(text, {"source": source, "deadline": time.thread_time() + _MOST_SECONDS})
+def _html(tokens: list[Token], source: Source) -> Markup:
     if _link_characters(tokens, source) > _MOST_LINK_CHARACTERS:
-        raise _TooMuchError
-    _name_headings(tokens)
+        raise TooMuchError
+    _number_items(tokens)
     for index, token in enumerate(tokens):
         # The Content-Security-Policy allows no style attribute.
         if "style" in token.attrs:
             token.attrs["class"] = str(token.attrs.pop("style")).removeprefix("text-align:")
         if token.children:
             # A list item opens, then its paragraph, and then comes the text.
-            if tokens[index - 2].type == "list_item_open":
+            if index >= 2 and tokens[index - 2].type == "list_item_open":
                 _draw_checkbox(token.children[0])
-            token.children = list(_all_made_safe(token.children, source))
-    return Markup(_parser.renderer.render(tokens, _parser.options, {}))
+            token.children = list(_shown_inline(token.children, source))
+    _name_headings(tokens)
+    shown = [each for token in tokens for each in _shown_block(token)]
+    return Markup(_writer.renderer.render(shown, _writer.options, {}))
 
 
 def _link_characters(tokens: list[Token], source: Source) -> int:
     """About how long the addresses of all the links and images will be."""
     children = [child for token in tokens for child in token.children or ()]
-    return sum(len(str(value)) + len(source.path) for child in children for value in child.attrs.values())
+    values = [value for child in children for value in (*child.attrs.values(), child.meta.get("target")) if value]
+    return sum(len(str(value)) + len(source.path) for value in values)
 
 
 def _name_headings(tokens: list[Token]) -> None:
@@ -86,81 +99,116 @@ def _name_headings(tokens: list[Token]) -> None:
             seen[anchor] += 1
 
 
+def _number_items(tokens: list[Token]) -> None:
+    """Give the items of a list the numbers that were written. One that repeats the number before it counts on."""
+    last_numbers: dict[int, str] = {}
+    for token in tokens:
+        if token.type == "ordered_list_open":
+            last_numbers.pop(token.level + 1, None)
+        elif token.type == "list_item_open" and token.info and token.info != last_numbers.get(token.level):
+            token.attrs["value"] = last_numbers[token.level] = token.info
+
+
 def _draw_checkbox(token: Token) -> None:
     start, rest = token.content[:4], token.content[4:]
     if token.type == "text" and start in _CHECKBOXES:
         token.content = _CHECKBOXES[start] + rest
 
 
-def _all_made_safe(tokens: list[Token], source: Source) -> Iterator[Token]:
-    depth = 0
-    for token in tokens:
+def _shown_block(token: Token) -> list[Token]:
+    """What to show for a token that is not within a line."""
+    if token.type == "definition":
+        address = _writer.normalizeLinkText(token.meta["url"])
+        written = f"[{token.meta['label']}]: {address} {token.meta['title']}"
+        return element("p", [text_token(written)], {"class": "aside"})
+    if token.type == "fence" and token.info.strip():
+        return [*element("p", [text_token(token.info.strip())], {"class": "aside language"}), token]
+    if token.type == "footnote_open":
+        token.attrs = {"class": "footnote", "id": _footnote_anchor(token.content)}
+        return [token, *element("span", [text_token(f"[{token.content}]")], {})]
+    return [token]
+
+
+def _shown_inline(tokens: list[Token], source: Source) -> Iterator[Token]:
+    """What to show for the tokens of a line. Links lead into the workspace or to the web."""
+    # For each link that is open, what is to follow its text.
+    after_links: list[list[Token]] = []
+    for token, following in pairwise([*tokens, text_token("")]):
         if token.type == "link_open":
-            depth += 1
+            target, title = str(token.attrs["href"]), token.attrs.get("title")
+            token.attrs = _link_to(target, source)
+            yield token
+            if following.type == "link_close":
+                yield text_token(unquote(target))
+            unfollowed = "" if token.attrs or following.content == unquote(target) else unquote(target)
+            after_links.append(_asides(unfollowed, title))
         elif token.type == "link_close":
-            depth -= 1
-        yield from _made_safe(token, source, in_link=depth > 0)
+            yield token
+            yield from after_links.pop()
+        elif token.type == "image":
+            yield from _image(token, source, in_link=bool(after_links))
+        elif token.type == "wiki_link":
+            yield from _wiki_link(token, source)
+        elif token.type == "footnote_mark":
+            address = f"#{quote(_footnote_anchor(token.content))}"
+            yield from element("sup", element("a", [text_token(f"[{token.content}]")], {"href": address}), {})
+        else:
+            yield token
 
 
-def _made_safe(token: Token, source: Source, *, in_link: bool) -> list[Token]:
-    """What to show for a token. Links lead into the workspace or to the web, and only our own images are loaded."""
-    if token.meta.get("is_wiki_link"):
-        return [token]
-    if token.type == "link_open":
-        token.attrs = _link_to(str(token.attrs["href"]), source)
-    if token.type != "image":
-        return [token]
-    target = str(token.attrs["src"])
+def _asides(*texts: object) -> list[Token]:
+    """Small print for what would else not be seen, such as a link's title."""
+    return [each for text in texts if text for each in element("span", [text_token(f" ({text})")], {"class": "aside"})]
+
+
+def _image(token: Token, source: Source, *, in_link: bool) -> list[Token]:
+    """Only our own images are loaded. Any other becomes a link."""
+    target, title = str(token.attrs["src"]), token.attrs.get("title")
     path = source.targets.get(links.name_in(target), "")
     if not links.ELSEWHERE.match(target) and path.lower().endswith(_IMAGES):
-        token.attrs["src"] = source.link("/raw", path=path)
-        return [token]
-    label = Token("text", "", 0, content=f"Image not loaded: {token.content or unquote(target)[:100]}")
-    opening = Token("link_open", "a", 1, attrs=_link_to(target, source) | {"class": "unloaded"})
-    return [label] if in_link else [opening, label, Token("link_close", "a", -1)]
+        return [_picture(source.link("/raw", path=path), token.content, path), *_asides(title)]
+    link = {} if in_link else _link_to(target, source)
+    label = text_token(f"Image not loaded: {token.content or unquote(target)[:100]}")
+    attributes = link | {"class": "unloaded", "title": unquote(target)}
+    return [*element("a" if link else "span", [label], attributes), *_asides(title)]
 
 
-def _link_to(target: str, source: Source) -> dict[str, str | int | float]:
+def _picture(address: str, label: str, name: str) -> Token:
+    """An image whose label may end in a width, as `chart|300` and `chart|300x200` do."""
+    attributes: _Attributes = {"src": address}
+    size = _IMAGE_SIZE.search(label)
+    if size:
+        attributes |= {side: pixels for side, pixels in size.groupdict().items() if pixels}
+        label = label[: size.start()]
+    return Token("image", "img", 0, attrs=attributes, children=[text_token(label.strip() or name)])
+
+
+def _wiki_link(token: Token, source: Source) -> list[Token]:
+    target, label = token.meta["target"], token.meta["label"]
+    name, _, heading = (part.strip() for part in target.partition("#"))
+    if token.meta["is_embedded"] and name.lower().endswith(_IMAGES):
+        picture = _picture(source.link("/wiki", path=source.path, name=name, raw=1), label, target)
+        picture.attrs["title"] = target
+        return [picture]
+    page = source.link("/wiki", path=source.path, name=name) if name else ""
+    attributes: _Attributes = {"href": page + _fragment(heading), "title": target}
+    # The label of an embedded file is often only a width.
+    if token.meta["is_embedded"]:
+        return [*element("a", [text_token(target)], attributes), *_asides(label.strip())]
+    return element("a", [text_token(label.strip() or target)], attributes)
+
+
+def _link_to(target: str, source: Source) -> _Attributes:
     """The attributes of a link. There are none for an address that a browser should not follow."""
     if _FOLLOWABLE.match(target):
-        return {"href": target, "rel": "noopener noreferrer", "title": target}
+        return {"href": target, "rel": "noopener noreferrer", "title": unquote(target)}
     if links.ELSEWHERE.match(target):
         return {}
     name = links.name_in(target)
     if name and name not in source.targets:
         return {}
     page = source.link("/files", path=source.targets[name]) if name else ""
-    return {"href": page + _fragment(unquote(target.partition("#")[2]))}
-
-
-def _check_deadline(state: StateInline, silent: bool) -> bool:
-    """A parser rule that matches nothing. It is there to be called often."""
-    if time.thread_time() > state.env["deadline"]:
-        raise _TooMuchError
-    return False
-
-
-def _wiki_link(state: StateInline, silent: bool) -> bool:
-    """The parser rule for `[[name#heading|label]]`, and for `![[image]]`."""
-    found = _WIKI.match(state.src, state.pos, state.posMax)
-    if not found:
-        return False
-    if not silent:
-        source: Source = state.env["source"]
-        is_embedded, target, label = found.groups()
-        name, _, heading = (part.strip() for part in target.partition("#"))
-        if is_embedded and name.lower().endswith(_IMAGES):
-            token = state.push("image", "img", 0)
-            token.attrs = {"src": source.link("/wiki", path=source.path, name=name, raw=1), "alt": ""}
-            token.children, token.meta = [Token("text", "", 0, content=name)], {"is_wiki_link": True}
-        else:
-            token = state.push("link_open", "a", 1)
-            page = source.link("/wiki", path=source.path, name=name) if name else ""
-            token.attrs, token.meta = {"href": page + _fragment(heading)}, {"is_wiki_link": True}
-            state.push("text", "", 0).content = (label or target).strip()
-            state.push("link_close", "a", -1)
-    state.pos = found.end()
-    return True
+    return {"href": page + _fragment(unquote(target.partition("#")[2])), "title": unquote(target)}
 
 
 def _anchor(heading: str) -> str:
@@ -168,11 +216,9 @@ def _anchor(heading: str) -> str:
     return "h-" + re.sub(r"[^\w-]", "", heading.strip().lower().replace(" ", "-"))
 
 
+def _footnote_anchor(label: str) -> str:
+    return f"f-{label.casefold()}"
+
+
 def _fragment(heading: str) -> str:
     return f"#{quote(_anchor(heading))}" if heading else ""
-
-
-# This preset shows HTML as text.
-_parser = MarkdownIt("js-default")
-_parser.inline.ruler.before("newline", "deadline", _check_deadline)
-_parser.inline.ruler.before("link", "wiki", _wiki_link)

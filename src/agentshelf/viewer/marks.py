@@ -25,6 +25,16 @@ def mark_spans(text: str, spans: Iterable[tuple[int, int]]) -> Pieces:
     return [*pieces, (text[done:], False)]
 
 
+def lines_of(pieces: Pieces) -> list[Pieces]:
+    """The pieces of each line of a text."""
+    lines: list[Pieces] = [[]]
+    for text, is_marked in pieces:
+        first, *others = text.split("\n")
+        lines[-1].append((first, is_marked))
+        lines += [[(other, is_marked)] for other in others]
+    return lines
+
+
 def mark_changed_words(old: str, new: str) -> tuple[Iterator[Pieces], Iterator[Pieces]] | None:
     """The lines of both texts, with the words marked that the other lacks. None where marks would not help."""
     if not old or not new or len(old) + len(new) > _MOST_COMPARED:
@@ -37,14 +47,14 @@ def mark_changed_words(old: str, new: str) -> tuple[Iterator[Pieces], Iterator[P
     shared = sum(len(word.strip()) for index, word in enumerate(old_words) if index not in removed)
     if shared < _LEAST_SHARED * min(_length_without_spaces(old), _length_without_spaces(new)):
         return None
-    return _lines_of(old_words, removed), _lines_of(new_words, added)
+    return _marked_lines(old_words, removed), _marked_lines(new_words, added)
 
 
 def _length_without_spaces(text: str) -> int:
     return len("".join(text.split()))
 
 
-def _lines_of(words: list[str], changed: set[int]) -> Iterator[Pieces]:
+def _marked_lines(words: list[str], changed: set[int]) -> Iterator[Pieces]:
     line: Pieces = []
     for index, word in enumerate([*words, "\n"]):
         if word == "\n":

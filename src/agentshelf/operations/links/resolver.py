@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 from agentshelf import paths
 from agentshelf.access.rights import SHARED_PREFIX
 
+_TRASH = "/.trash/"
+
 Style = Literal["relative", "rooted", "full", "short"]
 """How a link names its target: from the note's folder, after a `/`, from the top, or by the end of its path."""
 
@@ -102,9 +104,12 @@ class Resolver:
         return None
 
     def ending_in(self, name: str) -> list[str]:
-        """The keys of the files whose paths end in this folded name, which may have folders."""
+        """The keys of the files whose paths end in this folded name, which may have folders.
+
+        What Obsidian has deleted is found only by a name that has its `.trash` too.
+        """
         keys = self._keys_by_name.get(posixpath.basename(name), ())
-        return [key for key in keys if f"/{key}".endswith(f"/{name}")]
+        return [key for key in keys if f"/{key}".endswith(f"/{name}") and _TRASH not in f"/{key}".removesuffix(name)]
 
 
 def mount_prefix(path: str) -> str:

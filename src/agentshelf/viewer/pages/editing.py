@@ -1,4 +1,4 @@
-"""Changing a file by hand, and putting back a past revision."""
+"""Writing a file by hand: a new one, or one that others may be changing too."""
 
 import asyncio
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from agentshelf.errors import ShelfError
 from agentshelf.internal import editing
-from agentshelf.internal.files import File
+from agentshelf.internal.editing import Clash, Gone, Typed
 from agentshelf.internal.store import config_of
 from agentshelf.records import WriteResult
 from agentshelf.text import encoding, textbox
@@ -22,42 +22,61 @@ class _Theirs:
 
     Attributes:
         text: The file's text now, or None if it is binary.
-        line: The first line in the text box that both sides changed, if their changes were merged into it.
         rows: The start of the diff of what they did. `has_more` is whether it goes on.
     """
 
     text: str | None
-    line: int | None
     rows: Sequence[Row] = ()
     has_more: bool = False
 
 
 async def show(visit: Visit) -> Response:
     file = await editing.text_to_edit(visit.as_owner, visit.get("path"))
-    return _editor(visit, file.path, file.version, file.text)
+    return _editor(visit, Typed(file.path, file.version or "", file.text))
 
 
 async def save(visit: Visit) -> Response:
-    if "text" not in visit.fields:
-        raise ShelfError("bad_argument", "The form came without its text.")
-    path, version, text = visit.get("path"), visit.get("version"), visit.get("text")
-    reason, recreate = visit.get("reason").strip() or None, bool(visit.get("anew"))
+    path = visit.get("path")
+    # A page that an earlier release served says `anew`.
+    to = path if visit.get("anew") else visit.get("to")
+    typed = Typed(path, visit.get("version"), _text(visit), to, was_marked=bool(visit.get("marked")))
     try:
-        saved = await editing.save_text(visit.as_owner, path, version, text, reason=reason, recreate=recreate)
+        saved = await editing.save_text(visit.as_owner, typed, reason_of(visit))
     except ShelfError as error:
-        return _editor(visit, path, version, text, problem=error.message, recreate=recreate)
+        return _editor(visit, typed, problem=error.message)
     if isinstance(saved, WriteResult):
         return visit.redirect("/files", path=saved.path, done=_what_was_done(saved))
-    if saved.current is None:
-        return _editor(visit, path, version, saved.text, problem=saved.message, recreate=True)
-    theirs = await asyncio.to_thread(_theirs, saved, saved.current)
-    return _editor(visit, path, saved.current.version, saved.text, problem=saved.message, theirs=theirs)
+    if isinstance(saved, Gone):
+        return _editor(visit, typed, problem=saved.message, gone=saved)
+    has_markers = any(place.kind != "same" for place in saved.places)
+    again = Typed(saved.current.path, saved.current.version, saved.text, was_marked=has_markers)
+    return _editor(visit, again, problem=saved.message, clash=saved, theirs=await asyncio.to_thread(_theirs, saved))
 
 
-async def restore(visit: Visit) -> Response:
-    change, version = visit.number("change"), visit.get("version")
-    restored = await editing.restore_revision(visit.as_owner, visit.get("path"), change, version)
-    return visit.redirect("/files", path=restored.path, done="restore" if restored.change else "same")
+async def show_new(visit: Visit) -> Response:
+    """The form for a new file. The field `path` is how its path is to start."""
+    return _new_file(visit, "", None)
+
+
+async def create(visit: Visit) -> Response:
+    path, text = visit.get("path").strip(), _text(visit)
+    if path.endswith("/"):
+        return _new_file(visit, text, f"{path} is a folder. Add the file's name, such as notes.md.")
+    try:
+        made = await editing.create_file(visit.as_owner, path, text, reason_of(visit))
+    except ShelfError as error:
+        return _new_file(visit, text, error.message)
+    return visit.redirect("/files", path=made.path, done="create")
+
+
+def reason_of(visit: Visit) -> str | None:
+    return visit.get("reason").strip() or None
+
+
+def _text(visit: Visit) -> str:
+    if "text" not in visit.fields:
+        raise ShelfError("bad_argument", "The form came without its text.")
+    return visit.get("text")
 
 
 def _what_was_done(saved: WriteResult) -> str:
@@ -67,32 +86,29 @@ def _what_was_done(saved: WriteResult) -> str:
     return "save" if saved.change else "same"
 
 
-def _theirs(clash: editing.Clash, current: File) -> _Theirs:
-    decoded = encoding.decode(current.data)
+def _theirs(clash: Clash) -> _Theirs:
+    decoded = encoding.decode(clash.current.data)
     text = textbox.shown(decoded.text) if decoded else None
     if clash.base is None:
-        return _Theirs(text, clash.line)
-    rows, has_more = diff_rows(clash.base, current.data, 0, PAGE_ROWS)
-    return _Theirs(text, clash.line, rows, has_more)
+        return _Theirs(text)
+    return _Theirs(text, *diff_rows(clash.base, clash.current.data, 0, PAGE_ROWS))
 
 
 def _editor(
     visit: Visit,
-    path: str,
-    version: str | None,
-    text: str,
+    typed: Typed,
     *,
     problem: str | None = None,
+    gone: Gone | None = None,
+    clash: Clash | None = None,
     theirs: _Theirs | None = None,
-    recreate: bool = False,
 ) -> Response:
+    most_bytes = config_of(visit.shelf).limits.file_bytes
     return visit.page(
-        "edit",
-        path=path,
-        version=version,
-        text=text,
-        problem=problem,
-        theirs=theirs,
-        recreate=recreate,
-        most_bytes=config_of(visit.shelf).limits.file_bytes,
+        "edit", typed=typed, problem=problem, gone=gone, clash=clash, theirs=theirs, most_bytes=most_bytes
     )
+
+
+def _new_file(visit: Visit, text: str, problem: str | None) -> Response:
+    most_bytes = config_of(visit.shelf).limits.file_bytes
+    return visit.page("new", text=text, problem=problem, most_bytes=most_bytes)

@@ -1,16 +1,21 @@
-"""Folders, files as they are and as they were, and each file's history."""
+"""Folders, and files: as they are and were, their history, who wrote them, and what links to them."""
 
 import asyncio
 import posixpath
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TypeVar
 from urllib.parse import quote
 
 from starlette.responses import Response
 
 from agentshelf import paths
+from agentshelf.errors import ShelfError
 from agentshelf.internal import browsing
 from agentshelf.internal.files import File, look_at
 from agentshelf.offload import offload
-from agentshelf.text import encoding, frontmatter, lines, links
+from agentshelf.text import encoding, headings, lines, links
+from agentshelf.text.documents import is_document
 from agentshelf.viewer import markdown
 from agentshelf.viewer.diffs import LINE_BYTES
 from agentshelf.viewer.tree import tree
@@ -19,7 +24,10 @@ from agentshelf.viewer.visit import Visit
 PAGE_ENTRIES = 50
 PAGE_LINES = 1000
 PAGE_REVISIONS = 40
+PAGE_LINKS = 200
 MOST_RENDERED = 256 * 1024
+
+Line = TypeVar("Line")
 
 # The owner sees and edits more than the agent does, and should know where.
 _LIMITS_ON_AGENT = {"hidden": "hidden from", "read": "read-only for", "append": "append-only for"}
@@ -32,8 +40,8 @@ async def show(visit: Visit) -> Response:
         return await _show_folder(visit, path)
     details = await browsing.file_details(visit.as_owner, path, change)
     if isinstance(details, browsing.MissingFile):
-        return await _page_with_tree(visit, "missing", path, 404, missing=details)
-    return await _page_with_tree(
+        return await page_with_tree(visit, "missing", path, 404, missing=details)
+    return await page_with_tree(
         visit,
         "file",
         path if change else details.file.path,
@@ -41,16 +49,61 @@ async def show(visit: Visit) -> Response:
         details=details,
         file=details.file,
         change=change,
+        is_document=is_document(path),
         limit=_LIMITS_ON_AGENT.get(browsing.file_mode(visit.as_agent, details.path)),
         **await asyncio.to_thread(_content, visit, details, await _link_targets(visit, details.file)),
     )
 
 
 async def show_history(visit: Visit) -> Response:
+    return await history_page(visit)
+
+
+async def history_page(visit: Visit, problem: str | None = None) -> Response:
+    """`problem` is why a revision was not restored."""
     before = visit.number("before") or None
     history = await browsing.revision_page(visit.as_owner, visit.get("path"), before, PAGE_REVISIONS)
-    older = visit.link_here(before=history.revisions[-1].change.number) if history.has_more else None
-    return await _page_with_tree(visit, "history", history.path, history=history, older=older)
+    older = None
+    if history.has_more:
+        older = visit.link("/history", path=history.path, before=history.revisions[-1].change.number)
+    status = 409 if problem else 200
+    return await page_with_tree(visit, "history", history.path, status, history=history, older=older, problem=problem)
+
+
+async def show_authors(visit: Visit) -> Response:
+    path = paths.parse(visit.get("path"))
+    try:
+        all_lines, problem = await browsing.line_authors(visit.as_owner, path), None
+    except ShelfError as error:
+        if error.code not in ("not_found", "not_text"):
+            raise
+        all_lines, problem = [], error.message
+    shown, paging = _page_of(visit, all_lines)
+    runs = [list(run) for _, run in groupby(shown, lambda line: line.change)]
+    return await page_with_tree(visit, "authors", path, runs=runs, problem=problem, **paging)
+
+
+async def show_links(visit: Visit) -> Response:
+    path, start = paths.parse(visit.get("path")), visit.number("start")
+    found, notes = await browsing.links_to(visit.as_owner, path)
+    end = start + PAGE_LINKS
+    return await page_with_tree(
+        visit,
+        "links",
+        path,
+        files=[(source, list(rows)) for source, rows in groupby(found[start:end], lambda line: line.path)],
+        count=len({line.path for line in found}),
+        notes=notes,
+        **visit.page_links(PAGE_LINKS, has_more=end < len(found)),
+    )
+
+
+async def show_document_text(visit: Visit) -> Response:
+    path = paths.parse(visit.get("path"))
+    if not is_document(path):
+        return visit.redirect("/files", path=path, line=visit.number("line"))
+    text = await browsing.document_text(visit.as_owner, path)
+    return await page_with_tree(visit, "document", path, **_page_of_lines(visit, text))
 
 
 async def raw(visit: Visit) -> Response:
@@ -68,7 +121,7 @@ async def follow_wiki_link(visit: Visit) -> Response:
 
 async def _show_folder(visit: Visit, path: str) -> Response:
     folder = await browsing.folder_page(visit.as_owner, path, visit.number("start"), PAGE_ENTRIES)
-    return await _page_with_tree(
+    return await page_with_tree(
         visit,
         "folder",
         path,
@@ -76,11 +129,12 @@ async def _show_folder(visit: Visit, path: str) -> Response:
         entries=folder.entries,
         notes=folder.notes,
         mount=browsing.mount_at(visit.as_agent, path),
+        is_writable=browsing.takes_new_files(visit.as_owner, path),
         **visit.page_links(PAGE_ENTRIES, has_more=folder.has_more),
     )
 
 
-async def _page_with_tree(visit: Visit, template: str, path: str, status: int = 200, /, **values: object) -> Response:
+async def page_with_tree(visit: Visit, template: str, path: str, status: int = 200, /, **values: object) -> Response:
     branches = await tree(visit, path)
     return visit.page(template, status, path=path, folders=paths.parents(path), tree=branches, **values)
 
@@ -96,7 +150,7 @@ async def _link_targets(visit: Visit, file: File) -> dict[str, str]:
 
 
 def _is_renderable(file: File) -> bool:
-    return file.path.lower().endswith((".md", ".markdown")) and len(file.data) <= MOST_RENDERED
+    return headings.is_markdown(file.path) and len(file.data) <= MOST_RENDERED
 
 
 def _content(visit: Visit, details: browsing.FileDetails, targets: dict[str, str]) -> dict[str, object]:
@@ -111,32 +165,25 @@ def _content(visit: Visit, details: browsing.FileDetails, targets: dict[str, str
         return {"form": "image" if encoding.image_type(file.data) else "binary", "exact": False, "renderable": False}
     renderable = _is_renderable(file)
     if renderable and not visit.get("line"):
-        page = frontmatter.read(decoded.text)
-        html = markdown.render(page.body, markdown.Source(file.path, targets, visit.link))
-        if html is not None:
-            front = _frontmatter(decoded.text, page)
-            return {"form": "markdown", "exact": decoded.exact, "renderable": True, "html": html, **front}
+        note = markdown.render(decoded.text, markdown.Source(file.path, targets, visit.link))
+        if note is not None:
+            return {"form": "markdown", "exact": decoded.exact, "renderable": True, "note": note}
         renderable = False
     return {"form": "lines", "exact": decoded.exact, "renderable": renderable, **_page_of_lines(visit, decoded.text)}
 
 
 def _page_of_lines(visit: Visit, text: str) -> dict[str, object]:
-    """The page that holds the line which the field `line` names, or else the last page."""
-    all_lines = lines.split(text)
+    shown, paging = _page_of(visit, list(enumerate(map(lines.bare, lines.split(text)), 1)))
+    return {"lines": shown, **paging}
+
+
+def _page_of(visit: Visit, all_lines: Sequence[Line]) -> tuple[Sequence[Line], dict[str, object]]:
+    """The page that holds the line which the field `line` names, or else the last, and the template's other values."""
     wanted = max(min(visit.number("line", 1), len(all_lines)), 1)
     start = (wanted - 1) // PAGE_LINES * PAGE_LINES
     end = start + PAGE_LINES
-    return {
-        "lines": list(enumerate(map(lines.bare, all_lines[start:end]), start + 1)),
+    return all_lines[start:end], {
         "line_bytes": LINE_BYTES,
         "earlier": visit.link_here(line=start - PAGE_LINES + 1) if start else None,
         "later": visit.link_here(line=end + 1) if end < len(all_lines) else None,
     }
-
-
-def _frontmatter(text: str, page: frontmatter.MarkdownFile) -> dict[str, object]:
-    """Frontmatter as `fields` with lists of words. If it is faulty or nested, it is `front`, as it was written."""
-    if page.problem or any(map(frontmatter.nests, page.fields.values())):
-        text = text.replace("\r\n", "\n")
-        return {"fields": {}, "front": text[: len(text) - len(page.body)].strip()}
-    return {"fields": {name: frontmatter.words(value) for name, value in page.fields.items()}, "front": ""}

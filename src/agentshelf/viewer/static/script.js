@@ -47,6 +47,50 @@ function goToLine(text, line) {
   text.scrollTop = above;
 }
 
+function offerChoices(row, text) {
+  const marker = (sign, side) => `${sign.repeat(7)} clash ${row.dataset.clash}: ${side}`;
+  const start = marker("<", "yours");
+  const block = new RegExp(`${start}\\n([^]*?)${marker("=", "theirs")}\\n([^]*?)${marker(">", "end")}(?:\\n|$)`);
+  const say = (words) => Object.assign(row.querySelector("[role=status]"), { hidden: false, textContent: words });
+
+  function show() {
+    const at = text.value.indexOf(start);
+    if (at >= 0) row.dataset.line = text.value.slice(0, at).split("\n").length;
+    goToLine(text, Number(row.dataset.line));
+    text.focus();
+  }
+
+  function keep(side) {
+    const found = block.exec(text.value);
+    if (text.readOnly) return;
+    if (!found) return say("Its markers are gone");
+    const [whole, yours, theirs] = found;
+    const kept = { yours, theirs, both: yours + theirs }[side];
+    const line = text.value.slice(0, found.index).split("\n").length;
+    text.setRangeText(whole.endsWith("\n") ? kept : kept.slice(0, -1), found.index, found.index + whole.length);
+    row.dataset.line = line;
+    const linesGone = whole.split("\n").length - kept.split("\n").length;
+    for (let later = row.nextElementSibling; later; later = later.nextElementSibling) later.dataset.line -= linesGone;
+    goToLine(text, line);
+    for (const button of row.querySelectorAll("button[value]")) button.hidden = true;
+    row.querySelector("button").focus();
+    say(`Kept ${side}`);
+  }
+
+  row.querySelector(".actions").hidden = false;
+  for (const button of row.querySelectorAll("button")) {
+    button.addEventListener("click", () => (button.value ? keep(button.value) : show()));
+  }
+}
+
+// A field of one line loses the line ends of what is pasted into it.
+function keepPasted(form) {
+  form.elements.q.addEventListener("paste", (event) => {
+    const pasted = event.clipboardData.getData("text");
+    form.elements.pasted.value = pasted.includes("\n") ? pasted : "";
+  });
+}
+
 function sendOnce(form) {
   let sent = false;
   addEventListener("pageshow", () => (sent = false));
@@ -96,4 +140,10 @@ function guard(editor) {
 if (document.querySelector("[data-mark]")) setTimeout(keepUpToDate, LOOK_MILLISECONDS);
 if (matchMedia("(max-width: 760px)").matches) document.querySelector("[data-unused]")?.removeAttribute("open");
 document.querySelectorAll("form#editor").forEach(guard);
+document.querySelectorAll("[data-clash]").forEach((row) => offerChoices(row, document.querySelector("textarea")));
+document.querySelectorAll("form[role=search]:has([name=pasted])").forEach(keepPasted);
+// A path that is filled in is one to go on from.
+for (const field of document.querySelectorAll("input[autofocus]")) field.selectionStart = field.value.length;
+// The browser then forgets the form that this page answers, so Back and Forward show a page, and not its error.
+document.querySelectorAll("[data-address]").forEach((mark) => history.replaceState(null, "", mark.dataset.address));
 document.querySelectorAll("form[method=post]:not(#editor)").forEach(sendOnce);
