@@ -36,16 +36,19 @@ class Names:
                 f" FROM (VALUES {placeholders(chunk, '(?)')}) AS wanted",
                 *(tree, tree, *chunk),
             )
-            for row in rows:
-                for path in filter(None, row):
-                    names.add(path)
+            for path in dict.fromkeys(path for row in rows for path in row if path):
+                names.add(path)
         return names
 
     def add(self, path: str) -> None:
         """Take note of a file, and so of the folders that it is in."""
         self._known[paths.fold(path)] = PathStatus("file", path)
-        for folder in paths.parents(path):
-            self._known.setdefault(paths.fold(folder), PathStatus("folder", folder))
+        for folder in reversed(paths.parents(path)):
+            key = paths.fold(folder)
+            if key in self._known:
+                # So are all those above it.
+                break
+            self._known[key] = PathStatus("folder", folder)
 
     def locate(self, path: str) -> PathStatus:
         """What is at a path. A free one takes the spelling of the folders that exist."""
