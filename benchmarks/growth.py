@@ -2,8 +2,8 @@
 
     .venv/bin/python benchmarks/growth.py
 
-It prints the table "Growth" of docs/performance.md, and fails if a row misses its target. `scaling.py` has the costs of
-a very large tree.
+It prints the table "Growth" of docs/internals/performance.md, and fails if a row misses its target.
+`scaling.py` has the costs of a very large tree.
 """
 
 import asyncio

@@ -3,7 +3,7 @@
     .venv/bin/python benchmarks/peers.py FOLDER [--peers DIR] [--python PYTHON]
 
 It needs `rg` and `npm`, and installs the peers by name into DIR, which is outside this repository. basic-memory needs
-Python 3.12 or later. It prints the tables of docs/internals/performance.md, and draws docs/internals/scaling.svg.
+Python 3.12 or later. It prints the tables "Beside the peers" of docs/internals/performance.md.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import scaling
 from wire import RefusedError, Server, race
@@ -25,6 +25,18 @@ SHELF = [sys.executable, "-m", "agentshelf"]
 NPM = "@modelcontextprotocol/server-{}"
 NOTE = "A line of some ordinary words, as a note would hold them.\n" * 70
 QUESTIONS = ["how does the kernel reclaim memory", "suspend and resume of devices", "what is a memory barrier for"]
+GLOBS = (
+    "**/rcu*.rst",
+    "**/*zswap*",
+    "**/*.rst",
+    "**/index.rst",
+    "**/*.{txt,svg}",
+    "**/[a-c]*.yaml",
+    "**/usb/**/*.rst",
+    "*.rst",
+    "networking/*.rst",
+    "admin-guide/**/*.rst",
+)
 
 
 def row(work, peer, ours, theirs):
@@ -86,11 +98,17 @@ class Bench:
                     lambda n, c=rg: subprocess.check_output(c),
                 )
                 row(f"`search_files`, {work}", "ripgrep", *race(25, *runs))
-            globs = (
-                lambda n: us.call("list_files", pattern="**/*zswap*"),
-                lambda n: them.call("search_files", path=at(""), pattern="**/*zswap*"),
-            )
-            row("`list_files`, a glob", peer, *race(10, *globs))
+            globs = [
+                race(
+                    5,
+                    lambda n, p=pattern: us.call("list_files", pattern=p),
+                    lambda n, p=pattern: them.call("search_files", path=at(""), pattern=p),
+                )
+                for pattern in GLOBS
+            ]
+            row(f"`list_files`, the mean of {len(GLOBS)} globs", peer, *map(mean, zip(*globs, strict=True)))
+            slowest, times = max(zip(GLOBS, globs, strict=True), key=lambda pair: pair[1][0])
+            row(f"`list_files`, the slowest of them, `{slowest}`", peer, *times)
             reads = (
                 lambda n: us.call("read_file", path=paths[n]),
                 lambda n: them.call("read_text_file", path=at(paths[n])),
@@ -240,7 +258,6 @@ def main():
         bench.start_up()
         print(f"\nAppending 4 KB to a file and syncing it takes {sync:.2f} ms on this disk.")
         bench.lost_edits()
-        scaling.report(bench, Path(__file__).parent.parent / "docs" / "internals" / "scaling.svg")
 
 
 if __name__ == "__main__":

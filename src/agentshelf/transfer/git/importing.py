@@ -173,8 +173,9 @@ class _Replay:
             for edit in allowed:
                 if olds[edit] or (edit.blob and await self._has_room(draft, edit, statuses[edit], freed)):
                     made.append(edit)
+            to_make = set(made)
             for group, data in batch:
-                _add_to_draft(draft, [(edit, olds[edit]) for edit in group if edit in made], data)
+                _add_to_draft(draft, [(edit, olds[edit]) for edit in group if edit in to_make], data)
             return made
 
         change, made = await make_change(self._view, [self._top.mount], None, work, stamp=stamp)

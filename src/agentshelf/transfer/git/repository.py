@@ -13,7 +13,7 @@ from dulwich.objects import S_ISGITLINK, Commit, ObjectID
 from dulwich.refs import HEADREF
 from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
-from agentshelf import disk
+from agentshelf import disk, paths
 from agentshelf.errors import ShelfError
 from agentshelf.text.display import counted, series
 from agentshelf.transfer.git.objects import blob_id, decode_path, listing_of
@@ -118,7 +118,13 @@ def _uncommitted(repo: Repo) -> set[str]:
     committed = listing_of(repo.object_store, repo.head())
     index = {decode_path(path): entry for path, entry in repo.open_index().items()}
     ignores = IgnoreFilterManager.from_repo(repo)
-    new = {name for name, _ in work_files(root, lambda name: name.rstrip("/") in index or ignores.is_ignored(name))}
+    tracked_folders = {f"{folder}/" for name in index for folder in paths.parents(name)}
+
+    def is_known(name: str) -> bool:
+        # Asking dulwich about every folder of a deep path would take minutes.
+        return name not in tracked_folders and (name.rstrip("/") in index or bool(ignores.is_ignored(name)))
+
+    new = {name for name, _ in work_files(root, is_known)}
     changed = {
         name for name, entry in index.items() if _differs(root / name, entry, committed.get(name), repo.object_format)
     }
