@@ -83,9 +83,9 @@ async def test_a_write_looks_no_further_than_its_notes_need(shelf, monkeypatch):
     view = await shelf.view()
     read, names = mock.AsyncMock(wraps=gptme.read), mock.AsyncMock(wraps=FolderTree.names)
     monkeypatch.setattr(gptme, "read", read)
-    monkeypatch.setattr(FolderTree, "names", lambda tree, most: names(tree, most))
+    monkeypatch.setattr(FolderTree, "names", lambda tree, most, _: names(tree, most, None))
     assert await block.notes_after_write(view, "a/1.md") == ()
     read.assert_not_called()
     assert "not valid TOML" in (await block.notes_after_write(view, "gptme.toml"))[0]
     assert "over its share" in (await block.notes_after_write(view, "MEMORY.md"))[0]
-    names.assert_called_once_with(mock.ANY, 3)
+    names.assert_called_once_with(mock.ANY, 3, None)

@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agentshelf.access import surveys
 from agentshelf.config.settings import Agent, Command, ContextSettings, Mount
 from agentshelf.context import block as context_block
 from agentshelf.context import briefing, changes, command
-from tests.effort import examples
+from tests.effort import examples, slow
 from tests.rig import overwrite, view_in_memory
 
 
@@ -212,6 +213,7 @@ async def test_the_index_names_each_note_by_its_description_or_title(shelf):
     assert re.search(r"(?s)## Other projects\n.*?\n(.*?)\n\n", block)[1] == "- lamp"
 
 
+@slow
 @pytest.mark.both_stores
 async def test_the_database_chooses_and_counts_as_the_test_of_each_name_does(shelf):
     """A policy that holds back nothing which exists makes the block fetch every name, and must change nothing."""
@@ -239,6 +241,45 @@ async def test_the_database_chooses_and_counts_as_the_test_of_each_name_does(she
             assert all(
                 re.search(rf"(?s)## {title}\n((?!\n\n).)*and \d+ more", block) for title in ("Notes", "At the top")
             )
+
+
+@pytest.mark.both_stores
+async def test_the_index_of_many_notes_follows_each_kind_of_change(shelf):
+    library = await shelf.library()
+    await library.import_files(shelf.folder("in", {f"n/{n}.md": f"# Note {n}\n" for n in range(130)}), agent="ann")
+    ws = library.workspace("ann")
+    fetching_all = library.workspace("ann", policy={"deny": "read_file(nothing)"})
+    changes = [
+        lambda: ws.write_file("new.md", "# New\n"),
+        lambda: ws.edit_file("new.md", "New", "Newer"),
+        lambda: ws.edit_file("n/99.md", "Note", "Edited"),
+        lambda: ws.write_file("journal/2026-01-01.md", "No note.\n"),
+        lambda: ws.move_file("n/98.md", "n/moved.md"),
+        lambda: ws.move_file("n/moved.md", "n/MOVED.md"),
+        lambda: ws.move_file("n/97.md", "n/97.png"),
+        lambda: ws.delete_file("n/96.md"),
+        lambda: ws.delete_file("new.md"),
+        lambda: library.forget("n/95.md", agent="ann"),
+        lambda: library.forget_text("Edited"),
+        lambda: library.restore(at=1, agent="ann"),
+        lambda: ws.move_file("n", "m"),
+    ]
+    blocks = [await ws.get_context()]
+    for change in changes:
+        await change()
+        blocks.append(await ws.get_context())
+        assert blocks[-1] == await fetching_all.get_context() != blocks[-2]
+
+
+async def test_in_a_real_folder_one_file_of_another_project_is_looked_at(shelf):
+    names = ["a.md", *(f"projects/{name}/x/{n}.md" for name in "abc" for n in range(3)), "projects/d.md", "z/1", "z/2"]
+    (shelf.folder("own", dict.fromkeys(names, "")) / "projects/bb").mkdir()
+    shelf.configure("workspace: {folder: own}")
+    view = (await shelf.view()).in_project("C")
+    survey = await surveys.of_mount(view, view.access.agent.own, 100)
+    assert [name[0] for name in await survey.under("")] == [
+        name for name in names if not re.search("[ab]/x/[12]", name)
+    ]
 
 
 async def test_three_passages_of_notes_come_last_and_change_nothing_before_them(shelf, own):

@@ -38,7 +38,7 @@ def test_commands_act_as_the_tokens_agent_and_print_what_they_do_on_the_server(s
     run("tasks", "add", "Mend the gate", "--tag", "yard")
     assert "active, assigned to ann" in run("tasks", "update", "mend-the-gate", "--state", "active").err
     run("tasks", "set", "mend-the-gate", "todo")
-    run("rm", "c.bin")
+    assert "The command `agentshelf undo 8` takes this back." in run("rm", "c.bin").err
     assert run("undo", "8", "--dry-run").out == run("undo", "8").out == "create c.bin\n"
     assert run("cat", "c.bin").stdout == b"\0\xff"
     for words in (

@@ -8,7 +8,6 @@ as when it refuses to create a file that exists, but must never show that answer
 """
 
 import heapq
-from bisect import bisect_left
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -162,22 +161,16 @@ class View:
                     found += _in_mount(mount, await self._tree(mount, passed_over).children(inner, keep, limit))
         return sorted(found, key=lambda entry: paths.fold(entry.path))[:limit]
 
-    async def names(self, mount: Mount, most_on_disk: int, *, of_all_projects: bool) -> list[Name]:
+    async def names(self, mount: Mount, most_on_disk: int, sampled: Keep | None = None) -> list[Name]:
         """The readable files of a mount, in key order. Their keys and paths start at the top of that mount.
 
-        Unless `of_all_projects`, one file may stand for all those of a project that the caller is not in.
+        One file may stand for all those of a folder whose folded prefix passes the test `sampled`.
         """
-        tree, is_restricted = self._tree(mount), self.access.policy.restricts("read")
-        if isinstance(tree, StoredTree) and not (of_all_projects or is_restricted):
-            own = paths.fold(projects.folder_of(self.access.project)) if self.access.project else None
-            names = await tree.names_sampling(projects.FOLDER, own)
-        else:
-            names = await tree.names(most_on_disk)
-        # Testing every key takes half as long as fetching it, and mostly nothing is held back.
-        if is_restricted or (not mount.name and _has_shared(names)):
-            keep = self._key_test(paths.fold(mount.prefix), EVERYTHING)
-            return [name for name in names if keep(name[0])]
-        return names
+        names = await self._tree(mount).names(most_on_disk, sampled)
+        if mount.folder:
+            return names
+        keep = self._key_test(paths.fold(mount.prefix), EVERYTHING)
+        return [name for name in names if keep(name[0])]
 
     async def last_names(self, folder: str) -> AsyncIterator[str]:
         """The folded names directly in a folder, readable or not, last first. Only for deciding."""
@@ -356,12 +349,6 @@ class View:
         if policy.restricts("read"):
             return lambda key: wanted(key) and policy.allows("read", top + key)
         return wanted
-
-
-def _has_shared(names: list[Name]) -> bool:
-    """Whether any of these names, which are in key order, may be covered by the mounts."""
-    first = bisect_left(names, (paths.SHARED,))
-    return first < len(names) and names[first][0].startswith(paths.SHARED)
 
 
 def _in_mount(mount: Mount, entries: list[Entry]) -> list[Entry]:

@@ -11,7 +11,7 @@ from typing import Any, cast, get_args
 from agentshelf import disk
 from agentshelf.cli.launch import project_named_in, setup_of
 from agentshelf.cli.output import say, show
-from agentshelf.cli.setup import CLIENT_NAME, Setup
+from agentshelf.cli.setup import Setup
 from agentshelf.clients import CLIENTS, HookClientName, entries, hooks
 from agentshelf.clients.conversations import Conversation
 from agentshelf.clients.files import ConfigFile
@@ -179,7 +179,8 @@ async def _ask_server(
     if warning:
         say(warning)
     try:
-        return await context.brief(reach(server.url, server.token, CLIENT_NAME), topic, told, cap, project)
+        workspace = reach(server.url, server.token, server_url.COMMAND_CLIENT)
+        return await context.brief(workspace, topic, told, cap, project)
     except NoApiError:
         return _ask_over_mcp(server, project, topic, told, cap)
 

@@ -22,9 +22,6 @@ if TYPE_CHECKING:
     from agentshelf.shelf import Shelf
     from agentshelf.workspace import Workspace
 
-CLIENT_NAME = "agentshelf-cli"
-"""The client under which a server records the changes that commands send it."""
-
 
 def only_on_the_server(what: str) -> UsageError:
     fix = f"For the store of this machine, leave out --url and unset {server_url.URL_VARIABLE}."
@@ -113,7 +110,7 @@ class Setup:
         if warning:
             say(warning)
         try:
-            workspace = await greet(url, token, CLIENT_NAME, self.named_agent)
+            workspace = await greet(url, token, server_url.COMMAND_CLIENT, self.named_agent)
         except ShelfError as error:
             if token or error.code != "denied":
                 raise

@@ -8,6 +8,8 @@ from agentshelf.errors import UsageError
 
 URL_VARIABLE = "AGENTSHELF_URL"
 TOKEN_VARIABLE = "AGENTSHELF_TOKEN"
+COMMAND_CLIENT = "agentshelf-cli"
+"""The client under which a server records the changes that commands send it."""
 
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 

@@ -10,7 +10,7 @@ from agentshelf.access.view import View
 from agentshelf.config import projects
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
-from agentshelf.storage.trees.survey import KEY, Choice, Chosen, ListedSurvey, StoredSurvey, Survey
+from agentshelf.storage.trees.survey import KEY, Choice, Chosen, ListedSurvey, StoredSurvey, Survey, newest_first
 from agentshelf.storage.trees.tree import Name
 
 MOST_OF_A_REAL_FOLDER = 50_000
@@ -58,7 +58,7 @@ class Inventory:
         count, newest = await self.mounts[mount].newest(outside, limit)
         loose = [Chosen(*name) for name in self._among_projects[mount] if projects.of_path(KEY(name)) is None]
         loose = [file for file in loose if choice.has(file.key)]
-        return count + len(loose), sorted(newest + loose, key=lambda file: (-file.time, file.key))[:limit]
+        return count + len(loose), sorted(newest + loose, key=newest_first)[:limit]
 
     def projects(self) -> list[str]:
         """The name of each project in any mount, in order. A folder such as `none`, which cannot be named, is none."""
@@ -90,7 +90,7 @@ async def all_keys(view: View) -> list[str]:
     for mount in view.access.visible_mounts():
         top = paths.fold(mount.prefix)
         with _unless_unlisted(mount):
-            keys += [top + KEY(name) for name in await view.names(mount, MOST_OF_A_REAL_FOLDER, of_all_projects=True)]
+            keys += [top + KEY(name) for name in await view.names(mount, MOST_OF_A_REAL_FOLDER)]
     return keys
 
 

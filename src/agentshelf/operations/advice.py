@@ -3,6 +3,7 @@
 from agentshelf import paths
 from agentshelf.access.place import Place
 from agentshelf.access.view import View
+from agentshelf.config.server_url import COMMAND_CLIENT
 from agentshelf.errors import ShelfError
 from agentshelf.globs import Glob
 from agentshelf.text import mistakes
@@ -11,7 +12,7 @@ UNCHANGED = "The file already held this text, so no change was recorded."
 
 
 def way_back(view: View, change: int) -> str:
-    if "undo_change" in view.access.tools:
+    if "undo_change" in view.access.tools and view.access.client != COMMAND_CLIENT:
         return f"To take this back, call {view.access.tool('undo_change')} with change {change}."
     return f"The command `agentshelf undo {change}` takes this back."
 

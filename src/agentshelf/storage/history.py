@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from agentshelf import paths
 from agentshelf.config import projects
 from agentshelf.records import OUTSIDE
+from agentshelf.storage import remembered
 from agentshelf.storage.database import TREE, Reader, Row, from_time, in_chunks, placeholders, to_time
 from agentshelf.text.diff import Hunk
 
@@ -249,6 +250,10 @@ async def count_changed(
 
     The file or folder with the key `besides` does not count, and a move into it counts as a deletion.
     """
+    question = (await remembered.last_erasure(reader), tree, tuple(changes), project, besides)
+    answers = remembered.answers_of(reader)
+    if question in answers:
+        return dict(answers[question])
     where, values = _outside_other_projects(project)
     is_deletion = "coalesce(other, '') = ''"
     if besides:
@@ -261,6 +266,7 @@ async def count_changed(
         f" FROM changes WHERE id IN ({placeholders(changes)})",
         *(tree, *values, *changes),
     )
+    answers[question] = rows
     return dict(rows)
 
 

@@ -49,29 +49,8 @@ class StoredTree:
         rows = await self.reader.fetch(f"SELECT key, path, version {_RANGE}", self.name, prefix, paths.end_of(prefix))
         return [row for row in rows if keep(row[0])]
 
-    async def names(self, most_on_disk: int) -> list[Name]:
-        return await self._names_between("", paths.end_of(""))
-
-    async def names_sampling(self, folder: str, whole: str | None) -> list[Name]:
-        """Like `names`, with only the first file from each subfolder of `folder` but `whole`. Both are prefixes."""
-        end = paths.end_of(folder)
-        slash = f"instr(substr(previous.key, {len(folder) + 1}), '/')"
-        # Each step seeks past the subfolder that the one before is in, so the other files are never visited.
-        past = f"CASE {slash} WHEN 0 THEN previous.key ELSE substr(previous.key, 1, {len(folder)} + {slash}) || ? END"
-        first = f"SELECT min(key) FROM files WHERE tree = {TREE} AND key < ? AND key >"
-        samples = await self.reader.fetch(
-            f"WITH RECURSIVE previous (key) AS (SELECT ({first} ?)"
-            f" UNION ALL SELECT ({first} {past}) FROM previous WHERE previous.key IS NOT NULL)"
-            f" SELECT {_NAME} FROM files WHERE tree = {TREE} AND key IN (SELECT key FROM previous)",
-            *(self.name, end, folder, self.name, end, paths.end_of(""), self.name),
-        )
-        if whole:
-            samples = list({*samples, *await self._names_between(whole, paths.end_of(whole))})
-        before, after = await self._names_between("", folder), await self._names_between(end, paths.end_of(""))
-        return before + sorted(samples) + after
-
-    async def _names_between(self, start: str, end: str) -> list[Name]:
-        return await self.reader.fetch(f"SELECT {_NAME} {_RANGE} ORDER BY key", self.name, start, end)
+    async def names(self, most_on_disk: int, sampled: Keep | None) -> list[Name]:
+        return await self.reader.fetch(f"SELECT {_NAME} {_RANGE} ORDER BY key", self.name, "", paths.end_of(""))
 
     async def last_names(self, folder: str) -> AsyncIterator[str]:
         prefix = paths.fold(f"{folder}/")

@@ -6,7 +6,8 @@ from operator import itemgetter
 from typing import NamedTuple, Protocol
 
 from agentshelf import paths
-from agentshelf.storage.database import TREE, Reader
+from agentshelf.storage import history, remembered
+from agentshelf.storage.database import TREE, Reader, from_time
 from agentshelf.storage.trees.tree import Name
 
 # The columns of a `Name`.
@@ -15,6 +16,8 @@ KEY, TIME = itemgetter(0), itemgetter(3)
 _NAME = "key, path, size, time"
 _RANGE = f"FROM files WHERE tree = {TREE} AND key >= ? AND key < ?"
 _ALL = 2**31 - 1
+_FEW_FILES = 100
+_MOST_REVISIONS = 200
 
 
 class Choice(NamedTuple):
@@ -51,6 +54,20 @@ class Chosen(NamedTuple):
     size: int
     time: int
     version: str | None = None
+
+
+class _Newest(NamedTuple):
+    """How many files were chosen and the newest of them, just after a change to their tree and an erasure."""
+
+    total: int
+    files: list[Chosen]
+    change: int = 0
+    erasure: int = 0
+
+
+def newest_first(file: Chosen) -> tuple[int, str]:
+    """The key to sort by."""
+    return -file.time, file.key
 
 
 class Survey(Protocol):
@@ -154,14 +171,55 @@ class StoredSurvey:
         return int((await self._reader.fetch(query, self._tree))[0][0])
 
     async def newest(self, choice: Choice, limit: int) -> tuple[int, list[Chosen]]:
+        """It takes a look at every name. So in a large tree, the last answer is kept and brought up to date."""
+        question = (self._tree, choice, limit)
+        answers = remembered.answers_of(self._reader)
+        found = answers.get(question)
+        if found:
+            found = await self._up_to_date(found, choice, limit)
+        if not found:
+            found = await self._look_at_all(choice, limit)
+        if found.total > _FEW_FILES:
+            answers[question] = found
+        return found.total, found.files
+
+    async def _look_at_all(self, choice: Choice, limit: int) -> _Newest:
         ranges = list(choice.ranges())
         if not ranges:
-            return 0, []
+            return _Newest(0, [])
         endings = " OR ".join(f"key LIKE '%{ending}'" for ending in choice.endings)
         one_range = f"{_RANGE} AND ({endings}) AND key NOT LIKE '%/.%' AND key NOT LIKE '.%'"
         count = " + ".join(f"(SELECT count(*) {one_range})" for _ in ranges)
         files = " UNION ALL ".join(f"SELECT {_NAME}, version {one_range}" for _ in ranges)
         values = [value for bounds in ranges for value in (self._tree, *bounds)]
-        query = f"SELECT (SELECT {count}), * FROM ({files} ORDER BY time DESC, key LIMIT ?) AS newest"
-        rows = await self._reader.fetch(f"{query} ORDER BY time DESC, key", *values, *values, limit)
-        return rows[0][0] if rows else 0, [Chosen(*row[1:]) for row in rows]
+        # One query, so that all of it is of one moment.
+        rows = await self._reader.fetch(
+            f"SELECT *, (SELECT {count}), (SELECT max(change) FROM revisions WHERE tree = {TREE}),"
+            f" (SELECT erased FROM shelf) FROM ({files} ORDER BY time DESC, key LIMIT ?) AS newest"
+            " ORDER BY time DESC, key",
+            *(*values, self._tree, *values, limit),
+        )
+        if not rows:
+            return _Newest(0, [])
+        total, change, erasure = rows[0][-3:]
+        return _Newest(total, [Chosen(*row[:-3]) for row in rows], change, erasure)
+
+    async def _up_to_date(self, known: _Newest, choice: Choice, limit: int) -> _Newest | None:
+        """An earlier answer with the revisions since then laid over it, or None if they do not settle it."""
+        since = f" AND tree = {TREE} AND change > ? ORDER BY change LIMIT {_MOST_REVISIONS}"
+        revisions = await history.select(self._reader, since, self._tree, known.change)
+        touched = {revision.key: revision for revision in revisions if choice.has(revision.key)}
+        before = await history.as_of(self._reader, self._tree, list(touched), known.change)
+        if len(revisions) == _MOST_REVISIONS or await remembered.last_erasure(self._reader) != known.erasure:
+            return None
+        written = [
+            Chosen(key, revision.path, revision.size, from_time(revision.time), revision.version)
+            for key, revision in touched.items()
+            if revision.size is not None
+        ]
+        total = known.total + len(written) - sum(1 for revision in before.values() if revision.size is not None)
+        files = sorted([*(file for file in known.files if file.key not in touched), *written], key=newest_first)[:limit]
+        # The files that the earlier answer left out come after its last. One of them may now be among the newest.
+        if len(files) < limit or newest_first(files[-1]) > newest_first(known.files[-1]):
+            return None
+        return _Newest(total, files, revisions[-1].change if revisions else known.change, known.erasure)

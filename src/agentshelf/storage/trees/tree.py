@@ -66,8 +66,11 @@ class Tree(Protocol):
     async def versions(self, prefix: str, keep: Keep) -> list[tuple[str, str, str]] | None:
         """The key, path and version of each kept file under a folder. None if that would mean reading them all."""
 
-    async def names(self, most_on_disk: int) -> list[Name]:
-        """Every file in key order, without reading any. A real folder gives only the first `most_on_disk`."""
+    async def names(self, most_on_disk: int, sampled: Keep | None) -> list[Name]:
+        """Every file in key order, without reading any.
+
+        A real folder gives only the first `most_on_disk`, and only one from each folder whose prefix is `sampled`.
+        """
 
     def last_names(self, folder: str) -> AsyncIterator[str]:
         """The folded names directly in a folder, from the last to the first."""

@@ -63,6 +63,7 @@ class Scan:
         sample: Whether one file is enough from each subfolder of `under`.
         wanted: What to ignore, and what not to. The folders of `under` are never ignored.
         most_names: How many names to take from the folders under `under`, after which no more are entered.
+        sampled: Says of a folder's folded prefix whether one file is enough from it. No link is followed for it.
     """
 
     root: Root
@@ -73,6 +74,7 @@ class Scan:
     sample: bool = False
     wanted: Wanted = AS_USUAL
     most_names: int = sys.maxsize
+    sampled: Keep | None = None
     tracked: Tracked = field(default_factory=Tracked)
 
     def __iter__(self) -> Iterator[Found]:
@@ -103,6 +105,8 @@ class Scan:
                     break
             else:
                 trail.pop()
+            if sample_depth is not None and len(trail) <= sample_depth:
+                sample_depth = None
 
     def _list(self, folder: _Folder, most: int | None) -> list[_Entry]:
         try:
@@ -156,6 +160,8 @@ class Scan:
             # It was entered for the files that git tracks, unless it is wanted whatever git says.
             is_ignored = folder.ignores.by_setting(key[:-1], is_folder=True) is None
             inherited = replace(inherited, in_ignored_folder=is_ignored)
+        if self.sampled and self.sampled(key):
+            one_is_enough = True
         return _Folder(inherited, prefix, key, real, self._is_named(folder, key), one_is_enough)
 
     def _file(self, folder: _Folder, entry: os.DirEntry[str]) -> Found | None:

@@ -104,9 +104,10 @@ class FolderTree:
     async def versions(self, prefix: str, keep: Keep) -> None:
         return None
 
-    async def names(self, most_on_disk: int) -> list[Name]:
+    async def names(self, most_on_disk: int, sampled: Keep | None) -> list[Name]:
         def look() -> list[Name]:
-            files = islice(self._stat(self._scan("", self.may_read)), most_on_disk)
+            scan = replace(self._scan("", self.may_read), sampled=sampled)
+            files = islice(self._stat(scan), most_on_disk)
             # Folders whose names differ only in case are scanned one after the other.
             return sorted((paths.fold(file.path), file.path, found.st_size, _modified(found)) for file, found in files)
 
