@@ -22,6 +22,7 @@ from agentshelf.cli import main
 
 COMMAND = [sys.executable, "-m", "agentshelf"]
 CAN_FORK = sys.platform == "linux"
+_PRELOADED = ["tests.rig", "agentshelf.cli.commands", "agentshelf.viewer.app", __name__]
 
 
 def run(arguments, env, cwd, stdin):
@@ -153,8 +154,16 @@ def context():
     if not CAN_FORK:
         return multiprocessing.get_context("spawn")
     forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload(["tests.rig", "agentshelf.cli.commands", "agentshelf.viewer.app", __name__])
+    forks.set_forkserver_preload(_PRELOADED)
     return forks
+
+
+def start_early(*more_modules):
+    """Start the process that others are forked from, and have it import some more."""
+    from multiprocessing import forkserver
+
+    forkserver.set_forkserver_preload([*_PRELOADED, *more_modules])
+    forkserver.ensure_running()
 
 
 def _fork(arguments, env, cwd, descriptors):

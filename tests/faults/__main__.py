@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 import math
 import shutil
@@ -11,6 +12,7 @@ import tempfile
 from pathlib import Path
 from random import Random
 
+from tests import forks
 from tests.cluster import find_programs
 from tests.faults import faults, report
 from tests.faults.run import Plan, Run
@@ -48,6 +50,10 @@ async def watch(run):
 def main():
     # The SDK logs each connection that breaks.
     logging.getLogger("mcp").setLevel(logging.CRITICAL)
+    # The records only grow, so there is little to gain from looking through them for garbage.
+    gc.set_threshold(50_000, 20, 100)
+    # A server on PostgreSQL would spend most of its start on importing these.
+    forks.start_early("agentshelf.search.index.postgres", "agentshelf.search.meaning.postgres")
     run = Run(read_plan(), folder := Path(tempfile.mkdtemp(prefix="agentshelf-faults-")))
     try:
         asyncio.run(watch(run))

@@ -1,10 +1,13 @@
 """Holding the clients' records against the store's history. It shares no code with the product."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
+from itertools import accumulate, permutations
 
 from tests.faults import tasks
-from tests.faults.records import ACKNOWLEDGED, REFUSED, TROUBLE, Finding
+from tests.faults.records import ACKNOWLEDGED, REFUSED, TROUBLE, UNKNOWN, Finding
+from tests.faults.workload import is_on_disk
 
 # What other writers can rightly cause. They can never make an append fail.
 _FAIR_REFUSALS = {
@@ -15,6 +18,7 @@ _FAIR_REFUSALS = {
     "delete": {"conflict"},
     "undo": {"conflict"},
     "edit": {"not_found", "ambiguous"},
+    "edits": {"not_found", "ambiguous"},
     "move": {"not_found", "exists"},
 }
 
@@ -22,6 +26,14 @@ _FAIR_REFUSALS = {
 def check(calls, changes):
     by_tag = {call.tag: call for call in calls}
     return [*_outcomes(calls, changes), *_effects(by_tag, changes), *_reads(by_tag, changes)]
+
+
+def check_disk(changes, on_disk):
+    """The real folder holds what history ends with, and nothing else."""
+    wanted = _existing({path: text for change in changes for path, text in change.after.items() if is_on_disk(path)})
+    for path in sorted(wanted.keys() | on_disk.keys()):
+        if wanted.get(path) != on_disk.get(path):
+            yield Finding("wrong disk", f"{path} on the disk is not what history ends with.")
 
 
 def _outcomes(calls, changes):
@@ -69,38 +81,81 @@ def _is_as_asked(call, change, files, earlier):
             return change.after == {path: content}
         case "append":
             return change.after == {path: files.get(path, "") + content}
-        case "edit":
-            text, old = files.get(path, ""), call.arguments["old"]
-            return text.count(old) == 1 and change.after == {path: text.replace(old, call.arguments["new"])}
+        case "edit" | "edits":
+            wanted = _edited(files, call.arguments.get("edits", [call.arguments]))
+            return change.after == wanted or (bool(wanted) and _is_part(call, change, wanted))
         case "move":
             moves = {old: call.arguments["to"] + old[len(path) :] for old in files if f"{old}/".startswith(f"{path}/")}
             wanted = dict.fromkeys(moves) | {new: files[old] for old, new in moves.items()}
-            return bool(moves) and not files.keys() & moves.values() and change.after == wanted
+            is_kept = all(new in change.after for old, new in moves.items() if old in change.after)
+            is_made = change.after == wanted or (is_kept and _is_part(call, change, wanted))
+            return bool(moves) and not files.keys() & moves.values() and is_made
         case "merge":
             return list(change.after) == [path] and _carries_over(change, call.text, content)
         case "undo":
             number = call.arguments["change"]
             since = [earlier[later] for later in range(number + 1, change.number) if later in earlier]
-            return number in earlier and _reverses(change, earlier[number], since)
+            return number in earlier and _reverses(
+                change, earlier[number], since, files, _may_be_half_made(call, change)
+            )
     return False
 
 
-def _reverses(undo, change, since):
-    if len(change.after) == 1:
-        (was,), (became,) = change.before.values(), change.after.values()
-        texts = [(later.before[path], text) for later in since for path, text in later.after.items()]
-        set_since = {field for old, new in texts for field in tasks.changed_fields(old, new)}
-        return len(undo.after) == 1 and _carries_over(undo, became, was, set_since)
-    # A move. The files go back as they are now, save any that someone has moved back already.
+def _edited(files, edits):
+    """The text of each file after the edits, or None if one of them has no single place."""
+    texts = {}
+    for edit in edits:
+        text = texts.get(edit["path"], files.get(edit["path"], ""))
+        if text.count(edit["old"]) != 1:
+            return None
+        texts[edit["path"]] = text.replace(edit["old"], edit["new"])
+    return texts
+
+
+def _may_be_half_made(call, change):
+    """A disk has no transactions. Of a call that got no answer, only some steps in the real folder may be made."""
+    return call.outcome == UNKNOWN and all(map(is_on_disk, change.after))
+
+
+def _is_part(call, change, wanted):
+    return _may_be_half_made(call, change) and change.after.items() <= wanted.items()
+
+
+def _reverses(undo, change, since, files, may_be_half_made):
+    if len(change.after) > 1 and None in change.after.values():
+        return _moves_back(undo, change, files, may_be_half_made)
+    texts = [(later.before[path], text) for later in since for path, text in later.after.items()]
+    set_since = {field for old, new in texts for field in tasks.changed_fields(old, new)}
+
+    def takes_back(path, before, after):
+        return tasks.is_carried_over(change.after[path], change.before[path], before, after, set_since)
+
+    # The files may have moved since, so any of them may be the one that is now at a path of the undo.
+    for paths in permutations(change.after, len(undo.after)):
+        if all(
+            takes_back(path, undo.before[now], undo.after[now]) for path, now in zip(paths, undo.after, strict=True)
+        ):
+            left_out = change.after.keys() - paths
+            were_back = all(any(takes_back(path, text, text) for text in (*files.values(), None)) for path in left_out)
+            if were_back or may_be_half_made:
+                return bool(paths)
+    return False
+
+
+def _moves_back(undo, move, files, may_be_half_made):
+    """The files go back as they are now, save any that someone has moved back already."""
     left, arrived = _existing(undo.before), _existing(undo.after)
-    went_back = left.keys() <= _existing(change.after).keys() and arrived.keys() <= _existing(change.before).keys()
+    went_back = left.keys() <= _existing(move.after).keys() and arrived.keys() <= _existing(move.before).keys()
+    if may_be_half_made and not left:
+        # They have reached the real folder, and not left the store.
+        left = {path: files[path] for path in move.after if path in files and files[path] in arrived.values()}
     return bool(arrived) and went_back and sorted(left.values()) == sorted(arrived.values())
 
 
-def _carries_over(change, old, new, set_since=()):
+def _carries_over(change, old, new):
     """Whether a change to one file did to its tasks just what leads from the text `old` to `new`."""
     (before,), (after,) = change.before.values(), change.after.values()
-    return tasks.is_carried_over(old, new, before, after, set_since)
+    return tasks.is_carried_over(old, new, before, after)
 
 
 def _reads(calls, changes):
@@ -112,12 +167,46 @@ def _reads(calls, changes):
             spans[path, text].append((call.started if call else 0, replaced[path]))
             if call and call.outcome == ACKNOWLEDGED:
                 replaced[path] = min(replaced[path], call.ended)
+    held, unsettled = {}, _Spans(_unsettled_times(calls, changes))
     for call in calls.values():
         if call.action == "read" and (call.outcome == ACKNOWLEDGED or call.code == "not_found"):
             path = call.arguments["path"]
-            at_first = [(0, replaced[path])] if call.text is None else []
-            if not any(start < call.ended and call.started < end for start, end in spans[path, call.text] + at_first):
+            if (path, call.text) not in held:
+                at_first = [(0, replaced[path])] if call.text is None else []
+                held[path, call.text] = _Spans(spans[path, call.text] + at_first)
+            if not held[path, call.text].overlap(call) and not (is_on_disk(path) and unsettled.overlap(call)):
                 yield Finding("wrong read", f"{call} gave what the file did not hold at that time.")
+
+
+def _unsettled_times(calls, changes):
+    """When the disk may show a change that is then taken back: from a disturbed write until the folder's next change."""
+    on_disk = [calls.get(change.tag) for change in changes if any(map(is_on_disk, change.after))]
+    settled = sorted((call.started, call.ended) for call in on_disk if call and call.outcome == ACKNOWLEDGED)
+    for call in calls.values():
+        if call.writes and call.disturbed and call.outcome != ACKNOWLEDGED and _may_touch_disk(call):
+            following = bisect_left(settled, (call.ended,))
+            yield call.started, settled[following][1] if following < len(settled) else math.inf
+
+
+def _may_touch_disk(call):
+    paths = [edit["path"] for edit in call.arguments.get("edits", [])]
+    paths += [call.arguments.get("path", ""), call.arguments.get("to", "")]
+    return call.action == "undo" or any(map(is_on_disk, paths))
+
+
+class _Spans:
+    """Stretches of time, each a start and an end. Asking takes no longer for many of them than for a few."""
+
+    __slots__ = ("_latest_ends", "_starts")
+
+    def __init__(self, spans):
+        spans = sorted(spans)
+        self._starts = [start for start, _ in spans]
+        self._latest_ends = list(accumulate((end for _, end in spans), max))
+
+    def overlap(self, call):
+        begun = bisect_left(self._starts, call.ended)
+        return begun > 0 and call.started < self._latest_ends[begun - 1]
 
 
 def _existing(files):

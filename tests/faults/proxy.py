@@ -4,8 +4,8 @@ import asyncio
 import re
 from contextlib import asynccontextmanager, suppress
 
-_REASON = re.compile(rb"(<[a-z]+-\d+>)\0")
-"""A call's tag as a parameter of its own. In a file's text a space follows it."""
+_REASON = re.compile(rb"<[a-z]+-\d+>(?=[^ ])")
+"""A call's tag as its reason. In a file's text a space follows it."""
 _COMMIT = b"COMMIT\0"
 _IDLE = b"Z\0\0\0\x05I"
 """The database's message that it is ready, and in no transaction."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import sys
 import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -10,14 +9,15 @@ from itertools import cycle
 from random import Random
 
 from agentshelf import ShelfError
-from tests.faults import checker, sabotage, stores
+from tests.faults import checker, stores
 from tests.faults.client import Client
 from tests.faults.records import Finding
 from tests.faults.servers import HttpServer, StdioServer
-from tests.faults.workload import TREES
-from tests.rig import COMMAND, ERAS, Shelf
+from tests.faults.workload import REAL_FOLDER, TREES
+from tests.rig import ERAS, Shelf
 
 _OVER_HTTP = ("ann", "bob", "cat", "dan", "eve", "fay")
+_OVER_SSE = ("cat", "fay")
 _OVER_STDIO = ("gus", "hal")
 _PATIENCE_SECONDS = 120
 _TRIES = 5
@@ -60,7 +60,9 @@ class Run:
     def __init__(self, plan, folder):
         self.plan, self.random = plan, Random(plan.seed)
         self._shelf = Shelf(folder)
+        self._real_folder = folder / REAL_FOLDER
         self.servers, self.clients = [], []
+        self._disturbed_calls = 0
         self.calls, self.strikes, self.changes, self.findings = [], [], [], []
 
     async def perform(self):
@@ -80,14 +82,14 @@ class Run:
     @property
     def operations(self):
         """Calls that a fault disturbed do not count, or an outage would use up the run."""
-        return len(self.calls) - sum(len(strike.calls) for strike in self.strikes)
+        return len(self.calls) - self._disturbed_calls
 
-    async def until(self, condition):
+    async def until(self, condition, pause=0.002):
         while not condition():
             for server in self.servers:
-                if server.process and server.process.returncode is not None:
+                if server.has_ended_by_itself:
                     raise _StuckError(f"The server {server.name} ended by itself: {''.join(server.log[-3:])}")
-            await asyncio.sleep(0.002)
+            await asyncio.sleep(pause)
 
     async def a_writer(self):
         """A client, at some moment while it waits for the answer to a write."""
@@ -102,14 +104,16 @@ class Run:
             self.store = await stack.enter_async_context(stores.Postgres.running(self._cut_off))
         else:
             self.store = stores.Sqlite(shelf.root / "shelf.db")
-        mounts = ", ".join(f"{tree}: {tree}" for tree in TREES)
+        self._real_folder.mkdir()
+        mounts = ", ".join([*(f"{tree}: {tree}" for tree in TREES), f"{REAL_FOLDER}: {{folder: {self._real_folder}}}"])
         shelf.config.write_text(f"store: {self.store.address_for_servers}\nworkspace: {{shared: {{{mounts}}}}}\n")
 
-        command = [sys.executable, sabotage.__file__, plan.sabotage] if plan.sabotage else COMMAND
         tokens = await stores.make_tokens(self.store.address, _OVER_HTTP)
-        replicas = [HttpServer(f"replica-{n}", command, shelf.env, tokens) for n in range(plan.replicas)]
+        replicas = [
+            HttpServer(f"replica-{n}", shelf.env, plan.sabotage, tokens, _OVER_SSE) for n in range(plan.replicas)
+        ]
         server_of = {name: replicas[n * len(replicas) // len(_OVER_HTTP)] for n, name in enumerate(_OVER_HTTP)}
-        server_of |= {name: StdioServer(name, command, shelf.env) for name in _OVER_STDIO[: plan.over_stdio]}
+        server_of |= {name: StdioServer(name, shelf.env, plan.sabotage) for name in _OVER_STDIO[: plan.over_stdio]}
         eras = cycle(ERAS.values())
         for name, server in server_of.items():
             self.clients.append(Client(name, server, next(eras), Random(f"{plan.seed} {name}"), self.calls))
@@ -129,6 +133,7 @@ class Run:
                     break
                 for _ in range(_TRIES):
                     self.strikes.append(await self._in_time(fault.__name__, self._strike(fault)))
+                    self._disturbed_calls += len(self.strikes[-1].calls)
                     if self.strikes[-1].writes:
                         break
             await self._reach(self.plan.operations)
@@ -147,7 +152,7 @@ class Run:
 
     async def _reach(self, operations):
         while (made := self.operations) < operations and time.monotonic() < self._deadline:
-            await self._in_time("The work between faults", self.until(lambda: self.operations > made))
+            await self._in_time("The work between faults", self.until(lambda: self.operations > made, pause=0.05))
 
     async def _in_time(self, what, step):
         try:
@@ -166,6 +171,7 @@ class Run:
         try:
             self.changes = await stores.read_changes(self.store.address)
             self.findings += checker.check(self.calls, self.changes)
+            self.findings += checker.check_disk(self.changes, stores.read_disk(self._real_folder))
         except ShelfError as error:
             self.findings.append(Finding("damage", f"History cannot be read: {error}"))
         try:

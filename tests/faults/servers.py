@@ -2,13 +2,17 @@
 
 import asyncio
 import re
+import sys
 from contextlib import asynccontextmanager, suppress
 
 import anyio
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
+from tests import forks
+from tests.faults import sabotage
 from tests.rig import http_client
 
 _PIPES = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
@@ -17,13 +21,18 @@ _PIPES = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE, "
 class Server:
     """`process` is None from a kill until the next start. `log` has the lines that all of its processes wrote."""
 
-    def __init__(self, name, command, env):
-        self.name, self._command, self._env = name, command, env
+    def __init__(self, name, arguments, env, sabotaged_by):
+        self.name, self._arguments, self._env, self._sabotaged_by = name, arguments, env, sabotaged_by
         self.process, self.log = None, []
+        self.has_ended_by_itself = False
         self._ready = asyncio.Event()
 
     async def start(self):
-        self.process = await asyncio.create_subprocess_exec(*self._command, env=self._env, limit=2**20, **_PIPES)
+        if self._sabotaged_by:
+            command = [sys.executable, sabotage.__file__, self._sabotaged_by, *self._arguments]
+            self.process = await asyncio.create_subprocess_exec(*command, env=self._env, **_PIPES)
+        else:
+            self.process = await forks.start(self._arguments, self._env)
         self._logging = asyncio.create_task(self._keep_log(self.process))
 
     async def running(self):
@@ -47,38 +56,44 @@ class Server:
             self.log.append(line.decode(errors="replace"))
             if process is self.process:
                 self._heard(self.log[-1])
+        if process is self.process:
+            self.has_ended_by_itself = True
 
     def _heard(self, line):
         pass
 
 
 class HttpServer(Server):
-    """A replica for many agents, on a free port of loopback."""
+    """A replica for many agents, on a free port of loopback. Those in `over_sse` use the older transport."""
 
-    def __init__(self, name, command, env, tokens):
-        super().__init__(name, [*command, "serve", "--http", "--host", "127.0.0.1", "--port", "0"], env)
-        self._tokens = tokens
+    def __init__(self, name, env, sabotaged_by, tokens, over_sse):
+        super().__init__(name, ["serve", "--http", "--host", "127.0.0.1", "--port", "0"], env, sabotaged_by)
+        self._tokens, self._over_sse = tokens, over_sse
 
     def _heard(self, line):
-        if found := re.match(r"Serving MCP at (\S+/mcp)", line):
+        if found := re.match(r"Serving MCP at (\S+)/mcp", line):
             self._url = found[1]
             self._ready.set()
 
     @asynccontextmanager
     async def transport(self, agent):
         headers = {"Authorization": f"Bearer {self._tokens[agent]}"}
-        async with (
-            http_client(headers=headers) as client,
-            streamable_http_client(self._url, http_client=client) as streams,
-        ):
-            yield streams
+        if agent in self._over_sse:
+            async with sse_client(f"{self._url}/sse", headers, httpx_client_factory=http_client) as streams:
+                yield streams
+        else:
+            async with (
+                http_client(headers=headers) as client,
+                streamable_http_client(f"{self._url}/mcp", http_client=client) as streams,
+            ):
+                yield streams
 
 
 class StdioServer(Server):
     """One agent's own server. The SDK's transport would start the process itself, and not say which it is."""
 
-    def __init__(self, agent, command, env):
-        super().__init__(agent, [*command, "serve", "--agent", agent], env)
+    def __init__(self, agent, env, sabotaged_by):
+        super().__init__(agent, ["serve", "--agent", agent], env, sabotaged_by)
 
     async def start(self):
         await super().start()

@@ -2,15 +2,18 @@
 
 import asyncio
 import subprocess
+import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from agentshelf.config.settings import Limits
+from agentshelf.config.settings import Limits, is_folder_tree
 from agentshelf.storage import contents, history, tokens
 from agentshelf.storage.store import open_store
+from agentshelf.storage.trees.folder.changes import recover_folders
 from tests.cluster import Cluster
 from tests.faults.proxy import Proxy
 from tests.faults.records import Change
+from tests.faults.workload import REAL_FOLDER
 
 _WAL_SEGMENT = 16 * 2**20
 
@@ -83,12 +86,21 @@ async def make_tokens(address, agents):
 async def read_changes(address):
     """Every change in the store, oldest first, with the whole text of each file before and after it."""
     async with open_store(address, Limits()) as store:
+        # As every start does. The last servers may have been killed in the middle of a change.
+        await recover_folders(store)
         rows = await store.database.fetch("SELECT id, author, reason FROM changes ORDER BY id")
         changes, files = [Change(*row) for row in rows], {}
         for change in changes:
             for revision in await history.of_change(store.database, change.number):
-                path = f"shared/{revision.tree}/{revision.path}"
+                mount = REAL_FOLDER if is_folder_tree(revision.tree) else revision.tree
+                path = sys.intern(f"shared/{mount}/{revision.path}")
                 data = await contents.bytes_of(store, store.database, revision)
                 change.before[path] = files.get(path)
-                change.after[path] = files[path] = None if data is None else data.decode()
+                change.after[path] = files[path] = None if data is None else sys.intern(data.decode())
         return changes
+
+
+def read_disk(folder):
+    """The text of each file in the real folder, by its path in a workspace."""
+    files = [file for file in folder.rglob("*") if file.is_file()]
+    return {f"shared/{REAL_FOLDER}/{file.relative_to(folder)}": file.read_text("utf-8") for file in files}

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.faults.checker import check
+from tests.faults.checker import check, check_disk
 from tests.faults.records import ACKNOWLEDGED, REFUSED, UNKNOWN, Call, Change
 
 
@@ -168,3 +168,56 @@ def test_a_read_during_a_write_may_give_the_text_before_it(story):
     story.append()
     story.call("read", text="1\n2\n", path="a").started = story.calls[1].started
     assert story.findings() == []
+
+
+ON_DISK = "shared/green/b"
+
+
+@pytest.mark.parametrize(
+    ("outcome", "after", "is_right"),
+    [
+        (ACKNOWLEDGED, {"a": "4\n2\n", ON_DISK: "y\n"}, True),
+        (ACKNOWLEDGED, {"a": "3\n2\n", ON_DISK: "y\n"}, False),
+        (ACKNOWLEDGED, {ON_DISK: "y\n"}, False),
+        (UNKNOWN, {ON_DISK: "y\n"}, True),
+        (UNKNOWN, {ON_DISK: "z\n"}, False),
+        (UNKNOWN, {"a": "4\n2\n"}, False),
+    ],
+)
+def test_a_list_of_edits_is_made_whole_unless_a_crash_leaves_its_part_on_disk(story, outcome, after, is_right):
+    story.write("create", {ON_DISK: "x\n"}, path=ON_DISK, content="x\n")
+    steps = [("a", "1\n", "3\n"), (ON_DISK, "x\n", "y\n"), ("a", "3\n", "4\n")]
+    edits = [{"path": path, "old": old, "new": new} for path, old, new in steps]
+    story.write("edits", after, outcome=outcome, path="a", edits=edits)
+    assert story.findings() == ([] if is_right else ["wrong effect"])
+
+
+@pytest.mark.parametrize(("second", "found"), [({"c": tasks("B")}, []), ({}, ["wrong effect"])])
+def test_an_undo_of_a_list_of_edits_takes_back_each_file(story, second, found):
+    story.write("create", {"b": tasks("A")}, path="b", content=tasks("A"))
+    story.write("create", {"c": tasks("B")}, path="c", content=tasks("B"))
+    edits = [{"path": path, "old": "todo", "new": "done"} for path in "bc"]
+    story.write("edits", {"b": tasks("A:done"), "c": tasks("B:done")}, path="b", edits=edits)
+    story.write("undo", {"b": tasks("A")} | second, change=4)
+    assert story.findings() == found
+
+
+def test_half_a_move_may_not_leave_the_file_nowhere(story):
+    story.write("create", {ON_DISK: "x\n"}, path=ON_DISK, content="x\n")
+    story.write("move", {ON_DISK: None}, outcome=UNKNOWN, path=ON_DISK, to="c")
+    assert story.findings() == ["wrong effect"]
+
+
+def test_the_disk_may_show_a_disturbed_write_only_until_the_next_change(story):
+    story.call("create", REFUSED, code="storage", path=ON_DISK, content="y\n")
+    story.call("read", text="y\n", path=ON_DISK)
+    story.write("create", {ON_DISK: "x\n"}, path=ON_DISK, content="x\n")
+    assert story.findings() == []
+    story.call("read", text="y\n", path=ON_DISK)
+    assert story.findings() == ["wrong read"]
+
+
+def test_the_disk_must_end_as_history_does(story):
+    story.write("create", {ON_DISK: "x\n"}, path=ON_DISK, content="x\n")
+    disks = [{ON_DISK: "x\n"}, {ON_DISK: "y\n"}, {}, {ON_DISK: "x\n", "shared/green/left.tmp": ""}]
+    assert [len(list(check_disk(story.changes, disk))) for disk in disks] == [0, 1, 1, 1]

@@ -1,11 +1,13 @@
 """What a client does: the work of an agent in a hurry, on few enough files that it keeps meeting the others."""
 
+import sys
 from typing import NamedTuple
 
 from tests.faults import tasks
 
 TREES = ("red", "blue")
-FOLDERS = [f"shared/{tree}/{folder}" for tree in TREES for folder in ("new", "old")]
+REAL_FOLDER = "green"
+FOLDERS = [f"shared/{mount}/{folder}" for mount in (*TREES, REAL_FOLDER) for folder in ("new", "old")]
 PATHS = [f"{folder}/{name}" for folder in FOLDERS for name in ("a.md", "b.md")]
 
 TOOLS = {
@@ -16,11 +18,16 @@ TOOLS = {
     "merge": "write_file",
     "append": "write_file",
     "edit": "edit_file",
+    "edits": "edit_file",
     "move": "move_file",
     "delete": "delete_file",
     "undo": "undo_change",
 }
 _TASKS_KEPT = 6
+
+
+def is_on_disk(path):
+    return path.startswith(f"shared/{REAL_FOLDER}/")
 
 
 class Copy(NamedTuple):
@@ -40,7 +47,8 @@ class Workload:
             self._replace: 14,
             self._merge: 20,
             self._append: 22,
-            self._edit: 16,
+            self._edit: 10,
+            self._edits: 8,
             self._move: 7,
             self._delete: 4,
             self._undo: 14,
@@ -52,7 +60,8 @@ class Workload:
         self._copies.pop(path, None)
         call, answer = await self._client.call("read", path=path)
         if answer:
-            call.text = "".join(row.split("\t", 1)[1] + "\n" for row in answer.rows)
+            # Many calls hold the same text, and a long run keeps them all.
+            call.text = sys.intern("".join(row.split("\t", 1)[1] + "\n" for row in answer.rows))
             self._copies[path] = Copy(answer["version"], call.text)
         elif path in self._present:
             self._present.remove(path)
@@ -81,10 +90,24 @@ class Workload:
         await self._client.call("append", path=path, content=self._two_new_tasks(), append=True)
 
     async def _edit(self, path):
-        if (copy := await self._copy_of(path)) and len(tasks.parse(copy.text)) > 1:
-            title, task = self._random.choice(list(tasks.parse(copy.text).items()))
+        if edit := await self._an_edit(path):
+            await self._client.call("edit", **edit)
+
+    async def _edits(self, path):
+        """Edits of two files, in any mounts. The last works on what the first made."""
+        first = await self._an_edit(path)
+        second = await self._an_edit(self._random.choice([other for other in self._present if other != path] or PATHS))
+        if first and second and first["path"] != second["path"]:
+            ((title, task),) = tasks.parse(first["new"]).items()
+            more = first | {"old": first["new"], "new": tasks.text_of({title: task} | self._new_task())}
+            await self._client.call("edits", path=path, edits=[first, second, more])
+
+    async def _an_edit(self, path):
+        if (copy := await self._copy_of(path)) and len(found := tasks.parse(copy.text)) > 1:
+            title, task = self._random.choice(list(found.items()))
             new = self._random.choice([{title: self._changed(task)}, self._new_task()])
-            await self._client.call("edit", path=path, old=tasks.text_of({title: task}), new=tasks.text_of(new))
+            return {"path": path, "old": tasks.text_of({title: task}), "new": tasks.text_of(new)}
+        return None
 
     async def _move(self, path):
         await self._list(path)

@@ -28,6 +28,10 @@ class DamageError(ShelfError):
         super().__init__("storage", message or usual)
 
 
+class UnknownOutcomeError(ShelfError):
+    """A commit may or may not have gone through."""
+
+
 class NoStoreError(Exception):
     """There is no store at an address, and none was to be made."""
 

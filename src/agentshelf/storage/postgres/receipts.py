@@ -11,6 +11,7 @@ import time
 import uuid
 
 from agentshelf.errors import ShelfError
+from agentshelf.storage.database import UnknownOutcomeError
 from agentshelf.storage.postgres.connection import Connection
 from agentshelf.storage.postgres.failures import LostError
 from agentshelf.storage.postgres.pool import Pool
@@ -24,7 +25,7 @@ _CLAIM = (
 CLEAR_OLD = "DELETE FROM receipts WHERE made < now() - interval '1 day'"
 
 
-class DoubtError(LostError):
+class DoubtError(LostError, UnknownOutcomeError):
     """The connection was lost during a commit. `settle` finds out whether the commit went through."""
 
     def __init__(self, receipt: str) -> None:

@@ -19,7 +19,7 @@ from agentshelf.errors import ShelfError
 from agentshelf.records import OUTSIDE
 from agentshelf.storage import history, pending
 from agentshelf.storage.commit import Action, CommitStep, OutdatedError, Stamp, commit
-from agentshelf.storage.database import Transaction
+from agentshelf.storage.database import Transaction, UnknownOutcomeError
 from agentshelf.storage.store import Store
 from agentshelf.storage.trees.folder import FolderTree
 from agentshelf.storage.trees.folder.root import Root
@@ -135,6 +135,9 @@ class _FolderChange:
         async with locks:
             try:
                 return await self._commit()
+            except UnknownOutcomeError:
+                # If it went through, the disk is right as it is. If not, it is pending, as after a crash.
+                raise
             except Exception:
                 for tree in self._on_disk:
                     writer = self._writers[tree]
@@ -242,6 +245,9 @@ async def _recover(store: Store, tree: str, root: Root, *, trust_disk: bool = Tr
         return [step for step in steps if step]
 
     async with store.database.transaction([tree]) as transaction:
+        # The commit of a process that has died may have arrived since.
+        if await pending.find(transaction, tree) != unfinished:
+            return
         olds = await StoredTree(transaction, tree).read([intent.path for intent in unfinished.intents])
         made = await asyncio.to_thread(steps_made, olds)
         # After `forget`, history may no longer hold what a step was built on.
