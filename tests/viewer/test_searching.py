@@ -42,6 +42,7 @@ async def test_a_hit_is_a_link_to_its_best_line(ann, visit):
     await type_over(you, "boiler code")
     await enter(you)
     assert await you.texts(".best") == ["32 The boiler code is 4471."]
+    assert await you.texts(".passage .n") == ["29", "30", "31", "32", "33"]
     await enter(you, "house.md")
     assert await you.text(":target") == "32 The boiler code is 4471."
     await expect(you.page.locator(":target")).to_be_in_viewport()

@@ -166,7 +166,7 @@ def _image(token: Token, source: Source, *, in_link: bool) -> list[Token]:
     target, title = str(token.attrs["src"]), token.attrs.get("title")
     path = source.targets.get(links.name_in(target), "")
     if not links.ELSEWHERE.match(target) and path.lower().endswith(_IMAGES):
-        return [_picture(source.link("/raw", path=path), token.content, path), *_asides(title)]
+        return [_picture(source.link("/raw", path=path), token.content, unquote(target)), *_asides(title)]
     link = {} if in_link else _link_to(target, source)
     label = text_token(f"Image not loaded: {token.content or unquote(target)[:100]}")
     attributes = link | {"class": "unloaded", "title": unquote(target)}
@@ -175,7 +175,7 @@ def _image(token: Token, source: Source, *, in_link: bool) -> list[Token]:
 
 def _picture(address: str, label: str, name: str) -> Token:
     """An image whose label may end in a width, as `chart|300` and `chart|300x200` do."""
-    attributes: _Attributes = {"src": address}
+    attributes: _Attributes = {"src": address, "title": name}
     size = _IMAGE_SIZE.search(label)
     if size:
         attributes |= {side: pixels for side, pixels in size.groupdict().items() if pixels}
@@ -187,9 +187,7 @@ def _wiki_link(token: Token, source: Source) -> list[Token]:
     target, label = token.meta["target"], token.meta["label"]
     name, _, heading = (part.strip() for part in target.partition("#"))
     if token.meta["is_embedded"] and name.lower().endswith(_IMAGES):
-        picture = _picture(source.link("/wiki", path=source.path, name=name, raw=1), label, target)
-        picture.attrs["title"] = target
-        return [picture]
+        return [_picture(source.link("/wiki", path=source.path, name=name, raw=1), label, target)]
     page = source.link("/wiki", path=source.path, name=name) if name else ""
     attributes: _Attributes = {"href": page + _fragment(heading), "title": target}
     # The label of an embedded file is often only a width.

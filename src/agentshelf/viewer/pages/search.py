@@ -16,6 +16,7 @@ from agentshelf.viewer.visit import Visit
 
 FIRST_PASSAGES = 20
 PAGE_LINES = 200
+LINES_ROUND_THE_BEST = 3
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -97,9 +98,7 @@ async def _matching_lines(visit: Visit, pattern: str, glob: str | None) -> _Resu
 async def _best_passages(visit: Visit, query: str, glob: str | None) -> _Results:
     count = searching.MOST_PASSAGES if visit.get("all") else FIRST_PASSAGES
     hits = await searching.best_passages(visit.as_owner, query, glob, count)
-    passages = []
-    for passage, spans in hits.found:
-        passages.append((passage, list(enumerate(lines_of(mark_spans(passage.text, spans)), passage.first))))
+    passages = [(passage, _excerpt(passage, mark_spans(passage.text, spans))) for passage, spans in hits.found]
     results = _Results(passages=passages, notes=hits.notes)
     if not hits.has_more:
         return results
@@ -108,3 +107,13 @@ async def _best_passages(visit: Visit, query: str, glob: str | None) -> _Results
         return replace(results, extent=extent, later=visit.link_here(all=1))
     fix = "To see others, add words, name a folder under In, or choose Exact text."
     return replace(results, extent=f"Only the best {count} passages can be shown. {fix}")
+
+
+def _excerpt(passage: Passage, pieces: Pieces) -> list[tuple[int, Pieces]]:
+    """The numbered lines of a passage that have a marked word, or are near its best line and not empty."""
+    shown = []
+    for number, line in enumerate(lines_of(pieces), passage.first):
+        is_near = abs(number - passage.line) <= LINES_ROUND_THE_BEST
+        if any(is_marked or (is_near and text.strip()) for text, is_marked in line):
+            shown.append((number, line))
+    return shown
