@@ -88,7 +88,7 @@ def test_errors_are_short_with_status_1_or_2(scratch):
         [
             "agentshelf: There is no file a.md. List the files to see what there is.\n",
             "agentshelf: a.md would be over 10 bytes, the most for a file (limits.file_bytes). Split it.\n",
-            "agentshelf: The pattern is not RE2 syntax (missing ): (), nor found as text. Escape special characters with \\, or set literal. There is no look-around or backreference.\n",
+            "agentshelf: The pattern is not RE2 syntax (missing ): (), nor found as text. Escape special characters with \\, or search for the exact text. There is no look-around or backreference.\n",
             "agentshelf: <root>/config.yaml has no agent called default. Choose ann or bob with --agent, or add it there.\n",
             """\
 agentshelf: Missing argument 'PATH'.

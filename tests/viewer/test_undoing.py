@@ -159,3 +159,23 @@ async def test_a_refusal_links_to_what_is_in_the_way_and_offers_the_rest(ann, vi
     await you.click("change 3")
     assert await you.text("#undone") == "This change was partly undone by change 5."
     assert await you.texts(".bar") == ["edit a.md", "edit b.md undone by #5"]
+
+    await ann.move("b.md", "c.md")
+    await you.go("/history?path=c.md")
+    moved, undo, edit, _ = await you.texts(".revisions .what")
+    assert moved.endswith("b.md → c.md")
+    assert undo.startswith("undo changed user")
+    assert edit.endswith("Undone by change 5")
+    await ann.write("d/e.md")
+    await ann.ok("delete_file", path="d/e.md")
+    await ann.write("d")
+    await you.go("/history?path=d/e.md")
+    await you.press("Restore")
+    you.was_refused(409)
+    assert await you.texts(".conflict li a") == ["See change 9", "d", "Find the earlier text in its history"]
+    assert not re.search("--|agentshelf", await you.text())
+    await you.click("See change 9")
+    await you.page.go_back()
+    assert await you.page.title() == "History of d/e.md · agentshelf"
+    await you.go("/search?how=regex&q=(")
+    assert "or search for the exact text" in await you.text("[role=alert]")

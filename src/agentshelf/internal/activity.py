@@ -146,8 +146,7 @@ def file_action(agents: KnownAgents, revision: Revision, effect: Effect | None, 
     moved_from = agents.locate(revision.tree, revision.other) if revision.other else None
     if moved_from and revision.moved_out:
         location, moved_from = moved_from, location
-    outcome = _outcome(revision, effect) if revision.action == "undo" else ""
-    return FileAction(revision.action, location, moved_from, outcome, undone_by)
+    return FileAction(revision.action, location, moved_from, outcome_of(revision, effect), undone_by)
 
 
 def summary_of(revision: Revision) -> ChangeSummary:
@@ -155,7 +154,10 @@ def summary_of(revision: Revision) -> ChangeSummary:
     return ChangeSummary(revision.change, revision.time, revision.author, revision.client, revision.reason)
 
 
-def _outcome(revision: Revision, effect: Effect | None) -> str:
+def outcome_of(revision: Revision, effect: Effect | None) -> str:
+    """What an undo or a restore came to for one file. It is empty for any other change."""
+    if revision.action != "undo":
+        return ""
     if revision.other is not None:
         return "moved"
     if revision.blob is None:

@@ -9,7 +9,7 @@ from agentshelf.access.documents import read_recalled
 from agentshelf.access.view import PassedOver
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
-from agentshelf.internal.activity import ChangeSummary, summary_of
+from agentshelf.internal.activity import ChangeSummary, outcome_of, summary_of
 from agentshelf.internal.files import File, version_of
 from agentshelf.operations import blame, history, read
 from agentshelf.operations.links import backlinks
@@ -72,6 +72,9 @@ class FileRevision:
         path: The file's path at that time.
         version: None if the change left no file.
         path_was_taken: Whether another file had today's path then. Restoring would bring that one's text.
+        moved_from: Where the change moved it from, if it did.
+        outcome: What an undo or a restore came to, such as `brought back`.
+        undone_by: The change that took this back, if it stands undone.
     """
 
     change: ChangeSummary
@@ -79,6 +82,9 @@ class FileRevision:
     path: str
     version: str | None
     path_was_taken: bool
+    moved_from: str | None
+    outcome: str
+    undone_by: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,13 +188,24 @@ async def revision_page(workspace: Workspace, path: str, before: int | None, cou
     view = workspace._view
     place = await view.past.place_of(path)
     found = [change[0] async for change in history.by_change(view, place.path, Selection(before=before), count + 1)]
+    undone = await view.past.undone(found)
     revisions = []
     for revision in found[:count]:
         had_another_name = revision.key != paths.fold(place.real)
         path_was_taken = had_another_name and await view.past.at(place, revision.change) != revision
-        path_then = view.past.place(revision).path
+        effect = await view.past.effect(revision) if revision.action == "undo" else None
+        was_moved = revision.moved_in and revision.other
         revisions.append(
-            FileRevision(summary_of(revision), revision.action, path_then, revision.version, path_was_taken)
+            FileRevision(
+                change=summary_of(revision),
+                action=revision.action,
+                path=view.past.place(revision).path,
+                version=revision.version,
+                path_was_taken=path_was_taken,
+                moved_from=view.past.place(revision, revision.other).path if was_moved else None,
+                outcome=outcome_of(revision, effect),
+                undone_by=undone.get(revision),
+            )
         )
     current_version = await _current_version(workspace, place.path)
     return RevisionPage(place.path, revisions, len(found) > count, current_version, view.access.may(place, "change"))

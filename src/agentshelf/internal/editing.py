@@ -69,9 +69,6 @@ async def restore_revision(workspace: Workspace, path: str, change: int, version
     view = workspace._view
     place = await view.place(path, "change")
     check_range("change", change)
-    (found,) = await view.locate([place])
-    if found.kind == "under a file":
-        raise ShelfError("conflict", f"A file has the name of a folder of {place.path}. Move that one away first.")
     done = await restore.restore(view, place.path, change, None, dry_run=False, version=version)
     return WriteResult(path=place.path, change=done.change)
 

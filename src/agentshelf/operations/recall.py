@@ -138,7 +138,7 @@ def _nothing_found(meaning: Meaning, *, is_narrowed: bool) -> str:
 async def _quoted(
     view: View, recalled: Sequence[Recalled], query: Query, meaning: Meaning, language: str
 ) -> list[Passage]:
-    job = Job(view.access.author, "Ask for fewer passages, or leave out the largest files with glob.")
+    job = Job(view.access.author, "Ask for fewer passages, or leave out the largest files with a glob.")
     cost = costs.of_splitting(*(each.file.data for each in recalled))
     return await job.run(cost, _quote, recalled, query, meaning, language)
 

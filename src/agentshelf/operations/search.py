@@ -26,7 +26,7 @@ _MOST_MATCHES = 4000
 _MATCH_SECONDS = 1e-5
 _SHOWING_SECONDS = 0.05
 _BATCHES_AHEAD = 2
-_SIMPLIFY = "Use a simpler pattern, with no long repeat such as {1000}, or search fewer files with glob."
+_SIMPLIFY = "Use a simpler pattern, with no long repeat such as {1000}, or search fewer files with a glob."
 _AS_TEXT = "The pattern found nothing as a regular expression, so it was taken as plain text."
 
 
@@ -97,7 +97,9 @@ class Search:
             if found or self.skipped:
                 return
         if problem:
-            fix = "Escape special characters with \\, or set literal. There is no look-around or backreference."
+            # The owner's commands and pages have no argument of that name.
+            as_text = "search for the exact text" if self.view.access.is_owner else "set literal"
+            fix = f"Escape special characters with \\, or {as_text}. There is no look-around or backreference."
             raise ShelfError("bad_pattern", f"The pattern is not RE2 syntax ({problem}), nor found as text. {fix}")
         if "\n" in query.pattern or "\\n" in query.pattern:
             self.notes.append("Each line is matched alone, so a line end in the pattern matches nothing.")

@@ -5,6 +5,7 @@ from starlette.responses import Response
 from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.internal import browsing, editing
+from agentshelf.internal.changes import LaterWorkError
 from agentshelf.internal.deleted import deleted_page
 from agentshelf.viewer.pages.editing import reason_of
 from agentshelf.viewer.pages.files import history_page, page_with_tree
@@ -59,7 +60,8 @@ async def restore(visit: Visit) -> Response:
     try:
         restored = await editing.restore_revision(visit.as_owner, visit.get("path"), change, version)
     except ShelfError as error:
-        if error.code != "conflict":
+        # Later work that is in the way has a page of its own, with links to it.
+        if error.code != "conflict" or isinstance(error, LaterWorkError):
             raise
         return await history_page(visit, error.message)
     return visit.redirect("/files", path=restored.path, done="restore" if restored.change else "same")
