@@ -2,10 +2,12 @@
 
     .venv/bin/python benchmarks/context.py              over 1,000 tasks, 500 lessons and 3,000 journal files
     .venv/bin/python benchmarks/context.py --projects   over 50 projects and 10,000 notes. A PostgreSQL URL may follow.
+    .venv/bin/python benchmarks/context.py --hooks      the hooks that `connect` writes, beside a bare Python
 
 Each figure is a median. In the first, it stands beside that of a plain read that was timed in turn with it, and the
 targets are 50 times a `read_file` for a warm `get_context`, and twice `agentshelf cat` for a hook. In the second, a
-note is written before each call, and the target is 50 ms for a stored tree with no topic.
+note is written before each call, and the target is 50 ms for a stored tree with no topic. In the third, the target is
+3 times `python -c "import asyncio, sqlite3, json"` for the hook at a prompt.
 """
 
 import argparse
@@ -27,6 +29,15 @@ from agentshelf import open_shelf, open_workspace
 
 COMMAND = [sys.executable, "-m", "agentshelf"]
 TOPIC = "Please deploy service7 and then roll back the migration of table12, as we did last week."
+PEER = [sys.executable, "-c", "import asyncio, sqlite3, json"]
+CONFIG = """
+context: {files: [MEMORY.md], max_bytes: 12000}
+policy: {deny: ['delete_file(journal/**)']}
+workspace:
+  shared:
+    team: {tree: team, description: What the team knows}
+"""
+CONFIGS = {"No config": None, "A config": CONFIG, "A mounted folder": CONFIG + "    vault: {folder: vault}"}
 PROSE = "A sentence of about the length that an agent writes when it takes a note.\n"
 
 
@@ -59,6 +70,16 @@ def files_of_projects(notes_in_projects):
     for n in range(10_000):
         folder = f"projects/p{n % 50}/notes/" if notes_in_projects else ""
         yield f"{folder}note-{n}.md", f"---\ndescription: On service{n}\n---\n# Note {n}\n\n{PROSE * 12}"
+
+
+def ordinary_files():
+    yield "MEMORY.md", PROSE * 30
+    for n in range(20):
+        yield f"tasks/task-{n}.md", f"---\nstate: todo\n---\n# Task {n}\n\n{PROSE * 8}"
+        yield f"lessons/{n}.md", f"---\nmatch:\n  keywords: [deploy service{n}]\n---\n{PROSE * 8}"
+    for n in range(200):
+        yield f"journal/{date(2026, 1, 1) + timedelta(n)}.md", PROSE * 12
+        yield f"notes/{n}.md", f"# Note {n}\n\n{PROSE * 12}"
 
 
 def write_out(folder, files):
@@ -133,14 +154,59 @@ async def measure(label, options, env, library):
     await compare(f"{label}, process", 9, partial(run, "cat", "MEMORY.md"), hooks)
 
 
+def wall_and_cpu(command, event, **options):
+    """The milliseconds that a process takes, and its output. Windows does not tell a child's CPU time."""
+    start, before = time.perf_counter(), os.times()
+    done = subprocess.run(command, input=json.dumps(event).encode(), capture_output=True, check=True, **options)
+    wall, after = time.perf_counter() - start, os.times()
+    assert not done.stderr, done.stderr
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return wall * 1000, cpu * 1000, done.stdout
+
+
+def measure_hooks(label, home, config):
+    """Connect Claude Code in a scratch home, and run the hook that this writes."""
+    env = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    env |= dict.fromkeys(("HOME", "USERPROFILE", "AGENTSHELF_CONFIG_DIR", "AGENTSHELF_DATA_DIR"), str(home))
+    write_out(home / "agent", ordinary_files())
+    write_out(home / "vault", ((f"{n % 10}/{n}.md", f"# Note {n}\n\n{PROSE * 12}") for n in range(1000)))
+    if config:
+        (home / "config.yaml").write_text(config, encoding="utf-8")
+    for arguments in (["import", "agent"], ["connect", "claude-code", "--hooks"]):
+        subprocess.run([*COMMAND, *arguments], env=env, cwd=home, check=True, capture_output=True)
+    settings = json.loads((home / ".claude/settings.json").read_text("utf-8"))
+    hook = settings["hooks"]["UserPromptSubmit"][0]["hooks"][0]
+    command = [hook["command"], *hook["args"]]
+    runs = [(PEER, "", b""), (command, "SessionStart", b"## Journal"), (command, "UserPromptSubmit", b"## Lessons")]
+    times = {kind: [] for _, kind, _ in runs}
+    for n in range(16):
+        for words, kind, expected in runs:
+            event = {"hook_event_name": kind, "session_id": str(n)}
+            if kind == "UserPromptSubmit":
+                event["prompt"] = TOPIC
+            *took, output = wall_and_cpu(words, event, env=env, cwd=home)
+            assert expected in output, output
+            times[kind].append(took)
+    peer_wall, peer_cpu = map(median, zip(*times.pop("")[1:], strict=True))
+    for kind, rounds in times.items():
+        wall, cpu = map(median, zip(*rounds[1:], strict=True))
+        by_cpu = f", and {cpu / peer_cpu:.2f} by CPU time" if peer_cpu else ""
+        print(f"{label:<18}{kind:<18}{wall:6.0f} ms, against {peer_wall:4.0f}: {wall / peer_wall:.2f} times{by_cpu}")
+
+
 async def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--projects", nargs="?", const="", metavar="URL")
-    url = parser.parse_args().projects
+    parser.add_argument("--hooks", action="store_true")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        if url is not None:
-            await measure_projects(scratch, url)
+        if options.hooks:
+            for number, (label, config) in enumerate(CONFIGS.items()):
+                measure_hooks(label, scratch / str(number), config)
+            return
+        if options.projects is not None:
+            await measure_projects(scratch, options.projects)
             return
         write_out(scratch / "agent", files())
         env = {name: value for name, value in os.environ.items() if not name.startswith(("AGENTSHELF", "PYTHONDONT"))}

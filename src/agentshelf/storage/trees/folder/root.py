@@ -6,7 +6,6 @@ import os
 import posixpath
 import stat
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
@@ -74,19 +73,25 @@ class Root:
 
     def _learn_guarded(self) -> None:
         """Note each by name, so that one which does not exist yet cannot be made, and by identity, for hard links."""
-        real_folders = {folder: os.path.realpath(folder) for folder in {file.parent for file in self._guarded}}
-        for file in self._guarded:
-            names = [os.path.join(real_folders[file.parent], file.name)]
-            with suppress(OSError):
-                found = file.lstat()
+        # Every call on the folder does this, and it takes three times as long with pathlib.
+        real_folders: dict[str, str] = {}
+        for file in map(os.fspath, self._guarded):
+            folder, name = os.path.split(file)
+            if folder not in real_folders:
+                real_folders[folder] = os.path.join(os.path.realpath(folder), "")
+            self._guarded_names.add(paths.fold(real_folders[folder] + name))
+            self._guarded_hints.add(name)
+            try:
+                found = os.lstat(file)
                 if disk.is_link(found):
-                    names.append(os.path.realpath(file))
-                    found = file.stat()
-                self._guarded_files.add((found.st_dev, found.st_ino))
-                self._guarded_hints.add(found.st_ino)
-            for name in names:
-                self._guarded_names.add(paths.fold(name))
-                self._guarded_hints.add(os.path.basename(name))
+                    target = os.path.realpath(file)
+                    self._guarded_names.add(paths.fold(target))
+                    self._guarded_hints.add(os.path.basename(target))
+                    found = os.stat(file)
+            except OSError:
+                continue
+            self._guarded_files.add((found.st_dev, found.st_ino))
+            self._guarded_hints.add(found.st_ino)
 
     def host_path(self, path: str) -> str:
         return self._host_prefix + path.replace("/", os.sep)
