@@ -128,14 +128,15 @@ class Workspace:
         Args:
             section: Replace or append to only what is under this heading. `version` is then that section's.
         """
+        view = block.for_write(self._view)
         with errors_fitted():
             if section is None:
                 request = write.Write(content, version, append, merge, page_bytes=room_beside(path))
-                result = await write.write_file(self._view, path, request, reason)
+                result = await write.write_file(view, path, request, reason)
             else:
                 in_section = SectionWrite(section, content, version, append, merge)
-                result = await write_section(self._view, path, in_section, reason)
-        return await self._with_notes(fit_result(result))
+                result = await write_section(view, path, in_section, reason)
+        return await _with_notes(view, fit_result(result))
 
     @checks_types
     async def write_bytes(
@@ -150,7 +151,8 @@ class Workspace:
     ) -> WriteResult:
         """Like `write_file`, for bytes that are to be stored exactly."""
         request = write.Write(bytes(data), version, append, merge)
-        return await self._with_notes(await write.write_file(self._view, path, request, reason))
+        view = block.for_write(self._view)
+        return await _with_notes(view, await write.write_file(view, path, request, reason))
 
     @checks_types
     async def edit_file(
@@ -173,9 +175,10 @@ class Workspace:
             wanted = [edit_requests.single(path, old, new, all)]
         else:
             wanted = edit_requests.listed(path, edits, has_single_too=bool(old or new or all))
+        view = block.for_write(self._view)
         with errors_fitted():
-            result = await edit.edit_files(self._view, wanted, reason, is_list=edits is not None)
-        return await self._with_notes(result, result.paths)
+            result = await edit.edit_files(view, wanted, reason, is_list=edits is not None)
+        return await _with_notes(view, result, result.paths)
 
     @checks_types
     async def list_files(self, pattern: str | None = None, *, offset: int = 1, tag: str | None = None) -> ListResult:
@@ -299,12 +302,13 @@ class Workspace:
         """The context block of a `project`, as Markdown, with the lessons and passages of notes that match `topic`."""
         return (await block.build(self._view.in_project(project), topic=topic)).text
 
-    async def _with_notes(self, result: Written, paths: Sequence[str] = ()) -> Written:
-        """A write's result, with what is wrong with its file or `paths` as a task, a lesson or a context file."""
-        notes: list[str] = []
-        # The write is done. If the block cannot be read just now, reporting a failure would be untrue.
-        with suppress(ShelfError):
-            for path in paths or [result.path]:
-                found = await block.notes_after_write(self._view, path)
-                notes += [f"{path}: {note}" for note in found] if len(paths) > 1 else found
-        return replace(result, notes=(*result.notes, *notes)) if notes else result
+
+async def _with_notes(view: View, result: Written, paths: Sequence[str] = ()) -> Written:
+    """A write's result, with what is wrong with its file or `paths` as a task, a lesson or a context file."""
+    notes: list[str] = []
+    # The write is done. If the block cannot be read just now, reporting a failure would be untrue.
+    with suppress(ShelfError):
+        for path in paths or [result.path]:
+            found = await block.notes_after_write(view, path)
+            notes += [f"{path}: {note}" for note in found] if len(paths) > 1 else found
+    return replace(result, notes=(*result.notes, *notes)) if notes else result

@@ -194,7 +194,7 @@ class Draft:
             return None
         name = places[0].mount.tree
         if name not in self.trees:
-            self.trees[name] = LockedTree(self.view.reader, name)
+            self.trees[name] = LockedTree(self.view.reader, name, self.view.probe)
         return self.trees[name]
 
     def _take_away(self, place: Place, old: File) -> tuple[_Slot | None, bool]:

@@ -27,6 +27,7 @@ from agentshelf.search.index.indexer import Indexer
 from agentshelf.search.literals import RequiredLiterals
 from agentshelf.storage import lock
 from agentshelf.storage.database import Reader
+from agentshelf.storage.locked_tree import Probe
 from agentshelf.storage.names import PathStatus
 from agentshelf.storage.store import Store
 from agentshelf.storage.trees.folder.changes import record_outside_changes
@@ -62,16 +63,25 @@ class View:
 
     Attributes:
         reader: What it asks the store through: the database, a snapshot of it, or a transaction.
+        probe: A file that a change through this view is to look for in passing.
     """
 
     store: Store
     indexer: Indexer
     access: Access
     reader: Reader
+    probe: Probe | None = None
 
     def reading_from(self, reader: Reader) -> Self:
         """The same view, which reads through a transaction or a snapshot."""
-        return type(self)(self.store, self.indexer, self.access, reader)
+        return type(self)(self.store, self.indexer, self.access, reader, self.probe)
+
+    def probing(self, key: str) -> Self:
+        """The same view for one change, with a `probe` for this file of the own tree if that is no real folder."""
+        own = self.access.agent.own
+        if own.folder:
+            return self
+        return type(self)(self.store, self.indexer, self.access, self.reader, Probe(own.tree, key))
 
     def in_project(self, name: str | None) -> Self:
         """The same view, in the project that a caller names. `none` is no project, and no name changes nothing."""

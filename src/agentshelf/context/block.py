@@ -69,12 +69,18 @@ async def without_command(view: View) -> Block:
     return await _assemble(view, budget_of(view), await inventory.take(view), [])
 
 
+def for_write(view: View) -> View:
+    """The view to write through, and then to give to `notes_after_write`. That mostly saves a query."""
+    return view.probing(gptme.NAME)
+
+
 async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
     """What is wrong with a task or lesson just written, and whether the block still shows a context file whole."""
     key = paths.fold(path)
     settings = gptme.Project()
     # Every write comes here. A look-up is not worth it only to learn the further folders of lessons.
-    if view.access.agent.context.files is None or key == gptme.NAME:
+    may_name_files = view.access.agent.context.files is None and not (view.probe and view.probe.is_missing)
+    if may_name_files or key == gptme.NAME:
         settings = await gptme.read(view)
     notes: list[str] = []
     if tasks.is_task(key):
