@@ -77,6 +77,9 @@ async def serve(listener: socket.socket, app: ASGIApp, stopping: asyncio.Event, 
     config = uvicorn.Config(
         app,
         lifespan="off",
+        # Not httptools, if it happens to be there. With it, headers have no limit, and the body is lost of a request
+        # that offers HTTP/2.
+        http="h11",
         ws="none",
         log_config=None,
         access_log=False,

@@ -1,8 +1,9 @@
 """Serving one client that keeps a connection open: over stdio, or over SSE."""
 
-from collections.abc import AsyncIterable, Awaitable, Callable
-from contextlib import suppress
-from typing import Any
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
+from contextlib import aclosing
+from typing import Any, Self
 
 import anyio
 import mcp_types as types
@@ -26,40 +27,74 @@ async def serve_connection(
     """
     unanswered: set[types.RequestId | None] = set()
     backlog = Backlog()
-    answered = anyio.Condition()
-    to_server, requests = anyio.create_memory_object_stream[SessionMessage | Exception]()
-    replies, from_server = anyio.create_memory_object_stream[SessionMessage]()
+    answered = asyncio.Event()
+    replies = asyncio.Queue[SessionMessage](1)
 
-    async def pass_requests() -> None:
-        # The server's end is closed only when the whole connection is being given up.
-        with to_server, suppress(anyio.BrokenResourceError):
-            async for message in incoming:
-                match message:
-                    case types.JSONRPCRequest():
-                        await backlog.admit(message)
-                        unanswered.add(message.id)
-                    case types.JSONRPCNotification(
-                        method="notifications/cancelled", params={"requestId": int() | str() as cancelled}
-                    ):
-                        unanswered.discard(cancelled)
-                await to_server.send(SessionMessage(message))
-            with anyio.move_on_after(_DRAIN_SECONDS):
-                async with answered:
-                    await answered.wait_for(lambda: not unanswered)
+    async def requests() -> AsyncGenerator[SessionMessage]:
+        async for message in incoming:
+            match message:
+                case types.JSONRPCRequest():
+                    await backlog.admit(message)
+                    unanswered.add(message.id)
+                case types.JSONRPCNotification(
+                    method="notifications/cancelled", params={"requestId": int() | str() as cancelled}
+                ):
+                    unanswered.discard(cancelled)
+            yield SessionMessage(message)
+        with anyio.move_on_after(_DRAIN_SECONDS):
+            while unanswered:
+                answered.clear()
+                await answered.wait()
 
+    # In a task of its own, since a call that is cancelled must not leave half of a message.
     async def pass_replies() -> None:
-        with from_server:
-            async for reply in from_server:
-                async with backlog.writing:
-                    await send(reply.message)
-                if isinstance(reply.message, types.JSONRPCResponse | types.JSONRPCError):
-                    unanswered.discard(reply.message.id)
-                    backlog.answered(reply.message.id)
-                    async with answered:
-                        answered.notify_all()
+        while True:
+            await pass_on((await replies.get()).message)
+            replies.task_done()
 
-    with requests, replies:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(pass_requests)
-            tasks.start_soon(pass_replies)
-            await server.run(requests, replies, server.create_initialization_options())
+    async def pass_on(reply: types.JSONRPCMessage) -> None:
+        async with backlog.writing:
+            await send(reply)
+        if isinstance(reply, types.JSONRPCResponse | types.JSONRPCError):
+            unanswered.discard(reply.id)
+            backlog.answered(reply.id)
+            answered.set()
+
+    async with aclosing(requests()) as received, anyio.create_task_group() as tasks:
+        tasks.start_soon(pass_replies)
+        stream = _Stream(received, replies)
+        await server.run(stream, stream, server.create_initialization_options())
+        await replies.join()
+        tasks.cancel_scope.cancel()
+
+
+class _Stream:
+    """What the SDK reads from and writes to. A pair of anyio's streams would make a read a quarter slower."""
+
+    def __init__(self, requests: AsyncGenerator[SessionMessage], replies: asyncio.Queue[SessionMessage]) -> None:
+        self._requests = requests
+        self._replies = replies
+
+    async def send(self, reply: SessionMessage) -> None:
+        await self._replies.put(reply)
+
+    async def receive(self) -> SessionMessage:
+        try:
+            return await anext(self)
+        except StopAsyncIteration:
+            raise anyio.EndOfStream from None
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> SessionMessage:
+        return await anext(self._requests)
+
+    async def aclose(self) -> None:
+        """`serve_connection` ends both directions itself."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        pass

@@ -1,5 +1,7 @@
 """Reading a request's body within limits of size and time, and answering a request whose body was not read."""
 
+import asyncio
+
 import anyio
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
@@ -21,7 +23,7 @@ async def read_body(request: Request, limit: int, media_type: str = "application
     body = bytearray()
     try:
         while True:
-            with anyio.fail_after(_STALL_SECONDS):
+            async with asyncio.timeout(_STALL_SECONDS):
                 message = await request.receive()
             if message["type"] != "http.request":
                 raise HTTPException(400, "The request ended before its body did.")
