@@ -1,4 +1,6 @@
-"""Time recall with meaning, and weigh the server: meaning.py FOLDER STORE NOTES [--model MODEL] [--plain PYTHON]
+"""Time recall with meaning and by words alone, and weigh the server.
+
+    .venv/bin/python benchmarks/recall_speed.py FOLDER STORE NOTES [--model MODEL] [--plain PYTHON]
 
 STORE is a SQLite file for benchmarks alone. If it is not there, it is filled with NOTES pieces of FOLDER's files, of
 1 KB each. Embedding them would take hours, so they get random vectors. The real model embeds the questions.
@@ -10,9 +12,11 @@ import argparse
 import asyncio
 import os
 import random
+import re
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from statistics import median
 from unittest.mock import patch
@@ -21,22 +25,35 @@ from wire import Server
 
 from agentshelf import open_shelf
 from agentshelf.config import models
+from agentshelf.search.english import STOP_WORDS
 from agentshelf.search.index import indexer
 from agentshelf.search.meaning import embedder
 from agentshelf.search.meaning.model import Model
 
-QUERIES = ["zswap", "how is memory reclaimed from a cgroup?", "kernel driver device use"]
+QUERIES = ["zswap", "hibernaiton", "how is memory reclaimed from a cgroup?", "kernel driver device use"]
 NOTE_LENGTH = 1000
 
 
-async def fill(shelf, folder, count):
+def notes_from(folder, count):
     files = sorted(file for file in folder.rglob("*") if file.is_file())
     everything = "\n".join(file.read_text("utf-8", errors="ignore") for file in files)
     chance = random.Random(1)
+    starts = [chance.randrange(len(everything) - NOTE_LENGTH) for _ in range(count)]
+    return [everything[start : start + NOTE_LENGTH] for start in starts]
+
+
+def commonest_words(notes):
+    """The four words that most notes have, apart from stop words."""
+    holders = Counter()
+    for text in notes:
+        holders.update(set(re.findall(r"\b[a-z]{3,}\b", text.lower())) - STOP_WORDS)
+    return " ".join(word for word, _ in holders.most_common(4))
+
+
+async def fill(shelf, notes):
     with tempfile.TemporaryDirectory() as scratch:
-        for number in range(count):
-            start = chance.randrange(len(everything) - NOTE_LENGTH)
-            Path(scratch, f"{number}.md").write_text(everything[start : start + NOTE_LENGTH], "utf-8")
+        for number, text in enumerate(notes):
+            Path(scratch, f"{number}.md").write_text(text, "utf-8")
         await shelf.import_files(scratch)
 
 
@@ -45,11 +62,25 @@ async def until_covered(workspace):
         await asyncio.sleep(2)
 
 
+async def median_times(workspace, query):
+    """The time of a recall on the clock, and in brackets that on the processor, in milliseconds."""
+    cpu, wall = [], []
+    for _ in range(15):
+        cpu_before, wall_before = time.process_time(), time.perf_counter()
+        found = await workspace.recall(query)
+        cpu.append(time.process_time() - cpu_before)
+        wall.append(time.perf_counter() - wall_before)
+        assert found.passages, query
+    return f"{median(wall) * 1000:.0f} ({median(cpu) * 1000:.0f})"
+
+
 async def measure(options):
     is_new = not options.store.exists()
+    notes = notes_from(options.folder, options.notes)
+    queries = [*QUERIES, commonest_words(notes[:10_000])]
     async with open_shelf(store=options.store, config={"recall": {"model": options.model}}) as shelf:
         if is_new:
-            await fill(shelf, options.folder, options.notes)
+            await fill(shelf, notes)
         workspace = shelf.workspace()
         model = await shelf._indexer.embedder.loader.load()
         if model is None:
@@ -60,15 +91,12 @@ async def measure(options):
             patch.multiple(embedder, _BATCH_FILES=1000, _BATCH_BYTES=2**20, _LOOKED_UP_AT_ONCE=20_000),
         ):
             await until_covered(workspace)
-        print("| Query | CPU, ms | Wall, ms |\n|---|---|---|")
-        for query in QUERIES:
-            cpu, wall = [], []
-            for _ in range(9):
-                cpu_before, wall_before = time.process_time(), time.perf_counter()
-                await workspace.recall(query)
-                cpu.append(time.process_time() - cpu_before)
-                wall.append(time.perf_counter() - wall_before)
-            print(f"| {query} | {median(cpu) * 1000:.0f} | {median(wall) * 1000:.0f} |", flush=True)
+        with_meaning = [await median_times(workspace, query) for query in queries]
+    async with open_shelf(store=options.store, config={"recall": {"model": "none"}}) as shelf:
+        by_words = [await median_times(shelf.workspace(), query) for query in queries]
+    print("| Query | With meaning, ms (CPU) | By words alone |\n|---|---|---|")
+    for row in zip(queries, with_meaning, by_words, strict=True):
+        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def serve(python, options):
