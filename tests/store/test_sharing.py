@@ -1,11 +1,14 @@
 """Writers of one process that queue, and so share a commit."""
 
 import asyncio
+import random
+from contextlib import suppress
+from functools import partial
 from unittest import mock
 
 import pytest
 
-from agentshelf import ShelfError, open_workspace
+from agentshelf import ShelfError, open_shelf, open_workspace
 from agentshelf.access.draft import make_change
 from agentshelf.operations.write import Write, write
 from agentshelf.storage import sharing
@@ -104,3 +107,51 @@ async def test_the_first_writer_can_be_cancelled_at_any_moment(ws):
     lines = (await ws.read_text("log.md")).text.split()
     assert len(lines) == len(set(lines))
     assert [line for line in lines if "second" in line] == [f"second-{steps}" for steps in range(25)]
+
+
+@pytest.mark.sqlite_only
+async def test_a_full_disk_that_one_writer_passes_over_commits_no_part_of_another(shelf, monkeypatch):
+    monkeypatch.setattr(sharing, "OPEN_SECONDS", 60)
+    old, new = (random.Random(seed).randbytes(200_000) for seed in (1, 2))
+    async with open_shelf(store=shelf.store) as opened:
+        view = opened.workspace()._view
+        large, small = await view.place("large.bin", "add"), await view.place("small.md", "add")
+        await make_change(view, [large.mount], None, partial(write, place=large, request=Write(old)))
+        # There is room for the new bytes, but not for keeping the old ones too. That statement is deferred.
+        async with view.store.database.transaction(None) as writer:
+            ((pages,),) = await writer.fetch("PRAGMA page_count")
+            await writer.fetch(f"PRAGMA max_page_count = {pages + 70}")
+
+        async def careless(draft):
+            with suppress(ShelfError):
+                await draft.view.reader.fetch("SELECT 1")
+            await write(draft, small, Write("x", append=True))
+
+        replace = partial(write, place=large, request=Write(new, overwrite=True))
+        changes = [make_change(view, [large.mount], None, operation) for operation in (replace, careless)]
+        assert await outcomes(*changes) == ["storage", "ok"]
+        assert [file.data for file in await view.read_unchecked([large, small])] == [old, b"x"]
+        assert (await opened.check()).damage == []
+        assert len([change async for change in opened.log()]) == 2
+
+
+async def test_no_writer_waits_while_the_outcome_of_an_earlier_commit_is_sought(ws, shelf, commits, monkeypatch):
+    if not shelf.url:
+        pytest.skip("SQLite always knows the outcome.")
+    monkeypatch.setattr(sharing, "_COMMIT_SECONDS", 0.01)
+    is_sought, is_found = asyncio.Event(), asyncio.Event()
+
+    async def settle(pool, doubt):
+        is_sought.set()
+        await is_found.wait()
+        raise doubt
+
+    monkeypatch.setattr(receipts, "settle", settle)
+    commits.side_effect = [receipts.DoubtError("lost"), None]
+    in_doubt = asyncio.create_task(append(ws, "1"))
+    await is_sought.wait()
+    try:
+        await asyncio.wait_for(append(ws, "2"), 30)
+    finally:
+        is_found.set()
+    assert await outcomes(in_doubt) == ["unavailable"]

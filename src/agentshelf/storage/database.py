@@ -47,6 +47,7 @@ class Transaction(Reader, Protocol):
     """A reader that can also write.
 
     A statement with no result may be run as late as the next one that has one, or the commit, and fail there.
+    After a failure, every later statement fails too, and so does the commit.
     """
 
     async def execute(self, sql: str, *parameters: object) -> None: ...

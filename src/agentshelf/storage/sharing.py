@@ -18,6 +18,9 @@ from agentshelf.storage.database import Database, Transaction
 OPEN_SECONDS = 0.05
 """A transaction that has been open for this long takes no more writers, as those in it and other processes wait."""
 
+# A commit that takes longer may be waiting for a database that has gone. The next writers can find that out themselves.
+_COMMIT_SECONDS = 1.0
+
 
 class SpoiltError(Exception):
     """A shared transaction was rolled back, which may be another writer's doing. Nothing of this change was made."""
@@ -112,13 +115,12 @@ class SharedCommits:
     async def _end_after_those_waiting(self, queue: _Queue, group: _Group) -> None:
         async with queue:
             if queue.group is group:
-                queue.group = None
-                await _finish(group)
+                await self._end(queue, group)
 
     async def _end(self, queue: _Queue, group: _Group, spoilt: SpoiltError | None = None) -> None:
-        """End a group from a writer's own task, whose cancellation must not reach the others."""
+        """End a group in a task of its own, so that cancelling one writer does not reach the others."""
         queue.group = None
-        await self._database.shield.run(_finish(group, spoilt))
+        await asyncio.wait([self._database.shield.start(_finish(group, spoilt))], timeout=_COMMIT_SECONDS)
 
 
 async def _finish(group: _Group, spoilt: SpoiltError | None = None) -> None:

@@ -40,6 +40,7 @@ _MOST_CHECKS = 6
 _SMALL_BYTES = 128 * 1024
 _MOST_SECONDS_ON_LOOP = 0.002
 _POLL_SECONDS = 0.005
+_BEGIN_WRITING = "BEGIN IMMEDIATE"
 
 _EXPLANATIONS = {
     sqlite3.SQLITE_FULL: "The disk that holds the store is full. Free some space, then try again.",
@@ -63,7 +64,7 @@ class _RawConnection(sqlite3.Connection):
         self._waits_for_locks: bool | None = None
 
     def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
-        if self.deferred and self.deferred[0][0] == "BEGIN IMMEDIATE":
+        if self.deferred and self.deferred[0][0] == _BEGIN_WRITING:
             self._begin_writing()
         self._run_deferred(wait_for_locks=True)
         return super().execute(sql, parameters)
@@ -99,7 +100,7 @@ class _RawConnection(sqlite3.Connection):
         deadline = time.monotonic() + lock.WAIT_SECONDS
         while not self.in_transaction:
             try:
-                super().execute("BEGIN IMMEDIATE")
+                super().execute(_BEGIN_WRITING)
             except sqlite3.Error as error:
                 if _code(error) != sqlite3.SQLITE_BUSY or self.is_abandoned or time.monotonic() > deadline:
                     raise
@@ -132,6 +133,8 @@ class Connection:
         self._raw = raw
         self._thread_may_be_busy = False
         self._seconds_on_loop = 0.0
+        self._is_writing = False
+        self._first_failure: ShelfError | None = None
         self.is_local = False
         """Whether reading is known to wait for no network and no writer. Only then is the event loop used."""
 
@@ -154,7 +157,16 @@ class Connection:
         except sqlite3.Error as error:
             raise _failure(error) from error
 
+    def begin_writing(self) -> None:
+        """Begin a transaction. Once one of its statements has failed, all later ones do, and so does its commit.
+
+        After a failure such as a full disk, SQLite may roll back by itself. It would then commit each statement alone.
+        """
+        self._is_writing = True
+        self._raw.deferred.append((_BEGIN_WRITING, [()]))
+
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
+        self._check_not_failed()
         try:
             if self._is_worth_a_try(sql):
                 rows = await self._try_on_loop(sql, parameters)
@@ -166,7 +178,7 @@ class Connection:
             self._seconds_on_loop = 0.0
             return rows
         except sqlite3.Error as error:
-            raise _failure(error) from error
+            raise self._note_failure(error) from error
 
     async def execute(self, sql: str, *parameters: object) -> None:
         self._raw.deferred.append((sql, [parameters]))
@@ -181,6 +193,7 @@ class Connection:
         return int(row_id)
 
     async def execute_batch(self, batch: Batch) -> None:
+        self._check_not_failed()
         # The transaction holds SQLite's lock by now, so none of these has to wait.
         if not self.is_local or self._thread_may_be_busy or self._raw.deferred or not _is_small(batch):
             await batch.execute_one_by_one(self)
@@ -188,14 +201,15 @@ class Connection:
         try:
             self._raw.execute_batch(batch)
         except sqlite3.Error as error:
-            raise _failure(error) from error
+            raise self._note_failure(error) from error
 
     @property
     def has_unfinished_work(self) -> bool:
-        return self._thread_may_be_busy or bool(self._raw.deferred) or self._raw.in_transaction
+        return self._is_writing or self._thread_may_be_busy or bool(self._raw.deferred) or self._raw.in_transaction
 
     async def commit(self) -> None:
         await self.fetch("COMMIT")
+        self._is_writing = False
 
     async def roll_back(self) -> None:
         if self._thread_may_be_busy:
@@ -205,12 +219,23 @@ class Connection:
                 await self._threaded.rollback()
             self._raw.is_abandoned = False
         self._raw.deferred.clear()
+        self._is_writing, self._first_failure = False, None
         self._thread_may_be_busy = True
         await self._threaded.rollback()
         self._thread_may_be_busy = False
 
     async def close(self) -> None:
         await self._threaded.close()
+
+    def _check_not_failed(self) -> None:
+        if self._first_failure:
+            raise self._first_failure.with_traceback(None)
+
+    def _note_failure(self, error: sqlite3.Error) -> ShelfError:
+        failure = _failure(error)
+        if self._is_writing:
+            self._first_failure = failure
+        return failure
 
     def _is_worth_a_try(self, sql: str) -> bool:
         # After a call that was cancelled, the thread may still be using the connection.

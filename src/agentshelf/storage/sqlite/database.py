@@ -157,7 +157,7 @@ class SqliteDatabase:
     async def _transaction(self) -> AsyncIterator[Connection]:
         self._check_open()
         async with self.shield.transaction(self._borrow_writer(), Connection.commit) as writer:
-            await writer.execute("BEGIN IMMEDIATE")
+            writer.begin_writing()
             await format.check_not_upgraded(writer)
             yield writer
 

@@ -35,9 +35,11 @@ class Beginning(NamedTuple):
 
 
 def beginning_of(store: int, wal: int) -> Beginning:
+    # The salt first, so that pages from before a checkpoint never go with the empty WAL that came after it.
+    salt = salt_of(wal)
     data = pread(store, MOST_PAGES * _PAGE_BYTES, 0)
     ends = range(_PAGE_BYTES, len(data) + 1, _PAGE_BYTES)
-    return Beginning(salt_of(wal), tuple(zlib.crc32(data[end - _PAGE_BYTES : end]) for end in ends))
+    return Beginning(salt, tuple(zlib.crc32(data[end - _PAGE_BYTES : end]) for end in ends))
 
 
 def salt_of(wal: int) -> bytes:
