@@ -16,6 +16,8 @@ CommandFunction = TypeVar("CommandFunction", bound=Callable[..., Coroutine[Any, 
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print an array of objects.")]
 FilePath = Annotated[str, typer.Argument(metavar="PATH", help="From the top of the workspace.")]
+GlobOrFolder = Annotated[str | None, typer.Argument(metavar="[GLOB]", help="A glob, or a folder.")]
+NoteTag = Annotated[str | None, typer.Option("--tag", metavar="TAG", help="Only notes with this tag.")]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the history.")]
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -40,7 +42,7 @@ def command(
 
     Args:
         remote: Whether it can work on a server. Any other refuses `--url`, unless it has that option of its own.
-        only_reads: Whether it changes nothing, and so makes no store. Any command with `--dry-run` is such a one.
+        only_reads: Whether it changes nothing, and so makes no store. `--dry-run` has the same effect.
     """
 
     def register(function: CommandFunction) -> CommandFunction:

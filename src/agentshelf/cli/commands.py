@@ -25,7 +25,9 @@ COMMANDS = {
     "erase": ["forget", "prune"],
     "transfer": ["import", "export"],
     "tokens": ["token"],
-    "upkeep": ["init", "backup", "check"],
+    "init": ["init"],
+    "backup": ["backup"],
+    "check": ["check"],
     "model": ["model"],
 }
 

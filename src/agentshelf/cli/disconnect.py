@@ -3,7 +3,8 @@
 from functools import partial
 
 from agentshelf.cli.app import command
-from agentshelf.cli.connect import ClientArgument, NameOption, ProjectOption, show_backup
+from agentshelf.cli.connect import ClientArgument, NameOption, ProjectOption
+from agentshelf.cli.connect_plan import show_backup
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup
 from agentshelf.clients import CLIENTS, Client, entries, files, hooks

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from agentshelf import disk
-from agentshelf.cli.importing import importing
+from agentshelf.cli.fast_imports import collector_paused
 from agentshelf.cli.output import say
 from agentshelf.errors import ShelfError, UsageError
 
@@ -29,7 +29,7 @@ def main() -> NoReturn:
 def run(arguments: list[str]) -> int:
     """Run a command, and return its exit status: 1 for a failure, 2 for a mistake in usage or config."""
     try:
-        with importing():
+        with collector_paused():
             command = _load(arguments)
         status = command()
         sys.stdout.flush()
@@ -48,7 +48,10 @@ def run(arguments: list[str]) -> int:
 
 
 def _load(arguments: list[str]) -> Callable[[], int]:
-    """A person waits for a hook at every message, and typer would add half to that time. So the usual one is spared."""
+    """Import what a command needs, and return a function that runs it.
+
+    A person waits for a hook at every message, and typer would add half to that time. So a hook runs without it.
+    """
     if arguments[:2] == ["context", "--hook"]:
         from agentshelf.cli.hook import usual_hook
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from agentshelf.cli.app import AsJson, FilePath, Reason, command
+from agentshelf.cli.app import AsJson, FilePath, GlobOrFolder, NoteTag, Reason, command
 from agentshelf.cli.output import say, show, show_json
 from agentshelf.cli.setup import Setup
 from agentshelf.errors import ShelfError, UsageError
@@ -20,7 +20,7 @@ from agentshelf.workspace import Workspace
 async def list_files(
     setup: Setup,
     glob: Annotated[str | None, typer.Argument(metavar="[GLOB]", help="A glob, or a folder for one level.")] = None,
-    tag: Annotated[str | None, typer.Option("--tag", metavar="TAG", help="Only notes with this tag.")] = None,
+    tag: NoteTag = None,
     as_json: AsJson = False,
 ) -> None:
     """List files, newest first."""
@@ -65,7 +65,7 @@ async def print_file(
 async def search_files(
     setup: Setup,
     pattern: Annotated[str, typer.Argument(metavar="PATTERN", help="An RE2 regular expression.")],
-    glob: Annotated[str | None, typer.Argument(metavar="[GLOB]", help="A glob, or a folder.")] = None,
+    glob: GlobOrFolder = None,
     around: Annotated[int, typer.Option("--context", "-C", min=0, max=files.MOST_CONTEXT, help="Lines around.")] = 0,
     literal: Annotated[bool, typer.Option("--literal", "-F", help="Take the pattern as plain text.")] = False,
     ignore_case: Annotated[bool, typer.Option("--ignore-case", "-i", help="Ignore letter case.")] = False,

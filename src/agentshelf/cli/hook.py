@@ -11,11 +11,11 @@ from typing import Any, cast, get_args
 from agentshelf import disk
 from agentshelf.cli.launch import project_named_in, setup_of
 from agentshelf.cli.output import say, show
-from agentshelf.cli.setup import Setup
+from agentshelf.cli.setup import Setup, warn_of_plain_http
 from agentshelf.clients import CLIENTS, HookClientName, entries, hooks
 from agentshelf.clients.conversations import Conversation
 from agentshelf.clients.files import ConfigFile
-from agentshelf.clients.servers import TOKEN, Launch, Remote, Server
+from agentshelf.clients.servers import Launch, Remote, Server
 from agentshelf.config import default_folders, projects, server_url
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.internal.hooks import LESSON_MARK, TOPIC_CHARACTERS, Briefing, brief_from_store, for_escaping
@@ -120,9 +120,9 @@ class Hook:
 
 
 def usual_hook(arguments: list[str]) -> Hook | None:
-    """The hook that these arguments of `agentshelf context` mean, or None if it takes typer to tell.
+    """The hook that these arguments of `agentshelf context` mean, or None if only typer can parse them.
 
-    All that `connect` writes are usual: each flag stands once, and its value follows it.
+    Arguments are usual if each flag stands once and its value follows it. `connect` writes no others.
     """
     flags = dict(zip(arguments[::2], arguments[1::2], strict=False))
     if len(arguments) != 2 * len(flags) or not flags.keys() <= _USUAL_FLAGS:
@@ -141,7 +141,9 @@ def usual_hook(arguments: list[str]) -> Hook | None:
         only_reads=True,
     )
     client = cast("HookClientName", flags["--hook"])
-    return Hook(setup, client, flags.get("--entry"), flags.get("--name", "agentshelf"), topic=None, max_bytes=None)
+    return Hook(
+        setup, client, flags.get("--entry"), flags.get("--name", entries.DEFAULT_NAME), topic=None, max_bytes=None
+    )
 
 
 def _kind_of(event: dict[str, Any], prompt_event: str) -> str:
@@ -174,10 +176,8 @@ async def _ask_server(
     from agentshelf.remote.workspace import reach
 
     if not server.token:
-        server = Remote.at(server.url, os.environ.get(TOKEN, "").strip())
-    warning = server_url.plain_http_warning(server.url, server.token)
-    if warning:
-        say(warning)
+        server = Remote.at(server.url, server_url.token_in(os.environ))
+    warn_of_plain_http(server.url, server.token)
     try:
         workspace = reach(server.url, server.token, server_url.COMMAND_CLIENT)
         return await context.brief(workspace, topic, told, cap, project)

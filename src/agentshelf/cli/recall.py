@@ -1,10 +1,10 @@
-"""The command that finds what is half remembered."""
+"""The command that prints the passages which best match a query."""
 
 from typing import Annotated
 
 import typer
 
-from agentshelf.cli.app import AsJson, command
+from agentshelf.cli.app import AsJson, GlobOrFolder, NoteTag, command
 from agentshelf.cli.output import progress, say, show, show_json
 from agentshelf.cli.setup import Setup
 from agentshelf.internal import files
@@ -15,13 +15,13 @@ from agentshelf.paging.rows import passage_rows
 async def recall_passages(
     setup: Setup,
     query: Annotated[str, typer.Argument(metavar="QUERY", help="Some words, or a question.")],
-    glob: Annotated[str | None, typer.Argument(metavar="[GLOB]", help="A glob, or a folder.")] = None,
+    glob: GlobOrFolder = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=50, help="The most passages to print.")] = 8,
     since: Annotated[
         str | None,
         typer.Option(metavar="MOMENT", help="Only files changed after a change, a date, or an age such as 2h."),
     ] = None,
-    tag: Annotated[str | None, typer.Option("--tag", metavar="TAG", help="Only notes with this tag.")] = None,
+    tag: NoteTag = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the passages that best match some words."""

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from agentshelf.cli.app import command
-from agentshelf.cli.importing import importing
+from agentshelf.cli.fast_imports import collector_paused
 from agentshelf.cli.output import say, show
-from agentshelf.cli.setup import Setup
+from agentshelf.cli.setup import Setup, warn_of_plain_http
 from agentshelf.config import default_folders, origins, projects, server_url
 from agentshelf.config.settings import DEFAULT_AGENT
 from agentshelf.errors import UsageError
@@ -53,8 +53,7 @@ async def serve(
     if url is not None:
         if http:
             raise UsageError("With --url this speaks to one client, on standard input and output. Leave out --http.")
-        if setup.folders or setup.read_folders:
-            raise UsageError("A running server has its own mounts. Leave out the folders, or --url.")
+        setup.refuse_folders()
         url = server_url.read_url(url)
     # With no folder open, a client passes its variable as it stands. The server must start all the same.
     if project_dir and os.path.isdir(os.path.expanduser(project_dir)):
@@ -73,7 +72,7 @@ async def serve(
 async def _serve_stdio(setup: Setup, stopping: asyncio.Event) -> None:
     async with setup.as_agent(index_when_idle=True) as workspace:
         _explain_to_a_person("agentshelf connect claude-desktop")
-        with importing():
+        with collector_paused():
             from agentshelf.server.handlers import build_server
             from agentshelf.server.stdio import serve_stdio
         await serve_stdio(lambda input_ended: build_server(workspace, stopping=input_ended), stopping)
@@ -81,16 +80,14 @@ async def _serve_stdio(setup: Setup, stopping: asyncio.Event) -> None:
 
 async def _serve_bridge(setup: Setup, url: str, stopping: asyncio.Event) -> None:
     """This reads no config and opens no store. The token decides the agent."""
-    token = os.environ.get(server_url.TOKEN_VARIABLE, "").strip() or None
+    token = server_url.token_in(os.environ) or None
     server_url.check_token(token)
     project = setup.project
     if setup.named_project and project is None:
         project = projects.NONE
-    warning = server_url.plain_http_warning(url, token)
-    if warning:
-        say(warning)
+    warn_of_plain_http(url, token)
     _explain_to_a_person("agentshelf connect claude-desktop --url URL")
-    with importing():
+    with collector_paused():
         from agentshelf.server.bridge import Target, serve_bridge
     await serve_bridge(Target(url, token, project), default_folders.data_folder(os.environ) / "bridge", stopping)
 
@@ -113,7 +110,7 @@ async def _serve_http(
     if not no_auth:
         secret = _token_in_environment()
     agent = _agent_for_http(setup, is_needed=no_auth or bool(secret))
-    with importing():
+    with collector_paused():
         from agentshelf.server.http import listen, serve_http, url_of
         from agentshelf.server.http.auth import Auth
 
@@ -147,7 +144,7 @@ def _agent_for_http(setup: Setup, *, is_needed: bool) -> str | None:
 
 
 def _token_in_environment() -> str | None:
-    secret = os.environ.get("AGENTSHELF_TOKEN", "").strip()
+    secret = server_url.token_in(os.environ)
     if not all("!" <= character <= "~" for character in secret):
         raise UsageError("AGENTSHELF_TOKEN cannot be sent in a header. Use only ASCII letters, digits and punctuation.")
     if 0 < len(secret) < _SHORT_TOKEN:

@@ -28,6 +28,12 @@ def only_on_the_server(what: str) -> UsageError:
     return UsageError(f"{what} is for the store's owner alone, so run it on the server. {fix}")
 
 
+def warn_of_plain_http(url: str, token: str | None) -> None:
+    warning = server_url.plain_http_warning(url, token)
+    if warning:
+        say(warning)
+
+
 @dataclass(frozen=True)
 class Setup:
     """The options that every command takes, or their variables. `directory` is where the caller is working.
@@ -90,8 +96,13 @@ class Setup:
             return projects.read_name(self.named_project)
         return projects.of_directory(self.directory)
 
+    def refuse_folders(self) -> None:
+        """For a command that uses a running server, to which no folder can be added."""
+        if self.folders or self.read_folders:
+            raise UsageError("A running server has its own mounts. Leave out the folders, or --url.")
+
     def open_shelf(self, *, index_when_idle: bool = False) -> AbstractAsyncContextManager["Shelf"]:
-        """A server indexes when it is idle, and a short command does not."""
+        """Open the store. A server sets `index_when_idle`, and a short command does not."""
         from agentshelf.shelf import open_configured
 
         if self.named_agent:
@@ -104,11 +115,9 @@ class Setup:
         from agentshelf.remote.workspace import greet
 
         url = server_url.read_url(self.url or "")
-        token = os.environ.get(server_url.TOKEN_VARIABLE, "").strip()
+        token = server_url.token_in(os.environ)
         server_url.check_token(token)
-        warning = server_url.plain_http_warning(url, token)
-        if warning:
-            say(warning)
+        warn_of_plain_http(url, token)
         try:
             workspace = await greet(url, token, server_url.COMMAND_CLIENT, self.named_agent)
         except ShelfError as error:

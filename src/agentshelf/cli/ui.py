@@ -20,7 +20,7 @@ async def run_viewer(
 ) -> None:
     """See the files and their history in your browser, and undo changes."""
     from agentshelf import web
-    from agentshelf.cli.connected import ClientReader
+    from agentshelf.cli.client_reader import ClientReader
     from agentshelf.server import log, shutdown
     from agentshelf.viewer import Auth, create_app
 

@@ -1,6 +1,7 @@
 """The address of a running server and the token for it, as a person or a program gives them."""
 
 import re
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from agentshelf.config.origins import is_loopback
@@ -36,6 +37,11 @@ def stateless_route(url: str) -> str:
     """Where MCP needs no session. A server that speaks SSE has that route beside it."""
     parts = urlsplit(url)
     return parts._replace(path=re.sub(r"/sse/?$", "/mcp", parts.path)).geturl()
+
+
+def token_in(env: Mapping[str, str]) -> str:
+    """The token in an environment. It is empty if there is none."""
+    return env.get(TOKEN_VARIABLE, "").strip()
 
 
 def check_token(token: str | None, called: str = TOKEN_VARIABLE) -> None:

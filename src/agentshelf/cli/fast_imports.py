@@ -6,8 +6,11 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def importing() -> Iterator[None]:
-    """Pause the garbage collector, which takes up to a third of an import. It never looks at those modules again."""
+def collector_paused() -> Iterator[None]:
+    """Pause the garbage collector, which takes up to a third of an import's time.
+
+    Afterwards it passes over all that was imported.
+    """
     gc.disable()
     try:
         yield

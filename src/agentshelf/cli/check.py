@@ -1,84 +1,20 @@
-"""Commands that set a store up and look after it."""
+"""The command that checks the config, the connected clients and the store."""
 
-import json
-import os
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated, Literal
 
-import typer
-
-from agentshelf import disk, paths
+from agentshelf import paths
 from agentshelf.cli.app import command
-from agentshelf.cli.model import offer_model
 from agentshelf.cli.output import progress, say, show
-from agentshelf.cli.setup import Setup, only_on_the_server
+from agentshelf.cli.setup import Setup
 from agentshelf.config import default_folders
-from agentshelf.config.address import MEMORY, has_password, is_missing_file, shown, store_address
+from agentshelf.config.address import MEMORY, is_missing_file, shown
 from agentshelf.config.settings import Agent, Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import has_magic
-from agentshelf.internal.context import add_starter_files
 from agentshelf.shelf import open_configured
-from agentshelf.text.display import counted, series
+from agentshelf.text.display import counted
 
 _DAMAGE_SHOWN = 50
-
-
-@command("init")
-async def init(
-    setup: Setup,
-    template: Annotated[
-        Literal["agent"] | None, typer.Option(help="Also add starter files for a memory, journal, tasks and lessons.")
-    ] = None,
-) -> None:
-    """Write a commented config, if there is none."""
-    if template and setup.url:
-        raise only_on_the_server("`init --template`")
-    _write_config(setup, journal_append_only=bool(template))
-    if template:
-        async with setup.as_owner() as workspace:
-            added, kept = await add_starter_files(workspace)
-        if added:
-            show(f"Added {series(added, most=20)} to the workspace of {setup.agent.name}.")
-        if kept:
-            show(f"There already, and left alone: {series(kept, most=20)}.")
-    offer_model(setup)
-
-
-def _write_config(setup: Setup, *, journal_append_only: bool) -> None:
-    file = setup.config_file
-    if os.path.lexists(file):
-        show(f"{file} is there already, and is left as it is.")
-        return
-    text = (Path(__file__).parent.parent / "config" / "starter.yaml").read_text("utf-8")
-    store = ""
-    if setup.named_store:
-        store = store_address(setup.named_store, Path())
-        text = text.replace("# store: ~/agents/shelf.db", f"store: {json.dumps(store, ensure_ascii=False)}")
-    if journal_append_only:
-        text = text.replace("# policy:\n", "policy:\n").replace("#   append_only:", "  append_only:")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    disk.write_atomically(file, text.encode(), mode=0o600 if has_password(store) else 0o666)
-    show(f"Wrote {file}.")
-
-
-@command("backup", only_reads=True)
-async def back_up(
-    setup: Setup,
-    to: Annotated[
-        str, typer.Argument(metavar="DEST", help="A new SQLite file, or an empty PostgreSQL database's URL.")
-    ],
-) -> None:
-    """Copy the whole store, also while it is in use."""
-
-    destination = store_address(to, Path())
-    if setup.store == MEMORY or is_missing_file(setup.store):
-        raise ShelfError("not_found", f"There is no store at {setup.store}. Name the one to copy with --store.")
-    async with setup.open_shelf() as shelf:
-        with progress("Copying"):
-            await shelf.backup(destination)
-    show(f"Copied the store to {shown(destination)}. The copy is a store: use it with --store.")
 
 
 @command("check", only_reads=True)
