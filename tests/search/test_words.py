@@ -11,7 +11,7 @@ from agentshelf import open_workspace
 from agentshelf.access.rights import Access
 from agentshelf.operations import forget
 from agentshelf.search import words
-from agentshelf.search.index import shortlist, tally
+from agentshelf.search.index import query_counter, shortlist
 from tests.search.conftest import in_index
 from tests.search.test_recall import files
 
@@ -196,7 +196,7 @@ async def test_a_shortlist_has_the_best_files_with_their_usual_scores(shelf, ann
     in_full = await ann.ok("recall", query="tea pot", limit=4)
     monkeypatch.setattr(shortlist, "MOST_FILES_RANKED", 4)
     assert (await ann.ok("recall", query="tea pot", limit=4)).text == in_full.text
-    monkeypatch.setattr(tally, "_KEYS_FOR_A_SEARCH", 0)
+    monkeypatch.setattr(query_counter, "_KEYS_FOR_A_SEARCH", 0)
     assert (await ann.ok("recall", query="tea pot", limit=4)).text == in_full.text
     assert len(set(await files(ann, "tea pot", limit=50))) == 4
 

@@ -9,7 +9,7 @@ from agentshelf.config.address import passwords_in
 _PASSWORD_VARIABLES = ("PGPASSWORD", "PGSSLPASSWORD")
 
 
-def password_variables(env: Mapping[str, str], stores: Iterable[str | None], expanded: Iterable[str] = ()) -> set[str]:
+def _password_variables(env: Mapping[str, str], stores: Iterable[str | None], expanded: Iterable[str] = ()) -> set[str]:
     """The names in `env` whose values give away the store's password.
 
     The password of another database is left alone, since a command may need it.
@@ -41,7 +41,7 @@ def without_secrets(
     env: Mapping[str, str], stores: Iterable[str | None], expanded: Iterable[str] = ()
 ) -> dict[str, str]:
     """`env` without the database's password and the server's token."""
-    secret = password_variables(env, stores, expanded) | {"AGENTSHELF_TOKEN"}
+    secret = _password_variables(env, stores, expanded) | {"AGENTSHELF_TOKEN"}
     return {name: value for name, value in env.items() if name not in secret}
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from functools import cache
 from pathlib import Path
 from typing import Literal, Self
@@ -181,6 +181,10 @@ class Agent:
     @property
     def mounts(self) -> tuple[Mount, ...]:
         return (self.own, *self.shared)
+
+    def now(self) -> datetime:
+        """The time in the agent's zone."""
+        return datetime.now(self.timezone).astimezone(self.timezone)
 
     def named(self, name: str) -> "Agent":
         """These settings for the agent `name`, whose own tree is `agents/<name>` unless they name another."""

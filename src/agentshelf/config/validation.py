@@ -1,7 +1,7 @@
 """The kinds of value that a config can hold. A check takes text, a list or a mapping, and returns what it means.
 
-pydantic could do this, but a hook reads the config at every prompt, and importing pydantic would make it half as slow
-again. Values are checked in the order in which they were written, so of several mistakes the first is raised.
+pydantic could do this, but a hook reads the config at every prompt, and importing pydantic would add half to its
+time. Values are checked in the order in which they were written, so of several mistakes the first is raised.
 """
 
 import math

@@ -6,7 +6,7 @@ file changes, and prompt caches hold.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 
 from agentshelf import paths
 from agentshelf.access.rights import Access
@@ -70,15 +70,18 @@ async def without_command(view: View) -> Block:
 
 
 def for_write(view: View) -> View:
-    """The view to write through, and then to give to `notes_after_write`. That mostly saves a query."""
+    """The view to write through, and then to give to `notes_after_write`.
+
+    It looks for gptme.toml in a query that the write makes anyway, so `notes_after_write` seldom needs one of its own.
+    """
     return view.probing(gptme.NAME)
 
 
 async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
     """What is wrong with a task or lesson just written, and whether the block still shows a context file whole."""
     key = paths.fold(path)
-    settings = gptme.Project()
-    # Every write comes here. A look-up is not worth it only to learn the further folders of lessons.
+    settings = gptme.Settings()
+    # Every write comes here. So gptme.toml is read only if it may name the context files.
     may_name_files = view.access.agent.context.files is None and not (view.probe and view.probe.is_missing)
     if may_name_files or key == gptme.NAME:
         settings = await gptme.read(view)
@@ -101,8 +104,8 @@ async def notes_after_write(view: View, path: str) -> tuple[str, ...]:
 async def _shows_whole(view: View, key: str) -> bool:
     """Whether the block has all of a context file.
 
-    A write should not wait for an inventory. What is made from one takes under half of the budget, so a file that is
-    whole in the other half needs none. The start of a large real folder fills the lists about as well as all of it.
+    An inventory is slow, and the lists that are made from one take under half of the budget. So the file is first tried
+    in half of the budget, with no inventory. After that, only the first files of a real folder are listed.
     """
     output, max_bytes = command.latest_parts(view.access.agent.context.command), budget_of(view)
     if key in (await _assemble(view, max_bytes // 2, Inventory(), output)).whole:
@@ -121,7 +124,7 @@ async def _assemble(
     for_hook: bool = False,
 ) -> Block:
     access = view.access
-    now = datetime.now(access.agent.timezone).astimezone(access.agent.timezone)
+    now = access.agent.now()
     found = await files.gather(view, max_bytes)
     notes = Notes(view, found.parts, found.lesson_folders)
     index = await notes.index(names, int(max_bytes * _FOR_NOTES))

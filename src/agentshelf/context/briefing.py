@@ -66,7 +66,7 @@ async def brief_as_block(
     def mark_of_being_there(path: str) -> str:
         return mark(paths.fold(path), "\0there")
 
-    # Gathered before the block is, so that a write between the two is told twice and not never.
+    # Gathered before the block is, so that a write between the two is at worst told twice, and is never missed.
     found = await files.gather(view, max_bytes)
     file_marks = {mark(part.path, part.whole): part for part in found.parts.values()}
     project_mark = mark(project.own_folder(view.access), "\0project")

@@ -59,7 +59,7 @@ async def count_unread(view: View, found: ContextFiles) -> int:
     return sum(1 for key in unread if any(glob.matches(key) for glob in found.unread))
 
 
-async def is_among(view: View, path: str, settings: gptme.Project) -> bool:
+async def is_among(view: View, path: str, settings: gptme.Settings) -> bool:
     """Whether this is a context file. It is quick, as every write asks."""
     place = view.access.mount_of(path)
     if not place or not view.access.may(place, "read"):
@@ -89,7 +89,7 @@ def _memories_of_project(view: View) -> list[str]:
 
 
 async def _add_memory(view: View, path: str, found: ContextFiles) -> None:
-    """Add one mount's memory of the project. A team need not keep one, so only the agent's own is missed."""
+    """Add one mount's memory of the project. A team need not keep one, so only the agent's own counts as unwritten."""
     place = await view.place(path, "read")
     file = await view.read(place)
     if file:
@@ -100,7 +100,7 @@ async def _add_memory(view: View, path: str, found: ContextFiles) -> None:
         found.unwritten.append(path)
 
 
-def _patterns(view: View, settings: gptme.Project) -> tuple[str, ...]:
+def _patterns(view: View, settings: gptme.Settings) -> tuple[str, ...]:
     if view.access.agent.context.files is not None:
         return view.access.agent.context.files
     if settings.files is not None:

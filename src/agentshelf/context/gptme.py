@@ -15,7 +15,7 @@ _MOST_LISTED = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Project:
+class Settings:
     """What a gptme.toml asks for, and notes on what in it is ignored. `files` is None if it has no such list.
 
     `lesson_folders` are the folded prefixes of the folders in `[lessons] dirs`.
@@ -26,24 +26,24 @@ class Project:
     lesson_folders: tuple[str, ...] = ()
 
 
-async def read(view: View) -> Project:
+async def read(view: View) -> Settings:
     try:
         file = await view.read(await view.place(NAME, "read"))
     except ShelfError as error:
         if error.code in ("storage", "busy"):
             raise
         if error.code == "too_large":
-            return Project(notes=(error.message,))
-        return Project()
+            return Settings(notes=(error.message,))
+        return Settings()
     if file is None:
-        return Project()
+        return Settings()
     if len(file.data) > _MOST_BYTES:
-        return Project(notes=(f"{NAME} is ignored, as it is over {size(_MOST_BYTES)}.",))
+        return Settings(notes=(f"{NAME} is ignored, as it is over {size(_MOST_BYTES)}.",))
     return _parse(file.data)
 
 
 @lru_cache(maxsize=32)
-def _parse(data: bytes) -> Project:
+def _parse(data: bytes) -> Settings:
     import tomllib
 
     decoded = encoding.decode(data)
@@ -51,7 +51,7 @@ def _parse(data: bytes) -> Project:
         # A binary file is made to fail as TOML, which allows no NUL.
         top = tomllib.loads(decoded.text if decoded else "\0")
     except (ValueError, RecursionError) as error:
-        return Project(notes=(f"{NAME} is ignored, as it is not valid TOML: {clip(one_line(str(error)))}.",))
+        return Settings(notes=(f"{NAME} is ignored, as it is not valid TOML: {clip(one_line(str(error)))}.",))
     # Older files have these keys at the top, and a `prompt` that is text.
     settings = top | top["prompt"] if isinstance(top.get("prompt"), dict) else top
     notes = []
@@ -60,7 +60,7 @@ def _parse(data: bytes) -> Project:
     files = _read_paths(settings.get("files"), "files", '["MEMORY.md"]', notes)
     lessons = top.get("lessons")
     folders = _read_paths(lessons.get("dirs"), "dirs", '["lessons"]', notes) if isinstance(lessons, dict) else None
-    return Project(files, tuple(notes), tuple(f"{paths.fold(folder)}/" for folder in folders or ()))
+    return Settings(files, tuple(notes), tuple(f"{paths.fold(folder)}/" for folder in folders or ()))
 
 
 def _read_paths(named: object, key: str, example: str, notes: list[str]) -> tuple[str, ...] | None:

@@ -61,7 +61,7 @@ class Inventory:
         return count + len(loose), sorted(newest + loose, key=newest_first)[:limit]
 
     def projects(self) -> list[str]:
-        """The name of each project in any mount, in order. A folder such as `none`, which cannot be named, is none."""
+        """The name of each project in any mount, in order. A folder with no valid name, as `none`, is left out."""
         names: dict[str, str] = {}
         for files in self._among_projects.values():
             for _, path, _, _ in files:
@@ -72,11 +72,14 @@ class Inventory:
 
 
 async def take(view: View, *, most_on_disk: int | None = None) -> Inventory:
-    """A real folder that cannot be listed counts as empty. The block says why where it lists the mounts."""
+    """List the files of every mount.
+
+    A real folder that cannot be listed counts as empty. The block's list of mounts says why.
+    """
     most_on_disk = most_on_disk or MOST_OF_A_REAL_FOLDER
     inventory = Inventory()
     for mount in view.access.visible_mounts():
-        with _unless_unlisted(mount):
+        with _skipping_unreadable_folder(mount):
             survey = await surveys.of_mount(view, mount, most_on_disk)
             await inventory.add(mount, survey)
             if mount.folder and isinstance(survey, ListedSurvey) and len(survey.names) == most_on_disk:
@@ -89,13 +92,13 @@ async def all_keys(view: View) -> list[str]:
     keys: list[str] = []
     for mount in view.access.visible_mounts():
         top = paths.fold(mount.prefix)
-        with _unless_unlisted(mount):
+        with _skipping_unreadable_folder(mount):
             keys += [top + KEY(name) for name in await view.names(mount, MOST_OF_A_REAL_FOLDER)]
     return keys
 
 
 @contextmanager
-def _unless_unlisted(mount: Mount) -> Iterator[None]:
+def _skipping_unreadable_folder(mount: Mount) -> Iterator[None]:
     try:
         yield
     except ShelfError:

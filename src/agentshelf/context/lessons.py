@@ -10,10 +10,10 @@ from typing import NamedTuple
 from agentshelf import paths
 from agentshelf.access.view import View
 from agentshelf.config import projects
-from agentshelf.context import gptme, project, requirements
+from agentshelf.context import gptme, project
 from agentshelf.context.budget import Amount, Part
 from agentshelf.context.parse_cache import ParseCache, read_markdown
-from agentshelf.context.parts import Heading, LeftOut, TitledText, notes_part
+from agentshelf.context.parts import Heading, LeftOut, TitledText, problems_part
 from agentshelf.errors import MissingFolderError
 from agentshelf.globs import Glob
 from agentshelf.offload import offload
@@ -26,7 +26,7 @@ _MOST_SHOWN = 5
 _MOST_PATTERNS = 50
 _PATTERN_MEMORY = 512 * 1024
 _FOLDER = "lessons/"
-_IN_FOLDER = re.compile(requirements.TOP + _FOLDER)
+_IN_FOLDER = re.compile(project.TOP + _FOLDER)
 _NAME = re.compile(r"(?!readme\.md\Z|.*template).*\.md\Z")
 _NEVER_MATCHES = (
     "This is never shown, as it has no keywords or patterns. Add `match: {keywords: [...]}` to its frontmatter."
@@ -102,7 +102,7 @@ def parts(matches: Matches) -> list[Part]:
     if matches.more:
         text = f"The topic also matches {counted(matches.more, 'more lesson')}."
         section.append(LeftOut(text, Amount(matches.more, "lesson")))
-    section += notes_part("Lessons to mend:", matches.problems)
+    section += problems_part("Lessons to mend:", matches.problems)
     return section
 
 

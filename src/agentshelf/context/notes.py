@@ -5,7 +5,6 @@ journal or a context file, it is not hidden, and it is not another project's.
 """
 
 import heapq
-import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -36,7 +35,6 @@ _PASSAGES = 3
 _PASSAGES_TO_CHOOSE_FROM = 10
 _INDEXING_SECONDS = 2.0
 
-_MOUNT = re.compile(r"shared/[^/]+/")
 _ENDINGS = (".md", ".markdown", ".txt")
 
 _MOST_SUMMARIES_KEPT = 4096
@@ -72,7 +70,7 @@ class Notes:
         for mount in view.access.visible_mounts():
             top = paths.fold(mount.prefix)
             choice = Choice(_ENDINGS, besides=("__macosx/", *not_notes, *_inside(top, lesson_folders)))
-            self._choices[top] = (choice, {key for key in _inside(top, shown) if self._is_in_sight(key)})
+            self._choices[top] = (choice, {key for key in _inside(top, shown) if self._is_in_no_other_project(key)})
 
     async def index(self, inventory: Inventory, max_bytes: int) -> list[Rows]:
         """A line for each of the first notes: this project's, and then the newest. Only those are read."""
@@ -117,14 +115,13 @@ class Notes:
 
     def _is_note(self, key: str) -> bool:
         """Whether a key, from the top of the workspace, is a note's."""
-        mount = _MOUNT.match(key)
-        top = mount[0] if mount else ""
+        top = project.mount_prefix(key)
         inner = key.removeprefix(top)
         choice, shown = self._choices[top]
-        return self._is_in_sight(inner) and choice.has(inner) and inner not in shown
+        return self._is_in_no_other_project(inner) and choice.has(inner) and inner not in shown
 
-    def _is_in_sight(self, key: str) -> bool:
-        """Whether a key inside a mount is not another project's."""
+    def _is_in_no_other_project(self, key: str) -> bool:
+        """Whether a key inside a mount is in this project, or in none."""
         return projects.of_path(key) is None or bool(self._project and key.startswith(self._project))
 
     async def _rows(self, notes: Sequence[_Note]) -> list[str]:

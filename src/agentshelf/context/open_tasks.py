@@ -10,7 +10,7 @@ from agentshelf.access.view import PassedOver, View
 from agentshelf.config import projects
 from agentshelf.context import tasks
 from agentshelf.context.budget import Amount, Part
-from agentshelf.context.parts import FilePart, Heading, LeftOut, Rows, notes_part
+from agentshelf.context.parts import FilePart, Heading, LeftOut, Rows, problems_part
 from agentshelf.context.task_file import TaskFile
 from agentshelf.context.tasks import Board, Readiness
 from agentshelf.errors import ShelfError
@@ -36,7 +36,7 @@ async def parts(view: View, now: datetime, shown: Container[str]) -> tuple[list[
         for path, why in passed_over.items()
         if tasks.is_task(paths.fold(path))
     ]
-    listed += notes_part("Tasks to mend:", [*board.notes, *unread])
+    listed += problems_part("Tasks to mend:", [*board.notes, *unread])
     agent = view.access.agent.name
     active = [task for task, _ in board.rows if _is_working_on(agent, task) and paths.fold(task.path) not in shown]
     return listed, await _in_full(view, active)

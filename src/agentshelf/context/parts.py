@@ -15,7 +15,7 @@ _TAG = re.compile(r"<(?=[\s/]{0,40}file(?![\w-]))", re.IGNORECASE)
 _ESCAPED_TAG = re.compile(_TAG.pattern.replace("<", "&lt;"), re.IGNORECASE)
 _VERSION_OF_FILE_WITH_BRACKETS = re.compile(r'(<file path="[^"]*") version="\w+"(?=>\n[^<>]*+(?!</file>))')
 _LEAST_TEXT = 80
-_MOST_NOTES = 5
+_MOST_PROBLEMS = 5
 # More than any block can show, so that text which is cut to this size is never taken for whole.
 _MOST_TEXT = 2 * MOST_CONTEXT_BYTES
 
@@ -94,9 +94,9 @@ class Rows:
         return Shown("\n".join(shown) + "\n\n", Amount(more, self.amount.noun))
 
 
-def notes_part(title: str, notes: Sequence[str]) -> list[Rows]:
-    """A list of the first few notes on what is wrong, or no part at all if there are none."""
-    return [Rows(title, notes[:_MOST_NOTES], "fault", total=len(notes))] if notes else []
+def problems_part(title: str, problems: Sequence[str]) -> list[Rows]:
+    """A list of the first few things that are wrong, or no part at all if there are none."""
+    return [Rows(title, problems[:_MOST_PROBLEMS], "fault", total=len(problems))] if problems else []
 
 
 class TitledText:

@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import partial
 
 from agentshelf import paths
@@ -16,6 +15,7 @@ from agentshelf.operations.checks import check_text, exact_text
 from agentshelf.operations.missing import not_found
 from agentshelf.operations.write import Write, write_file
 from agentshelf.records import WriteResult
+from agentshelf.storage.trees.tree import File
 from agentshelf.text import frontmatter
 from agentshelf.text.display import choices, head
 
@@ -53,9 +53,7 @@ async def add(view: View, task: NewTask, task_id: str | None, mount: str | None,
     if task.priority:
         priority = _one_of("priority", task.priority.lower(), task_file.PRIORITIES)
     state = read_state(task.state)
-    zone = view.access.agent.timezone
-    created = datetime.now(zone).astimezone(zone)
-    text = task_file.new_text(task.title, state, created, priority, task.tags, task.requires)
+    text = task_file.new_text(task.title, state, view.access.agent.now(), priority, task.tags, task.requires)
     try:
         result = await write_file(view, path, Write(text), reason)
     except ShelfError as error:
@@ -71,15 +69,21 @@ async def set_state(view: View, task_id: str, mount: str | None, state: str, rea
     state = read_state(state)
     path = await path_of(view, task_id, mount)
     place = await view.place(path, "change")
-    change, _ = await make_change(view, [place.mount], reason, partial(draft_state, place=place, state=state))
+    change, _ = await make_change(view, [place.mount], reason, partial(_draft_state, place=place, state=state))
     return StateSet(path, state, change)
 
 
-async def draft_state(draft: Draft, place: Place, state: str) -> None:
-    """Put a change of a task's state in a draft."""
-    old = await draft.read(place)
-    if old is None:
+async def existing_file(draft: Draft, place: Place) -> File:
+    """A task's file. If there is none, this raises `not_found`."""
+    file = await draft.read(place)
+    if file is None:
         raise await not_found(draft.view, place)
+    return file
+
+
+async def _draft_state(draft: Draft, place: Place, state: str) -> None:
+    """Put a change of a task's state in a draft."""
+    old = await existing_file(draft, place)
     decoded = exact_text(place.path, old.data)
     draft.put(place, old, decoded.encode(with_state(place.path, decoded.text, state)), "edit")
 

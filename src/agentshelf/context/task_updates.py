@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import partial
 
 from agentshelf.access.draft import Draft, make_change
@@ -14,7 +13,6 @@ from agentshelf.context.task_file import TaskFile
 from agentshelf.errors import ShelfError
 from agentshelf.operations.checks import check_text, exact_text
 from agentshelf.operations.last_writer import revision_that_made, writer_of
-from agentshelf.operations.missing import not_found
 from agentshelf.records import UpdateTaskResult
 from agentshelf.storage.trees.tree import File
 from agentshelf.text import frontmatter, lines
@@ -60,8 +58,8 @@ async def update_task(
     place = await view.place(await task_changes.path_of(view, name, mount), "change")
     reason = reason or _reason(view, update)
     try:
-        draft_it = partial(_draft_update, place=place, update=update)
-        change, (before, after) = await make_change(view, [place.mount], reason, draft_it)
+        fill_draft = partial(_draft_update, place=place, update=update)
+        change, (before, after) = await make_change(view, [place.mount], reason, fill_draft)
     except _TakenError as taken:
         raise await _conflict(view, place, taken.file, taken.task) from None
     notes = [] if change else ["The task was like this already, so no change was recorded."]
@@ -105,9 +103,7 @@ def _reason(view: View, update: Update) -> str:
 
 async def _draft_update(draft: Draft, place: Place, update: Update) -> tuple[TaskFile, TaskFile]:
     """Put an update in a draft. Returns the task before and after."""
-    old = await draft.read(place)
-    if old is None:
-        raise await not_found(draft.view, place)
+    old = await task_changes.existing_file(draft, place)
     decoded = exact_text(old.path, old.data)
     before = _read(old.path, decoded.text)
     if update.is_claim and before.state == "active":
@@ -141,7 +137,7 @@ def _updated(view: View, task: TaskFile, text: str, update: Update) -> str:
 
 def _with_note(view: View, text: str, note: str) -> str:
     """`text` with an item at its end. The note's further lines are indented, so none can pass for another's note."""
-    today = datetime.now(view.access.agent.timezone).date()
+    today = view.access.agent.now().date()
     first, *rest = note.splitlines()
     rows = [f"- {today} {one_line(view.access.author)}: {first}", *(f"  {row}".rstrip() for row in rest)]
     last_line = text.removesuffix("\n").rpartition("\n")[2]
@@ -156,11 +152,11 @@ def _read(path: str, text: str) -> TaskFile:
 
 
 async def _conflict(view: View, place: Place, file: File, task: TaskFile) -> ShelfError:
-    def is_held_so(text: str) -> bool:
+    def has_same_holder(text: str) -> bool:
         then = _read(task.path, text)
         return (then.state, then.assignees) == (task.state, task.assignees)
 
-    claim = await revision_that_made(view, place, file, is_held_so, most=_REVISIONS_SINCE_CLAIM)
+    claim = await revision_that_made(view, place, file, has_same_holder, most=_REVISIONS_SINCE_CLAIM)
     message = f"{task.path} is active already"
     if task.assignees:
         message += f", and held by {clip(series(task.assignees), 300)}"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime
 from functools import lru_cache
 from typing import Literal
 
@@ -34,7 +34,7 @@ ME = "me"
 
 _FILTERS = (READY, "blocked", "all")
 _MET = ("done", "cancelled")
-_TASK = re.compile(rf"{requirements.TOP}tasks/(?!readme\.md\Z)([^/]+\.md)\Z")
+_TASK = re.compile(rf"{project.TOP}tasks/(?!readme\.md\Z)([^/]+\.md)\Z")
 
 _cache = ParseCache(task_file.read)
 
@@ -69,7 +69,7 @@ class Board:
         return "-"
 
 
-# Every listing asks this of every task, and telling side files and copies is slow beside the rest.
+# Every listing asks this of every task, and the tests for side files and conflict copies are slow.
 @lru_cache(maxsize=8192)
 def is_task(key: str) -> bool:
     found = _TASK.match(key)
@@ -92,7 +92,7 @@ async def board(
         listed += await _folder(view, top, passed_over)
     known = await _with_required(view, listed)
     agent = view.access.agent
-    now = now or _now(agent.timezone)
+    now = now or agent.now()
     rows = [(task, _readiness(task, known, agent.name, now)) for task in listed]
     notes = sorted(problem for task in listed for problem in task.problems)
     notes += [note for _, note in _cycles(known)]
@@ -134,7 +134,7 @@ async def obstacles(view: View, task: TaskFile) -> list[str]:
         found.append(_blocked_by(blockers))
     if task.waiting_for:
         found.append(f"waiting for {task.waiting_for}")
-    if _is_too_early(task, _now(view.access.agent.timezone)):
+    if _is_too_early(task, view.access.agent.now()):
         found.append(_waiting_until(task))
     return found
 
@@ -195,8 +195,7 @@ def _has_tag(task: TaskFile, tag: str) -> bool:
     from agentshelf.text import tags
 
     wanted = tags.folded(tag)
-    in_frontmatter = any(f"{tags.folded(each)}/".startswith(f"{wanted}/") for each in task.tags)
-    return in_frontmatter or tags.has_tag(task.tagged_text, wanted)
+    return tags.is_among(task.tags, wanted) or tags.has_tag(task.tagged_text, wanted)
 
 
 def _has_assignee(task: TaskFile, name: str | None) -> bool:
@@ -237,10 +236,6 @@ def _blocked_by(blockers: list[tuple[str, TaskFile | None]]) -> str:
     return clip(f"blocked by {', '.join(names)}", 300)
 
 
-def _now(zone: tzinfo | None) -> datetime:
-    return datetime.now(zone).astimezone(zone)
-
-
 def _is_too_early(task: TaskFile, now: datetime) -> bool:
     """A `wait` with no zone of its own is in that of `now`."""
     return task.wait is not None and task.wait.replace(tzinfo=task.wait.tzinfo or now.tzinfo) > now
@@ -266,7 +261,7 @@ def _readiness(task: TaskFile, known: dict[str, TaskFile], agent: str, now: date
 
 
 def _cycles(known: dict[str, TaskFile]) -> Iterator[tuple[list[str], str]]:
-    """Rings of open tasks that need each other, each with a note. There is no recursion, as a chain can be long."""
+    """Cycles of open tasks that require each other, each with a note. There is no recursion, as a chain can be long."""
 
     def required_keys(task: TaskFile) -> Iterator[str]:
         for requirement in task.requires:
@@ -289,8 +284,8 @@ def _cycles(known: dict[str, TaskFile]) -> Iterator[tuple[list[str], str]]:
                 trail[key] = needs.pop(key)
             elif key in trail:
                 chain = list(trail)
-                ring = chain[chain.index(key) :]
-                ids = [each.rpartition("/")[2].removesuffix(".md") for each in [*ring, key]]
+                cycle = chain[chain.index(key) :]
+                ids = [each.rpartition("/")[2].removesuffix(".md") for each in [*cycle, key]]
                 names = clip(" → ".join(ids), 200)
-                yield ring, f"{clip(known[key].path, 200)} is in a cycle: {names}. Take out one requirement."
+                yield cycle, f"{clip(known[key].path, 200)} is in a cycle: {names}. Take out one requirement."
                 trail.clear()

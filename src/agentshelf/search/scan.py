@@ -10,7 +10,7 @@ from typing import Any
 
 import re2
 
-from agentshelf.search import forms, literals
+from agentshelf.search import literals, unicode_forms
 from agentshelf.storage.trees.tree import Content
 from agentshelf.text import encoding
 
@@ -54,8 +54,8 @@ class Pattern:
         if is_plain:
             # RE2's cache holds all the states of a plain text.
             self._steps = 1
-        if forms.has_two_forms(expression):
-            expression = forms.of_text(expression) if literal else forms.of_expression(expression)
+        if unicode_forms.has_two_forms(expression):
+            expression = unicode_forms.of_text(expression) if literal else unicode_forms.of_expression(expression)
             literal = False
         self._source = expression.encode() if literal else b"(?m)" + expression.encode()
         self._literal = literal

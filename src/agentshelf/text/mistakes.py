@@ -1,4 +1,4 @@
-"""Slips that models make when they write a file back."""
+"""Mistakes that models make when they write a file back."""
 
 import json
 import re

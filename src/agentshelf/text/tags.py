@@ -1,6 +1,7 @@
 """A note's tags: those in its frontmatter, and those written as `#tag` or `#nested/tag` in its prose."""
 
 import re
+from collections.abc import Iterable
 
 from agentshelf import paths
 from agentshelf.text import frontmatter, links, prose
@@ -19,19 +20,20 @@ def folded(tag: str) -> str:
     return paths.fold(tag.strip().lstrip("#").strip("/"))
 
 
+def is_among(tags: Iterable[str], wanted: str) -> bool:
+    """Whether some tags include a `folded` one, or one that is nested in it."""
+    return any(f"{folded(tag)}/".startswith(f"{wanted}/") for tag in tags)
+
+
 def has_tag(text: str, wanted: str) -> bool:
     """Whether a note has a `folded` tag, or one that is nested in it."""
-
-    def is_among(tags: list[str]) -> bool:
-        return any(f"{folded(tag)}/".startswith(f"{wanted}/") for tag in tags)
-
     start = frontmatter.length(text)
-    if wanted in paths.fold(text[:start]) and is_among(_frontmatter_tags(text[:start])):
+    if wanted in paths.fold(text[:start]) and is_among(_frontmatter_tags(text[:start]), wanted):
         return True
     # Finding the code is slow, so that is done only for a note that seems to have the tag.
-    if "#" not in text or not is_among(_inline_tags(text[start:])):
+    if "#" not in text or not is_among(_inline_tags(text[start:]), wanted):
         return False
-    return is_among(_inline_tags(_NO_PLACE_FOR_TAGS.sub(prose.HIDDEN, prose.without_code(text)[start:])))
+    return is_among(_inline_tags(_NO_PLACE_FOR_TAGS.sub(prose.HIDDEN, prose.without_code(text)[start:])), wanted)
 
 
 def _frontmatter_tags(text: str) -> list[str]:

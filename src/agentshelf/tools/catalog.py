@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agentshelf.config.settings import Mount
+from agentshelf.config.settings import CHANGING_TOOLS, Mount
 from agentshelf.internal import callers
 from agentshelf.text.display import clip, series
 from agentshelf.tools import arguments
+from agentshelf.tools.parsing import Arguments
 from agentshelf.workspace import Workspace
 
 
@@ -16,10 +17,13 @@ class Tool:
     """One tool. Clients have file tools of their own, so its description says whose files these are."""
 
     name: str
-    arguments: type[arguments.Arguments]
+    arguments: type[Arguments]
     description: str
-    read_only: bool = True
     idempotent: bool = True
+
+    @property
+    def read_only(self) -> bool:
+        return self.name not in CHANGING_TOOLS
 
 
 TOOLS = (
@@ -40,7 +44,6 @@ TOOLS = (
         arguments.WriteFile,
         "Save a file in your lasting workspace (not the local disk), to outlast this conversation: create, append,"
         " or replace by version. If others changed it since, you get their diff.",
-        read_only=False,
         idempotent=False,
     ),
     Tool(
@@ -48,7 +51,6 @@ TOOLS = (
         arguments.EditFile,
         "Change part of a file in your lasting workspace (not the local disk). old must be in one place, unless all"
         " is set. Needs no version.",
-        read_only=False,
         idempotent=False,
     ),
     Tool(
@@ -71,13 +73,11 @@ TOOLS = (
         "delete_file",
         arguments.DeleteFile,
         "Delete a file or folder from your lasting workspace (not the local disk). Its history is kept.",
-        read_only=False,
     ),
     Tool(
         "move_file",
         arguments.MoveFile,
         "Move or rename a file or folder in your lasting workspace (not the local disk). Never overwrites.",
-        read_only=False,
         idempotent=False,
     ),
     Tool(
@@ -89,7 +89,6 @@ TOOLS = (
         "undo_change",
         arguments.UndoChange,
         "Take back one change in your lasting workspace, by its number. Later work is kept.",
-        read_only=False,
         idempotent=False,
     ),
     Tool(
@@ -102,7 +101,6 @@ TOOLS = (
         "update_task",
         arguments.UpdateTask,
         "Update a task in your lasting workspace. state active claims it, unless it is taken.",
-        read_only=False,
         idempotent=False,
     ),
 )

@@ -10,7 +10,7 @@ from agentshelf.storage.trees.tree import File
 from agentshelf.text.documents import is_document
 
 HAS_PROBLEM = "zqxjvk"
-"""Stands in the trigrams of a document that lacks some of its text. Every search asks for these too, to name them."""
+"""A made-up word that is indexed with each document whose text is incomplete. A search finds those by it."""
 
 AFTER_WAITING_SECONDS = 5.0
 """How long a call that has waited for documents may still spend on indexing."""

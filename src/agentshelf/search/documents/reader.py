@@ -46,7 +46,7 @@ class _Key(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Job:
+class _Request:
     """An extraction that is asked for. It does not hold the bytes, as thousands may be waiting."""
 
     reread: Reread
@@ -71,7 +71,7 @@ class Documents:
         self.is_background = False
         self._database = database
         self._cache = texts
-        self._jobs: dict[_Key, _Job] = {}
+        self._requests: dict[_Key, _Request] = {}
         self._worker: asyncio.Task[None] | None = None
         # What the cache could not take, so that it is not extracted over and over.
         self._unsaved: dict[_Key, DocumentText] = {}
@@ -146,26 +146,26 @@ class Documents:
         return self._unsaved.get(key)
 
     async def _extracted(self, key: _Key, reread: Reread, deadline: float, is_urgent: bool = False) -> DocumentText:
-        job = self._jobs.setdefault(key, _Job(reread))
-        job.is_urgent |= is_urgent
+        request = self._requests.setdefault(key, _Request(reread))
+        request.is_urgent |= is_urgent
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
         with suppress(TimeoutError):
             async with asyncio.timeout(None if deadline == math.inf else deadline - time.monotonic()):
-                await job.done.wait()
-        return job.result
+                await request.done.wait()
+        return request.result
 
     async def _work(self) -> None:
-        while self._jobs:
-            key, job = max(self._jobs.items(), key=lambda item: item[1].is_urgent)
+        while self._requests:
+            key, request = max(self._requests.items(), key=lambda item: item[1].is_urgent)
             try:
-                job.result = await self._extract_once(key, job.reread)
+                request.result = await self._extract_once(key, request.reread)
             except Exception as error:
                 if not isinstance(error, process.NotRunError):
                     logger.exception("Reading a document failed.")
-                job.result = self._keep_in_memory(key, _NOT_RUN)
-            del self._jobs[key]
-            job.done.set()
+                request.result = self._keep_in_memory(key, _NOT_RUN)
+            del self._requests[key]
+            request.done.set()
 
     async def _extract_once(self, key: _Key, reread: Reread) -> DocumentText:
         """Take turns with other processes, which are likely to want the same documents."""

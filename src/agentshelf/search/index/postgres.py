@@ -23,7 +23,7 @@ from agentshelf.search.index.interface import (
     Ranking,
     Scope,
 )
-from agentshelf.search.index.tally import SHORTLIST_COLUMNS, Sieve, Tally, all_but, only
+from agentshelf.search.index.query_counter import SHORTLIST_COLUMNS, QueryCounter, Sieve, all_but, only
 from agentshelf.search.literals import AllOf, RequiredLiterals
 from agentshelf.search.query import Query
 from agentshelf.storage import lock
@@ -140,7 +140,7 @@ class PostgresIndex:
         return mark, found
 
     async def best_passages(self, scopes: Sequence[Scope], query: Query, rank: Ranking) -> list[RankedPassage]:
-        tally = Tally(query, self._language)
+        counter = QueryCounter(query, self._language)
         scope_of_source, sieves = {}, {}
         async with self._database.snapshot() as reader:
             for scope in scopes:
@@ -151,19 +151,19 @@ class PostgresIndex:
                 source, *of_tree = rows[0]
                 scope_of_source[source] = scope
                 totals, sieves[source] = await _measure(reader, source, Totals(*of_tree), scope)
-                tally.add_totals(totals)
-            await _add_postings(reader, tally, sieves, query.terms)
-            if tally.unknown_words():
+                counter.add_totals(totals)
+            await _add_postings(reader, counter, sieves, query.terms)
+            if counter.unknown_words():
                 vocabulary: set[str] = set()
-                for condition, values in await asyncio.to_thread(tally.vocabulary_conditions):
+                for condition, values in await asyncio.to_thread(counter.vocabulary_conditions):
                     select = f"SELECT term FROM index_vocabulary WHERE source = ANY (?) AND ({condition})"
                     vocabulary.update(term for (term,) in await reader.fetch(select, list(sieves), *values))
-                guessed = await asyncio.to_thread(tally.guess, vocabulary)
-                await _add_postings(reader, tally, sieves, guessed)
-                tally.choose_guesses()
-            shortlist = await asyncio.to_thread(tally.shortlist)
+                guessed = await asyncio.to_thread(counter.guess, vocabulary)
+                await _add_postings(reader, counter, sieves, guessed)
+                counter.choose_guesses()
+            shortlist = await asyncio.to_thread(counter.shortlist)
             rows = await reader.fetch(f"SELECT {SHORTLIST_COLUMNS} FROM index_documents WHERE id = ANY (?)", shortlist)
-        return await asyncio.to_thread(tally.ranked, rows, scope_of_source, rank)
+        return await asyncio.to_thread(counter.ranked, rows, scope_of_source, rank)
 
     async def damage(self) -> list[str]:
         wrong = await self._database.fetch(
@@ -239,14 +239,16 @@ async def _measure(reader: Reader, source: int, tree: Totals, scope: Scope) -> t
     return counting.totals_of(kept), only({file[0] for file in kept})
 
 
-async def _add_postings(reader: Reader, tally: Tally, sieves: Mapping[int, Sieve], terms: Iterable[str]) -> None:
+async def _add_postings(
+    reader: Reader, counter: QueryCounter, sieves: Mapping[int, Sieve], terms: Iterable[str]
+) -> None:
     key = f"document * {FILE_STEP} + number * {PASSAGE_STEP} + length"
     select = f"SELECT times[array_position(terms, ?)], array_agg({key}) FROM index_passages WHERE terms @> ? GROUP BY 1"
     for term in terms:
         for source, sieve in sieves.items():
             token = f"{source}_{term}"
             for signed_count, keys in await reader.fetch(select, token, [token]):
-                tally.add_postings(term, signed_count, sieve(keys))
+                counter.add_postings(term, signed_count, sieve(keys))
 
 
 def _condition(required: RequiredLiterals, patterns: list[str]) -> str | None:

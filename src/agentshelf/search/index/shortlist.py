@@ -1,4 +1,7 @@
-"""Choosing the files to rank in full, where very many have a term. It goes by their passages, whose keys say enough."""
+"""Choosing the files to rank in full, where very many have a term.
+
+The choice goes by the scores of passages. A passage's key holds its length, so those need no look-up.
+"""
 
 import heapq
 from collections.abc import Iterator, Mapping

@@ -26,7 +26,7 @@ from agentshelf.search.index.interface import (
     Ranking,
     Scope,
 )
-from agentshelf.search.index.tally import SHORTLIST_COLUMNS, Sieve, Tally, all_but, only
+from agentshelf.search.index.query_counter import SHORTLIST_COLUMNS, QueryCounter, Sieve, all_but, only
 from agentshelf.search.literals import AllOf, RequiredLiterals
 from agentshelf.search.query import Query
 from agentshelf.storage.database import Row, in_chunks, placeholders
@@ -135,14 +135,14 @@ class SqliteIndex:
                 if source is None:
                     return None
                 scope_of_source[source.id] = scope
-            tally = Tally(query, self._language)
-            _fill(connection, tally, scope_of_source, query)
+            counter = QueryCounter(query, self._language)
+            _fill(connection, counter, scope_of_source, query)
             rows: list[Row] = []
-            for numbers in in_chunks(tally.shortlist()):
+            for numbers in in_chunks(counter.shortlist()):
                 rows += connection.execute(
                     f"SELECT {SHORTLIST_COLUMNS} FROM documents WHERE id IN ({placeholders(numbers)})", numbers
                 )
-            return tally.ranked(rows, scope_of_source, rank)
+            return counter.ranked(rows, scope_of_source, rank)
 
         passages = await self._file.read(work)
         if passages is None:
@@ -210,20 +210,22 @@ def _add_words(connection: sqlite3.Connection, source: int, files: Sequence[File
     connection.executemany("INSERT OR IGNORE INTO vocabulary VALUES (?, ?)", vocabulary)
 
 
-def _fill(connection: sqlite3.Connection, tally: Tally, scope_of_source: Mapping[int, Scope], query: Query) -> None:
-    """Add to a tally all that it asks for."""
+def _fill(
+    connection: sqlite3.Connection, counter: QueryCounter, scope_of_source: Mapping[int, Scope], query: Query
+) -> None:
+    """Give a counter all that it asks for."""
     sieves = {}
     for source, scope in scope_of_source.items():
         totals, sieves[source] = _measure(connection, source, scope)
-        tally.add_totals(totals)
-    _add_postings(connection, tally, sieves, query.terms)
-    if tally.unknown_words():
+        counter.add_totals(totals)
+    _add_postings(connection, counter, sieves, query.terms)
+    if counter.unknown_words():
         vocabulary: set[str] = set()
-        for condition, values in tally.vocabulary_conditions():
+        for condition, values in counter.vocabulary_conditions():
             select = f"SELECT term FROM vocabulary WHERE source IN ({placeholders([*sieves])}) AND ({condition})"
             vocabulary.update(term for (term,) in connection.execute(select, (*sieves, *values)))
-        _add_postings(connection, tally, sieves, tally.guess(vocabulary))
-        tally.choose_guesses()
+        _add_postings(connection, counter, sieves, counter.guess(vocabulary))
+        counter.choose_guesses()
 
 
 def _measure(connection: sqlite3.Connection, source: int, scope: Scope) -> tuple[Totals, Sieve]:
@@ -239,7 +241,7 @@ def _measure(connection: sqlite3.Connection, source: int, scope: Scope) -> tuple
 
 
 def _add_postings(
-    connection: sqlite3.Connection, tally: Tally, sieves: Mapping[int, Sieve], terms: Iterable[str]
+    connection: sqlite3.Connection, counter: QueryCounter, sieves: Mapping[int, Sieve], terms: Iterable[str]
 ) -> None:
     # One text for each token takes half the time of a row for each passage.
     keys_of_token = """SELECT group_concat(rowid) FROM words WHERE words MATCH '"' || term || '"'"""
@@ -248,7 +250,7 @@ def _add_postings(
         for source, sieve in sieves.items():
             start = f"{source}_{term}_"
             for token, keys in connection.execute(select, (start, f"{start}:")):
-                tally.add_postings(term, int(token.removeprefix(start)), sieve(json.loads(f"[{keys}]")))
+                counter.add_postings(term, int(token.removeprefix(start)), sieve(json.loads(f"[{keys}]")))
 
 
 def _expression(required: RequiredLiterals) -> str:

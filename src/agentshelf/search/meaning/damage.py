@@ -1,4 +1,4 @@
-"""Seeing without loading a model that one of its files is cut short, or is not of its kind."""
+"""Quick checks that a model's files are whole and of the right kind. They do not load the model."""
 
 import os
 from pathlib import Path

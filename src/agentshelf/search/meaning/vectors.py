@@ -1,4 +1,4 @@
-"""The stored vectors. They are dear to make, so they are kept apart from the word index, which is thrown away freely.
+"""The stored vectors. They are slow to make, so they are kept apart from the word index, which is thrown away freely.
 
 A vector's key is a hash of its text and the model, so a text is embedded once, whichever files hold it. A `Layout`
 says which vectors the bytes of one file have. Its key is their version, so a moved file keeps it.

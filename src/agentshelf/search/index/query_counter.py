@@ -14,7 +14,7 @@ from agentshelf.storage.database import Row, in_chunks, placeholders
 
 SHORTLIST_COLUMNS = f"id, source, terms, {FILE_COLUMNS}"
 
-# Searching a list for one file's keys costs as much as going through this many.
+# A binary search for one file's keys costs as much as testing this many keys in turn.
 _KEYS_FOR_A_SEARCH = 10
 _SHORTEST_GUESSED = 4
 _LONGEST_GUESSED = 40
@@ -36,7 +36,7 @@ def all_but(files: Set[int]) -> Sieve:
     return lambda keys: [key for key in keys if key // FILE_STEP not in files]
 
 
-class Tally:
+class QueryCounter:
     """One recall's counts. Nothing outside its scopes gets in, so no hidden file sways a score or a guess.
 
     An index adds each scope's totals and the postings of `query.terms`. If there are `unknown_words`, it looks up the
