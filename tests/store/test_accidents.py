@@ -115,6 +115,21 @@ async def test_a_backup_that_is_copied_over_the_store_is_noticed_and_stays_whole
     assert await files_in(store) == ["a.md"]
 
 
+@pytest.mark.parametrize("is_emptied", [False, True])
+async def test_no_write_is_acknowledged_on_top_of_a_wal_that_has_lost_its_end(store, is_emptied):
+    wal = Path(f"{store}-wal")
+    async with open_workspace(store=store) as workspace:
+        await workspace.write_file("a.md", "x")
+    async with open_shelf(store=store) as first, open_shelf(store=store) as second:
+        await first.workspace().write_file("b.md", "x")
+        earlier = wal.read_bytes()
+        await first.workspace().write_file("c.md", "x")
+        wal.write_bytes(b"" if is_emptied else earlier)
+        for shelf in (second, first):
+            assert "or one of them was emptied" in await refusal(shelf)
+    assert await files_in(store) == ["a.md"]
+
+
 async def test_a_wal_that_a_crash_left_is_used_only_with_its_own_file(store, tmp_path, monkeypatch):
     monkeypatch.setattr(guard, "LET_GO_SECONDS", 0)
     async with open_shelf(store=store) as shelf:

@@ -43,7 +43,8 @@ class Accident(Enum):
 
     GONE = "The store's file was moved, deleted or replaced while in use. Restart agentshelf."
     OVERWRITTEN = (
-        "Another file was copied over the store while it was in use. Restart agentshelf, and run `agentshelf check`."
+        "Another file was copied over the store or its -wal file while it was in use, or one of them was emptied."
+        " Restart agentshelf, and run `agentshelf check`."
     )
     SIDE_FILE_GONE = (
         "The store's -wal, -shm or -lock file was deleted or replaced while in use, so nothing more is written."
@@ -60,10 +61,10 @@ class Guard:
     def __init__(self, file: Path) -> None:
         self._file = str(file)
         self._descriptors = ExitStack()
-        self._store = _store_descriptors.open(self._file)
-        self._descriptors.callback(_store_descriptors.release, self._store)
+        self._store = self._open_locked("")
         self._notes = self._open("-lock", os.O_RDWR | os.O_CREAT)
         self._wal: int | None = None
+        self._shm: int | None = None
         self._identity = _identity(os.fstat(self._store))
         self._side_files = {f"{file}-lock": _identity(os.fstat(self._notes))}
         # The size, time and beginning that the store's file had when it was last found right.
@@ -76,6 +77,7 @@ class Guard:
         if not pages.uses_wal(pread(self._store, 20, 0)):
             return
         self._wal = self._open("-wal", os.O_RDWR)
+        self._shm = self._open_locked("-shm")
         for name in (f"{self._file}-shm", f"{self._file}-wal"):
             self._side_files[name] = _identity(os.stat(name))
         self._beginning = pages.beginning_of(self._store, self._wal)
@@ -86,12 +88,14 @@ class Guard:
         _show_presence(self._wal)
 
     def seems_well(self) -> bool:
-        """The quick look, which takes four calls of `stat`. After a checkpoint it says no, and `accident` decides."""
+        """The quick look, of six system calls. After a checkpoint it says no, and `accident` decides."""
         try:
             found = os.stat(self._file)
             if _identity(found) != self._identity:
                 return False
             if self._wal is not None and (found.st_size, found.st_mtime_ns) != self._stamp:
+                return False
+            if self._is_wal_cut():
                 return False
             return all(_identity(os.stat(name)) == known for name, known in self._side_files.items())
         except OSError:
@@ -101,7 +105,7 @@ class Guard:
         """What has happened, if anything. Without the write lock, another's write may look like `OVERWRITTEN`."""
         if not _is_at(self._file, self._identity):
             return Accident.GONE
-        if self._is_overwritten():
+        if self._is_overwritten() or self._is_wal_cut():
             return Accident.OVERWRITTEN
         if not all(_is_at(name, known) for name, known in self._side_files.items()):
             return Accident.SIDE_FILE_GONE
@@ -162,6 +166,15 @@ class Guard:
         self._stamp, self._beginning = stamp, now
         return False
 
+    def _is_wal_cut(self) -> bool:
+        return self._wal is not None and self._shm is not None and pages.has_lost_its_end(self._wal, self._shm)
+
+    def _open_locked(self, suffix: str) -> int:
+        """Open, for reading, a file on which SQLite holds locks."""
+        descriptor = _locked_files.open(self._file + suffix)
+        self._descriptors.callback(_locked_files.release, descriptor)
+        return descriptor
+
     def _open(self, suffix: str, flags: int) -> int:
         descriptor = os.open(self._file + suffix, flags, 0o600)
         self._descriptors.callback(os.close, descriptor)
@@ -201,10 +214,10 @@ def _obstacle(file: Path) -> str | None:
 
         wal, notes = open_if_there("-wal"), open_if_there("-lock")
         try:
-            store = _store_descriptors.open(str(file))
+            store = _locked_files.open(str(file))
         except FileNotFoundError:
             return cut_off if wal is not None and _is_in_use(wal) else None
-        stack.callback(_store_descriptors.release, store)
+        stack.callback(_locked_files.release, store)
         if wal is not None:
             is_in_use = _is_in_use(wal)
             if is_in_use and (notes is None or _noted_inode(notes) != os.fstat(store).st_ino):
@@ -284,8 +297,8 @@ def _is_at(name: str, identity: Identity) -> bool:
         return False
 
 
-class _StoreDescriptors:
-    """Descriptors of stores' files. Closing one drops the locks that SQLite holds on that file in all of this process.
+class _LockedFiles:
+    """Descriptors of files that SQLite locks. Closing one drops its locks on that file in all of this process.
 
     So those of one file are kept until the last user in this process has gone.
     """
@@ -316,4 +329,4 @@ class _StoreDescriptors:
                     os.close(each)
 
 
-_store_descriptors = _StoreDescriptors()
+_locked_files = _LockedFiles()

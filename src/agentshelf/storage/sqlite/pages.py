@@ -1,13 +1,15 @@
-"""Whether a store's file is still the one that its WAL was begun on.
+"""Whether a store's file is still the one that its WAL was begun on, and the WAL still has all its commits.
 
 SQLite cannot tell. It lays the WAL's pages over whatever file is there, and so makes one store out of parts of two.
 While a WAL lasts, only checkpoints write the file, and they write only pages of that WAL. So a page that is neither
 as it was when the WAL began, nor in the WAL, was put there by someone else.
 
 Only the first pages are compared. They hold the header and the root of every table, so they differ between any two
-states of a store. https://sqlite.org/fileformat.html describes both files. All calls take descriptors, and block.
+states of a store. https://sqlite.org/fileformat.html and walformat.html describe the files.
+All calls take descriptors, and block.
 """
 
+import struct
 import sys
 import zlib
 from typing import NamedTuple
@@ -24,6 +26,8 @@ MOST_PAGES = 64
 _PAGE_BYTES = 4096
 WAL_HEADER_BYTES = 32
 _FRAME_HEADER_BYTES = 24
+# Of the header of the -shm file: the size of a page, the number of committed frames, and the WAL's salt.
+_SHM_HEADER = struct.Struct("=14xHI12x8s8x")
 _HOLE = zlib.crc32(bytes(_PAGE_BYTES))
 
 
@@ -50,6 +54,23 @@ def salt_of(wal: int) -> bytes:
 def uses_wal(header: bytes) -> bool:
     """Whether a database that starts with these bytes is in WAL mode."""
     return header[18:20] == b"\2\2"
+
+
+def has_lost_its_end(wal: int, shm: int) -> bool:
+    """Whether the WAL lacks the last commit that the -shm file knows of, as it was emptied or overwritten."""
+    size = _SHM_HEADER.size
+    headers = pread(shm, 2 * size, 0)
+    # SQLite keeps the header twice. The two differ while it is being written.
+    if len(headers) < 2 * size or headers[:size] != headers[size:]:
+        return False
+    page_bytes, frames, salt = _SHM_HEADER.unpack_from(headers)
+    if not frames or page_bytes != _PAGE_BYTES:
+        return False
+    last_frame = WAL_HEADER_BYTES + (frames - 1) * (_FRAME_HEADER_BYTES + _PAGE_BYTES)
+    if pread(wal, 8, last_frame + 8) == salt:
+        return False
+    # Another process may have just started the WAL again. It changes the header first.
+    return pread(shm, 2 * size, 0) == headers
 
 
 def is_explained(now: Beginning, then: Beginning, wal: int) -> bool:
