@@ -26,49 +26,72 @@ async def latest(view: View, last_journal_day: date | None) -> list[Rows]:
     The journal says more than a list of changes does, so the agent's own count only after its last day.
     """
     wanted = await _in_project(view)
-    own_shown = _OWN_SHOWN
-    others: dict[int, list[HistoryEntry]] = {}
-    own: dict[int, list[HistoryEntry]] = {}
-    has_more_of_others = False
-    revisions_left = _REVISIONS_LOOKED_AT
-    next_query: Selection | None = wanted
-    while next_query is not None:
-        query, next_query = next_query, None
-        async with aclosing(revisions(view, None, query)) as newest_first:
-            async for revision in newest_first:
-                revisions_left -= 1
-                if revisions_left < 0:
-                    break
-                is_own = revision.author == view.access.author
-                if is_own and last_journal_day and _day_of(view, revision) <= last_journal_day:
-                    own_shown = len(own)
-                changes = own if is_own else others
-                most = own_shown if is_own else _OTHERS_SHOWN
-                if revision.change in changes or len(changes) < most:
-                    changes.setdefault(revision.change, []).append(entry(view.past, revision))
-                    if len(changes[revision.change]) <= _PATHS_SHOWN:
-                        continue
-                elif not is_own:
-                    has_more_of_others = True
-                    break
-                # The database can pass over the rest of an import, or of the agent's own work, far faster than this.
-                besides = view.access.author if len(own) == own_shown else None
-                since = max(0, revision.change - _CHANGES_LOOKED_AT)
-                next_query = replace(wanted, since=since, before=revision.change, besides=besides)
-                break
-    shown = others | own
+    found = _Latest(view, wanted, last_journal_day)
+    await found.gather()
+    shown = found.others | found.own
     large = [change for change, entries in shown.items() if len(entries) > _PATHS_SHOWN]
     counts = await view.past.count_files(large, wanted.project) if large else Counter()
     rows = [_row(entries, counts[change]) for change, entries in shown.items()]
     title = "## Latest changes"
     # To count the earlier ones, all of history would have to be tested against the policy.
-    if has_more_of_others and "file_history" in view.access.tools:
+    if found.has_more_of_others and "file_history" in view.access.tools:
         title += f"\nOthers made more before these, which {view.access.tool('file_history')} lists."
     return [Rows(title, rows, "change", is_total_known=False)] if rows else []
 
 
+class _Latest:
+    """The changes to show, by number and newest first. Each has the entries of its first few files."""
+
+    def __init__(self, view: View, wanted: Selection, last_journal_day: date | None) -> None:
+        self.others: dict[int, list[HistoryEntry]] = {}
+        self.own: dict[int, list[HistoryEntry]] = {}
+        self.has_more_of_others = False
+        self._view = view
+        self._wanted = wanted
+        self._last_journal_day = last_journal_day
+        self._most_own = _OWN_SHOWN
+        self._revisions_left = _REVISIONS_LOOKED_AT
+
+    async def gather(self) -> None:
+        query: Selection | None = self._wanted
+        while query is not None:
+            query = await self._read(query)
+
+    async def _read(self, query: Selection) -> Selection | None:
+        """Add revisions until the rest of a change is not needed. Returns the query that goes on after it, if any."""
+        async with aclosing(revisions(self._view, None, query)) as newest_first:
+            async for revision in newest_first:
+                self._revisions_left -= 1
+                if self._revisions_left < 0:
+                    return None
+                wants_more_of_change = self._add(revision)
+                if self.has_more_of_others:
+                    return None
+                if not wants_more_of_change:
+                    return self._query_before(revision.change)
+        return None
+
+    def _add(self, revision: Revision) -> bool:
+        """Add a revision if there is room for its change. Says whether more files of that change are wanted."""
+        is_own = revision.author == self._view.access.author
+        if is_own and self._last_journal_day and _day_of(self._view, revision) <= self._last_journal_day:
+            self._most_own = len(self.own)
+        changes, most = (self.own, self._most_own) if is_own else (self.others, _OTHERS_SHOWN)
+        if revision.change not in changes and len(changes) >= most:
+            self.has_more_of_others = not is_own
+            return False
+        entries = changes.setdefault(revision.change, [])
+        entries.append(entry(self._view.past, revision))
+        return len(entries) <= _PATHS_SHOWN
+
+    def _query_before(self, change: int) -> Selection:
+        """A new query skips the rest of an import, or of the agent's own work, far faster than reading on would."""
+        besides = self._view.access.author if len(self.own) == self._most_own else None
+        return replace(self._wanted, since=max(0, change - _CHANGES_LOOKED_AT), before=change, besides=besides)
+
+
 async def _in_project(view: View) -> Selection:
-    """The changes that are not other projects'. A quiet project's are not looked for through all of history."""
+    """The changes that are not other projects'. Only the newest are looked at, as a project may have none."""
     if view.access.project is None:
         return Selection()
     async with aclosing(revisions(view, None)) as newest_first:

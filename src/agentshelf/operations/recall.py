@@ -53,7 +53,7 @@ async def recall(
     The advice on finding nothing names the tool's arguments, so a caller with other controls gives its own.
     """
     # Not at the top, where the stemmer would slow every start.
-    from agentshelf.search import lines, words
+    from agentshelf.search import explaining, words
 
     check_range("limit", limit, 1, MOST_PASSAGES)
     moment = read_moment(since or 0, view.access.agent.timezone)
@@ -76,7 +76,8 @@ async def recall(
     if recalled:
         # With meaning, a question in other words is usual. A guess is then worth a note only in the best passage.
         explained = found[:1] if meaning.is_on else found
-        notes += lines.notes_on_guesses([each.text for each in explained], recalled[0].hit.weights, parsed, language)
+        texts = [each.text for each in explained]
+        notes += explaining.notes_on_guesses(texts, recalled[0].hit.weights, parsed, language)
     if meaning.pending:
         notes.append(_pending(meaning.pending, is_stuck=bool(view.indexer.embedder.failure)))
     if not found and is_complete:
@@ -115,7 +116,7 @@ def _are_weak(
     recalled: Sequence[Recalled], found: Sequence[Passage], query: Query, meaning: Meaning, language: str
 ) -> bool:
     """Whether no passage is close in meaning, and none has most of the question's words."""
-    from agentshelf.search.lines import has_most_words
+    from agentshelf.search.explaining import has_most_words
 
     for (_, hit), passage in zip(recalled, found, strict=True):
         likeness = meaning.of(hit)
@@ -144,7 +145,7 @@ async def _quoted(
 
 
 def _quote(recalled: Sequence[Recalled], query: Query, meaning: Meaning, language: str) -> list[Passage]:
-    from agentshelf.search.lines import best_line, has_most_words
+    from agentshelf.search.explaining import best_line, has_most_words
 
     found = []
     for file, hit in recalled:

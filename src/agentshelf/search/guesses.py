@@ -15,9 +15,9 @@ Guess = tuple[str, ...]
 """Terms that may stand for a word, if one passage has them all."""
 
 # The shorter a word is, the more other words are near it by chance. So each kind of guess needs some length.
-_FOR_ONE_SLIP = 5
+_FOR_ONE_TYPO = 5
 _FOR_A_WRONG_FIRST_LETTER = 7
-_FOR_TWO_SLIPS = 8
+_FOR_TWO_TYPOS = 8
 _FOR_THE_MIDDLE_OF_A_COMPOUND = 5
 _SHORTEST_PART = 3
 
@@ -53,30 +53,30 @@ def guesses_at(word: str, vocabulary: Set[str], language: str) -> list[Guess]:
 def _respellings(word: str, vocabulary: Set[str], language: str) -> list[str]:
     found = [term for term in _mended(word, language) if term in vocabulary]
     stem = stems(word, language)[0]
-    if len(stem) >= _FOR_ONE_SLIP:
+    if len(stem) >= _FOR_ONE_TYPO:
         near = process.extract_iter(stem, vocabulary, scorer=OSA.distance, score_cutoff=2)
-        for slips, term in sorted((slips, term) for term, slips, _ in near if term[0] == stem[0]):
-            if slips == 1 or len(stem) >= _FOR_TWO_SLIPS or _without_doubles(term) == _without_doubles(stem):
+        for typos, term in sorted((typos, term) for term, typos, _ in near if term[0] == stem[0]):
+            if typos == 1 or len(stem) >= _FOR_TWO_TYPOS or _without_doubles(term) == _without_doubles(stem):
                 found.append(term)
     return found
 
 
 def _mended(word: str, language: str) -> list[str]:
-    # A slip in an ending keeps the stemmer from cutting it off, so the word is mended before it is stemmed.
-    return [stems(spelling, language)[0] for spelling in _one_slip_away(word)]
+    # A typo in an ending keeps the stemmer from cutting it off, so the word is mended before it is stemmed.
+    return [stems(spelling, language)[0] for spelling in _one_typo_away(word)]
 
 
 def _without_doubles(word: str) -> str:
     return "".join(letter for letter, _ in groupby(word))
 
 
-def _one_slip_away(word: str) -> Iterator[str]:
+def _one_typo_away(word: str) -> Iterator[str]:
     """The word with two letters swapped, or with one left out, added or replaced."""
     for at in range(len(word) - 1):
         yield word[:at] + word[at + 1] + word[at] + word[at + 2 :]
     letters = ascii_lowercase if word.isascii() else sorted(set(word))
     first = 0 if len(word) >= _FOR_A_WRONG_FIRST_LETTER else 1
-    if len(word) >= _FOR_ONE_SLIP:
+    if len(word) >= _FOR_ONE_TYPO:
         for at in range(first, len(word) + 1):
             yield word[:at] + word[at + 1 :]
             for letter in letters:

@@ -1,4 +1,4 @@
-"""What the words of a query say about a passage that was found."""
+"""Explaining a passage that was found: its best line, how well it matches, and which of its words were guessed."""
 
 from collections.abc import Mapping, Sequence
 from math import fsum
