@@ -31,7 +31,7 @@ async def test_links_keep_to_one_agent_whoever_writes_next(shelf, visit):
     await unfold(you, "#agents")
     await enter(you, "abe")
     assert you.page.url.endswith("/search?q=BY&how=regex&glob=%2A.md&case=on&agent=abe")
-    await enter(you, "agentshelf")
+    await enter(you, you.page.locator(".brand"))
     await you.click("Files")
     assert await you.text("#agents summary") == "Agent abe"
 

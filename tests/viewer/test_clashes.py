@@ -5,7 +5,7 @@ import pytest
 from agentshelf.internal import editing
 from agentshelf.internal.editing import Clash, Gone, Typed
 from tests.effort import slow
-from tests.viewer.hands import PHONE, enter, tab_to
+from tests.viewer.controls import PHONE, enter, tab_to
 
 PLAN = "shared/team/plan.md"
 

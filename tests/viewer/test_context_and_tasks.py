@@ -63,7 +63,7 @@ async def test_context_is_what_each_clients_hook_says_with_the_true_cuts(shelf, 
     assert (await you.text("#shares tr:has-text('MEMORY.md')")).endswith(f" {lost} lines")
     await tab_to(you, you.page.locator("[name=client]"))
     await you.page.keyboard.type("Cu")
-    await enter(you, "Show", "button")
+    await enter(you, "Show")
     assert await you.page.text_content("#block") == await ann.context()
     await unfold(you, "#projects")
     await enter(you, "pump")
@@ -119,7 +119,7 @@ async def test_tasks_agree_with_the_command_and_can_be_changed(shelf, team, visi
     for keys in ("active", "bob"):
         await you.page.keyboard.press("Tab")
         await you.page.keyboard.type(keys)
-    await enter(you, "Save", "button")
+    await enter(you, "Save")
     assert await you.text(".task:has-text('Seal') .holder") == "held by bob"
     assert await you.text("[role=status]") == "Saved, as change 17."
     assert "state=ready" in you.page.url

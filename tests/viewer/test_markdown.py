@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from agentshelf.internal import browsing
+from agentshelf.internal.links import link_targets, wiki_target
 from agentshelf.viewer import markdown
 from tests.effort import examples
 
@@ -48,13 +48,13 @@ def test_a_badge_keeps_its_link():
 async def test_the_viewer_follows_links_by_the_rules_of_a_move(shelf):
     await shelf.put({"a/n.md": "", "a/near.md": "", "near.md": "", "b/Far.md": ""})
     workspace = (await shelf.library()).as_owner("ann")
-    assert await browsing.link_targets(workspace, "a/n.md", ["near", "far.md", "../b/", "gone.md", "../../out.md"]) == {
+    assert await link_targets(workspace, "a/n.md", ["near", "far.md", "../b/", "gone.md", "../../out.md"]) == {
         "near": "a/near.md",
         "far.md": "b/Far.md",
         "../b/": "b",
         "gone.md": "a/gone.md",
     }
-    assert [await browsing.wiki_target(workspace, "a/n.md", name) for name in ("near", "far")] == [
+    assert [await wiki_target(workspace, "a/n.md", name) for name in ("near", "far")] == [
         "near.md",
         "b/Far.md",
     ]

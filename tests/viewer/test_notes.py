@@ -2,9 +2,9 @@
 
 import pytest
 
-from agentshelf.internal import browsing
+from agentshelf.internal.links import link_targets, links_to
 from tests.effort import slow
-from tests.viewer.hands import PHONE, enter
+from tests.viewer.controls import PHONE, enter
 from tests.viewer.test_pages import DOT
 
 NOTE = """---
@@ -89,9 +89,9 @@ async def test_only_links_that_lead_to_the_file_count_and_none_leads_into_the_tr
     await shelf.put({"work/plan.md": "[[plan]]", "other/plan.md": "", "log/May.md": links, "other/near.md": "[[plan]]"})
     await shelf.put({".trash/Gone.md": ""})
     owner = (await shelf.library()).as_owner("ann")
-    found, _ = await browsing.links_to(owner, "work/plan.md")
+    found, _ = await links_to(owner, "work/plan.md")
     assert [(line.path, line.line) for line in found] == [("log/May.md", 2), ("log/May.md", 4)]
-    assert await browsing.link_targets(owner, "work/plan.md", ["Gone.md", ".trash/Gone.md"]) == {
+    assert await link_targets(owner, "work/plan.md", ["Gone.md", ".trash/Gone.md"]) == {
         "Gone.md": "work/Gone.md",
         ".trash/Gone.md": ".trash/Gone.md",
     }

@@ -7,7 +7,7 @@ from playwright.async_api import expect
 from agentshelf.search import words
 from agentshelf.search.marking import word_spans
 from tests.effort import slow
-from tests.viewer.hands import PHONE, enter, type_over
+from tests.viewer.controls import PHONE, enter, type_over
 
 
 def test_words_are_marked_in_any_script():

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.effort import slow
-from tests.viewer.hands import PHONE, enter, tab_to, type_over
+from tests.viewer.controls import MARKUP, PHONE, enter, tab_to, type_over
 from tests.viewer.test_requests import let_in
 
 
@@ -70,7 +70,7 @@ async def test_a_file_is_created_moved_deleted_and_restored_by_keyboard_on_a_pho
 
 @slow
 async def test_what_agents_write_stays_text_on_these_pages(shelf, ann, visit):
-    tag = "\"'><img src=x onerror=window.ran=1>"
+    tag = MARKUP
     name, agent = f"{tag}.md", await shelf.agent(tag)
     text = f"---\n{tag}: {tag}\n---\n> [!a] {tag}\n\n[^{tag[:4]}]: {tag} [[{tag}]] ![[{tag}.png|{tag}]]\n</textarea>{tag}\n"
     for path in (name, f"from {name}", f"gone {name}", f"{tag}.ipynb"):

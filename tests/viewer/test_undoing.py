@@ -106,7 +106,7 @@ async def test_undo_all_keeps_to_the_filters_and_says_what_it_left(team, visit):
     assert await you.texts(".bar") == [f"conflict {odd}", "delete shared/team/junk.md", f"change {PLAN}"]
     assert "--" not in await you.text()
     await assert_fits_and_is_text(you)
-    await enter(you, "Skip 1 file, undo the rest", "button")
+    await enter(you, "Skip 1 file, undo the rest")
     assert await you.texts("[role=status]") == [
         "Undid 2 changes by bob, in 2 files. This new change did it, and can be undone in its turn.",
         "Skipped 1 file, with later work in the way.",
@@ -153,7 +153,7 @@ async def test_a_refusal_links_to_what_is_in_the_way_and_offers_the_rest(ann, vi
     assert links == ["/files?agent=ann&path=a.md", "/change?agent=ann&number=4", "/history?agent=ann&path=a.md"]
     assert not re.search("--|agentshelf", await you.text())
     await assert_fits_and_is_text(you)
-    await enter(you, "Undo the other files", "button")
+    await enter(you, "Undo the other files")
     assert await ann.files() == {"a.md": "three", "b.md": "one"}
     assert await you.texts(".bar") == ["undo changed b.md"]
     await you.click("change 3")
@@ -177,5 +177,3 @@ async def test_a_refusal_links_to_what_is_in_the_way_and_offers_the_rest(ann, vi
     await you.click("See change 9")
     await you.page.go_back()
     assert await you.page.title() == "History of d/e.md · agentshelf"
-    await you.go("/search?how=regex&q=(")
-    assert "or search for the exact text" in await you.text("[role=alert]")

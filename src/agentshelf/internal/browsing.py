@@ -1,6 +1,5 @@
-"""A workspace as a person looks through it: mounts, folders, files, and the revisions of each file."""
+"""A workspace as a person looks through it: its mounts, folders and files."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,20 +7,13 @@ from agentshelf import paths
 from agentshelf.access.documents import read_recalled
 from agentshelf.access.view import PassedOver
 from agentshelf.config.settings import Mount
-from agentshelf.errors import ShelfError
-from agentshelf.internal.activity import ChangeSummary, outcome_of, summary_of
-from agentshelf.internal.files import File, version_of
-from agentshelf.operations import blame, history, read
-from agentshelf.operations.links import backlinks
-from agentshelf.operations.links.lookup import targets_of
-from agentshelf.operations.links.resolver import Reference
+from agentshelf.internal.activity import ChangeSummary, summary_of
+from agentshelf.internal.files import File
+from agentshelf.internal.revisions import version_now
+from agentshelf.operations import read
 from agentshelf.operations.missing import absence
-from agentshelf.records import BlameLine, Entry, FoundLine
-from agentshelf.storage.history import Selection
-from agentshelf.text.display import clip
+from agentshelf.records import Entry
 from agentshelf.workspace import Workspace
-
-MOST_LINKS_LOOKED_UP = 1000
 
 Mode = Literal["hidden", "read", "append", "write"]
 """The most that a caller may do with a file or a mount."""
@@ -61,40 +53,6 @@ class MissingFile:
     message: str
     has_history: bool
     moved_to: str | None
-    is_writable: bool
-
-
-@dataclass(frozen=True, slots=True)
-class FileRevision:
-    """What one change made of a file.
-
-    Attributes:
-        path: The file's path at that time.
-        version: None if the change left no file.
-        path_was_taken: Whether another file had today's path then. Restoring would bring that one's text.
-        moved_from: Where the change moved it from, if it did.
-        outcome: What an undo or a restore came to, such as `brought back`.
-        undone_by: The change that took this back, if it stands undone.
-    """
-
-    change: ChangeSummary
-    action: str
-    path: str
-    version: str | None
-    path_was_taken: bool
-    moved_from: str | None
-    outcome: str
-    undone_by: int | None
-
-
-@dataclass(frozen=True, slots=True)
-class RevisionPage:
-    """Some revisions of the file at `path`, newest first. `current_version` is empty if no file is there now."""
-
-    path: str
-    revisions: list[FileRevision]
-    has_more: bool
-    current_version: str
     is_writable: bool
 
 
@@ -167,7 +125,7 @@ async def file_details(workspace: Workspace, path: str, change: int | None) -> F
     if change:
         file = await read.whole_file(view, path, change)
         revision = await view.past.at(place, change)
-        current_version = await _current_version(workspace, path)
+        current_version = await version_now(workspace, path)
     else:
         found = await view.read(place)
         revision = await view.past.latest(place)
@@ -183,72 +141,8 @@ async def file_details(workspace: Workspace, path: str, change: int | None) -> F
     return FileDetails(place.path, file, place.mount, written_by, current_version, view.access.may(place, "change"))
 
 
-async def revision_page(workspace: Workspace, path: str, before: int | None, count: int) -> RevisionPage:
-    """The last `count` revisions of a file, or the last of those `before` a change, back through its earlier names."""
-    view = workspace._view
-    place = await view.past.place_of(path)
-    found = [change[0] async for change in history.by_change(view, place.path, Selection(before=before), count + 1)]
-    undone = await view.past.undone(found)
-    revisions = []
-    for revision in found[:count]:
-        had_another_name = revision.key != paths.fold(place.real)
-        path_was_taken = had_another_name and await view.past.at(place, revision.change) != revision
-        effect = await view.past.effect(revision) if revision.action == "undo" else None
-        was_moved = revision.moved_in and revision.other
-        revisions.append(
-            FileRevision(
-                change=summary_of(revision),
-                action=revision.action,
-                path=view.past.place(revision).path,
-                version=revision.version,
-                path_was_taken=path_was_taken,
-                moved_from=view.past.place(revision, revision.other).path if was_moved else None,
-                outcome=outcome_of(revision, effect),
-                undone_by=undone.get(revision),
-            )
-        )
-    current_version = await _current_version(workspace, place.path)
-    return RevisionPage(place.path, revisions, len(found) > count, current_version, view.access.may(place, "change"))
-
-
-async def wiki_target(workspace: Workspace, source: str, name: str) -> str:
-    """The path of the file that `[[name]]` means in the file `source`."""
-    reference = Reference(workspace._view.access.place(source, None).path, name, is_wiki=True)
-    targets = await targets_of(workspace._view, [reference])
-    if not targets:
-        raise ShelfError("not_found", f"No file is called {clip(name)} or {clip(name)}.md yet.")
-    return targets[reference]
-
-
-async def link_targets(workspace: Workspace, source: str, names: Iterable[str]) -> dict[str, str]:
-    """For each name in the Markdown links of the file `source`, the path that it leads to, or would if that existed."""
-    references = [Reference(source, name, is_wiki=False) for name in names]
-    targets = await targets_of(workspace._view, references[:MOST_LINKS_LOOKED_UP])
-    found = {reference.name: targets.get(reference) or reference.direct_path for reference in references}
-    return {name: path for name, path in found.items() if path is not None}
-
-
-async def links_to(workspace: Workspace, path: str) -> tuple[list[FoundLine], list[str]]:
-    """The lines of other notes that link to a file, and notes on what could not be looked through."""
-    return await backlinks.links_to(workspace._view, path)
-
-
-async def line_authors(workspace: Workspace, path: str) -> list[BlameLine]:
-    return await blame.blame(workspace._view, path)
-
-
 async def document_text(workspace: Workspace, path: str) -> str:
     """The text of a PDF or a notebook, with the lines that a search counts. Empty if none can be had just now."""
     view = workspace._view
     (file,) = await read_recalled(view, [await view.place(path, "read")], view.indexer.documents.deadline())
     return file.data.decode() if file else ""
-
-
-async def _current_version(workspace: Workspace, path: str) -> str:
-    """Empty if there is no file to be had. A file's past can be read even so."""
-    try:
-        return await version_of(workspace, path) or ""
-    except ShelfError as error:
-        if error.code in ("storage", "busy"):
-            raise
-        return ""

@@ -17,7 +17,7 @@ from agentshelf.internal.store import config_of
 from agentshelf.shelf import Shelf
 from agentshelf.viewer.auth import Auth
 from agentshelf.viewer.middleware import AuthMiddleware, ErrorPageMiddleware, SecurityHeadersMiddleware, error_page
-from agentshelf.viewer.pages import activity, changes, context, editing, files, search, tasks, tidying
+from agentshelf.viewer.pages import activity, changes, context, editing, files, history, links, search, tasks, tidying
 from agentshelf.viewer.visit import Visit, VisitMaker
 
 _Page = Callable[[Visit], Awaitable[Response]]
@@ -30,12 +30,12 @@ _PAGES: list[tuple[str, str, _Page]] = [
     ("GET", "/undo-all", changes.preview_undo_all),
     ("POST", "/undo-all", changes.undo_all),
     ("GET", "/files", files.show),
-    ("GET", "/history", files.show_history),
-    ("GET", "/authors", files.show_authors),
-    ("GET", "/links", files.show_links),
+    ("GET", "/history", history.show),
+    ("GET", "/authors", history.show_authors),
+    ("GET", "/links", links.show),
     ("GET", "/text", files.show_document_text),
     ("GET", "/raw", files.raw),
-    ("GET", "/wiki", files.follow_wiki_link),
+    ("GET", "/wiki", links.follow_wiki_link),
     ("GET", "/edit", editing.show),
     ("POST", "/edit", editing.save),
     ("GET", "/new", editing.show_new),
@@ -45,7 +45,7 @@ _PAGES: list[tuple[str, str, _Page]] = [
     ("GET", "/delete", tidying.show_delete),
     ("POST", "/delete", tidying.delete),
     ("GET", "/deleted", tidying.show_deleted),
-    ("POST", "/restore", tidying.restore),
+    ("POST", "/restore", history.restore),
     ("GET", "/search", search.show),
     ("GET", "/tasks", tasks.show),
     ("POST", "/tasks", tasks.update),

@@ -70,7 +70,7 @@ def element(tag: str, inside: list[Token], attributes: dict[str, str | int | flo
     return [Token(f"{tag}_open", tag, 1, attrs=attributes), *inside, Token(f"{tag}_close", tag, -1)]
 
 
-def inline_token(content: str) -> Token:
+def _inline_token(content: str) -> Token:
     """Markdown that is yet to be read for its links and emphasis."""
     return Token("inline", "", 0, content=content, children=[])
 
@@ -198,7 +198,7 @@ def _whole_table(state: StateBlock, line: int, end_line: int, silent: bool) -> b
             row = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
             for cell in escapedSplit(row.removeprefix("|"))[columns:]:
                 if cell.strip():
-                    state.tokens += element("td", [inline_token(cell.strip())], {})
+                    state.tokens += element("td", [_inline_token(cell.strip())], {})
         state.tokens.append(token)
     return True
 
@@ -212,7 +212,7 @@ def _callouts(state: StateCore) -> None:
         if found:
             tokens[-2].attrs["class"] = f"callout {_CALLOUT_TONES.get(found['kind'].lower(), 'plain')}"
             kind = Token("inline", "", 0, children=element("span", [text_token(found["kind"])], {"class": "kind"}))
-            tokens[-1:-1] = element("p", [kind, inline_token(found["title"].rstrip())], {"class": "title"})
+            tokens[-1:-1] = element("p", [kind, _inline_token(found["title"].rstrip())], {"class": "title"})
             token.content = token.content[found.end() :]
         tokens.append(token)
     state.tokens = tokens

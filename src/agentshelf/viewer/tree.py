@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from starlette.responses import Response
+
 from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.internal import browsing
@@ -28,7 +30,13 @@ class Branch:
     mode: str = ""
 
 
-async def tree(visit: Visit, shown_path: str) -> list[Branch]:
+async def page_with_tree(visit: Visit, template: str, path: str, status: int = 200, /, **values: object) -> Response:
+    """A page about a path, with the tree beside it."""
+    branches = await _branches(visit, path)
+    return visit.page(template, status, path=path, folders=paths.parents(path), tree=branches, **values)
+
+
+async def _branches(visit: Visit, shown_path: str) -> list[Branch]:
     """A branch for each mount. The names are all that the owner sees, but the modes are the agent's."""
     shown_mount = browsing.mount_holding(visit.as_agent, shown_path)
     branches = []

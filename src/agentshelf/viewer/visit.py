@@ -60,6 +60,11 @@ class Visit:
         return parse_moment(text, datetime.now(UTC), self.counts.zone, end_of_day=end_of_day)
 
     @property
+    def reason(self) -> str | None:
+        """Why the person makes this change, if they said."""
+        return self.get("reason").strip() or None
+
+    @property
     def agent_name(self) -> str:
         """The agent whose workspace is shown."""
         return self.agents.shown

@@ -41,7 +41,7 @@ async def save(visit: Visit) -> Response:
     to = path if visit.get("anew") else visit.get("to")
     typed = Typed(path, visit.get("version"), _text(visit), to, was_marked=bool(visit.get("marked")))
     try:
-        saved = await editing.save_text(visit.as_owner, typed, reason_of(visit))
+        saved = await editing.save_text(visit.as_owner, typed, visit.reason)
     except ShelfError as error:
         return _editor(visit, typed, problem=error.message)
     if isinstance(saved, WriteResult):
@@ -63,14 +63,10 @@ async def create(visit: Visit) -> Response:
     if path.endswith("/"):
         return _new_file(visit, text, f"{path} is a folder. Add the file's name, such as notes.md.")
     try:
-        made = await editing.create_file(visit.as_owner, path, text, reason_of(visit))
+        made = await editing.create_file(visit.as_owner, path, text, visit.reason)
     except ShelfError as error:
         return _new_file(visit, text, error.message)
     return visit.redirect("/files", path=made.path, done="create")
-
-
-def reason_of(visit: Visit) -> str | None:
-    return visit.get("reason").strip() or None
 
 
 def _text(visit: Visit) -> str:
@@ -103,12 +99,14 @@ def _editor(
     clash: Clash | None = None,
     theirs: _Theirs | None = None,
 ) -> Response:
-    most_bytes = config_of(visit.shelf).limits.file_bytes
     return visit.page(
-        "edit", typed=typed, problem=problem, gone=gone, clash=clash, theirs=theirs, most_bytes=most_bytes
+        "edit", typed=typed, problem=problem, gone=gone, clash=clash, theirs=theirs, most_bytes=_most_bytes(visit)
     )
 
 
 def _new_file(visit: Visit, text: str, problem: str | None) -> Response:
-    most_bytes = config_of(visit.shelf).limits.file_bytes
-    return visit.page("new", text=text, problem=problem, most_bytes=most_bytes)
+    return visit.page("new", text=text, problem=problem, most_bytes=_most_bytes(visit))
+
+
+def _most_bytes(visit: Visit) -> int:
+    return config_of(visit.shelf).limits.file_bytes

@@ -1,14 +1,13 @@
-"""Moving a file, deleting one, and bringing back what was deleted or replaced."""
+"""Moving a file, deleting one, and listing those that were deleted."""
 
 from starlette.responses import Response
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.internal import browsing, editing
-from agentshelf.internal.changes import LaterWorkError
 from agentshelf.internal.deleted import deleted_page
-from agentshelf.viewer.pages.editing import reason_of
-from agentshelf.viewer.pages.files import history_page, page_with_tree
+from agentshelf.internal.links import links_to
+from agentshelf.viewer.tree import page_with_tree
 from agentshelf.viewer.visit import Visit
 
 PAGE_DELETED = 50
@@ -26,7 +25,7 @@ async def move(visit: Visit) -> Response:
         return await _form(visit, "move", "That is its path now. Type another.")
     try:
         moved = await editing.move_version(
-            visit.as_owner, path, visit.get("version"), to, links=bool(visit.get("links")), reason=reason_of(visit)
+            visit.as_owner, path, visit.get("version"), to, links=bool(visit.get("links")), reason=visit.reason
         )
     except ShelfError as error:
         return await _form(visit, "move", _problem(error))
@@ -39,9 +38,7 @@ async def show_delete(visit: Visit) -> Response:
 
 async def delete(visit: Visit) -> Response:
     try:
-        deleted = await editing.delete_version(
-            visit.as_owner, visit.get("path"), visit.get("version"), reason_of(visit)
-        )
+        deleted = await editing.delete_version(visit.as_owner, visit.get("path"), visit.get("version"), visit.reason)
     except ShelfError as error:
         return await _form(visit, "delete", _problem(error))
     if not deleted.deleted:
@@ -55,18 +52,6 @@ async def show_deleted(visit: Visit) -> Response:
     return await page_with_tree(visit, "deleted", "", rows=rows, done=visit.number("done"), **links)
 
 
-async def restore(visit: Visit) -> Response:
-    change, version = visit.number("change"), visit.get("version")
-    try:
-        restored = await editing.restore_revision(visit.as_owner, visit.get("path"), change, version)
-    except ShelfError as error:
-        # Later work that is in the way has a page of its own, with links to it.
-        if error.code != "conflict" or isinstance(error, LaterWorkError):
-            raise
-        return await history_page(visit, error.message)
-    return visit.redirect("/files", path=restored.path, done="restore" if restored.change else "same")
-
-
 def _problem(error: ShelfError) -> str | None:
     """What to say of a refusal. A conflict's message is for a model, and the form says by itself what has happened."""
     return None if error.code == "conflict" else error.message
@@ -78,7 +63,7 @@ async def _form(visit: Visit, template: str, problem: str | None = None) -> Resp
     details = await browsing.file_details(visit.as_owner, path, None)
     if isinstance(details, browsing.MissingFile):
         return await page_with_tree(visit, "missing", path, 404, missing=details)
-    lines, _ = await browsing.links_to(visit.as_owner, path)
+    lines, _ = await links_to(visit.as_owner, path)
     return await page_with_tree(
         visit,
         template,
