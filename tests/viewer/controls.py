@@ -2,7 +2,7 @@
 
 PHONE = {"width": 340, "height": 640}
 MARKUP = "\"'><img src=x onerror=window.ran=1>"
-_WORDS_OF_FOCUSED = "(it => (it.labels?.[0] ?? it).innerText.trim())(document.activeElement)"
+_WORDS_OF_FOCUSED = "(it => (it.labels?.[0] ?? it).innerText)(document.activeElement)"
 
 
 async def tab_to(you, control, key="Tab"):
@@ -48,5 +48,6 @@ async def assert_fits_and_is_text(you):
 
 async def _has_focus(you, control):
     if isinstance(control, str):
-        return (await you.page.evaluate(_WORDS_OF_FOCUSED)).startswith(control)
+        words = await you.page.evaluate(_WORDS_OF_FOCUSED)
+        return " ".join(words.split()).startswith(control)
     return await control.evaluate("it => it === document.activeElement")

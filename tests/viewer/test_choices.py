@@ -55,13 +55,18 @@ async def test_a_plain_viewer_has_the_folders_that_connected_clients_mount(shelf
     shelf.run("connect", "codex", "--agent", "bob")
     shelf.run("connect", "gemini", "--store", shelf.root / "other.db", "--folder", shelf.folder("foreign", {}))
     shelf.run("connect", "claude-code", "--project", "--folder", shelf.folder("committed", {}))
+    await you.go("/")
+    assert "Connected: " in await you.text()
     entry = json.loads((shelf.home / ".cursor/mcp.json").read_bytes())["mcpServers"]["agentshelf"]
     server = StdioServerParameters(command=entry["command"], args=entry["args"], env=shelf.env, cwd=shelf.home)
     cursor = Agent(await shelf.stack.enter_async_context(Client(server, cache=None)))
     await cursor.edit("shared/Notes/Bees.md", "swarmed", "is calm")
 
-    await you.go("/")
-    assert await you.texts(".changes .what") == ["edit shared/Notes/Bees.md"]
+    await you.go(f"/?path={vault.resolve() / 'Bees.md'}")
+    assert (await you.text("[role=alert]")).endswith("Use shared/Notes/Bees.md.")
+    for route in ("/?path=Notes", "/"):
+        await you.go(route)
+        assert await you.texts(".changes .what") == ["edit shared/Notes/Bees.md"]
     await you.click("Bees.md")
     await you.click("shared/Notes/Bees.md")
     assert await you.text(".prose") == "Bees The hive is calm."
@@ -70,6 +75,9 @@ async def test_a_plain_viewer_has_the_folders_that_connected_clients_mount(shelf
     for route, shown in {"/search?q=hive": "Bees.md", "/tasks": "Feed the bees", "/context": "shared/Notes/"}.items():
         await you.go(route)
         assert shown in await you.text(), route
+    for place, count in {"Notes": 1, "bees.md": 1, "tasks": 0, "nowhere": 0}.items():
+        await you.go(f"/search?q=hive&glob={place}")
+        assert len(await you.texts(".passage")) == count, place
     await you.go("/files?agent=bob")
     assert await you.texts(".mount") == mounts[:1]
     await you.go("/undo-all?by=default&since=1h&path=Bees.md")

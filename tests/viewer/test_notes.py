@@ -14,7 +14,7 @@ Due Date: soon
 [[Budget]] and [[Ideas]][^1]
 a second line, ==marked==, at https://example.org/a_b_.
 
-![[logo.png|40]]
+![[logo.png|40]] [[Budget#^sum|The sum]]
 
 > [!warning]- Hot
 > Mind the pan.
@@ -27,7 +27,7 @@ a second line, ==marked==, at https://example.org/a_b_.
 @slow
 async def test_a_note_shows_all_that_it_holds_and_its_links_stay_in_the_vault(shelf, visit):
     files = {
-        "money/2026/Budget.md": "live",
+        "money/2026/Budget.md": "live ^sum",
         "a/Ideas.md": "of the vault",
         "people/Ada.md": "her",
         "a/b/c/logo.png": DOT,
@@ -40,7 +40,7 @@ async def test_a_note_shows_all_that_it_holds_and_its_links_stay_in_the_vault(sh
     await ann.write("rules.md", "---\n# Between\n---\ntext\n")
     you = await visit()
     await you.page.set_viewport_size(PHONE)
-    for name, text in {"Budget": "live", "Ideas": "of the vault", "Ada": "her"}.items():
+    for name, text in {"Budget": "live ^sum", "Ideas": "of the vault", "Ada": "her"}.items():
         await you.go("/files?path=shared/vault/Home.md")
         await enter(you, name)
         assert await you.text(".prose") == text
@@ -57,8 +57,24 @@ async def test_a_note_shows_all_that_it_holds_and_its_links_stay_in_the_vault(sh
     assert await you.page.locator(".prose img").evaluate("it => [it.naturalWidth, it.width]") == [1, 40]
     await enter(you, "[1]")
     assert await you.text(":target") == "[1] Tentative."
+    await enter(you, "The sum")
+    assert await you.text("p:has(:target)") == "live ^sum"
     await you.go("/files?path=rules.md")
     assert await you.texts(".prose h1") == ["Between"]
+
+    await ann.ok("delete_file", path="shared/vault/people/Ada.md")
+    await you.go("/files?path=shared/vault/Home.md")
+    await enter(you, "Ada")
+    you.was_refused(404)
+    link = await you.page.get_by_role("link", name="Create it").get_attribute("href")
+    assert link.endswith("path=shared/vault/Ada.md")
+    await enter(you, "Look for it in Activity")
+    assert await you.texts(".changes .what") == ["delete shared/vault/people/Ada.md"]
+    await you.go("/authors?path=shared/vault/people/Ada.md")
+    you.was_refused(404)
+    await enter(you, "See its history")
+    await enter(you, "Restore")
+    assert await you.text("[role=status]") == "Restored."
 
 
 @slow

@@ -99,6 +99,11 @@ async def test_what_agents_write_stays_text_on_these_pages(shelf, ann, visit):
         await check()
     # The note embeds an image that is not there.
     you.was_refused(404)
+    await you.go(f"/?{urlencode({'path': f'*{tag}'})}")
+    await check()
+    await you.go(f"/wiki?{urlencode({'path': name, 'name': f'no {tag}'})}")
+    you.was_refused(404)
+    await check()
 
 
 @slow

@@ -57,7 +57,18 @@ async def test_filters_take_what_people_type_and_every_row_opens(shelf, visit):
         await you.page.click(".chart svg a")
     assert [await you.page.input_value(f"[name={name}]") for name in ("since", "until")] == [str(today)] * 2
     assert len(await you.texts(".changes li")) == 5
-    for query, said in {"in=anne": "no agent called anne", "by=anne": "No change is by anne"}.items():
+    await you.go("/?path=*lan.md")
+    assert await you.texts(".changes .number") == ["#1"]
+    await you.click("Look in every folder")
+    assert await you.texts(".changes .number") == ["#5", "#3", "#2", "#1"]
+    await you.go("/?path=plan")
+    assert "Path takes a whole name" in await you.text(".empty")
+    for query, said in {
+        "in=anne": "no agent called anne",
+        "by=anne": "No change is by anne",
+        "since=today&until=yesterday": "Since must be earlier than Until.",
+        "since=3&until=3": "for change 3 alone, give #2 and #3.",
+    }.items():
         await you.go(f"/?{query}")
         assert said in await you.text("[role=alert]")
 
@@ -68,7 +79,7 @@ async def test_filters_take_what_people_type_and_every_row_opens(shelf, visit):
     restored = ["undo deleted new.md", "undo moved done.md → notes/old-plan.md", "undo brought back plan.md"]
     assert (await you.texts(".changes li:has(#change-8) .what > span"))[:3] == restored
     await you.click("#8")
-    assert await you.texts(".bar") == restored
+    assert await you.texts(".bar") == [restored[1], restored[0], restored[2]]
 
     shelf.run("prune", "--older-than", "0s", "--yes")
     await you.go("/")
@@ -177,3 +188,16 @@ async def test_a_refusal_links_to_what_is_in_the_way_and_offers_the_rest(ann, vi
     await you.click("See change 9")
     await you.page.go_back()
     assert await you.page.title() == "History of d/e.md · agentshelf"
+
+
+@slow
+async def test_a_move_is_not_lost_among_the_links_that_it_mended(ann, visit):
+    for name in "abcde":
+        await ann.write(f"{name}.md", "[[old]]\n")
+    await ann.write("old.md")
+    await ann.undo(await ann.move("old.md", "new.md", links=True))
+    you = await visit()
+    moves = ["undo moved new.md → old.md", "move old.md → new.md undone by #8"]
+    assert (await you.texts(".changes .what > :first-child"))[:2] == moves
+    await you.click("#7")
+    assert (await you.texts(".bar"))[:2] == [moves[1], "edit a.md undone by #8"]

@@ -1,6 +1,7 @@
 """The changes of the whole store, counted and in pages, for its owner."""
 
 from collections.abc import Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -20,6 +21,7 @@ __all__ = ["ChangeCounts"]
 
 # No index helps with a glob, so one page tries it on no more changes than this.
 _MOST_TRIED_WITH_GLOB = 5000
+_MOST_TRIED_FOR_A_MOVE = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,7 @@ class Filters:
     Attributes:
         agent: Only those to this agent's own tree and mounts.
         path: A file, folder or glob. With no `agent` it starts at the top of every tree, unless it is in `shared/`.
-            A name with no `/` is looked for in every folder, unless a folder at the top has it.
+            A name with no `/` is looked for in every folder, unless a folder at the top or a mount has it.
         before: Only those with a lower number.
     """
 
@@ -117,6 +119,9 @@ async def activity_page(
     if len(changes) > most_changes:
         changes.pop()
         next_before = changes[-1][0].change
+    for revisions in changes:
+        if len(revisions) > most_files:
+            await _put_move_first(scope, revisions)
     undone = await view.past.undone([revision for revisions in changes for revision in revisions])
     rows = []
     for revisions in changes:
@@ -129,6 +134,8 @@ async def activity_page(
 
 
 async def scope_of(shelf: Shelf, agents: KnownAgents, counts: ChangeCounts, filters: Filters) -> Scope:
+    for agent in agents.settings:
+        Access.of_owner(agent).check_not_on_disk(filters.path)
     path = paths.parse_pattern(filters.path)
     selection = history.select(counts.zone, by=filters.by, since=filters.since, until=filters.until)
     if filters.before:
@@ -136,6 +143,9 @@ async def scope_of(shelf: Shelf, agents: KnownAgents, counts: ChangeCounts, filt
     selection = with_number_bounds(selection, counts)
     view = shelf._view(_access_for(agents, filters, path))
     if path == filters.path and await _is_bare_name(view, path):
+        chosen = [view.access.agent] if filters.agent else agents.settings
+        if any(paths.fold(mount.name) == paths.fold(path) for agent in chosen for mount in agent.shared):
+            return await scope_of(shelf, agents, counts, replace(filters, path=SHARED_PREFIX + path))
         return Scope(view, f"**/{path}", replace(selection, key_holds=paths.fold(path)))
     return Scope(view, path, selection)
 
@@ -167,9 +177,28 @@ def outcome_of(revision: Revision, effect: Effect | None) -> str:
     return "changed" if effect.before else "brought back"
 
 
+def is_one_name(path: str) -> bool:
+    """Whether a path is only the name of a file or folder, which a person may mean wherever it lies."""
+    return bool(path) and "/" not in path and not has_magic(path) and paths.fold(path) != paths.SHARED
+
+
+async def _put_move_first(scope: Scope, revisions: list[Revision]) -> None:
+    """Of a change's first `revisions`. A move that mends links would else be lost among the notes that it edits."""
+    number = revisions[0].change
+    tried = 0
+    async with aclosing(history.revisions(scope.view, scope.path, scope.selection.between(number, number))) as found:
+        async for revision in found:
+            if revision.other:
+                revisions[:] = [revision, *(each for each in revisions if each != revision)]
+                return
+            tried += 1
+            if revision.action not in ("edit", "undo") or tried == _MOST_TRIED_FOR_A_MOVE:
+                return
+
+
 async def _is_bare_name(view: View, path: str) -> bool:
     """Whether a path is one name, and not that of a folder at the top."""
-    if not path or "/" in path or has_magic(path) or paths.fold(path) == paths.SHARED:
+    if not is_one_name(path):
         return False
     agent = view.access.agent
     tops = agent.shared if view.access.sees_all_trees else [agent.own]

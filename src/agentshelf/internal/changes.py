@@ -83,6 +83,8 @@ async def change_details(shelf: Shelf, agents: KnownAgents, number: int) -> Chan
     await view.past.check_exists(number)
     # A move is told once, at its new path.
     revisions = [each for each in await of_change(view.reader, number) if not (each.moved_out and each.other)]
+    # It comes before the notes whose links it mended.
+    revisions.sort(key=lambda revision: not revision.other)
     if not revisions:
         raise ShelfError("not_found", f"Change {number} is no longer in the history. It was pruned or erased.")
     is_pruned = any([number <= await horizon(view.reader, tree) for tree in {each.tree for each in revisions}])

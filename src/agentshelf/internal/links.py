@@ -2,24 +2,19 @@
 
 from collections.abc import Iterable
 
-from agentshelf.errors import ShelfError
 from agentshelf.operations.links import backlinks
 from agentshelf.operations.links.lookup import targets_of
 from agentshelf.operations.links.resolver import Reference
 from agentshelf.records import FoundLine
-from agentshelf.text.display import clip
 from agentshelf.workspace import Workspace
 
 _MOST_LOOKED_UP = 1000
 
 
-async def wiki_target(workspace: Workspace, source: str, name: str) -> str:
-    """The path of the file that `[[name]]` means in the file `source`."""
+async def wiki_target(workspace: Workspace, source: str, name: str) -> str | None:
+    """The path of the file that `[[name]]` means in the file `source`, if there is one."""
     reference = Reference(workspace._view.access.place(source, None).path, name, is_wiki=True)
-    targets = await targets_of(workspace._view, [reference])
-    if not targets:
-        raise ShelfError("not_found", f"No file is called {clip(name)} or {clip(name)}.md yet.")
-    return targets[reference]
+    return (await targets_of(workspace._view, [reference])).get(reference)
 
 
 async def link_targets(workspace: Workspace, source: str, names: Iterable[str]) -> dict[str, str]:

@@ -6,7 +6,9 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from agentshelf import paths
 from agentshelf.errors import ShelfError
+from agentshelf.internal.activity import is_one_name
 from agentshelf.operations import recall
 from agentshelf.operations.recall import MOST_PASSAGES, QUERY_LENGTH
 from agentshelf.operations.search import PATTERN_LENGTH, Query, Search
@@ -31,6 +33,17 @@ class Hits(Generic[Found]):
     found: list[tuple[Found, list[Span]]]
     has_more: bool
     notes: list[str]
+
+
+async def glob_for(workspace: Workspace, typed: str) -> str | None:
+    """The files that a person means. A bare name is looked for in every folder, unless a folder at the top has it."""
+    view = workspace._view
+    if not is_one_name(typed) or typed != paths.parse_pattern(typed) or await view.is_folder(typed):
+        return typed or None
+    for anywhere in (f"**/{typed}", f"**/{typed}/**"):
+        if await view.newest(await view.glob(anywhere), limit=1):
+            return anywhere
+    return typed
 
 
 async def matching_lines(workspace: Workspace, query: Query, skip: int, count: int) -> Hits[FoundLine]:

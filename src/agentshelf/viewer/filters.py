@@ -17,12 +17,16 @@ def read_filters(visit: Visit) -> Filters:
         raise ShelfError("not_found", f"No change is by {clip(one_line(by))}. Choose an author from the list.")
     if agent:
         visit.check_agent(agent)
+    since = visit.moment("since")
+    until = visit.moment("until", end_of_day=True) if visit.filled("until") else None
+    if since and until is not None:
+        _check_order(since, until)
     return Filters(
         by=by or None,
         agent=agent or None,
         path=visit.get("path").strip(),
-        since=visit.moment("since"),
-        until=visit.moment("until", end_of_day=True) if visit.filled("until") else None,
+        since=since,
+        until=until,
         before=visit.number("before") or None,
     )
 
@@ -42,3 +46,11 @@ def as_fields(filters: Filters) -> dict[str, str]:
         for name, value in values.items()
         if value is not None
     }
+
+
+def _check_order(since: int | datetime, until: int | datetime) -> None:
+    if isinstance(since, int) and isinstance(until, int) and since >= until:
+        fix = f"Since starts just after a change, so for change {since} alone, give #{since - 1} and #{since}."
+        raise ShelfError("bad_argument", f"Since must be earlier than Until. {fix}")
+    if isinstance(since, datetime) and isinstance(until, datetime) and since >= until:
+        raise ShelfError("bad_argument", "Since must be earlier than Until.")

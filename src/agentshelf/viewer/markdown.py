@@ -21,6 +21,7 @@ _MOST_LINK_CHARACTERS = 2**21
 _FOLLOWABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _IMAGE_SIZE = re.compile(r"(?:\A|\|) *(?P<width>[0-9]{1,4})(?:x(?P<height>[0-9]{1,4}))? *\Z")
+_BLOCK_NAME = re.compile(r"(?:\A|\s)(\^[a-z0-9-]{1,100})\Z", re.IGNORECASE)
 _CHECKBOXES = {"[ ] ": "\u2610 ", "[x] ": "\u2611 ", "[X] ": "\u2611 "}
 
 _Attributes = dict[str, str | int | float]
@@ -76,7 +77,7 @@ def _html(tokens: list[Token], source: Source) -> Markup:
             # A list item opens, then its paragraph, and then comes the text.
             if index >= 2 and tokens[index - 2].type == "list_item_open":
                 _draw_checkbox(token.children[0])
-            token.children = list(_shown_inline(token.children, source))
+            token.children = [*_block_mark(token.content), *_shown_inline(token.children, source)]
     _name_headings(tokens)
     shown = [each for token in tokens for each in _shown_block(token)]
     return Markup(_writer.renderer.render(shown, _writer.options, {}))
@@ -107,6 +108,12 @@ def _number_items(tokens: list[Token]) -> None:
             last_numbers.pop(token.level + 1, None)
         elif token.type == "list_item_open" and token.info and token.info != last_numbers.get(token.level):
             token.attrs["value"] = last_numbers[token.level] = token.info
+
+
+def _block_mark(text: str) -> list[Token]:
+    """What `[[note#^name]]` leads to, if a paragraph's text ends in `^name`."""
+    found = _BLOCK_NAME.search(text)
+    return element("span", [], {"id": _anchor(found[1])}) if found else []
 
 
 def _draw_checkbox(token: Token) -> None:

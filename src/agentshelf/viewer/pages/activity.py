@@ -26,6 +26,7 @@ async def show(visit: Visit) -> Response:
             raise
         problem = error.message
     today = visit.counts.day_of(datetime.now(UTC))
+    path = visit.get("path").strip()
     return visit.page(
         "activity",
         filters=visit.filled(*FILTER_FIELDS),
@@ -34,6 +35,8 @@ async def show(visit: Visit) -> Response:
         # A glob is tried on only so many changes, so a page that is not full can still have a next one.
         stopped_at=found.next_before if len(found.rows) < PAGE_CHANGES else None,
         problem=problem,
+        top_only=path if "*" in path and "**" not in path and "/" not in path else None,
+        connected=[client.title for client in visit.agents.clients if client.entries],
         today=today,
         chart=chart(visit.counts, today, visit.get("by") or None),
     )

@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
-from agentshelf.internal import editing, revisions
+from agentshelf.internal import browsing, editing, revisions
 from agentshelf.internal.changes import LaterWorkError
 from agentshelf.viewer.paging import page_of_lines
 from agentshelf.viewer.tree import page_with_tree
@@ -28,7 +28,8 @@ async def restore(visit: Visit) -> Response:
         if error.code != "conflict" or isinstance(error, LaterWorkError):
             raise
         return await _history_page(visit, error.message)
-    return visit.redirect("/files", path=restored.path, done="restore" if restored.change else "same")
+    done = "restore" if version else "undelete"
+    return visit.redirect("/files", path=restored.path, done=done if restored.change else "same")
 
 
 async def show_authors(visit: Visit) -> Response:
@@ -38,6 +39,9 @@ async def show_authors(visit: Visit) -> Response:
     except ShelfError as error:
         if error.code not in ("not_found", "not_text"):
             raise
+        details = await browsing.file_details(visit.as_owner, path, None)
+        if isinstance(details, browsing.MissingFile):
+            return await page_with_tree(visit, "missing", path, 404, missing=details)
         all_lines, problem = [], error.message
     shown, paging = page_of_lines(visit, all_lines)
     runs = [list(run) for _, run in groupby(shown, lambda line: line.change)]

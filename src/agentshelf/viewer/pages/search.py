@@ -63,10 +63,10 @@ def _query(visit: Visit) -> str:
 
 
 async def _search(visit: Visit, query: str) -> _Results:
-    glob = visit.get("glob").strip() or None
     rows = [row.strip() for row in query.split("\n") if row.strip()]
     if not rows:
         return _Results()
+    glob = await searching.glob_for(visit.as_owner, visit.get("glob").strip())
     if visit.get("how") in ("exact", "regex"):
         pattern = max(rows, key=len) if "\n" in query else query
         results = await _matching_lines(visit, pattern, glob)
