@@ -27,7 +27,7 @@ from agentshelf.storage.store import open_store
 
 CONFIG = load_config(None, {})
 CHANGES, MOST_GROWTH, ROUNDS = 100_000, 2, 21
-DAYS, NOTES, TASKS, BATCH = 60, 40, 100, 250
+DAYS, NOTES, TASKS, DELETED, BATCH = 60, 40, 100, 60, 250
 TREE = "agents/ann"
 
 
@@ -38,6 +38,7 @@ def pages(count):
         "Activity, an author who is rarely seen": "/?by=rare",
         "Activity, one day long ago": f"/?since={DAYS - 10}d&until={DAYS - 11}d",
         "Activity, one file": "/?path=notes/3.md",
+        "Activity, a file's bare name": "/?path=3.md",
         "Activity, a busy folder": "/?path=notes",
         "Activity, a folder long untouched": "/?path=tasks",
         "Activity, a workspace": "/?in=ann",
@@ -53,26 +54,36 @@ def pages(count):
         "A text file": "/files?path=sample.txt",
         "A past revision": f"/files?path=notes/3.md&change={count // 2}",
         "A file's history": "/history?path=notes/3.md",
+        "Who wrote a file that seldom changes": "/authors?path=MEMORY.md",
+        "Who wrote a file that often changes": "/authors?path=notes/3.md",
+        "The links to a file": "/links?path=notes/3.md",
+        "Deleted files": "/deleted",
         "A missing file": "/files?path=notes/none.md",
         "A wiki link to another folder": "/wiki?path=MEMORY.md&name=3",
         "The editor": "/edit?path=notes/3.md",
+        "The form for a new file": "/new?path=notes/",
+        "The form to move a file": "/move?path=notes/3.md",
+        "The form to delete a file": "/delete?path=notes/3.md",
         "Exact search, a rare word": "/search?how=exact&q=quokka",
         "Exact search, a common word": "/search?how=exact&q=driver",
         "Ranked search": "/search?q=how+is+memory+reclaimed+under+pressure",
         "Regular expression with no fixed text": "/search?how=regex&q=[a-z]{9}[0-9]{9}[a-z]{9}",
         "Tasks": "/tasks",
+        "Tasks that are blocked": "/tasks?state=blocked",
         "Context": "/context",
+        "Context by a hook, with a topic": "/context?client=claude-code&topic=reclaiming+memory",
     }
 
 
 def changes(files, count):
-    """Each change's author, tree and files: an import, some tasks, and then three agents who rewrite their notes."""
+    """Each change's author, tree and files: an import, tasks, a deletion, and three agents who rewrite their notes."""
     batches = [files[start : start + BATCH] for start in range(0, len(files), BATCH)]
     batches += [
         [(f"tasks/{n}.md", f"---\nstate: todo\nrequires: [{n // 2}0]\n---\n# Task {n}\n".encode())]
         for n in range(TASKS)
     ]
     batches.append([("MEMORY.md", b"# Memory\n\nA quokka, and [[3]].\n"), ("sample.txt", b"A line of text.\n" * 5000)])
+    batches += [[(f"drafts/{n}.md", data) for n in range(DELETED)] for data in (b"A draft.\n", None)]
     yield from (("user", TREE, batch) for batch in batches)
     for number in range(len(batches), count):
         agent, path = ("ann", "bob", "cy")[number % 3], f"notes/{number % NOTES}.md"
@@ -87,10 +98,13 @@ async def fill(file, files, count):
         async with store.database.transaction(trees) as transaction:
             versions = {}
             for number, (author, tree, batch) in enumerate(changes(files, count)):
-                steps = [CommitStep(tree, path, "write", data, versions.get((tree, path))) for path, data in batch]
+                steps = [
+                    CommitStep(tree, path, "delete" if data is None else "write", data, versions.get((tree, path)))
+                    for path, data in batch
+                ]
                 when = now - timedelta(days=DAYS * (1 - number / count))
                 await commit(store, transaction, Stamp(author, "benchmark", f"step {number}", when), steps)
-                versions |= {(tree, path): store.version_of(data) for path, data in batch}
+                versions |= {(tree, path): store.version_of(data) for path, data in batch if data is not None}
         for tree in trees:
             for part in PARTS:
                 await indexer.index_changes(part, tree, float("inf"))
