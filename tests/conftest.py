@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import settings
 
 from agentshelf import ShelfError, open_workspace
 from agentshelf.config import models
+from agentshelf.offload import Job
 from agentshelf.search.index.indexer import Indexer
 from tests.cluster import Cluster, find_programs
 from tests.effort import RUNS_ALL
@@ -177,6 +179,21 @@ def no_idle_indexing(request, monkeypatch):
     """Running a command stops this process's event loop, and with it any indexer that holds a lock which it needs."""
     if request.path.parent.name != "search":
         monkeypatch.setattr(Indexer, "work_when_idle", lambda self: None)
+
+
+@pytest.fixture(autouse=True)
+def every_step_can_go_to_a_worker(monkeypatch):
+    """Only a step on large files is sent to a worker process, so most tests would not notice one that cannot be."""
+
+    def checked(method):
+        def run(job, estimate, *step):
+            pickle.dumps(step)
+            return method(job, estimate, *step)
+
+        return run
+
+    monkeypatch.setattr(Job, "run", checked(Job.run))
+    monkeypatch.setattr(Job, "scan", checked(Job.scan))
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,6 @@
 """Finding what is half remembered: passages, ranked against some words or a question."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from agentshelf.search.meaning.fusion import WEAK_LIKENESS
 from agentshelf.search.query import Query
 from agentshelf.search.scan import searchable
 from agentshelf.storage.database import to_time
+from agentshelf.storage.trees.tree import File
 from agentshelf.text import costs
 from agentshelf.text.display import counted
 from agentshelf.text.moments import read_moment
@@ -36,6 +37,17 @@ class Found(NamedTuple):
     passages: list[Passage]
     notes: list[str]
     pending: int = 0
+
+
+class _ToQuote(NamedTuple):
+    """A hit, without its scope, which cannot go to a worker process. `closest_line` is the closest in meaning."""
+
+    file: File
+    number: int
+    score: float
+    time: int
+    weights: Mapping[str, float]
+    closest_line: int | None
 
 
 async def recall(
@@ -141,21 +153,25 @@ async def _quoted(
 ) -> list[Passage]:
     job = Job(view.access.author, "Ask for fewer passages, or leave out the largest files with a glob.")
     cost = costs.of_splitting(*(each.file.data for each in recalled))
-    return await job.run(cost, _quote, recalled, query, meaning, language)
+    wanted = []
+    for file, hit in recalled:
+        likeness = meaning.of(hit)
+        closest_line = likeness.line if likeness else None
+        wanted.append(_ToQuote(file, hit.number, hit.score, hit.file.time, hit.weights, closest_line))
+    return await job.run(cost, _quote, wanted, query, language)
 
 
-def _quote(recalled: Sequence[Recalled], query: Query, meaning: Meaning, language: str) -> list[Passage]:
+def _quote(wanted: Sequence[_ToQuote], query: Query, language: str) -> list[Passage]:
     from agentshelf.search.explaining import best_line, has_most_words
 
     found = []
-    for file, hit in recalled:
+    for file, number, score, time, weights, closest_line in wanted:
         text = searchable(file.data) or b""
-        *_, span = islice(passages.spans(text), hit.number + 1)
+        *_, span = islice(passages.spans(text), number + 1)
         first, last, body = passages.quote(text, *span)
-        likeness = meaning.of(hit)
-        if likeness and not has_most_words(body, hit.weights, query, language):
-            line = first + likeness.line
+        if closest_line is not None and not has_most_words(body, weights, query, language):
+            line = first + closest_line
         else:
-            line = first + best_line(body, hit.weights, language)
-        found.append(Passage(file.path, first, last, round(hit.score, 2), to_time(hit.file.time), body, line))
+            line = first + best_line(body, weights, language)
+        found.append(Passage(file.path, first, last, round(score, 2), to_time(time), body, line))
     return found
