@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import shutil
@@ -38,6 +39,16 @@ async def test_a_command_that_hangs_is_stopped(shelf, monkeypatch):
     monkeypatch.setattr(command, "SECONDS", 0.2)
     shelf.configure(running("import time; time.sleep(600)"))
     assert "[The command was stopped after 0.2 seconds.]" in await (await shelf.agent()).context()
+
+
+async def test_callers_share_one_run_which_goes_on_when_one_of_them_is_cancelled(shelf):
+    shelf.configure(running("open('runs', 'a').write('x'); print('done')"))
+    wanted = load_config(shelf.config, shelf.env).agent("ann").context.command
+    cancelled, *others = (asyncio.create_task(command.parts(wanted)) for _ in range(3))
+    await asyncio.sleep(0)
+    cancelled.cancel()
+    assert [part.text for (part,) in await asyncio.gather(*others)] == ["done"] * 2
+    assert (shelf.root / "runs").read_text() == "x"
 
 
 @pytest.mark.parametrize(("program", "said"), [("no-such-program", "not found"), ("./none", "could not be started")])

@@ -2,8 +2,10 @@ import json
 import os
 import signal
 
+import httpx2
 import pytest
 
+from tests.effort import slow
 from tests.server.wire import Caller, NewPython, begin_post, call, head_of, request, writes_held
 
 TOKEN = "k" * 40
@@ -47,6 +49,17 @@ async def test_a_request_that_never_arrives_whole_does_not_keep_the_process(shel
     await stop(server)
     assert await server.ended() == 0
     assert "Exception" not in server.log
+
+
+@slow
+@needs_signals
+async def test_nor_does_a_probe_that_was_abandoned_while_it_waited_for_the_lock(shelf):
+    server = await NewPython.http(shelf, AGENTSHELF_TOKEN=TOKEN)
+    async with writes_held(shelf):
+        with pytest.raises(httpx2.ReadTimeout):
+            await Caller(shelf, server.url).http.get("/readiness", timeout=0.3)
+        await stop(server)
+        assert await server.ended() == 0
 
 
 @needs_signals

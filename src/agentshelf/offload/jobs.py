@@ -21,10 +21,10 @@ DEADLINE_SECONDS = 30.0
 QUEUE_SECONDS = 25.0
 """How long a piece of it may wait for its turn. The two together are under the minute that clients wait."""
 
-# These are all compared with estimates, in seconds.
-_INLINE = 0.01
-_WHILE_HOLDING = 0.05
-_SHORT = 1.0
+# The largest estimate, in seconds, of a step that runs in each way.
+_INLINE = 0.01  # On the event loop.
+_WHILE_HOLDING = 0.05  # Under a lock that others wait for. It counts all the steps of one attempt together.
+_SHORT = 1.0  # In the agent's lane for short work.
 _SCAN_WITHOUT_TURN = 0.02
 _SCAN_IN_THREAD = 3.0
 
@@ -121,10 +121,10 @@ class Job:
         if estimate <= _SCAN_WITHOUT_TURN:
             outcome = await self._in_thread(step)
         elif estimate <= _SCAN_IN_THREAD:
-            with await self._turn("scan") as turn:
+            with await self._turn("scan", step) as turn:
                 outcome = await self._in_thread(step, turn)
         else:
-            with await self._turn("long") as turn:
+            with await self._turn("long", step) as turn:
                 outcome = await self._in_worker(step, turn)
         return outcome.get()
 
@@ -135,7 +135,7 @@ class Job:
         if estimate <= _INLINE:
             return await self._inline(step)
         share = self._shares.of(self._agent)
-        with await self._turn("long" if estimate > _SHORT else "short") as turn:
+        with await self._turn("long" if estimate > _SHORT else "short", step) as turn:
             if estimate > share.thread_seconds():
                 return await self._in_worker(step, turn)
             outcome = await self._in_thread(step, turn)
@@ -152,16 +152,13 @@ class Job:
         self._spent += outcome.seconds
         return outcome
 
-    async def _turn(self, lane: Lane) -> ExitStack:
+    async def _turn(self, lane: Lane, step: object) -> ExitStack:
         try:
             async with self._shares.time_limit(QUEUE_SECONDS):
-                return await self._shares.take_turn(self._agent, lane)
+                return await self._shares.take_turn(self._agent, lane, step)
         except TimeoutError:
-            message = (
-                f"This costly call waited {QUEUE_SECONDS:g} seconds behind others, and changed nothing."
-                " Make such calls one at a time, and try again when the earlier ones have ended."
-            )
-            raise ShelfError("busy", message) from None
+            message = f"This costly call waited {QUEUE_SECONDS:g} seconds behind others, and changed nothing."
+            raise ShelfError("busy", f"{message} {shares.ONE_AT_A_TIME}") from None
 
     async def _in_thread(self, step: Callable[[], T], turn: ExitStack | None = None) -> Outcome[T]:
         self._check_deadline()

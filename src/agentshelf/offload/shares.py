@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import pickle
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from typing import Literal
 
 from agentshelf.errors import ShelfError
@@ -18,8 +19,14 @@ _PLACES_OF_AN_AGENT: dict[Lane, int] = {"short": 1, "long": 1, "scan": 3}
 _PLACES_OF_ALL: dict[Lane, int] = {"short": 4, "long": max(4, os.cpu_count() or 1), "scan": 16}
 
 # Python code in a thread slows the event loop, as the two take turns with the GIL.
-MOST_THREAD_SECONDS = 0.5
+_MOST_THREAD_SECONDS = 0.5
 _THREAD_SECONDS_PER_SECOND = 0.05
+
+# A step that waits keeps its files in memory. Only a long queue is worth measuring.
+_UNMEASURED_STEPS = 8
+_MOST_WAITING_BYTES = 128 * 2**20
+
+ONE_AT_A_TIME = "Make such calls one at a time, and try again when the earlier ones have ended."
 
 
 class Share:
@@ -27,18 +34,51 @@ class Share:
 
     def __init__(self) -> None:
         self.places = {lane: asyncio.Semaphore(count) for lane, count in _PLACES_OF_AN_AGENT.items()}
-        self._thread_seconds = MOST_THREAD_SECONDS
+        self._thread_seconds = _MOST_THREAD_SECONDS
         self._counted_at = time.monotonic()
+        self._waiting_steps = 0
+        self._waiting_bytes = 0
 
     def thread_seconds(self) -> float:
         """What is left. It is earned back slowly."""
         now = time.monotonic()
         earned = (now - self._counted_at) * _THREAD_SECONDS_PER_SECOND
-        self._thread_seconds, self._counted_at = min(MOST_THREAD_SECONDS, self._thread_seconds + earned), now
+        self._thread_seconds, self._counted_at = min(_MOST_THREAD_SECONDS, self._thread_seconds + earned), now
         return self._thread_seconds
 
     def spend(self, seconds: float) -> None:
         self._thread_seconds = max(0, self.thread_seconds() - seconds)
+
+    @contextmanager
+    def waiting(self, step: object, lane: Lane) -> Iterator[None]:
+        """Count a step while it waits for a place, or refuse it if those that wait hold too much already."""
+        size = 0
+        if self._waiting_steps >= _UNMEASURED_STEPS and self.places[lane].locked():
+            size = _size_of(step)
+            if self._waiting_bytes + size > _MOST_WAITING_BYTES:
+                raise ShelfError("busy", f"Too many of your costly calls are waiting. {ONE_AT_A_TIME}")
+        self._waiting_steps += 1
+        self._waiting_bytes += size
+        try:
+            yield
+        finally:
+            self._waiting_steps -= 1
+            self._waiting_bytes -= size
+
+
+class _ByteCounter:
+    """A file that keeps only its length."""
+
+    length = 0
+
+    def write(self, data: bytes) -> None:
+        self.length += len(data)
+
+
+def _size_of(step: object) -> int:
+    counter = _ByteCounter()
+    pickle.dump(step, counter)
+    return counter.length
 
 
 class Shares:
@@ -76,13 +116,14 @@ class Shares:
             if not limit.expired():
                 limit.reschedule(0)
 
-    async def take_turn(self, agent: str, lane: Lane) -> ExitStack:
-        """Wait for a place, which is held until the result is closed.
+    async def take_turn(self, agent: str, lane: Lane, step: object) -> ExitStack:
+        """Wait for a place for `step`, which is held until the result is closed.
 
         An agent queues for its own place first. So however much it asks for, others wait behind little of it.
         """
-        with ExitStack() as turn:
-            for places in (self.of(agent).places[lane], self._places[lane]):
+        share = self.of(agent)
+        with share.waiting(step, lane), ExitStack() as turn:
+            for places in (share.places[lane], self._places[lane]):
                 await places.acquire()
                 turn.callback(places.release)
             return turn.pop_all()

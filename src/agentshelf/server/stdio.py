@@ -23,7 +23,11 @@ async def serve_stdio(build: Callable[[asyncio.Event], Server[Any]], stopping: a
     with pipes.output() as output:
 
         async def send(message: types.JSONRPCMessage) -> None:
-            await output.write(messages.encode(message) + b"\n")
+            try:
+                await output.write(messages.encode(message) + b"\n")
+            except OSError:
+                # The client has closed its end, so no call can be answered any more.
+                serving.cancel()
 
         async def incoming() -> AsyncIterator[types.JSONRPCMessage]:
             async for line in pipes.input_lines(stopping):
