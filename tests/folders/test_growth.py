@@ -50,7 +50,9 @@ def test_a_folder_is_listed_again_only_once_it_has_changed(tmp_path, listed, mon
     root = Root(tmp_path, "", 100, [])
     assert [root.resolve("Été").status.path for _ in range(3)] == ["Été"] * 3
     assert listed == ["Été"]
-    (tmp_path / "Été").rename(tmp_path / "été")
+    # Wine does nothing for a rename that changes only the letter case.
+    (tmp_path / "Été").unlink()
+    (tmp_path / "été").write_bytes(b"")
     os.utime(tmp_path, (1, 1))
     assert root.resolve("Été").status.path == "été"
 
