@@ -186,7 +186,7 @@ shared/team/old.md was changed by bob in change 4 (line 1).
             "agentshelf: Give either a change's number, or --by (or --client) with --since.\n",
             "agentshelf: There is no change by cy in that time. Look at the log.\n",
             "agentshelf: There is no change 99. Look it up in the history.\n",
-            "agentshelf: last week is not a moment. Give a change's number, a date like 2026-03-01 or 2026-03-01T09:30, or an age like 90m, 2h, 3d or 1w.\n",
+            "agentshelf: last week is not a moment. Give a change's number, a date like 2026-03-01 or 2026-03-01T09:30, today, yesterday, or an age like 90m, 2h, 3d or 1w.\n",
             "agentshelf: There is no file none.md. List the files to see what there is.\n",
             "agentshelf: --older-than needs a unit, as in 30d for days.\n",
             "agentshelf: The text to erase must be 4 characters or more, and no part of [erased].\n",

@@ -119,6 +119,8 @@ def test_moments():
         "01 08:30",
         "01 09:30",
     ]
-    for text in ("", "01/07/2026", "2026-02-30", "-1", "2 hours", "9999999y", "9" * 30, "٣"):
+    for text, minutes in [("2 days ago", 2880), ("1 hour", 60), ("90m ago", 90), ("1 week ago", 10_080)]:
+        assert (now - parse_moment(text, now, zone)).total_seconds() == 60 * minutes
+    for text in ("", "01/07/2026", "2026-02-30", "-1", "2 months", "ago", "9999999y", "9" * 30, "٣"):
         with pytest.raises(UsageError):
             parse_moment(text, now, zone)

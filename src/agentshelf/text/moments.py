@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from agentshelf.errors import UsageError
 from agentshelf.text.display import clip
 
-_AGE = re.compile("[0-9]{1,18} ?[smhdwy]")
+_AGE = re.compile("([0-9]{1,18}) ?([smhdwy]|(?:second|minute|hour|day|week|year)s?)")
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
 
@@ -24,8 +24,8 @@ def read_expiry(expires: str | timedelta | datetime, zone: tzinfo | None) -> dat
     with suppress(UsageError, OverflowError):
         if isinstance(expires, timedelta):
             end: int | datetime = now + expires
-        elif isinstance(expires, str) and _AGE.fullmatch(expires.strip()):
-            end = now + _length_of(expires.strip())
+        elif isinstance(expires, str) and (age := _AGE.fullmatch(expires.strip())):
+            end = now + _length_of(age)
         else:
             end = read_moment(expires, zone)
         if isinstance(end, datetime) and end > now:
@@ -42,8 +42,9 @@ def parse_moment(text: str, now: datetime, zone: tzinfo | None, *, end_of_day: b
     if re.fullmatch(r"#?[0-9]{1,18}", text):
         return int(text.removeprefix("#"))
     with suppress(ValueError, OverflowError, OSError):
-        if _AGE.fullmatch(text):
-            return now - _length_of(text)
+        age = _AGE.fullmatch(text.removesuffix(" ago"))
+        if age:
+            return now - _length_of(age)
         day = _day_named(text, now.astimezone(zone).date())
         if day is None:
             time = datetime.fromisoformat(text)
@@ -52,7 +53,7 @@ def parse_moment(text: str, now: datetime, zone: tzinfo | None, *, end_of_day: b
         return time.replace(tzinfo=time.tzinfo or zone).astimezone(UTC)
     raise UsageError(
         f"{clip(text)} is not a moment. Give a change's number, a date like 2026-03-01 or 2026-03-01T09:30,"
-        " or an age like 90m, 2h, 3d or 1w."
+        " today, yesterday, or an age like 90m, 2h, 3d or 1w."
     )
 
 
@@ -66,5 +67,6 @@ def _day_named(text: str, today: date) -> date | None:
         return None
 
 
-def _length_of(age: str) -> timedelta:
-    return timedelta(seconds=int(age[:-1]) * _SECONDS[age[-1]])
+def _length_of(age: re.Match[str]) -> timedelta:
+    count, unit = age.groups()
+    return timedelta(seconds=int(count) * _SECONDS[unit[0]])
