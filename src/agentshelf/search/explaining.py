@@ -13,8 +13,9 @@ from agentshelf.text.display import clip, series
 def best_line(passage: str, weights: Mapping[str, float], language: str) -> int:
     """Which line has the greatest weight of terms, counting from 0. Among equals it is the first."""
     best, best_score = 0, 0.0
-    for number, line in enumerate(passage.split("\n")):
-        terms = weights.keys() & words.terms_of_text(line, language)
+    wanted = set(weights)
+    for number, terms_of_line in enumerate(words.terms_by_line(passage, language)):
+        terms = wanted.intersection(terms_of_line)
         if terms:
             score = fsum(weights[term] for term in terms)
             if score > best_score:

@@ -38,7 +38,11 @@ class Word(NamedTuple):
 
 def stretches_of(text: str) -> list[str]:
     """The text cut at its spaces, and at those ASCII signs that never join words."""
-    return text.encode(errors="replace").translate(_AS_SPACES).decode().split()
+    return with_spaces_for_signs(text).split()
+
+
+def with_spaces_for_signs(text: str) -> str:
+    return text.encode(errors="replace").translate(_AS_SPACES).decode()
 
 
 def words_in(stretch: str) -> Iterator[Word]:

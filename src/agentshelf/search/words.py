@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from agentshelf.search import english, passages, stemming
 from agentshelf.search.query import Query
-from agentshelf.search.splitting import stretches_of, words_in
+from agentshelf.search.splitting import stretches_of, with_spaces_for_signs, words_in
 
 MOST_QUERY_TERMS = 400
 """Enough for a long sentence in a script without spaces, where each character gives two terms."""
@@ -47,6 +47,12 @@ def edition(language: str) -> str:
 
 def terms_of_text(text: str, language: str) -> Iterator[str]:
     return chain.from_iterable(map(_terms_in(language).__getitem__, stretches_of(text)))
+
+
+def terms_by_line(text: str, language: str) -> Iterator[Iterator[str]]:
+    terms_of = _terms_in(language).__getitem__
+    for line in with_spaces_for_signs(text).split("\n"):
+        yield chain.from_iterable(map(terms_of, line.split()))
 
 
 def terms_of_file(path: str, text: bytes, language: str) -> list[Counter[str]]:
