@@ -78,6 +78,13 @@ def is_git(segment: str) -> bool:
     return _GIT.fullmatch(segment if segment.isascii() else _IGNORED_BY_HFS.sub("", segment)) is not None
 
 
+def mount_prefix(path: str) -> str:
+    """The part of a path or key that names its mount, such as `shared/team/`. It is empty in the agent's own tree."""
+    if not path.startswith(f"{SHARED}/"):
+        return ""
+    return "/".join(path.split("/")[:2]) + "/"
+
+
 def parents(path: str) -> list[str]:
     """The folders that `path` lies in, outermost first: `a` and `a/b` for `a/b/c`."""
     return [path[:index] for index, character in enumerate(path) if character == "/"]

@@ -115,7 +115,7 @@ class Notes:
 
     def _is_note(self, key: str) -> bool:
         """Whether a key, from the top of the workspace, is a note's."""
-        top = project.mount_prefix(key)
+        top = paths.mount_prefix(key)
         inner = key.removeprefix(top)
         choice, shown = self._choices[top]
         return self._is_in_no_other_project(inner) and choice.has(inner) and inner not in shown

@@ -1,7 +1,5 @@
 """The project that an agent is working in: where its files are, and how the block introduces it and the others."""
 
-import re
-
 from agentshelf import paths
 from agentshelf.access.rights import Access
 from agentshelf.config import projects
@@ -12,7 +10,6 @@ from agentshelf.text.display import series, whole_lines
 TOP = r"(?:shared/[^/]+/)?(?:projects/[^/]+/)?"
 """What may stand before a `tasks/` or `lessons/` folder in a key: a mount, a project, or both."""
 
-_MOUNT = re.compile(r"shared/[^/]+/")
 _MOST_NAMED = 100
 # Nothing else tells a model what it must write for the next conversation to see.
 _HOW_TO_STOP = (
@@ -37,12 +34,6 @@ def folders(access: Access) -> list[str]:
 def tops(access: Access) -> list[str]:
     """The folded prefixes of the folders whose `tasks/` and `lessons/` count: each mount's top, and the project's."""
     return [paths.fold(top) for top in (*(mount.prefix for mount in access.visible_mounts()), *folders(access))]
-
-
-def mount_prefix(key: str) -> str:
-    """The part of a key that names its mount, such as `shared/team/`. It is empty in the agent's own tree."""
-    found = _MOUNT.match(key)
-    return found[0] if found else ""
 
 
 def may_write_in(access: Access, folder: str) -> bool:

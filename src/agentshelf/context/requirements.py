@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from agentshelf import paths
-from agentshelf.context.project import TOP, mount_prefix
+from agentshelf.context.project import TOP
 
 FOLDER = "tasks/"
 ARCHIVE = "archive/"
@@ -31,7 +31,7 @@ def read(name: str, folder: str) -> Requirement:
     wanted = paths.fold(link[1] if link else name).replace("\\", "/").removesuffix(".md") + ".md"
     if "/" not in wanted:
         # A project's task may need one from the top of its mount.
-        folders = dict.fromkeys((folder, mount_prefix(folder) + FOLDER))
+        folders = dict.fromkeys((folder, paths.mount_prefix(folder) + FOLDER))
         return Requirement(name, tuple(each + archive + wanted for each in folders for archive in ("", ARCHIVE)))
     keys: list[str] = []
     for start in _starts(wanted, folder):
@@ -59,6 +59,6 @@ def _starts(path: str, folder: str) -> list[str]:
     """The folders that a path may start at. A shared task never reaches an own tree, which differs for each reader."""
     if path.startswith(f"{paths.SHARED}/"):
         return [""]
-    mount = mount_prefix(folder)
+    mount = paths.mount_prefix(folder)
     starts = [folder, folder.removesuffix(FOLDER), mount]
     return [start for start in starts if posixpath.normpath(start + path).startswith(mount)]

@@ -14,7 +14,7 @@ from agentshelf.access.view import PassedOver, View
 from agentshelf.errors import ShelfError
 from agentshelf.offload import Job
 from agentshelf.operations.links import lookup, mentions
-from agentshelf.operations.links.resolver import Reference, Resolver, Target, mount_prefix
+from agentshelf.operations.links.resolver import Reference, Resolver, Target
 from agentshelf.storage.trees.tree import File
 from agentshelf.text import costs, encoding, headings, links
 from agentshelf.text.links import Link
@@ -276,8 +276,8 @@ class _Mender:
         full_paths = [target.path]
         if target.ending and target.path.lower().endswith(target.ending):
             full_paths.insert(0, target.path[: -len(target.ending)])
-        mount = mount_prefix(reference.source)
-        is_in_own_mount = mount_prefix(target.path) == mount
+        mount = paths.mount_prefix(reference.source)
+        is_in_own_mount = paths.mount_prefix(target.path) == mount
         slash = "/" if reference.name.endswith("/") else ""
         for path in full_paths:
             if target.style == "short" and self._is_only_one_called(posixpath.basename(target.path), target.path):
@@ -294,5 +294,5 @@ class _Mender:
 
     def _is_only_one_called(self, name: str, path: str) -> bool:
         """Whether no other file in the mount of `path` has its last name."""
-        mount = paths.fold(mount_prefix(path))
-        return len([key for key in self._after.ending_in(paths.fold(name)) if mount_prefix(key) == mount]) == 1
+        mount = paths.fold(paths.mount_prefix(path))
+        return len([key for key in self._after.ending_in(paths.fold(name)) if paths.mount_prefix(key) == mount]) == 1

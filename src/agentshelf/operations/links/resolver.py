@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from agentshelf import paths
-from agentshelf.access.rights import SHARED_PREFIX
 
 _TRASH = "/.trash/"
 
@@ -31,7 +30,7 @@ class Reference(NamedTuple):
         """The path that the name spells from its note, if it is read that way and stays within the workspace."""
         if self.is_wiki and not self.is_explicit:
             return None
-        start = mount_prefix(self.source) if self.name.startswith("/") else posixpath.dirname(self.source)
+        start = paths.mount_prefix(self.source) if self.name.startswith("/") else posixpath.dirname(self.source)
         path = posixpath.normpath(f"./{start}/{self.name}")
         if path.partition("/")[0] == "..":
             return None
@@ -76,12 +75,11 @@ class Resolver:
         target = self.resolve_directly(reference)
         if target or reference.is_explicit:
             return target
-        name, own_mount = paths.fold(reference.name), paths.fold(mount_prefix(reference.source))
+        name, own_mount = paths.fold(reference.name), paths.fold(paths.mount_prefix(reference.source))
         for in_own_mount in (True, False):
             for ending in reference.endings:
-                keys = [
-                    key for key in self.ending_in(name + ending) if (mount_prefix(key) == own_mount) is in_own_mount
-                ]
+                alike = self.ending_in(name + ending)
+                keys = [key for key in alike if (paths.mount_prefix(key) == own_mount) is in_own_mount]
                 full = (own_mount if in_own_mount else "") + name + ending
                 if full in keys:
                     return Target(self.files[full], "full" if "/" in name else "short", ending)
@@ -110,13 +108,6 @@ class Resolver:
         """
         keys = self._keys_by_name.get(posixpath.basename(name), ())
         return [key for key in keys if f"/{key}".endswith(f"/{name}") and _TRASH not in f"/{key}".removesuffix(name)]
-
-
-def mount_prefix(path: str) -> str:
-    """What the paths in the mount of this path or key start with."""
-    if not path.startswith(SHARED_PREFIX):
-        return ""
-    return "/".join(path.split("/")[:2]) + "/"
 
 
 def _nearest(source: str, keys: list[str]) -> str:
