@@ -113,6 +113,8 @@ async def test_a_backup_that_is_copied_over_the_store_is_noticed_and_stays_whole
         assert await files_in(store) == ["a.md"]
         assert "Restart agentshelf" in await refusal(first)
     assert await files_in(store) == ["a.md"]
+    async with open_shelf(store=store) as shelf:
+        assert ("was overwritten while in use" in "".join((await shelf.check()).notes)) == bool(later)
 
 
 @pytest.mark.parametrize("is_emptied", [False, True])

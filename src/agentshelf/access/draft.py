@@ -14,7 +14,7 @@ from agentshelf.storage.commit import NO_LINEAGE, Action, CommitStep, Lineage, S
 from agentshelf.storage.database import Transaction
 from agentshelf.storage.locked_tree import LockedTree
 from agentshelf.storage.names import PathStatus
-from agentshelf.storage.sharing import SpoiltError, Turn
+from agentshelf.storage.shared_commits import SpoiltError, Turn
 from agentshelf.storage.trees.folder.changes import change_folders
 from agentshelf.storage.trees.tree import File
 from agentshelf.text.display import size

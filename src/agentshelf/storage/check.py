@@ -5,7 +5,7 @@ from collections.abc import Callable
 from agentshelf.reports import CheckReport
 from agentshelf.storage import chains
 from agentshelf.storage.database import Reader
-from agentshelf.storage.sqlite.rescue import rescued_stores
+from agentshelf.storage.sqlite.rescue import notes_on_rescues
 from agentshelf.storage.store import Store
 
 # Each finds the name of a tree and, where there is one, a path. None has NOT IN, which PostgreSQL makes quadratic.
@@ -45,11 +45,7 @@ async def check(store: Store, report: CheckReport, progress: Callable[[int], obj
     if store.is_stand_in:
         report.notes.append("There is no store there yet. The first use makes it.")
     if store.own_files:
-        for copy in rescued_stores(store.own_files[0]):
-            report.notes.append(
-                f"{copy} was saved when the store was deleted or replaced while in use. It may hold writes that this"
-                " one lacks. Look into it with --store, and then delete it."
-            )
+        report.notes += notes_on_rescues(store.own_files[0])
     async with store.database.snapshot() as reader:
         ((report.files,),) = await reader.fetch("SELECT count(*) FROM files")
         for problem, query in _DISAGREEMENTS.items():

@@ -14,7 +14,7 @@ from agentshelf.config.settings import Limits
 from agentshelf.errors import ShelfError
 from agentshelf.storage.database import Database, NoStoreError, Reader, closed
 from agentshelf.storage.lock import FolderLocks
-from agentshelf.storage.sharing import SharedCommits
+from agentshelf.storage.shared_commits import SharedCommits
 from agentshelf.storage.sqlite.database import SqliteDatabase, files_of_store
 from agentshelf.storage.sqlite.read_only import ReadOnlyDatabase, is_read_only
 

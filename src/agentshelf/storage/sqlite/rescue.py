@@ -32,10 +32,23 @@ async def rescue(accident: Accident, file: Path, guard: Guard, writer: Connectio
         guard.remove_wal()
 
 
-def rescued_stores(file: Path) -> list[Path]:
-    """The copies that were made of stores which were deleted or replaced at this path."""
-    found = file.parent.glob(f"{glob.escape(file.stem)}-rescued-*Z{glob.escape(file.suffix)}")
-    return sorted(found)
+def notes_on_rescues(file: Path) -> list[str]:
+    """A note for `check` on each file that was saved beside the store after an accident."""
+    pattern = f"{glob.escape(file.stem)}-rescued-*Z{glob.escape(file.suffix)}"
+    copies = sorted(file.parent.glob(pattern))
+    notes = [
+        f"{copy} was saved when the store was deleted or replaced while in use. It may hold writes that this"
+        " one lacks. Look into it with --store, and then delete it."
+        for copy in copies
+    ]
+    for wal in sorted(file.parent.glob(f"{pattern}-wal")):
+        # A copy has a WAL of its own while it is open.
+        if wal.with_name(wal.name.removesuffix("-wal")) not in copies:
+            notes.append(
+                f"{wal} was set aside when the store was overwritten while in use. The store may lack writes"
+                " from before that. They cannot be read from this file, so you can delete it."
+            )
+    return notes
 
 
 async def _copy_deleted_store(file: Path, writer: Connection) -> None:

@@ -11,7 +11,7 @@ import pytest
 from agentshelf import ShelfError, open_shelf, open_workspace
 from agentshelf.access.draft import make_change
 from agentshelf.operations.write import Write, write
-from agentshelf.storage import sharing
+from agentshelf.storage import shared_commits
 from agentshelf.storage.postgres import receipts
 from agentshelf.storage.sqlite.connection import Connection
 
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.both_stores
 
 @pytest.fixture
 async def ws(shelf, monkeypatch):
-    monkeypatch.setattr(sharing, "OPEN_SECONDS", 60)
+    monkeypatch.setattr(shared_commits, "OPEN_SECONDS", 60)
     async with open_workspace(store=shelf.url or shelf.store, config={"limits": {"tree_bytes": 10_000}}) as workspace:
         yield workspace
 
@@ -111,7 +111,7 @@ async def test_the_first_writer_can_be_cancelled_at_any_moment(ws):
 
 @pytest.mark.sqlite_only
 async def test_a_full_disk_that_one_writer_passes_over_commits_no_part_of_another(shelf, monkeypatch):
-    monkeypatch.setattr(sharing, "OPEN_SECONDS", 60)
+    monkeypatch.setattr(shared_commits, "OPEN_SECONDS", 60)
     old, new = (random.Random(seed).randbytes(200_000) for seed in (1, 2))
     async with open_shelf(store=shelf.store) as opened:
         view = opened.workspace()._view
@@ -138,7 +138,7 @@ async def test_a_full_disk_that_one_writer_passes_over_commits_no_part_of_anothe
 async def test_no_writer_waits_while_the_outcome_of_an_earlier_commit_is_sought(ws, shelf, commits, monkeypatch):
     if not shelf.url:
         pytest.skip("SQLite always knows the outcome.")
-    monkeypatch.setattr(sharing, "_COMMIT_SECONDS", 0.01)
+    monkeypatch.setattr(shared_commits, "_COMMIT_SECONDS", 0.01)
     is_sought, is_found = asyncio.Event(), asyncio.Event()
 
     async def settle(pool, doubt):
