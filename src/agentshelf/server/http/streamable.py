@@ -1,12 +1,7 @@
 """The Streamable HTTP transport, at /mcp. It keeps no sessions, so any replica can answer any request."""
 
-import asyncio
-import weakref
-from contextlib import suppress
 from functools import partial
-from typing import Any
 
-from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
@@ -17,7 +12,6 @@ from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import replay
 from agentshelf.server.http.client_names import name_of_client, send_with_name
 from agentshelf.server.http.delivery import is_read, until_hang_up
-from agentshelf.server.http.recent import Recent
 from agentshelf.server.http.revocation import read_body_unless_revoked, stream_until_revoked
 from agentshelf.server.http.servers import AgentServers
 
@@ -29,7 +23,6 @@ class StreamableTransport:
         self._servers = servers
         self._auth = auth
         self._body_bytes = limits.largest_body
-        self._running: Recent[str, _RunningTransport] = Recent()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -51,36 +44,11 @@ class StreamableTransport:
                     await answer(send)
 
     async def _answer(self, request: Request, body: bytes, send: Send) -> None:
-        agent = request.state.caller.agent
-        running = self._running.get(
-            agent.name, lambda: _RunningTransport(self._servers.get(agent, connected=False), self._body_bytes)
-        )
+        server = self._servers.get(request.state.caller.agent, connected=False)
         request.state.client_name = name_of_client(request)
-        await running.has_started.wait()
-        await running.transport.handle_request(request.scope, replay(body, request.receive), send_with_name(body, send))
-
-
-class _RunningTransport:
-    """The SDK's transport for one agent, which runs for as long as something holds this.
-
-    It keeps nothing of a request. One is kept only because starting and ending it takes an eighth of a read's time.
-    """
-
-    def __init__(self, server: Server[Any], body_bytes: int) -> None:
-        self.transport = StreamableHTTPSessionManager(
-            server, json_response=True, stateless=True, max_request_body_size=body_bytes
+        # No state outlives a request, so each has a transport of its own, which ends with it.
+        transport = StreamableHTTPSessionManager(
+            server, json_response=True, stateless=True, max_request_body_size=self._body_bytes
         )
-        self.has_started = asyncio.Event()
-        weakref.finalize(self, _cancel, asyncio.create_task(_run(self.transport, self.has_started)))
-
-
-async def _run(transport: StreamableHTTPSessionManager, has_started: asyncio.Event) -> None:
-    async with transport.run():
-        has_started.set()
-        await asyncio.Event().wait()
-
-
-def _cancel(task: asyncio.Task[None]) -> None:
-    """The garbage collector may call this from any thread, or once the loop has closed."""
-    with suppress(RuntimeError):
-        task.get_loop().call_soon_threadsafe(task.cancel)
+        async with transport.run():
+            await transport.handle_request(request.scope, replay(body, request.receive), send_with_name(body, send))
