@@ -1,9 +1,12 @@
 """Costly work has a deadline and a share for each agent, can be cancelled, and stays out of the write lock."""
 
 import asyncio
+import gc
 import os
 import random
 import time
+import weakref
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -125,6 +128,27 @@ async def test_what_was_worked_out_outside_the_lock_loses_nothing_that_came_mean
         text = (await ws.read_text("a.md")).text
         assert text == "# A\nONE\n\n# B\nTWO\n\n# C\nthree\n\n# Log\nstart\n" + "".join(appended)
         assert len(appended) == 4 * interruptions
+
+
+async def test_a_call_that_failed_keeps_no_file_until_the_garbage_is_collected(monkeypatch):
+    monkeypatch.setattr(jobs, "_WHILE_HOLDING", -1)
+    made = weakref.WeakSet()
+
+    class WatchedJob(Job):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            made.add(self)
+
+    monkeypatch.setattr("agentshelf.operations.edit.Job", WatchedJob)
+    async with open_shelf(store="memory") as opened:
+        await opened.workspace().write_file("a.md", "one\n")
+        gc.disable()
+        try:
+            with suppress(ShelfError):
+                await opened.workspace().edit_file("a.md", "two", "three")
+            assert not made
+        finally:
+            gc.enable()
 
 
 @slow

@@ -7,7 +7,7 @@ commit. If one leaves the transaction in doubt, it is rolled back, and the other
 import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
@@ -45,6 +45,11 @@ class _Group:
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     failure: BaseException | None = None
 
+    async def committed(self) -> None:
+        await self.ended.wait()
+        if self.failure:
+            raise self.failure.with_traceback(None) from self.failure.__cause__
+
 
 class _Queue(asyncio.Lock):
     """The writers that wait for one lock. Whoever holds this may use its open `group`, or begin one."""
@@ -70,9 +75,10 @@ class SharedCommits:
         if not lock.is_brief():
             queue = self._queues.setdefault(frozenset(trees if self._locks_each_tree else ()), queue)
         asked = time.monotonic()
-        refusal = None
         with self._database.shield.under_way():
-            async with queue:
+            await queue.acquire()
+            with ExitStack() as place:
+                place.callback(queue.release)
                 group = await self._join(queue, trees, asked)
                 turn = Turn(group.transaction)
                 try:
@@ -85,12 +91,11 @@ class SharedCommits:
                             # It may come from a statement of an earlier writer, which was deferred.
                             raise SpoiltError from error
                         raise
-                    refusal = error
-            await group.ended.wait()
-        if group.failure:
-            raise group.failure.with_traceback(None)
-        if refusal:
-            raise refusal
+                    # It is a refusal, which stands only if what it rests on is committed.
+                    place.close()
+                    await group.committed()
+                    raise
+            await group.committed()
 
     async def _join(self, queue: _Queue, trees: Sequence[str], asked: float) -> _Group:
         if queue.group and time.monotonic() - queue.group.began > OPEN_SECONDS:
