@@ -130,6 +130,8 @@ async def test_no_write_is_acknowledged_on_top_of_a_wal_that_has_lost_its_end(st
         for shelf in (second, first):
             assert "or one of them was emptied" in await refusal(shelf)
     assert await files_in(store) == ["a.md"]
+    async with open_shelf(store=store) as shelf:
+        assert "".join((await shelf.check()).notes).count("was overwritten while in use") == 1
 
 
 async def test_a_wal_that_a_crash_left_is_used_only_with_its_own_file(store, tmp_path, monkeypatch):

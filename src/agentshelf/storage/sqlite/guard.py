@@ -135,7 +135,12 @@ class Guard:
 
     def move_wal_to(self, file: Path) -> None:
         """Copy the WAL, if there is room, and empty it. Closing would otherwise write its pages into the store."""
-        if self._wal is None or os.fstat(self._wal).st_size <= pages.WAL_HEADER_BYTES:
+        if self._wal is None:
+            return
+        size = os.fstat(self._wal).st_size
+        # One that was emptied is copied too, so that `check` can tell of the loss.
+        was_emptied = size < pages.WAL_HEADER_BYTES and self._is_wal_cut()
+        if size <= pages.WAL_HEADER_BYTES and not was_emptied:
             return
         with suppress(OSError), open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as copy:
             while data := pread(self._wal, 2**20, copy.tell()):
