@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from inline_snapshot import snapshot
 
-from agentshelf.access.draft import make_change
+from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.rights import Access
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING
@@ -325,7 +325,11 @@ async def test_names_can_change_case_and_kind(view, source, hashes):
     )
 
 
-async def test_a_clash_holds_back_one_file_until_it_is_overwritten(shelf, view, source):
+async def test_a_clash_holds_back_one_file_until_it_is_overwritten(shelf, view, source, monkeypatch):
+    async def drafted_twice(view, mounts, reason, operation, **options):
+        await operation(Draft(view))
+        return await make_change(view, mounts, reason, operation, **options)
+
     await shelf.put({"a": "mine", "same": "2"})
     source.commit({"a": b"1", "b": b"1", "same": b"1"}).commit({"a": b"2", "b": b"2", "same": b"2"}).save()
     done = shelf.run("import", source.path, "--git", "--agent", "ann", status=1)
@@ -336,7 +340,9 @@ async def test_a_clash_holds_back_one_file_until_it_is_overwritten(shelf, view, 
         )
     )
     assert await files_of(view) == {"a": b"mine", "b": b"2", "same": b"2"}
-    assert [path for path, _ in (await bring(view, source.path)).clashed] == ["a"]
+    monkeypatch.setattr("agentshelf.transfer.git.importing.make_change", drafted_twice)
+    again = await bring(view, source.path)
+    assert ([path for path, _ in again.clashed], again.unchanged) == (["a"], 1)
     assert [(await bring(view, source.path, overwrite=True)).changes for _ in range(2)] == [[5, 6], []]
     assert await files_of(view) == {"a": b"2", "b": b"2", "same": b"2"}
 

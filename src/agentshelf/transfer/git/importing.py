@@ -163,8 +163,12 @@ class _Replay:
     async def _write_batch(self, batch: _Batch, stamp: Stamp) -> None:
         edits = [edit for group, _ in batch for edit in group]
         places = [edit.place for edit in edits]
+        unchanged, clashed, left_alone = self._report.unchanged, len(self._report.clashed), set(self._left_alone)
 
         async def work(draft: Draft) -> list[Edit]:
+            # This may run again, and then what it noted before does not count.
+            self._report.unchanged, self._left_alone = unchanged, set(left_alone)
+            del self._report.clashed[clashed:]
             olds = dict(zip(edits, await draft.read_many(places), strict=True))
             statuses = dict(zip(edits, await draft.view.locate(places), strict=True))
             allowed = [edit for edit in edits if self._may_replace(edit, olds[edit])]
