@@ -74,6 +74,8 @@ def costly_calls(known):
         "edits": lambda n: ("edit_file", {"path": "shuffled.txt", "edits": there_and_back * 50}),
         "append": lambda n: ("write_file", {"path": "short-lines.txt", "content": "x\n", "append": True}),
         "create": lambda n: ("write_file", {"path": f"new/{time.time_ns()}.txt", "content": text}),
+        "refused": lambda n: ("write_file", {"path": "target.md", "content": text}),
+        "long-line": lambda n: ("read_file", {"path": "line.txt"}),
         "read": lambda n: ("read_file", {"path": "short-lines.txt", "offset": -5}),
         "section": lambda n: ("read_file", {"path": "headings.md", "section": "# 7"}),
         "links": lambda n: ("move_file", {"path": names[n % 2], "to": names[1 - n % 2], "links": True}),

@@ -8,8 +8,11 @@ from typing import NamedTuple, Self
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
+from agentshelf.offload.pacing import give_way
 
 BRACE_LIMIT = 32
+# Compiling all that the braces of a longer pattern spell can take a second, so it is done a piece at a time.
+_LONGEST_COMPILED_AT_ONCE = 64
 _MATCHES_NOTHING = "(?!)"
 _MAGIC = re.compile(r"[*?\[{]")
 
@@ -78,20 +81,14 @@ def compile_glob(pattern: str, *, literal: int = 0, covering: bool = False) -> G
     """
     if pattern in ("", "**"):
         return EVERYTHING
-    segments = paths.fold(pattern).split("/")
-    while literal < len(segments) and not has_magic(segments[literal]):
-        literal += 1
-    if literal == len(segments):
-        expression = re.escape("/".join(segments)) + (r"(?:/|\Z)" if covering else r"\Z")
-        prefix = "".join(f"{name}/" for name in segments[:-1])
-        sketch = ANY_KEY if covering else _sketch(prefix + segments[-1], [""])
-        return Glob(prefix, re.compile(expression).match, sketch, frozenset(segments[-1:]))
-    prefix = "".join(f"{name}/" for name in segments[:literal])
-    rest = "/".join(segments[literal:])
-    alternatives = translate(rest)
-    if covering:
-        alternatives += translate(f"{rest}/**")
-    match = re.compile("|".join(alternatives)).match
+    prefix, rest = _split(pattern, literal)
+    if not rest:
+        path = prefix.removesuffix("/")
+        folder, slash, name = path.rpartition("/")
+        expression = re.escape(path) + (r"(?:/|\Z)" if covering else r"\Z")
+        sketch = ANY_KEY if covering else _sketch(path, [""])
+        return Glob(folder + slash, re.compile(expression).match, sketch, frozenset([name]))
+    match = _matcher(rest, covering)
     spelt = _without_braces(rest)
     sketch = ANY_KEY if covering else _sketch(prefix[:-1], spelt)
     names = frozenset(name for each in spelt for name in each.split("/") if not has_magic(name))
@@ -100,11 +97,51 @@ def compile_glob(pattern: str, *, literal: int = 0, covering: bool = False) -> G
     return Glob(prefix, lambda key: key.startswith(prefix) and match(key[len(prefix) :]), sketch, names)
 
 
+async def compile_in_pieces(pattern: str, *, literal: int = 0, covering: bool = False) -> Glob:
+    """Like `compile_glob`, for a caller's pattern. Other calls go on while a long one is compiled."""
+    _, rest = _split(pattern, literal)
+    if _is_long(rest):
+        for each in _without_braces(rest):
+            _compile(each, covering, braces=False)
+            await give_way()
+    return compile_glob(pattern, literal=literal, covering=covering)
+
+
+def _split(pattern: str, literal: int) -> tuple[str, str]:
+    """The folded names before the first wildcard, each with a slash after it, and the rest."""
+    segments = paths.fold(pattern).split("/")
+    while literal < len(segments) and not has_magic(segments[literal]):
+        literal += 1
+    return "".join(f"{name}/" for name in segments[:literal]), "/".join(segments[literal:])
+
+
+def _is_long(pattern: str) -> bool:
+    return len(pattern) > _LONGEST_COMPILED_AT_ONCE and "{" in pattern
+
+
+def _matcher(pattern: str, covering: bool) -> Callable[[str], object]:
+    if not _is_long(pattern):
+        return _compile(pattern, covering, braces=True).match
+    expressions = [_compile(each, covering, braces=False) for each in _without_braces(pattern)]
+    return lambda key: any(expression.match(key) for expression in expressions)
+
+
+@lru_cache(maxsize=256)
+def _compile(pattern: str, covering: bool, *, braces: bool) -> re.Pattern[str]:
+    alternatives = translate(pattern, braces=braces)
+    if covering:
+        alternatives += translate(f"{pattern}/**", braces=braces)
+    return re.compile("|".join(alternatives))
+
+
 def _without_braces(pattern: str) -> list[str]:
-    """The patterns that the braces spell, in a pattern that `translate` has taken."""
+    """The patterns that the braces spell."""
     import bracex
 
-    return bracex.expand(pattern, limit=BRACE_LIMIT)
+    try:
+        return bracex.expand(pattern, limit=BRACE_LIMIT)
+    except (bracex.ExpansionLimitException, RecursionError):
+        raise _too_many_patterns() from None
 
 
 def _sketch(path: str, rests: list[str]) -> Sketch:
@@ -132,6 +169,10 @@ def translate(pattern: str, *, braces: bool = True) -> list[str]:
     try:
         expressions, _exclusions = glob.translate(pattern, flags=flags, limit=BRACE_LIMIT)
     except (PatternLimitException, RecursionError):
-        message = f"The braces in a glob may spell {BRACE_LIMIT} patterns at most. Use fewer, or a * in their place."
-        raise ShelfError("bad_pattern", message) from None
+        raise _too_many_patterns() from None
     return expressions or [_MATCHES_NOTHING]
+
+
+def _too_many_patterns() -> ShelfError:
+    message = f"The braces in a glob may spell {BRACE_LIMIT} patterns at most. Use fewer, or a * in their place."
+    return ShelfError("bad_pattern", message)

@@ -75,6 +75,7 @@ async def test_pages_stop_at_200_rows_or_a_full_answer(shelf, ann, name, first_c
 
 
 async def test_a_glob_that_spells_too_many_patterns_is_refused(ann):
+    assert await ann.code("list_files", pattern="{a,b}" * 20) == "bad_pattern"
     assert (await ann.call("list_files", pattern="{a,b}" * 6)).text == snapshot(
         '{"ok":false,"error":{"code":"bad_pattern","message":"The braces in a glob may spell 32 patterns at most. Use fewer, or a * in their place."}}'
     )

@@ -10,6 +10,7 @@ from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
+from agentshelf.offload import pacing
 from agentshelf.storage.commit import NO_LINEAGE, Action, CommitStep, Lineage, Stamp, commit
 from agentshelf.storage.database import Transaction
 from agentshelf.storage.locked_tree import LockedTree
@@ -22,6 +23,7 @@ from agentshelf.text.display import size
 T = TypeVar("T")
 
 REASON_LENGTH = 1000
+_STEP_SECONDS = 1e-4
 
 _Slot = tuple[str, str]
 """A tree, and a key in it."""
@@ -50,6 +52,7 @@ async def make_change(
     async def fill_draft(transaction: Transaction) -> tuple[list[CommitStep], T]:
         draft = Draft(view.reading_from(transaction))
         result = await operation(draft)
+        pacing.charge(_seconds_to_commit(draft.steps))
         return draft.steps, result
 
     async def take(turn: Turn) -> tuple[int | None, T]:
@@ -57,6 +60,7 @@ async def make_change(
         result = await operation(draft)
         if not draft.steps:
             return None, result
+        pacing.charge(_seconds_to_commit(draft.steps))
         turn.has_written = True
         return await commit(view.store, turn.transaction, stamp, draft.steps, draft.trees), result
 
@@ -248,6 +252,12 @@ class Draft:
 def too_large(path: str, limit: int) -> ShelfError:
     message = f"{path} would be over {size(limit)}, the most for a file (limits.file_bytes). Split it."
     return ShelfError("too_large", message)
+
+
+def _seconds_to_commit(steps: Sequence[CommitStep]) -> float:
+    """About how long other writers wait for these steps."""
+    length = sum(len(step.data or b"") + len(step.before or b"") for step in steps)
+    return length * pacing.BYTE_SECONDS + len(steps) * _STEP_SECONDS
 
 
 def _slot(place: Place) -> _Slot:

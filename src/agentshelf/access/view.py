@@ -21,7 +21,7 @@ from agentshelf.access.rights import SHARED_PREFIX, Access, Operation
 from agentshelf.config import projects
 from agentshelf.config.settings import Mount, folder_of_tree
 from agentshelf.errors import MissingFolderError, ShelfError
-from agentshelf.globs import EVERYTHING, Glob, compile_glob, has_magic
+from agentshelf.globs import EVERYTHING, Glob, compile_in_pieces, has_magic
 from agentshelf.records import OUTSIDE, Entry
 from agentshelf.search.index.indexer import Indexer
 from agentshelf.search.literals import RequiredLiterals
@@ -155,7 +155,7 @@ class View:
                 if not await self._exists("/".join(segments[:count])):
                     break
                 literal = count
-        return compile_glob(pattern, literal=literal, covering=covering)
+        return await compile_in_pieces(pattern, literal=literal, covering=covering)
 
     async def children(self, prefix: str, *, limit: int, passed_over: PassedOver | None = None) -> list[Entry]:
         """What is directly in the folder with this folded prefix, in key order."""

@@ -3,12 +3,12 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, TypeVar, TypeVarTuple
 
 from agentshelf.errors import ShelfError
-from agentshelf.offload import shares
+from agentshelf.offload import pacing, shares
 from agentshelf.offload.outcome import Outcome
 from agentshelf.offload.shares import Lane
 
@@ -27,6 +27,11 @@ _WHILE_HOLDING = 0.05  # Under a lock that others wait for. It counts all the st
 _SHORT = 1.0  # In the agent's lane for short work.
 _SCAN_WITHOUT_TURN = 0.02
 _SCAN_IN_THREAD = 3.0
+
+# What a second of work beside the event loop costs the other agents.
+_COST_OF_ANOTHER_CORE = 0.1
+# The store's upkeep has a share like an agent's. No agent can have this name.
+_UPKEEP = ""
 
 _YIELD_SECONDS = 0.002
 _MOST_POSTPONEMENTS = 3
@@ -123,6 +128,7 @@ class Job:
         elif estimate <= _SCAN_IN_THREAD:
             with await self._turn("scan", step) as turn:
                 outcome = await self._in_thread(step, turn)
+            pacing.charge(outcome.seconds * _COST_OF_ANOTHER_CORE)
         else:
             with await self._turn("long", step) as turn:
                 outcome = await self._in_worker(step, turn)
@@ -194,3 +200,17 @@ class Job:
     def _too_slow(self) -> ShelfError:
         message = f"This took {DEADLINE_SECONDS:g} seconds of work, the most for one call, and was stopped."
         return ShelfError("too_large", f"{message} {self._advice}")
+
+
+async def upkeep(estimate: float, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """Do a step of the store's own work, such as indexing. It is like a job's, but has no deadline and never queues."""
+    step = partial(work, *arguments)
+    share = shares.current().of(_UPKEEP)
+    if estimate > max(_INLINE, share.thread_seconds()):
+        from agentshelf.offload import workers
+
+        with suppress(workers.NoWorkerError):
+            return (await workers.run(step, shares.current().threads)).get()
+    outcome = await asyncio.to_thread(Outcome.of, step)
+    share.spend(outcome.seconds)
+    return outcome.get()

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Literal
 
 from agentshelf.errors import ShelfError
@@ -22,6 +22,13 @@ _PLACES_OF_ALL: dict[Lane, int] = {"short": 4, "long": max(4, os.cpu_count() or 
 _MOST_THREAD_SECONDS = 0.5
 _THREAD_SECONDS_PER_SECOND = 0.05
 
+# For each second that an agent keeps the others waiting, it rests for so many.
+_REST_PER_SECOND = 19
+# A call that cost little waits little, however much the agent's other calls have cost.
+_MOST_WAIT_PER_SECOND = 400
+_LONGEST_REST_SECONDS = 20.0
+_OTHERS_AT_WORK_SECONDS = 5.0
+
 # A step that waits keeps its files in memory. Only a long queue is worth measuring.
 _UNMEASURED_STEPS = 8
 _MOST_WAITING_BYTES = 128 * 2**20
@@ -34,6 +41,8 @@ class Share:
 
     def __init__(self) -> None:
         self.places = {lane: asyncio.Semaphore(count) for lane, count in _PLACES_OF_AN_AGENT.items()}
+        self.rested_at = 0.0
+        """The `time.monotonic()` at which it will have made up for its costly calls."""
         self._thread_seconds = _MOST_THREAD_SECONDS
         self._counted_at = time.monotonic()
         self._waiting_steps = 0
@@ -91,9 +100,39 @@ class Shares:
         self.threads = ThreadPoolExecutor(2 * sum(_PLACES_OF_ALL.values()), "agentshelf-job")
         self._time_limits: set[asyncio.Timeout] = set()
         self._is_stopped = False
+        # When they last called, of the two latest agents that owed no rest.
+        self._ordinary_calls: dict[str, float] = {}
 
     def of(self, agent: str) -> Share:
         return self._agents[agent]
+
+    def note_call(self, agent: str) -> None:
+        now = time.monotonic()
+        if agent in self._agents and self._agents[agent].rested_at > now:
+            return
+        others = [(other, when) for other, when in self._ordinary_calls.items() if other != agent]
+        self._ordinary_calls = dict([*others[-1:], (agent, now)])
+
+    async def rest(self, agent: str, seconds: float) -> None:
+        """Wait until an agent has made up for its earlier costs, and add `seconds` to them.
+
+        So one costly call is never slowed down. Nor is any while no ordinary agent is at work.
+        """
+        share, now = self.of(agent), time.monotonic()
+        last_other = max((when for other, when in self._ordinary_calls.items() if other != agent), default=None)
+        if last_other is None or now - last_other > _OTHERS_AT_WORK_SECONDS:
+            share.rested_at = now
+        owed = min(max(0, share.rested_at - now), _LONGEST_REST_SECONDS)
+        share.rested_at = now + owed + seconds * _REST_PER_SECOND
+        wait = min(owed, seconds * _MOST_WAIT_PER_SECOND)
+        if wait:
+            await self._sleep(wait)
+
+    async def _sleep(self, seconds: float) -> None:
+        """A server that stops ends it early."""
+        with suppress(TimeoutError, ShelfError):
+            async with self.time_limit(seconds):
+                await asyncio.Event().wait()
 
     @asynccontextmanager
     async def time_limit(self, seconds: float) -> AsyncIterator[None]:

@@ -13,6 +13,7 @@ from mcp.shared.exceptions import MCPError
 from agentshelf.config.settings import NAME_LENGTH
 from agentshelf.errors import ShelfError
 from agentshelf.internal import callers
+from agentshelf.offload.pacing import paced
 from agentshelf.server import log, resources, waits
 from agentshelf.server.capabilities import FixedListsServer
 from agentshelf.server.project import in_project_of
@@ -82,7 +83,7 @@ class _Handlers:
             if arguments.get(waits.WAIT):
                 answer = await waits.call_until(self._stopping, partial(Tools(workspace).call, params.name), arguments)
             else:
-                answer = await Tools(workspace).call(params.name, arguments)
+                answer = await paced(self._agent, Tools(workspace).call(params.name, arguments))
             call.outcome = answer.code or "ok"
         content: list[types.ContentBlock] = [types.TextContent(text=answer.text)]
         if answer.image:
@@ -141,7 +142,7 @@ class _Handlers:
     async def _read(self, request: Request, uri: str) -> resources.Contents:
         with log.Call(self._agent, request.method, uri) as call:
             try:
-                contents = await resources.read(in_project_of(request, self._workspace), uri)
+                contents = await paced(self._agent, resources.read(in_project_of(request, self._workspace), uri))
             except ShelfError as error:
                 call.outcome = error.code
                 raise resources.protocol_error(error, uri, request.protocol_version) from None

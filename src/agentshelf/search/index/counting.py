@@ -19,6 +19,7 @@ LONGEST_PASSAGE = 512
 PASSAGE_STEP = LONGEST_PASSAGE + 1
 FILE_STEP = (LAST_PASSAGE + 1) * PASSAGE_STEP
 
+_BYTE_SECONDS = 1e-6
 _WORDLIKE = re.compile("[a-z\x80-\U0010ffff]{3,}")
 
 FileCounts = tuple[int, str, int, int]
@@ -54,6 +55,11 @@ def stored_name(part: IndexPart, language: str) -> str:
     from agentshelf.search import words
 
     return f"words {words.edition(language)}{' and PDFs' if can_read_pdfs() else ''}"
+
+
+def seconds_to_count(files: Iterable[FileToIndex]) -> float:
+    """About how long it takes to count the terms of these files."""
+    return _BYTE_SECONDS * sum(len(each.data) for each in files)
 
 
 def terms_by_passage(file: FileToIndex, language: str) -> list[Counter[str]]:

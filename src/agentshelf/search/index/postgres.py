@@ -3,13 +3,13 @@
 import asyncio
 import re
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from agentshelf import paths
 from agentshelf.errors import ShelfError
+from agentshelf.offload import upkeep
 from agentshelf.search.index import counting
 from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_STEP, PASSAGE_STEP, FileCounts, Totals
 from agentshelf.search.index.interface import (
@@ -33,6 +33,8 @@ from agentshelf.storage.postgres.connection import Connection
 from agentshelf.storage.postgres.locks import INDEX, connection_with_lock
 
 _MOST_RUNS = 64
+# Other calls wait while the rows of one COPY are encoded.
+_PASSAGES_IN_A_COPY = 200
 # pg_trgm makes trigrams of letters and digits alone, and only of the ASCII ones whatever the database's locale.
 _RUN = re.compile("[a-z0-9]{3,}")
 _SOURCE = "FROM index_sources WHERE part = ? AND tree = ?"
@@ -43,12 +45,21 @@ _NO_TRIGRAMS = (
 )
 
 
+class _Passage(NamedTuple):
+    """A passage's length, its `terms` with a space before each, and their signed counts."""
+
+    length: int
+    terms: str
+    counts: list[int]
+
+
 class _Extract(NamedTuple):
     """What one part of the index holds of a file: its runs of letters and digits, or the terms of its passages."""
 
     file: IndexedFile
     runs: str | None
-    passages: list[Counter[str]]
+    terms: int
+    passages: list[_Passage]
 
 
 class PostgresIndex:
@@ -95,7 +106,7 @@ class PostgresIndex:
     ) -> None:
         writer = self._writer
         assert writer
-        extracts = await asyncio.to_thread(lambda: [_extract(part, each, self._language) for each in files])
+        extracts, vocabulary = await upkeep(counting.seconds_to_count(files), _extract, part, files, self._language)
         # What a crash loses of the index is simply indexed again.
         await writer.run("BEGIN", "SET LOCAL synchronous_commit = off")
         source = await writer.insert(
@@ -110,6 +121,9 @@ class PostgresIndex:
         )
         await writer.execute("DELETE FROM index_passages WHERE document = ANY (?)", [row[0] for row in dropped])
         more = counting.totals_of(await _add(writer, source, extracts))
+        if vocabulary:
+            insert = "INSERT INTO index_vocabulary SELECT ?, unnest(?::text[]) ON CONFLICT DO NOTHING"
+            await writer.execute(insert, source, vocabulary)
         less = counting.totals_of(dropped)
         await writer.execute(
             "UPDATE index_sources SET files = files + ?, passages = passages + ?, terms = terms + ? WHERE id = ?",
@@ -198,11 +212,25 @@ async def _add_trigram_index(writer: Connection) -> None:
     )
 
 
-def _extract(part: IndexPart, each: FileToIndex, language: str) -> _Extract:
-    if part == "words":
-        return _Extract(each.file, None, counting.terms_by_passage(each, language))
-    runs = set(_RUN.findall(counting.trigram_text(each)))
-    return _Extract(each.file, " ".join(runs), [])
+def _extract(part: IndexPart, files: Sequence[FileToIndex], language: str) -> tuple[list[_Extract], list[str]]:
+    """The extract of each file, and the vocabulary of them all."""
+    if part == "trigrams":
+        return [_Extract(each.file, _runs_of(each), 0, []) for each in files], []
+    extracts = []
+    all_counted = []
+    for each in files:
+        counted = counting.terms_by_passage(each, language)
+        all_counted += counted
+        passages = [
+            _Passage(counting.passage_length(terms), " ".join(["", *signed]), list(signed.values()))
+            for terms, signed in zip(counted, counting.signed_counts(counted), strict=True)
+        ]
+        extracts.append(_Extract(each.file, None, sum(terms.total() for terms in counted), passages))
+    return extracts, counting.vocabulary_of(all_counted)
+
+
+def _runs_of(file: FileToIndex) -> str:
+    return " ".join(set(_RUN.findall(counting.trigram_text(file))))
 
 
 async def _add(writer: Connection, source: int, extracts: Sequence[_Extract]) -> list[FileCounts]:
@@ -211,21 +239,18 @@ async def _add(writer: Connection, source: int, extracts: Sequence[_Extract]) ->
     numbers = await writer.fetch(next_numbers, len(extracts))
     added: list[FileCounts] = []
     file_rows: list[Row] = []
-    passage_rows: list[Row] = []
-    for (file_number,), (file, runs, passages) in zip(numbers, extracts, strict=True):
-        length = sum(terms.total() for terms in passages)
-        added.append((file_number, file.name, len(passages), length))
-        file_rows.append((file_number, len(passages), length, source, runs, *file))
-        for number, counts in enumerate(counting.signed_counts(passages)):
-            tokens = [f"{source}_{term}" for term in counts]
-            passage_length = counting.passage_length(passages[number])
-            passage_rows.append((file_number, number, passage_length, tokens, list(counts.values())))
+    numbered: list[tuple[int, int, _Passage]] = []
+    for (file_number,), (file, runs, terms, passages) in zip(numbers, extracts, strict=True):
+        added.append((file_number, file.name, len(passages), terms))
+        file_rows.append((file_number, len(passages), terms, source, runs, *file))
+        numbered += [(file_number, number, passage) for number, passage in enumerate(passages)]
     await writer.copy("index_documents", ("id", "passages", "terms", "source", "runs", *IndexedFile._fields), file_rows)
-    if passage_rows:
-        await writer.copy("index_passages", ("document", "number", "length", "terms", "times"), passage_rows)
-        vocabulary = counting.vocabulary_of(terms for extract in extracts for terms in extract.passages)
-        insert = "INSERT INTO index_vocabulary SELECT ?, unnest(?::text[]) ON CONFLICT DO NOTHING"
-        await writer.execute(insert, source, vocabulary)
+    for start in range(0, len(numbered), _PASSAGES_IN_A_COPY):
+        rows: list[Row] = [
+            (file_number, number, length, terms.replace(" ", f" {source}_").split(" ")[1:], counts)
+            for file_number, number, (length, terms, counts) in numbered[start : start + _PASSAGES_IN_A_COPY]
+        ]
+        await writer.copy("index_passages", ("document", "number", "length", "terms", "times"), rows)
     return added
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentshelf import paths
+from agentshelf.offload import upkeep
 from agentshelf.search.index import counting
 from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_STEP, PASSAGE_STEP, Totals
 from agentshelf.search.index.file import IndexFile
@@ -67,6 +68,18 @@ class _Source(NamedTuple):
     mark: Mark
 
 
+class _Words(NamedTuple):
+    """The words of one file.
+
+    Attributes:
+        passages: The length of each passage, and its tokens without their source. A space stands before each token.
+    """
+
+    file: IndexedFile
+    terms: int
+    passages: list[tuple[int, str]]
+
+
 class SqliteIndex:
     """An `Index` in a file beside the store, or in memory if the store has no file."""
 
@@ -92,6 +105,9 @@ class SqliteIndex:
     async def update(
         self, part: IndexPart, tree: str, files: Sequence[FileToIndex], gone: Sequence[str], mark: Mark
     ) -> None:
+        if part == "words":
+            words, vocabulary = await upkeep(counting.seconds_to_count(files), _words_of, files, self._language)
+
         def work(connection: sqlite3.Connection) -> bool:
             which = (self._name(part), tree)
             connection.execute("INSERT OR IGNORE INTO sources (part, tree) VALUES (?, ?)", which)
@@ -99,7 +115,7 @@ class SqliteIndex:
             names = [(source, name) for name in (*gone, *(each.file.name for each in files))]
             connection.executemany("DELETE FROM documents WHERE source = ? AND name = ?", names)
             if part == "words":
-                _add_words(connection, source, files, self._language)
+                _add_words(connection, source, words, vocabulary)
             else:
                 _add_trigrams(connection, source, files)
             move = "UPDATE sources SET change = ?, key = ?, seal = ?, newest = ? WHERE id = ?"
@@ -194,20 +210,32 @@ def _add_trigrams(connection: sqlite3.Connection, source: int, files: Sequence[F
     connection.executemany("INSERT INTO trigrams (rowid, text) VALUES (?, ?)", rows)
 
 
-def _add_words(connection: sqlite3.Connection, source: int, files: Sequence[FileToIndex], language: str) -> None:
-    rows = []
+def _words_of(files: Sequence[FileToIndex], language: str) -> tuple[list[_Words], list[str]]:
+    """The words of each file, and the vocabulary of them all."""
+    words = []
     all_passages = []
     for each in files:
         passages = counting.terms_by_passage(each, language)
         all_passages += passages
-        file = _add(connection, source, each.file, len(passages), sum(terms.total() for terms in passages))
-        for number, counts in enumerate(counting.signed_counts(passages)):
-            key = file * FILE_STEP + number * PASSAGE_STEP + counting.passage_length(passages[number])
-            tokens = " ".join([f"{source}_{term}_{count}" for term, count in counts.items()])
-            rows.append((key, tokens))
-    connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
-    vocabulary = [(source, term) for term in counting.vocabulary_of(all_passages)]
-    connection.executemany("INSERT OR IGNORE INTO vocabulary VALUES (?, ?)", vocabulary)
+        lengths = map(counting.passage_length, passages)
+        tokens = [
+            "".join([f" {term}_{count}" for term, count in counts.items()])
+            for counts in counting.signed_counts(passages)
+        ]
+        total = sum(terms.total() for terms in passages)
+        words.append(_Words(each.file, total, list(zip(lengths, tokens, strict=True))))
+    return words, counting.vocabulary_of(all_passages)
+
+
+def _add_words(connection: sqlite3.Connection, source: int, words: Sequence[_Words], vocabulary: list[str]) -> None:
+    for each in words:
+        file = _add(connection, source, each.file, len(each.passages), each.terms)
+        rows = (
+            (file * FILE_STEP + number * PASSAGE_STEP + length, tokens.replace(" ", f" {source}_"))
+            for number, (length, tokens) in enumerate(each.passages)
+        )
+        connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
+    connection.executemany("INSERT OR IGNORE INTO vocabulary VALUES (?, ?)", ((source, term) for term in vocabulary))
 
 
 def _fill(

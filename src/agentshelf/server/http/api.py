@@ -14,6 +14,7 @@ from agentshelf.config.settings import NAME_LENGTH, Limits
 from agentshelf.errors import Code, ShelfError
 from agentshelf.internal import api, callers
 from agentshelf.offload import offload
+from agentshelf.offload.pacing import paced
 from agentshelf.remote import wire
 from agentshelf.server import log, waits
 from agentshelf.server.http.auth import Auth
@@ -84,12 +85,13 @@ class ApiEndpoint:
         async def run(given: Mapping[str, object]) -> object:
             return await api.FUNCTIONS[name](workspace, **given)
 
-        with log.Call(request.state.caller.agent.name, name, arguments.get("path")) as call:
+        agent = request.state.caller.agent.name
+        with log.Call(agent, name, arguments.get("path")) as call:
             try:
                 if arguments.get(waits.WAIT):
                     result = await waits.call_until(self._stopping, run, arguments)
                 else:
-                    result = await run(arguments)
+                    result = await paced(agent, run(arguments))
                 response = Response(wire.write_result(result), media_type="application/json")
                 call.outcome = "ok"
             except ShelfError as error:

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.types import Message, Send
 
 from agentshelf.errors import ShelfError
+from agentshelf.offload.pacing import pace_request
 from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import read_body
 from agentshelf.server.http.responses import log_refusal
@@ -21,6 +22,7 @@ async def read_body_unless_revoked(request: Request, auth: Auth, limit: int) -> 
     """The body. Its sender can make it take as long as it likes, so after a slow one the token is checked again."""
     start = time.monotonic()
     body = await read_body(request, limit)
+    await pace_request(request.state.caller.agent.name, len(body))
     if time.monotonic() - start >= _RECHECK_SECONDS:
         await auth.check_again(request.state.caller)
     return body

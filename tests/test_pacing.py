@@ -1,0 +1,113 @@
+"""An agent whose calls keep others waiting has to rest. The rests are recorded here, and not waited for."""
+
+import asyncio
+import os
+import time
+
+import pytest
+
+from agentshelf.globs import compile_glob, compile_in_pieces
+from agentshelf.offload import pacing, shares, upkeep
+from tests.effort import slow
+
+LARGE = "x" * 3_000_000
+LONG_GLOB = "notes/{plan,budget,travel/2026}/**/{minutes,agenda,a-draft-of-the-letter}-*.{md,txt}"
+
+
+@pytest.fixture
+async def rests(monkeypatch):
+    """The seconds of each rest that was taken. No agent owes any at first."""
+    taken, fresh = [], shares.Shares()
+
+    async def record(seconds):
+        taken.append(seconds)
+
+    monkeypatch.setattr(fresh, "_sleep", record)
+    monkeypatch.setattr(shares, "current", lambda: fresh)
+    # However slow the machine is, others count as being at work.
+    monkeypatch.setattr(shares, "_OTHERS_AT_WORK_SECONDS", 3600)
+    return taken
+
+
+async def costing(seconds):
+    pacing.charge(seconds)
+    return seconds
+
+
+async def test_only_repeated_costs_beside_an_ordinary_agent_are_rested_for(rests):
+    for _ in range(3):
+        assert await pacing.paced("ann", costing(1)) == 1
+    assert rests == []
+    await pacing.paced("bob", costing(0))
+    await pacing.paced("cat", costing(0.5))
+    assert rests == []
+    await pacing.paced("cat", costing(0.5))
+    # Nineteen times the half second before.
+    assert rests == [pytest.approx(9.5, abs=2)]
+    await pacing.paced("cat", costing(0.5))
+    await pacing.paced("cat", costing(0.5))
+    assert rests[-1] == 20
+
+    rests.clear()
+    await pacing.paced("cat", costing(0))
+    await pacing.paced("cat", costing(0.006))
+    assert len(rests) >= 1
+    assert max(rests) < 10
+
+
+async def test_time_on_the_event_loop_counts_and_so_does_a_call_that_fails(rests):
+    async def spin():
+        for _ in range(2):
+            end = time.thread_time() + 0.05
+            while time.thread_time() < end:
+                pass
+            await asyncio.sleep(0)
+        raise KeyError
+
+    await pacing.paced("bob", costing(0))
+    for _ in range(2):
+        with pytest.raises(KeyError):
+            await pacing.paced("ann", spin())
+    assert len(rests) == 1
+
+
+async def test_a_paced_call_can_be_cancelled(rests):
+    never = asyncio.get_running_loop().create_future()
+    call = asyncio.create_task(pacing.paced("ann", asyncio.wait_for(never, 3600)))
+    await asyncio.sleep(0)
+    call.cancel()
+    await asyncio.wait([call])
+    assert call.cancelled()
+    assert never.cancelled()
+
+
+async def test_a_server_paces_small_appends_to_a_large_file_and_large_requests_that_fail(shelf, rests):
+    shelf.route = "http-stateless"
+    await shelf.put({"large.txt": LARGE})
+    ann, bob = await shelf.agent("ann"), await shelf.agent("bob")
+    await bob.write("a.md")
+    for _ in range(3):
+        await ann.ok("write_file", path="large.txt", content="y", append=True)
+    assert rests
+    rests.clear()
+    assert await ann.code("write_file", path="../large.txt", content=LARGE) == "bad_path"
+    assert rests
+    assert await shelf.bytes_of("large.txt") == f"{LARGE}\ny\ny\ny".encode()
+
+
+async def test_other_work_goes_on_while_a_long_glob_is_compiled():
+    other = asyncio.create_task(asyncio.sleep(0))
+    glob = await compile_in_pieces(LONG_GLOB)
+    assert other.done()
+    assert glob.prefix == "notes/"
+    for key in ("notes/plan/minutes-1.md", "notes/travel/2026/may/june/a-draft-of-the-letter-.txt"):
+        assert glob.matches(key)
+    for key in ("notes/travel/minutes-1.md", "plan/minutes-1.md", "notes/plan/minutes-1.md/a", "notes/plan/agenda.md"):
+        assert not glob.matches(key)
+    assert compile_glob(LONG_GLOB, covering=True).matches("notes/plan/minutes-1.md/a")
+
+
+@slow
+async def test_long_upkeep_is_done_in_another_process():
+    assert await upkeep(0, os.getpid) == os.getpid()
+    assert await upkeep(100, os.getpid) != os.getpid()
