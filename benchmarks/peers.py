@@ -1,6 +1,6 @@
 """agentshelf beside its peers, each over real stdio and in the same run.
 
-    .venv/bin/python benchmarks/peers.py FOLDER [--peers DIR] [--python PYTHON]
+    .venv/bin/python benchmarks/peers.py FOLDER [--peers DIR] [--python PYTHON] [--only PART ...]
 
 It needs `rg` and `npm`, and installs the peers by name into DIR, which is outside this repository. basic-memory needs
 Python 3.12 or later. It prints the tables "Beside the peers" of docs/internals/performance.md.
@@ -22,6 +22,7 @@ import scaling
 from wire import RefusedError, Server, race
 
 SHELF = [sys.executable, "-m", "agentshelf"]
+EMPTY = [sys.executable, Path(__file__).with_name("empty_server.py")]
 NPM = "@modelcontextprotocol/server-{}"
 NOTE = "A line of some ordinary words, as a note would hold them.\n" * 70
 QUESTIONS = ["how does the kernel reclaim memory", "suspend and resume of devices", "what is a memory barrier for"]
@@ -127,7 +128,9 @@ class Bench:
                 lambda n: them.call("edit_file", path=at(f"{n}.md"), edits=[{"oldText": "MARK", "newText": "done"}]),
             )
             row("`edit_file`", peer, *race(300, *edits))
-        return sync
+            with Server(EMPTY) as empty:
+                (floor,) = race(300, lambda n: empty.call("nothing"))
+        print(f"\nA call to an empty server on our SDK takes {floor:.2f} ms. Syncing 4 KB takes {sync:.2f} ms.\n")
 
     def against_basic_memory(self):
         program, env = self.basic_memory("notes")
@@ -168,10 +171,7 @@ class Bench:
             with Server(command) as server:
                 return server.start_ms
 
-        commands = (
-            [*SHELF, "serve", *self.options("docs.db")],
-            [sys.executable, Path(__file__).with_name("empty_server.py")],
-        )
+        commands = ([*SHELF, "serve", *self.options("docs.db")], EMPTY)
         times = [[start(command) for command in commands] for _ in range(9)]
         row("Start to `tools/list`", "an empty server on the same SDK", *map(median, zip(*times, strict=True)))
 
@@ -220,6 +220,14 @@ class Bench:
             print(f"| {name} | {sum(done(mark) not in text for mark in made)} | {400 - len(made)} |", flush=True)
 
 
+PARTS = {
+    "files": Bench.against_files,
+    "start": Bench.start_up,
+    "basic-memory": Bench.against_basic_memory,
+    "lost-edits": Bench.lost_edits,
+}
+
+
 def done(mark):
     return f"done {mark[1:-1]};"
 
@@ -249,15 +257,13 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--peers", type=Path, default=Path(tempfile.gettempdir(), "agentshelf-peers"))
     parser.add_argument("--python", default="python3.12")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, metavar="PART", help=", ".join(PARTS))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options.folder, options.peers.resolve(), options.python, Path(scratch).resolve())
         print("| Work | Peer | Ours, ms | Theirs, ms | Ours is |\n|---|---|---|---|---|")
-        sync = bench.against_files()
-        bench.against_basic_memory()
-        bench.start_up()
-        print(f"\nAppending 4 KB to a file and syncing it takes {sync:.2f} ms on this disk.")
-        bench.lost_edits()
+        for part in options.only:
+            PARTS[part](bench)
 
 
 if __name__ == "__main__":
