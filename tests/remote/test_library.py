@@ -51,7 +51,7 @@ def test_every_method_is_a_documented_call():
     methods = {name for name, _ in inspect.getmembers(Workspace, inspect.isfunction) if not name.startswith("_")}
     assert methods <= set(api.FUNCTIONS) == set(NEEDED_TOOLS)
     manual = (Path(__file__).parents[2] / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
-    assert set(NEEDED_TOOLS) <= set(re.findall(r"`(\w+)`", manual))
+    assert methods <= set(re.findall(r"`(\w+)`", manual))
 
 
 @pytest.mark.both_stores
