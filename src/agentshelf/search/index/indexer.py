@@ -355,9 +355,10 @@ class Indexer:
         )
 
     async def _read_files(self, tree: str, keys: list[str]) -> list[FileToIndex]:
+        # Without the plus, SQLite spares itself the sorting by going through the whole tree in that order.
         query = (
             "SELECT key, version, size, time, path, data FROM files JOIN contents ON contents.id = blob"
-            f" WHERE tree = {TREE} AND key IN ({placeholders(keys)}) ORDER BY change"
+            f" WHERE tree = {TREE} AND key IN ({placeholders(keys)}) ORDER BY +change"
         )
         rows = await self._database.fetch(query, tree, *keys) if keys else []
         return [FileToIndex(IndexedFile(*fields), path, data) for *fields, path, data in rows]

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 from agentshelf import paths
 from agentshelf.globs import Sketch
@@ -13,9 +14,11 @@ from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File, Keep, Name
 
 _FEW_ROWS = 32
 _MOST_ROWS = 2000
+_SMALL_FOLDER = 200
 _BATCH_FILES = 900
 _FIRST_BATCH_BYTES = 512 * 1024
 _ENTRY = "key, path, size, time, author, change"
+_CHANGE = itemgetter(5)
 _NAME = "key, path, size, time"
 _RANGE = f"FROM files WHERE tree = {TREE} AND key >= ? AND key < ?"
 _WITH_CONTENTS = f"files JOIN contents ON contents.id = blob WHERE tree = {TREE}"
@@ -107,6 +110,13 @@ class StoredTree:
         return [path for key, path in rows if keep(key)]
 
     async def newest(self, prefix: str, keep: Keep, limit: int, sketch: Sketch) -> list[Entry]:
+        if prefix:
+            # A small folder is sorted here. To find its files by their age, the whole tree would be gone through.
+            rows = await self._in_order(prefix, prefix, _SMALL_FOLDER + 1)
+            if len(rows) <= _SMALL_FOLDER:
+                rows.sort(key=_CHANGE, reverse=True)
+                kept = [row for row in rows if keep(row[0])]
+                return [_entry(row) for row in kept[:limit]]
         found: list[Entry] = []
         within, bounds = _test_of(sketch)
         if prefix:
