@@ -7,7 +7,7 @@ import time
 import pytest
 
 from agentshelf.globs import compile_glob, compile_in_pieces
-from agentshelf.offload import pacing, shares, upkeep
+from agentshelf.offload import debts, pacing, shares, upkeep
 from tests.effort import slow
 
 LARGE = "x" * 3_000_000
@@ -22,16 +22,19 @@ async def rests(monkeypatch):
     async def record(seconds):
         taken.append(seconds)
 
-    monkeypatch.setattr(fresh, "_sleep", record)
+    monkeypatch.setattr(fresh, "sleep", record)
     monkeypatch.setattr(shares, "current", lambda: fresh)
     # However slow the machine is, others count as being at work.
-    monkeypatch.setattr(shares, "_OTHERS_AT_WORK_SECONDS", 3600)
+    monkeypatch.setattr(debts, "_AT_WORK_SECONDS", 3600)
     return taken
 
 
-async def costing(seconds):
-    pacing.charge(seconds)
-    return seconds
+def costing(seconds):
+    async def call():
+        pacing.charge(seconds)
+        return seconds
+
+    return call
 
 
 async def test_only_repeated_costs_beside_an_ordinary_agent_are_rested_for(rests):
@@ -46,7 +49,7 @@ async def test_only_repeated_costs_beside_an_ordinary_agent_are_rested_for(rests
     assert rests == [pytest.approx(9.5, abs=2)]
     await pacing.paced("cat", costing(0.5))
     await pacing.paced("cat", costing(0.5))
-    assert rests[-1] == 20
+    assert rests[0] < rests[1] <= 20
 
     rests.clear()
     await pacing.paced("cat", costing(0))
@@ -67,13 +70,31 @@ async def test_time_on_the_event_loop_counts_and_so_does_a_call_that_fails(rests
     await pacing.paced("bob", costing(0))
     for _ in range(2):
         with pytest.raises(KeyError):
-            await pacing.paced("ann", spin())
+            await pacing.paced("ann", spin)
     assert len(rests) == 1
+
+
+async def test_the_calls_of_an_agent_in_debt_start_one_by_one(rests, monkeypatch):
+    monkeypatch.setattr(pacing, "_BETWEEN_STARTS_SECONDS", 3600)
+    await pacing.paced("bob", costing(0))
+    await pacing.paced("ann", costing(1))
+    may_end = asyncio.Event()
+    first, second = (asyncio.create_task(pacing.paced("ann", work)) for work in (may_end.wait, costing(0)))
+    await asyncio.create_task(pacing.paced("bob", costing(0)))
+    assert not second.done()
+    may_end.set()
+    await asyncio.gather(first, second)
+
+    monkeypatch.setattr(pacing, "_BETWEEN_STARTS_SECONDS", 0)
+    endless = asyncio.create_task(pacing.paced("ann", asyncio.Event().wait))
+    await asyncio.create_task(pacing.paced("ann", costing(0)))
+    assert endless.cancel()
+    await asyncio.wait([endless])
 
 
 async def test_a_paced_call_can_be_cancelled(rests):
     never = asyncio.get_running_loop().create_future()
-    call = asyncio.create_task(pacing.paced("ann", asyncio.wait_for(never, 3600)))
+    call = asyncio.create_task(pacing.paced("ann", lambda: asyncio.wait_for(never, 3600)))
     await asyncio.sleep(0)
     call.cancel()
     await asyncio.wait([call])

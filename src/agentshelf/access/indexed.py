@@ -14,6 +14,7 @@ from agentshelf.config import projects
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
 from agentshelf.globs import EVERYTHING, Glob
+from agentshelf.offload import pacing
 from agentshelf.search.index import folders
 from agentshelf.search.index.interface import NoIndexError, RankedPassage, Ranking, Scope
 from agentshelf.search.meaning import question
@@ -29,6 +30,8 @@ _WORD_HITS_TO_WEIGH = 40
 # Enough to decide between like notes, and too little to put a poor match above a good one.
 _IN_THIS_PROJECT = 1.3
 _IN_ANOTHER_PROJECT = 0.8
+# What a second of it costs the other agents. It is Python code in a thread, which slows the event loop.
+_COST_OF_RANKING = 0.25
 _TRIES = 6
 _FAILURES_OF_A_SOUND_DISK = 2
 
@@ -105,7 +108,10 @@ async def best_passages(
 async def _search_by_words(view: View, scopes: list[Scope], query: Query, ranking: Ranking) -> list[RankedPassage]:
     if not scopes:
         return []
-    return await view.indexer.index.best_passages(scopes, query, ranking)
+    start = time.monotonic()
+    hits = await view.indexer.index.best_passages(scopes, query, ranking)
+    pacing.charge((time.monotonic() - start) * _COST_OF_RANKING)
+    return hits
 
 
 def _favour(project: str, name: str) -> float:

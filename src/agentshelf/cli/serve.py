@@ -21,6 +21,8 @@ from agentshelf.shelf import Shelf
 _HOST = "127.0.0.1"
 _PORT = 8000
 _SHORT_TOKEN = 20
+# While a thread runs Python code, the event loop waits this long after each system call. Python's default is 5 ms.
+_SWITCH_SECONDS = 0.0002
 
 
 @command("serve")
@@ -58,6 +60,7 @@ async def serve(
     # With no folder open, a client passes its variable as it stands. The server must start all the same.
     if project_dir and os.path.isdir(os.path.expanduser(project_dir)):
         setup = replace(setup, directory=os.path.expanduser(project_dir))
+    sys.setswitchinterval(_SWITCH_SECONDS)
     stopping = shutdown.on_signal()
     with log.to_standard_error():
         if http:

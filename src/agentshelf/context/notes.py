@@ -31,6 +31,7 @@ from agentshelf.text.display import clip, one_line, whole_lines
 _MOST_LISTED = 40
 _MOST_BYTES_READ = 8 * 2**20
 _SUMMARY_BYTES = 160
+_TITLE_WITHIN = 50_000
 _PASSAGES = 3
 _PASSAGES_TO_CHOOSE_FROM = 10
 _INDEXING_SECONDS = 2.0
@@ -173,5 +174,5 @@ def _summary(file: File) -> str:
     """A note's `description`, else its `title`, else its first heading."""
     note = read_markdown(file.data)
     description, title = (", ".join(frontmatter.words(note.fields.get(key))) for key in ("description", "title"))
-    text = description or title or headings.first_title(note.body)
+    text = description or title or headings.first_title(note.body[:_TITLE_WITHIN])
     return clip(one_line(text[: 2 * _SUMMARY_BYTES]).strip(), _SUMMARY_BYTES)

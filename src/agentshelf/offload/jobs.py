@@ -127,7 +127,8 @@ class Job:
             outcome = await self._in_thread(step)
         elif estimate <= _SCAN_IN_THREAD:
             with await self._turn("scan", step) as turn:
-                outcome = await self._in_thread(step, turn)
+                run = self._in_worker if self._shares.debts.is_in_the_way(self._agent) else self._in_thread
+                outcome = await run(step, turn)
             pacing.charge(outcome.seconds * _COST_OF_ANOTHER_CORE)
         else:
             with await self._turn("long", step) as turn:
@@ -142,7 +143,7 @@ class Job:
             return await self._inline(step)
         share = self._shares.of(self._agent)
         with await self._turn("long" if estimate > _SHORT else "short", step) as turn:
-            if estimate > share.thread_seconds():
+            if estimate > share.thread_seconds() or self._shares.debts.is_in_the_way(self._agent):
                 return await self._in_worker(step, turn)
             outcome = await self._in_thread(step, turn)
             share.spend(outcome.seconds)

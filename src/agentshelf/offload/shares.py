@@ -11,6 +11,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Literal
 
 from agentshelf.errors import ShelfError
+from agentshelf.offload.debts import Debts
 
 Lane = Literal["short", "long", "scan"]
 """Work waits only behind work of its own kind, so an agent's long work never holds up its short work."""
@@ -21,13 +22,6 @@ _PLACES_OF_ALL: dict[Lane, int] = {"short": 4, "long": max(4, os.cpu_count() or 
 # Python code in a thread slows the event loop, as the two take turns with the GIL.
 _MOST_THREAD_SECONDS = 0.5
 _THREAD_SECONDS_PER_SECOND = 0.05
-
-# For each second that an agent keeps the others waiting, it rests for so many.
-_REST_PER_SECOND = 19
-# A call that cost little waits little, however much the agent's other calls have cost.
-_MOST_WAIT_PER_SECOND = 400
-_LONGEST_REST_SECONDS = 20.0
-_OTHERS_AT_WORK_SECONDS = 5.0
 
 # A step that waits keeps its files in memory. Only a long queue is worth measuring.
 _UNMEASURED_STEPS = 8
@@ -41,8 +35,8 @@ class Share:
 
     def __init__(self) -> None:
         self.places = {lane: asyncio.Semaphore(count) for lane, count in _PLACES_OF_AN_AGENT.items()}
-        self.rested_at = 0.0
-        """The `time.monotonic()` at which it will have made up for its costly calls."""
+        self.start = asyncio.Lock()
+        """Held while one of its calls starts, if it is in the others' way."""
         self._thread_seconds = _MOST_THREAD_SECONDS
         self._counted_at = time.monotonic()
         self._waiting_steps = 0
@@ -98,38 +92,15 @@ class Shares:
         self._places = {lane: asyncio.Semaphore(count) for lane, count in _PLACES_OF_ALL.items()}
         # Not asyncio's own few threads, which every read of a real folder needs.
         self.threads = ThreadPoolExecutor(2 * sum(_PLACES_OF_ALL.values()), "agentshelf-job")
+        self.debts = Debts()
         self._time_limits: set[asyncio.Timeout] = set()
         self._is_stopped = False
-        # When they last called, of the two latest agents that owed no rest.
-        self._ordinary_calls: dict[str, float] = {}
 
     def of(self, agent: str) -> Share:
         return self._agents[agent]
 
-    def note_call(self, agent: str) -> None:
-        now = time.monotonic()
-        if agent in self._agents and self._agents[agent].rested_at > now:
-            return
-        others = [(other, when) for other, when in self._ordinary_calls.items() if other != agent]
-        self._ordinary_calls = dict([*others[-1:], (agent, now)])
-
-    async def rest(self, agent: str, seconds: float) -> None:
-        """Wait until an agent has made up for its earlier costs, and add `seconds` to them.
-
-        So one costly call is never slowed down. Nor is any while no ordinary agent is at work.
-        """
-        share, now = self.of(agent), time.monotonic()
-        last_other = max((when for other, when in self._ordinary_calls.items() if other != agent), default=None)
-        if last_other is None or now - last_other > _OTHERS_AT_WORK_SECONDS:
-            share.rested_at = now
-        owed = min(max(0, share.rested_at - now), _LONGEST_REST_SECONDS)
-        share.rested_at = now + owed + seconds * _REST_PER_SECOND
-        wait = min(owed, seconds * _MOST_WAIT_PER_SECOND)
-        if wait:
-            await self._sleep(wait)
-
-    async def _sleep(self, seconds: float) -> None:
-        """A server that stops ends it early."""
+    async def sleep(self, seconds: float) -> None:
+        """Like `asyncio.sleep`, except that `stop` ends it early."""
         with suppress(TimeoutError, ShelfError):
             async with self.time_limit(seconds):
                 await asyncio.Event().wait()

@@ -83,7 +83,7 @@ class _Handlers:
             if arguments.get(waits.WAIT):
                 answer = await waits.call_until(self._stopping, partial(Tools(workspace).call, params.name), arguments)
             else:
-                answer = await paced(self._agent, Tools(workspace).call(params.name, arguments))
+                answer = await paced(self._agent, partial(Tools(workspace).call, params.name, arguments))
             call.outcome = answer.code or "ok"
         content: list[types.ContentBlock] = [types.TextContent(text=answer.text)]
         if answer.image:
@@ -142,7 +142,8 @@ class _Handlers:
     async def _read(self, request: Request, uri: str) -> resources.Contents:
         with log.Call(self._agent, request.method, uri) as call:
             try:
-                contents = await paced(self._agent, resources.read(in_project_of(request, self._workspace), uri))
+                workspace = in_project_of(request, self._workspace)
+                contents = await paced(self._agent, partial(resources.read, workspace, uri))
             except ShelfError as error:
                 call.outcome = error.code
                 raise resources.protocol_error(error, uri, request.protocol_version) from None

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, TypeVar
 
@@ -14,12 +13,12 @@ WAIT = "wait"
 _SHORTEST_WAIT = 1
 
 # JSON may also spell a letter as an escape, or come in UTF-16.
-_MAY_NAME_WAIT = re.compile(rb'"wait"|\\u00[67]|\x00')
+_MAY_NAME_WAIT = (b'"wait"', b"\\u006", b"\\u007", b"\0")
 
 
 def asks_to_wait(body: bytes) -> bool:
     """Whether a request is a call with the argument `wait`. Most are ruled out without being parsed."""
-    if not _MAY_NAME_WAIT.search(body):
+    if not any(sign in body for sign in _MAY_NAME_WAIT):
         return False
     try:
         return bool(json.loads(body)["params"]["arguments"][WAIT])

@@ -91,7 +91,7 @@ class ApiEndpoint:
                 if arguments.get(waits.WAIT):
                     result = await waits.call_until(self._stopping, run, arguments)
                 else:
-                    result = await paced(agent, run(arguments))
+                    result = await paced(agent, partial(run, arguments))
                 response = Response(wire.write_result(result), media_type="application/json")
                 call.outcome = "ok"
             except ShelfError as error:
