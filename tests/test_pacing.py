@@ -3,11 +3,15 @@
 import asyncio
 import os
 import time
+from functools import partial
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
 from agentshelf.globs import compile_glob, compile_in_pieces
 from agentshelf.offload import debts, pacing, shares, upkeep
+from agentshelf.offload.starts import StartQueue
 from tests.effort import slow
 
 LARGE = "x" * 3_000_000
@@ -74,6 +78,14 @@ async def test_time_on_the_event_loop_counts_and_so_does_a_call_that_fails(rests
     assert len(rests) == 1
 
 
+async def test_a_short_call_does_not_pay_for_a_whole_tick_of_a_coarse_clock(rests, monkeypatch):
+    clocks = SimpleNamespace(thread_time=count(step=0.016).__next__, perf_counter=count(step=0.001).__next__)
+    monkeypatch.setattr(pacing, "time", clocks)
+    for agent in ("bob", "ann", "ann", "ann"):
+        await pacing.paced(agent, costing(0))
+    assert rests == []
+
+
 async def test_the_calls_of_an_agent_in_debt_start_one_by_one(rests, monkeypatch):
     monkeypatch.setattr(pacing, "_BETWEEN_STARTS_SECONDS", 3600)
     await pacing.paced("bob", costing(0))
@@ -90,6 +102,34 @@ async def test_the_calls_of_an_agent_in_debt_start_one_by_one(rests, monkeypatch
     await asyncio.create_task(pacing.paced("ann", costing(0)))
     assert endless.cancel()
     await asyncio.wait([endless])
+
+
+async def test_neither_the_newest_call_nor_the_oldest_waits_for_a_whole_burst(rests, monkeypatch):
+    monkeypatch.setattr(pacing, "_BETWEEN_STARTS_SECONDS", 3600)
+    await pacing.paced("bob", costing(0))
+    await pacing.paced("ann", costing(1))
+    started = []
+
+    async def call(number):
+        started.append(number)
+        await asyncio.sleep(0)
+
+    await asyncio.gather(*(pacing.paced("ann", partial(call, number)) for number in range(6)))
+    assert started == [0, 5, 1, 4, 2, 3]
+
+
+async def test_a_cancelled_call_passes_its_turn_to_start_on():
+    queue = StartQueue()
+    await queue.acquire()
+    oldest, given_the_turn, newest = (asyncio.create_task(queue.acquire()) for _ in range(3))
+    await asyncio.sleep(0)
+    newest.cancel()
+    queue.release()
+    given_the_turn.cancel()
+    await asyncio.wait_for(oldest, 30)
+    assert given_the_turn.cancelled()
+    queue.release()
+    await asyncio.wait_for(queue.acquire(), 30)
 
 
 async def test_a_paced_call_can_be_cancelled(rests):

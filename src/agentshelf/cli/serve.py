@@ -22,7 +22,8 @@ _HOST = "127.0.0.1"
 _PORT = 8000
 _SHORT_TOKEN = 20
 # While a thread runs Python code, the event loop waits this long after each system call. Python's default is 5 ms.
-_SWITCH_SECONDS = 0.0002
+# Windows rounds the wait down to whole milliseconds, and a thread that waits for none would spin.
+_SWITCH_SECONDS = 0.001 if sys.platform == "win32" else 0.0002
 
 
 @command("serve")

@@ -35,11 +35,12 @@ class _CountedCall(Generator[Any, Any, Any]):
         return self
 
     def send(self, value: object, /) -> Any:
-        start = time.thread_time()
+        cpu_start, start = time.thread_time(), time.perf_counter()
         try:
             return self._work.send(value)
         finally:
-            self.charge(time.thread_time() - start)
+            # On Windows, CPU time moves in ticks of 16 ms. A short step that meets one must not pay for all of it.
+            self.charge(min(time.thread_time() - cpu_start, time.perf_counter() - start))
 
     def throw(self, *error: Any) -> Any:
         return self._work.throw(*error)
@@ -94,7 +95,10 @@ def charge(seconds: float) -> None:
 
 
 async def give_way() -> None:
-    """Let other calls go on, between two pieces of long work on the event loop."""
+    """Let other calls go on, between two pieces of long work on the event loop.
+
+    The call may rest here for seconds, so it must hold no lock, snapshot or transaction.
+    """
     await asyncio.sleep(0)
     call = _call.get()
     if call:

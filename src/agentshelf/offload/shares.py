@@ -12,6 +12,7 @@ from typing import Literal
 
 from agentshelf.errors import ShelfError
 from agentshelf.offload.debts import Debts
+from agentshelf.offload.starts import StartQueue
 
 Lane = Literal["short", "long", "scan"]
 """Work waits only behind work of its own kind, so an agent's long work never holds up its short work."""
@@ -35,7 +36,7 @@ class Share:
 
     def __init__(self) -> None:
         self.places = {lane: asyncio.Semaphore(count) for lane, count in _PLACES_OF_AN_AGENT.items()}
-        self.start = asyncio.Lock()
+        self.start = StartQueue()
         """Held while one of its calls starts, if it is in the others' way."""
         self._thread_seconds = _MOST_THREAD_SECONDS
         self._counted_at = time.monotonic()
