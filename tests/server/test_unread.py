@@ -6,9 +6,10 @@ import subprocess
 
 import mcp_types as types
 import pytest
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from agentshelf.server import backlog, resources
-from agentshelf.server.http import delivery
+from agentshelf.server.http import delivery, responses, revocation
 from agentshelf.workspace import Workspace
 from tests.effort import slow
 from tests.rig import COMMAND
@@ -73,6 +74,32 @@ async def test_few_large_answers_are_kept_for_a_token_and_its_small_reads_go_on(
     assert await unread == [large] * 10
     # All but four were dropped, and read again once the token was found to be still good.
     assert (runs.count(large), len(checks)) == (16, 6)
+
+
+async def test_a_request_that_was_held_back_is_dropped_if_its_client_has_hung_up(shelf, monkeypatch):
+    is_resting, has_hung_up, was_refused = asyncio.Event(), asyncio.Event(), asyncio.Event()
+    lose_connection = H11Protocol.connection_lost
+
+    async def rest(agent, size):
+        is_resting.set()
+        await has_hung_up.wait()
+
+    def note_hang_up(protocol, error):
+        lose_connection(protocol, error)
+        has_hung_up.set()
+
+    monkeypatch.setattr(revocation, "pace_request", rest)
+    monkeypatch.setattr(revocation, "_RECHECK_SECONDS", 0)
+    monkeypatch.setattr(H11Protocol, "connection_lost", note_hang_up)
+    monkeypatch.setattr(responses, "log_refusal", lambda *_: was_refused.set())
+    web = await shelf.web()
+    body = json.dumps(call("write_file", path="late.md", content="x")).encode()
+    _, writer = await begin_post(shelf, web, await web.token("ann"), f"Content-Length: {len(body)}")
+    writer.write(body)
+    await asyncio.wait_for(is_resting.wait(), PATIENCE)
+    writer.close()
+    await asyncio.wait_for(was_refused.wait(), PATIENCE)
+    assert await (await shelf.agent()).code("read_file", path="late.md") == "not_found"
 
 
 async def test_a_call_is_stopped_when_its_client_hangs_up(shelf, monkeypatch):

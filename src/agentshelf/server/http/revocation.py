@@ -25,6 +25,8 @@ async def read_body_unless_revoked(request: Request, auth: Auth, limit: int) -> 
     await pace_request(request.state.caller.agent.name, len(body))
     if time.monotonic() - start >= _RECHECK_SECONDS:
         await auth.check_again(request.state.caller)
+        if await request.is_disconnected():
+            raise HTTPException(400, "The client hung up before its request was begun.")
     return body
 
 
