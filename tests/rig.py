@@ -36,9 +36,13 @@ from tests.forks import CAN_FORK, COMMAND, stdio_transport
 
 ERAS = {"handshake": "legacy", "stateless": "auto"}
 FIND = """
-import pathlib, sys
+import contextlib, pathlib, sys
 forms = [sys.argv[2].encode(), sys.argv[2].lower().encode(), sys.argv[2].encode("utf-16-le")]
-print(*(file.name for file in pathlib.Path(sys.argv[1]).iterdir() if any(map(file.read_bytes().count, forms))))
+for file in pathlib.Path(sys.argv[1]).iterdir():
+    # PostgreSQL makes and deletes files as it runs.
+    with contextlib.suppress(FileNotFoundError):
+        if any(map(file.read_bytes().count, forms)):
+            print(file.name)
 """
 PNG = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\xff"
 

@@ -32,11 +32,17 @@ async def add_files_called(view: View, resolver: Resolver, names: set[str]) -> N
     """Tell the resolver of every listed file that has one of these folded last names."""
     if not names:
         return
-    needle = posixpath.commonprefix(list(names))
-    sketch = Sketch.holding(needle)
+    sketch = Sketch.holding(_common_start(names))
     called = Glob("", lambda key: key.rpartition("/")[2] in names, sketch, with_excluded=True, for_links=True)
     for entry in await view.newest(called, limit=NO_LIMIT):
         resolver.add_file(entry.path)
+
+
+def _common_start(names: set[str]) -> str:
+    start, last = min(names), max(names)
+    while not last.startswith(start):
+        start = start[:-1]
+    return start
 
 
 async def add_direct_targets(view: View, resolver: Resolver, references: Collection[Reference]) -> None:
