@@ -82,8 +82,11 @@ def _is_as_asked(call, change, files, earlier):
         case "append":
             return change.after == {path: files.get(path, "") + content}
         case "edit" | "edits":
-            wanted = _edited(files, call.arguments.get("edits", [call.arguments]))
-            return change.after == wanted or (bool(wanted) and _is_part(call, change, wanted))
+            edits = call.arguments.get("edits", [call.arguments])
+            if _may_be_half_made(call, change):
+                # That half is recorded later, when the other files may no longer hold what their edits quote.
+                edits = [edit for edit in edits if edit["path"] in change.after]
+            return change.after == _edited(files, edits)
         case "move":
             moves = {old: call.arguments["to"] + old[len(path) :] for old in files if f"{old}/".startswith(f"{path}/")}
             wanted = dict.fromkeys(moves) | {new: files[old] for old, new in moves.items()}

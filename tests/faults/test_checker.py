@@ -192,6 +192,14 @@ def test_a_list_of_edits_is_made_whole_unless_a_crash_leaves_its_part_on_disk(st
     assert story.findings() == ([] if is_right else ["wrong effect"])
 
 
+def test_the_half_of_a_list_of_edits_may_be_recorded_after_others_have_written(story):
+    story.write("create", {ON_DISK: "x\n"}, path=ON_DISK, content="x\n")
+    story.write("edit", {"a": "5\n2\n"}, path="a", old="1\n", new="5\n")
+    edits = [{"path": "a", "old": "1\n", "new": "3\n"}, {"path": ON_DISK, "old": "x\n", "new": "y\n"}]
+    story.write("edits", {ON_DISK: "y\n"}, outcome=UNKNOWN, path="a", edits=edits)
+    assert story.findings() == []
+
+
 @pytest.mark.parametrize(("second", "found"), [({"c": tasks("B")}, []), ({}, ["wrong effect"])])
 def test_an_undo_of_a_list_of_edits_takes_back_each_file(story, second, found):
     story.write("create", {"b": tasks("A")}, path="b", content=tasks("A"))
