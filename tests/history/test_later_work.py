@@ -1,6 +1,10 @@
 """Later work that an undo must notice, and later work that must not stop it."""
 
+from contextlib import suppress
+
 import pytest
+
+from agentshelf import ShelfError, open_workspace
 
 
 async def replace(agent, path, content):
@@ -93,3 +97,35 @@ async def test_a_mistyped_path_is_refused_also_when_some_changes_stand_undone(sh
     chosen = ("undo", "--by", "ann", "--since", 0, "--until", 1, "--path")
     assert "None of those changes touched c.md" in shelf.run(*chosen, "c.md", status=1).err
     assert "Nothing to do" in shelf.run(*chosen, "a.md").err
+
+
+def records(names, divider, is_closed):
+    """Tasks with a divider between them and, if `is_closed`, after the last."""
+    text = "".join(f"## {name}\nstatus: todo\nsize: {len(name) % 2}\n{divider}" for name in names)
+    return text if is_closed else text.removesuffix(divider)
+
+
+@pytest.mark.parametrize("divider", ["\n", "\n\n", "\n---\n\n"])
+@pytest.mark.parametrize(("below", "is_closed"), [([], True), ([], False), (["Omega"], True), (["Omega"], False)])
+async def test_a_record_that_comes_back_has_its_divider(divider, below, is_closed):
+    """Some records were replaced by more, and one of those was deleted since."""
+    undone = 0
+    async with open_workspace(store="memory") as ws:
+        for old, new in [
+            (["Ada"], ["Bo", "Cyd"]),
+            (["Ada"], ["Bo", "Cyd", "Dora"]),
+            (["Ada", "Al"], ["Bo", "Cyd", "Dora"]),
+        ]:
+            for deleted in new:
+                path, left = f"{len(old)}-{len(new)}-{deleted}.md", [name for name in new if name != deleted]
+                first, second, third = (
+                    records(["Alpha", *names, *below], divider, is_closed) for names in (old, new, left)
+                )
+                written = await ws.write_file(path, first)
+                wrong = await ws.write_file(path, second, version=written.version)
+                await ws.write_file(path, third, version=wrong.version)
+                with suppress(ShelfError):
+                    await ws.undo_change(wrong.change)
+                    undone += 1
+                assert (await ws.read_text(path)).text in (first, third), path
+    assert undone

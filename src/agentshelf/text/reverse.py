@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from agentshelf.text import diff, lines, outline
 from agentshelf.text.align import Run
@@ -72,6 +73,7 @@ class _Reversal:
         self._to_restore = {line for line in self._events if line not in self._numbers and self._belongs(line)}
         self._mending: set[Edit] = set()
         self._leave_what_was_mended()
+        self._restore_dividers()
 
     def result(self) -> Reversed:
         kept = [line for line in self._order if self._is_kept(line)]
@@ -132,6 +134,23 @@ class _Reversal:
                 if not later.step.is_append or any(counts[line.text] <= 1 for line in lost if _has_text(line)):
                     self._to_restore.difference_update(lost)
                     self._mending.add(later)
+
+    def _restore_dividers(self) -> None:
+        """A record that comes back gets its divider back too.
+
+        If it was replaced by several records, the last of those took its divider over. That one may have been
+        deleted since, together with the divider.
+        """
+        for edit in self._weave.edits:
+            if not self._goes(edit) or self._to_restore.isdisjoint(edit.removed):
+                continue
+            if not any(_is_divider(line) for line in edit.added if line in self._to_remove):
+                continue
+            last = edit.added[-1].events[-1]
+            if not last.is_there and not self._goes(last.edit) and edit.below in last.edit.removed:
+                deleted_below = last.edit.removed[last.edit.removed.index(edit.below) :]
+                dividers = takewhile(_is_divider, deleted_below)
+                self._to_restore.update(line for line in dividers if line not in self._numbers)
 
     def _next_writer(self, places: range) -> Edit | None:
         """Who wrote the first line at these places that has text and is not going."""
@@ -258,6 +277,10 @@ def _texts(some: Sequence[Line]) -> list[str]:
 
 def _has_text(line: Line) -> bool:
     return bool(line.text.strip())
+
+
+def _is_divider(line: Line) -> bool:
+    return outline.is_divider(line.text)
 
 
 def _carries_appends(edit: Edit, new: list[Line]) -> bool:
