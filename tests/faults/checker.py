@@ -59,17 +59,27 @@ def _outcomes(calls, changes):
 
 def _effects(calls, changes):
     """Each change did what its call asked to the files as they then were, and nothing else."""
-    files, earlier = {}, {}
+    files, earlier, made_at = {}, {}, {}
     for change in changes:
         if call := calls.get(change.tag):
+            seen = {path: files[path] for path in files.keys() - _made_meanwhile(call, change, made_at)}
+            made_at |= dict.fromkeys(change.after.keys() - files.keys(), call.ended)
             if call.action in ("replace", "delete") and files.get(call.arguments["path"]) != call.text:
                 yield Finding(
                     "stale", f"{call} took away text that its client had not seen, in change {change.number}."
                 )
-            elif change.author != call.client or not _is_as_asked(call, change, files, earlier):
+            elif change.author != call.client or not _is_as_asked(call, change, seen, earlier):
                 yield Finding("wrong effect", f"Change {change.number} is not what {call} asked for.")
         files = _existing(files | change.after)
         earlier[change.number] = change
+
+
+def _made_meanwhile(call, change, made_at):
+    """The stored files that a move to the real folder may leave behind, as they were made while it was under way."""
+    if call.action != "move" or not is_on_disk(call.arguments["to"]):
+        return set()
+    late = {path for path, time in made_at.items() if time > call.started and not is_on_disk(path)}
+    return late - change.after.keys()
 
 
 def _is_as_asked(call, change, files, earlier):

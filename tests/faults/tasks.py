@@ -38,6 +38,9 @@ def is_carried_over(old, new, before, after, set_since=()):
         is_in_all = all(title in text for text in (old, new, before, after))
         if is_in_all and old[title][field] == before[title][field] == after[title][field]:
             new[title][field] = old[title][field]
+        if title in old and title in new and title not in before:
+            # Its task has gone since, and so has the value that it was set to.
+            new[title][field] = old[title][field]
     try:
         wanted = {title: _merged(old.get(title), new.get(title), before.get(title)) for title in new | before}
     except _ClashError:

@@ -229,3 +229,25 @@ def test_the_disk_must_end_as_history_does(story):
     story.write("create", {ON_DISK: "x\n"}, path=ON_DISK, content="x\n")
     disks = [{ON_DISK: "x\n"}, {ON_DISK: "y\n"}, {}, {ON_DISK: "x\n", "shared/green/left.tmp": ""}]
     assert [len(list(check_disk(story.changes, disk))) for disk in disks] == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize(("is_under_way", "found"), [(True, []), (False, ["wrong effect"])])
+def test_a_move_to_the_real_folder_may_leave_only_a_file_that_was_made_meanwhile(story, is_under_way, found):
+    for path in ("d/a.md", "d/b.md"):
+        story.write("create", {path: path}, path=path, content=path)
+    story.write("move", {"d/a.md": None, "shared/green/d/a.md": "d/a.md"}, path="d", to="shared/green/d")
+    if is_under_way:
+        story.calls[-1].started = story.calls[-2].started
+    assert story.findings() == found
+
+
+@pytest.mark.parametrize(("was_set_again", "found"), [(True, []), (False, ["wrong effect"])])
+def test_an_undo_may_pass_over_a_value_that_was_set_again_before_its_task_went(story, was_set_again, found):
+    texts = [tasks("A:todo"), tasks("A:done") + tasks("B:todo"), tasks("A:todo") + tasks("B:todo"), tasks("B:todo")]
+    if not was_set_again:
+        del texts[2]
+    story.write("create", {"b": texts[0]}, path="b", content=texts[0])
+    for old, new in pairwise(texts):
+        story.write("replace", {"b": new}, text=old, path="b", content=new)
+    story.write("undo", {"b": ""}, change=3)
+    assert story.findings() == found
