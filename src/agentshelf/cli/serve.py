@@ -61,10 +61,10 @@ async def serve(
     # With no folder open, a client passes its variable as it stands. The server must start all the same.
     if project_dir and os.path.isdir(os.path.expanduser(project_dir)):
         setup = replace(setup, directory=os.path.expanduser(project_dir))
-    sys.setswitchinterval(_SWITCH_SECONDS)
     stopping = shutdown.on_signal()
     with log.to_standard_error():
         if http:
+            sys.setswitchinterval(_SWITCH_SECONDS)
             public_url = _public_url(setup, public_url)
             await _serve_http(setup, host or _HOST, _PORT if port is None else port, no_auth, public_url, stopping)
         elif url:

@@ -7,13 +7,15 @@ A trip costs ten times as much as a look-up by key, so there are two shortcuts:
    batch of a small change is run there too.
 
 All else, and every commit, runs in the thread. benchmarks/sqlite_shortcuts.py measures each shortcut by turning it
-off. These are milliseconds for one call, as processor time / wall time, on two cores shared with other work:
+off. These are milliseconds for one call, as processor time / wall time:
 
-    shortcuts used     read_file     write_file
-    both               0.24 / 1.6    3.3 / 31
-    only the first     0.61 / 7.0    5.0 / 54
-    only the second    0.19 / 1.8    5.0 / 39
-    neither            0.57 / 5.1    6.3 / 65
+    shortcuts used     read_file      write_file
+    both               0.15 / 0.17    1.1 / 2.1
+    only the first     0.24 / 0.27    1.5 / 2.5
+    only the second    0.15 / 0.16    1.2 / 2.0
+    neither            0.24 / 0.34    1.8 / 3.1
+
+So the first counts where the second cannot be used: in a large change, or on a file system that machines share.
 """
 
 import asyncio
