@@ -1,4 +1,4 @@
-"""What one call costs on PostgreSQL, for the estimate in docs/guides/scaling.md.
+"""What one call costs on PostgreSQL, for the estimate in docs/internals/load.md.
 
     .venv/bin/python benchmarks/database_costs.py
 

@@ -3,7 +3,7 @@
     .venv/bin/python benchmarks/viewer.py FOLDER
 
 It fails if a page takes over twice as long in the larger store.
-docs/guides/viewer.md says which files the figures are for.
+docs/internals/performance.md says where to get the files.
 """
 
 import asyncio
