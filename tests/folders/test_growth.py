@@ -32,7 +32,11 @@ def listed(monkeypatch):
     return names
 
 
-async def test_a_change_to_many_files_lists_each_folder_only_a_few_times(scratch, vault, ann, listed):
+@pytest.mark.parametrize("is_slow_disk", [False, True])
+async def test_a_change_to_many_files_lists_each_folder_only_a_few_times(
+    scratch, vault, ann, listed, monkeypatch, is_slow_disk
+):
+    monkeypatch.setattr(spellings, "is_settled", lambda time, now: is_slow_disk)
     # Names with no letters do not show whether the disk ignores letter case.
     count = 60
     scratch.folder("My Vault", {path: path for n in range(count // 2) for path in (f"a/{n}", f"a/{n}_/{n}.md")})
@@ -40,8 +44,8 @@ async def test_a_change_to_many_files_lists_each_folder_only_a_few_times(scratch
     assert (await ann.undo(moved)).code is None
     deleted = await ann.ok("delete_file", path="shared/v/a", recursive=True)
     assert (await ann.undo(deleted)).code is None
+    assert len(listed) < 25 * count
     assert len(await ann.paths("shared/v/a/**")) == count
-    assert len(listed) < count * count
 
 
 def test_a_folder_is_listed_again_only_once_it_has_changed(tmp_path, listed, monkeypatch):
@@ -64,7 +68,7 @@ def test_a_rule_is_tried_only_on_names_that_hold_its_text(scratch, monkeypatch):
     tried, compiled = [], ignore._compiled
     monkeypatch.setattr(ignore, "_compiled", lambda glob, braces: tried.append(glob) or compiled(glob, braces))
     assert len(list(scan.Scan(Root(top.resolve(), "", 2**20, []), "", bool, bool, print))) == 51
-    assert set(tried) == {"**/*.ext7", "docs/*.o7", "**/[Bb]uild7"}
+    assert set(tried) == {"*.ext7", "docs/*.o7", "[Bb]uild7"}
 
 
 def test_neither_a_rules_text_nor_a_globs_sketch_rules_out_a_match():

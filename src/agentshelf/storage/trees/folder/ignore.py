@@ -52,13 +52,14 @@ AS_USUAL = Wanted()
 class IgnoreRule(NamedTuple):
     """A line of the `.gitignore` in the folder with this prefix. `ignores` is false if it starts with `!`.
 
-    Whatever it matches has the text `in_name` in its name, and `in_folder` in the path of its folder. Those rule out
-    nearly every path, so the glob is seldom compiled or tried.
+    A line with no slash goes `by_name_alone`, at any depth. Whatever a line matches has the text `in_name` in its name,
+    and `in_folder` in the path of its folder. Those rule out nearly every path, so the glob is seldom tried.
     """
 
     prefix: str
     glob: str
     braces: bool
+    by_name_alone: bool
     in_name: str
     in_folder: str
     folders_only: bool
@@ -167,8 +168,10 @@ def _verdict(rules: Sequence[IgnoreRule], path: str, is_folder: bool) -> bool | 
     name = path.rpartition("/")[2]
     for rule in reversed(rules):
         may_match = rule.in_name in name and (is_folder or not rule.folders_only)
-        if may_match and _compiled(rule.glob, rule.braces).match(path[len(rule.prefix) :]):
-            return rule.ignores
+        if may_match:
+            text = name if rule.by_name_alone else path[len(rule.prefix) :]
+            if _compiled(rule.glob, rule.braces).match(text):
+                return rule.ignores
     return None
 
 
@@ -220,10 +223,10 @@ def _parse(text: str, prefix: str, *, braces: bool) -> tuple[IgnoreRule, ...]:
             pattern += " "  # A backslash keeps the space after it.
         glob = pattern.removeprefix("!").removesuffix("/")
         if glob.strip("/") and not line.startswith("#") and len(glob) <= paths.PATH_BYTES:
-            anchored = glob.removeprefix("/") if "/" in glob else f"**/{glob}"
-            in_name, in_folder = _literals_of(anchored)
+            by_name_alone, glob = "/" not in glob, glob.removeprefix("/")
+            in_name, in_folder = _literals_of(glob)
             folders_only, ignores = pattern.endswith("/"), not pattern.startswith("!")
-            rules.append(IgnoreRule(prefix, anchored, braces, in_name, in_folder, folders_only, ignores))
+            rules.append(IgnoreRule(prefix, glob, braces, by_name_alone, in_name, in_folder, folders_only, ignores))
     return tuple(rules)
 
 

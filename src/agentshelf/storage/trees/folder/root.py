@@ -12,7 +12,7 @@ from typing import Literal, Self
 from agentshelf import disk, paths
 from agentshelf.errors import Code, MissingFolderError, ShelfError
 from agentshelf.storage.names import PathStatus
-from agentshelf.storage.trees.folder.spellings import Spellings, is_surely_spelt, spellings_now
+from agentshelf.storage.trees.folder.spellings import Spellings, settled_names, spellings_now, tells_case_apart
 from agentshelf.storage.trees.tree import Resolved
 from agentshelf.text.display import series, size
 
@@ -54,7 +54,7 @@ class Root:
         return root
 
     def note_made(self, path: str) -> None:
-        """Take note of a new file, and of the folders that it is in."""
+        """Take note of a new file or folder, and of the folders that it is in."""
         if self._spellings:
             for made in (*paths.parents(path), path):
                 folder, _, name = made.rpartition("/")
@@ -197,7 +197,8 @@ class Root:
             return None
         within = self.host_path(folder)
         exists = os.path.lexists(os.path.join(within, name))
-        if exists and is_surely_spelt(within, name):
+        names_in = self._spellings.settled_names if self._spellings else settled_names
+        if exists and (tells_case_apart(within, name) or name in names_in(within)):
             return name
         same = self._spellings.of(within, name, exists=exists) if self._spellings else spellings_now(within, name)
         if name in same:

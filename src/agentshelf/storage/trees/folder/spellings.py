@@ -18,6 +18,13 @@ class Spellings:
 
     def __init__(self) -> None:
         self._folders: dict[str, dict[str, list[str]]] = {}
+        self._settled: dict[str, frozenset[str]] = {}
+
+    def settled_names(self, folder: str) -> frozenset[str]:
+        """Those that a folder had when the work first asked. Or each change that it makes would cost a listing."""
+        if folder not in self._settled:
+            self._settled[folder] = settled_names(folder)
+        return self._settled[folder]
 
     def of(self, folder: str, name: str, *, exists: bool) -> list[str]:
         """The names in a folder that have the key of `name`. `exists` is whether the disk finds that very one."""
@@ -52,16 +59,18 @@ def spellings_now(folder: str, name: str) -> list[str]:
     return [other for other in names if paths.fold(other) == key]
 
 
-def is_surely_spelt(folder: str, name: str) -> bool:
-    """Whether a name that the disk finds in a folder is known to be spelt just so. If not, it has to be listed."""
-    if name.isascii() and not os.path.lexists(os.path.join(folder, name.swapcase())):
-        # This disk tells one spelling from another.
-        return True
+def tells_case_apart(folder: str, name: str) -> bool:
+    """Whether a name that the disk finds in a folder is sure to be spelt just so, as its other case is not found."""
+    return name.isascii() and not os.path.lexists(os.path.join(folder, name.swapcase()))
+
+
+def settled_names(folder: str) -> frozenset[str]:
+    """The names in a folder, from a listing that is kept. There are none if it has changed too lately to be sure."""
     found = os.stat(folder)
     now = time.time_ns()
     if not (is_settled(found.st_mtime_ns, now) and is_settled(found.st_ctime_ns, now)):
-        return False
-    return name in _names_in(folder, (found.st_ino, found.st_mtime_ns, found.st_ctime_ns))
+        return frozenset()
+    return _names_in(folder, (found.st_ino, found.st_mtime_ns, found.st_ctime_ns))
 
 
 @lru_cache(maxsize=32)

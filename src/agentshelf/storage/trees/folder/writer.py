@@ -115,6 +115,8 @@ class FolderWriter:
 
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
+            if "/" in path:
+                self._root.note_made(path.rpartition("/")[0])
             disk.write_atomically(
                 file, data, mode=0o666 if mode is None else 0o600, token=self._token, before_rename=before_rename
             )
