@@ -19,6 +19,7 @@ BYTE_SECONDS = 2e-8
 """About how long others wait for each byte of a request or a change."""
 
 _FREE_SECONDS = 0.005
+_SHORTEST_REST_SECONDS = 0.001
 _BETWEEN_STARTS_SECONDS = 0.1
 
 
@@ -117,5 +118,5 @@ async def _turn_to_start(agent: str) -> ExitStack:
 
 async def _rest(agent: str, seconds: float) -> None:
     wait = shares.current().debts.rest_after(agent, seconds)
-    if wait:
+    if wait > _SHORTEST_REST_SECONDS:
         await shares.current().sleep(wait)
