@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, NamedTuple, TypeVar
 
 from agentshelf.search import literals
 from agentshelf.search.documents.reader import can_read_pdfs
-from agentshelf.search.index.interface import FileToIndex, IndexPart
+from agentshelf.search.index.interface import FileToIndex, IndexedFile, IndexPart
 from agentshelf.search.scan import searchable
+
+Packed = TypeVar("Packed")
 
 LAST_PASSAGE = 2**20
 LONGEST_PASSAGE = 512
@@ -37,6 +39,14 @@ class Totals(NamedTuple):
     terms: int
 
 
+class Words(NamedTuple, Generic[Packed]):
+    """The words of one file: how many `terms` it has, and each passage's length with its packed counts."""
+
+    file: IndexedFile
+    terms: int
+    passages: list[tuple[int, Packed]]
+
+
 def totals_of(files: Iterable[FileCounts]) -> Totals:
     all_files = all_passages = all_terms = 0
     for _, _, passages, terms in files:
@@ -60,6 +70,23 @@ def stored_name(part: IndexPart, language: str) -> str:
 def seconds_to_count(files: Iterable[FileToIndex]) -> float:
     """About how long it takes to count the terms of these files."""
     return _BYTE_SECONDS * sum(len(each.data) for each in files)
+
+
+def words_of(
+    files: Iterable[FileToIndex], language: str, pack: Callable[[dict[str, int]], Packed]
+) -> tuple[list[Words[Packed]], list[str]]:
+    """The words of each file, and the vocabulary of them all.
+
+    `pack` puts the signed counts of a passage in the form that an index stores, which is quick to send from a worker.
+    """
+    words = []
+    all_passages = []
+    for each in files:
+        passages = terms_by_passage(each, language)
+        all_passages += passages
+        packed = zip(map(passage_length, passages), map(pack, signed_counts(passages)), strict=True)
+        words.append(Words(each.file, sum(terms.total() for terms in passages), list(packed)))
+    return words, vocabulary_of(all_passages)
 
 
 def terms_by_passage(file: FileToIndex, language: str) -> list[Counter[str]]:

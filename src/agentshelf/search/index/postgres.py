@@ -46,9 +46,8 @@ _NO_TRIGRAMS = (
 
 
 class _Passage(NamedTuple):
-    """A passage's length, its `terms` with a space before each, and their signed counts."""
+    """A passage's `terms`, with a space before each, and their signed counts."""
 
-    length: int
     terms: str
     counts: list[int]
 
@@ -59,7 +58,7 @@ class _Extract(NamedTuple):
     file: IndexedFile
     runs: str | None
     terms: int
-    passages: list[_Passage]
+    passages: list[tuple[int, _Passage]]
 
 
 class PostgresIndex:
@@ -216,17 +215,12 @@ def _extract(part: IndexPart, files: Sequence[FileToIndex], language: str) -> tu
     """The extract of each file, and the vocabulary of them all."""
     if part == "trigrams":
         return [_Extract(each.file, _runs_of(each), 0, []) for each in files], []
-    extracts = []
-    all_counted = []
-    for each in files:
-        counted = counting.terms_by_passage(each, language)
-        all_counted += counted
-        passages = [
-            _Passage(counting.passage_length(terms), " ".join(["", *signed]), list(signed.values()))
-            for terms, signed in zip(counted, counting.signed_counts(counted), strict=True)
-        ]
-        extracts.append(_Extract(each.file, None, sum(terms.total() for terms in counted), passages))
-    return extracts, counting.vocabulary_of(all_counted)
+    words, vocabulary = counting.words_of(files, language, _passage_of)
+    return [_Extract(each.file, None, each.terms, each.passages) for each in words], vocabulary
+
+
+def _passage_of(counts: dict[str, int]) -> _Passage:
+    return _Passage(" ".join(["", *counts]), list(counts.values()))
 
 
 def _runs_of(file: FileToIndex) -> str:
@@ -239,16 +233,16 @@ async def _add(writer: Connection, source: int, extracts: Sequence[_Extract]) ->
     numbers = await writer.fetch(next_numbers, len(extracts))
     added: list[FileCounts] = []
     file_rows: list[Row] = []
-    numbered: list[tuple[int, int, _Passage]] = []
+    numbered: list[tuple[int, int, int, _Passage]] = []
     for (file_number,), (file, runs, terms, passages) in zip(numbers, extracts, strict=True):
         added.append((file_number, file.name, len(passages), terms))
         file_rows.append((file_number, len(passages), terms, source, runs, *file))
-        numbered += [(file_number, number, passage) for number, passage in enumerate(passages)]
+        numbered += [(file_number, number, *passage) for number, passage in enumerate(passages)]
     await writer.copy("index_documents", ("id", "passages", "terms", "source", "runs", *IndexedFile._fields), file_rows)
     for start in range(0, len(numbered), _PASSAGES_IN_A_COPY):
         rows: list[Row] = [
             (file_number, number, length, terms.replace(" ", f" {source}_").split(" ")[1:], counts)
-            for file_number, number, (length, terms, counts) in numbered[start : start + _PASSAGES_IN_A_COPY]
+            for file_number, number, length, (terms, counts) in numbered[start : start + _PASSAGES_IN_A_COPY]
         ]
         await writer.copy("index_passages", ("document", "number", "length", "terms", "times"), rows)
     return added

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from agentshelf import paths
 from agentshelf.offload import upkeep
 from agentshelf.search.index import counting
-from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_STEP, PASSAGE_STEP, Totals
+from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_STEP, PASSAGE_STEP, Totals, Words
 from agentshelf.search.index.file import IndexFile
 from agentshelf.search.index.interface import (
     FILE_COLUMNS,
@@ -68,18 +68,6 @@ class _Source(NamedTuple):
     mark: Mark
 
 
-class _Words(NamedTuple):
-    """The words of one file.
-
-    Attributes:
-        passages: The length of each passage, and its tokens without their source. A space stands before each token.
-    """
-
-    file: IndexedFile
-    terms: int
-    passages: list[tuple[int, str]]
-
-
 class SqliteIndex:
     """An `Index` in a file beside the store, or in memory if the store has no file."""
 
@@ -106,7 +94,8 @@ class SqliteIndex:
         self, part: IndexPart, tree: str, files: Sequence[FileToIndex], gone: Sequence[str], mark: Mark
     ) -> None:
         if part == "words":
-            words, vocabulary = await upkeep(counting.seconds_to_count(files), _words_of, files, self._language)
+            cost = counting.seconds_to_count(files)
+            words, vocabulary = await upkeep(cost, counting.words_of, files, self._language, _tokens_of)
 
         def work(connection: sqlite3.Connection) -> bool:
             which = (self._name(part), tree)
@@ -210,24 +199,12 @@ def _add_trigrams(connection: sqlite3.Connection, source: int, files: Sequence[F
     connection.executemany("INSERT INTO trigrams (rowid, text) VALUES (?, ?)", rows)
 
 
-def _words_of(files: Sequence[FileToIndex], language: str) -> tuple[list[_Words], list[str]]:
-    """The words of each file, and the vocabulary of them all."""
-    words = []
-    all_passages = []
-    for each in files:
-        passages = counting.terms_by_passage(each, language)
-        all_passages += passages
-        lengths = map(counting.passage_length, passages)
-        tokens = [
-            "".join([f" {term}_{count}" for term, count in counts.items()])
-            for counts in counting.signed_counts(passages)
-        ]
-        total = sum(terms.total() for terms in passages)
-        words.append(_Words(each.file, total, list(zip(lengths, tokens, strict=True))))
-    return words, counting.vocabulary_of(all_passages)
+def _tokens_of(counts: dict[str, int]) -> str:
+    """A passage's tokens without their source. A space stands before each."""
+    return "".join([f" {term}_{count}" for term, count in counts.items()])
 
 
-def _add_words(connection: sqlite3.Connection, source: int, words: Sequence[_Words], vocabulary: list[str]) -> None:
+def _add_words(connection: sqlite3.Connection, source: int, words: Sequence[Words[str]], vocabulary: list[str]) -> None:
     for each in words:
         file = _add(connection, source, each.file, len(each.passages), each.terms)
         rows = (
