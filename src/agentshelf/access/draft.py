@@ -49,24 +49,26 @@ async def make_change(
     stamp = stamp or Stamp(view.access.author, view.access.client, reason or None)
     trees = [mount.tree for mount in mounts]
 
-    async def fill_draft(transaction: Transaction) -> tuple[list[CommitStep], T]:
+    async def fill_draft(transaction: Transaction) -> tuple[Draft, T]:
         draft = Draft(view.reading_from(transaction))
         result = await operation(draft)
         pacing.charge(_seconds_to_commit(draft.steps))
+        return draft, result
+
+    async def plan(transaction: Transaction) -> tuple[list[CommitStep], T]:
+        draft, result = await fill_draft(transaction)
         return draft.steps, result
 
     async def take(turn: Turn) -> tuple[int | None, T]:
-        draft = Draft(view.reading_from(turn.transaction))
-        result = await operation(draft)
+        draft, result = await fill_draft(turn.transaction)
         if not draft.steps:
             return None, result
-        pacing.charge(_seconds_to_commit(draft.steps))
         turn.has_written = True
         return await commit(view.store, turn.transaction, stamp, draft.steps, draft.trees), result
 
     folders = view.writable_folders(mounts)
     if folders:
-        return await change_folders(view.store, trees, folders, stamp, fill_draft)
+        return await change_folders(view.store, trees, folders, stamp, plan)
     with suppress(SpoiltError):
         async with view.store.shared_commits.turn(trees) as turn:
             return await take(turn)
