@@ -6,6 +6,7 @@ import stat
 from contextlib import closing
 from pathlib import Path
 
+import aiosqlite
 import pytest
 from inline_snapshot import snapshot
 
@@ -212,6 +213,23 @@ async def test_neither_a_long_query_nor_another_programs_lock_holds_up_the_event
         other.execute("ROLLBACK")
         assert await writing == (1, [(300_000,)])
     assert await database.fetch("SELECT name FROM trees") == [("kept",)]
+
+
+async def test_a_large_file_is_fetched_in_the_thread_and_a_small_one_is_not(shelf, monkeypatch):
+    large = random.Random(1).randbytes(2**20)
+    await shelf.put({"large": large, "small": b"x"})
+    database = (await shelf.view()).store.database
+    query = "SELECT data FROM files JOIN contents ON id = blob WHERE key = ?"
+    await database.fetch("SELECT 1")
+    in_thread, fetch_all = [], aiosqlite.Connection.execute_fetchall
+    monkeypatch.setattr(
+        aiosqlite.Connection, "execute_fetchall", lambda *call: in_thread.append(call[2]) or fetch_all(*call)
+    )
+    assert await database.fetch(query, "small") == [(b"x",)]
+    assert await database.fetch(query, "large") == [(large,)]
+    assert await database.fetch("SELECT length(?)", large) == [(2**20,)]
+    assert ("large",) in in_thread
+    assert ("small",) not in in_thread
 
 
 async def test_only_damage_is_called_damage(shelf):

@@ -37,9 +37,10 @@ from agentshelf.storage.batch import Batch, with_ids
 from agentshelf.storage.database import DamageError, Row
 
 # SQLite calls a progress handler after every so many steps of a query. A query on the loop gets only a few such checks.
-_STEPS_PER_CHECK = 500
+_STEPS_PER_CHECK = 2500
 _MOST_CHECKS = 6
 _SMALL_BYTES = 128 * 1024
+_LONGEST_ON_LOOP = 512 * 1024
 _MOST_SECONDS_ON_LOOP = 0.002
 _POLL_SECONDS = 0.005
 _BEGIN_WRITING = "BEGIN IMMEDIATE"
@@ -63,12 +64,15 @@ class _RawConnection(sqlite3.Connection):
         self.deferred: list[tuple[str, Sequence[Row]]] = []
         self.is_abandoned = False
         """Set when the call that the thread is busy with is no longer wanted."""
+        self.is_local = False
         self._waits_for_locks: bool | None = None
+        self._longest = self.getlimit(sqlite3.SQLITE_LIMIT_LENGTH)
 
     def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
         if self.deferred and self.deferred[0][0] == _BEGIN_WRITING:
             self._begin_writing()
-        self._run_deferred(wait_for_locks=True)
+        # With a WAL, a commit needs no further lock. Not asking to wait for one saves two statements at each write.
+        self._run_deferred(wait_for_locks=not (self.is_local and sql == "COMMIT"))
         return super().execute(sql, parameters)
 
     def execute_if_quick(self, sql: str, parameters: Sequence[object]) -> list[Row] | None:
@@ -81,12 +85,15 @@ class _RawConnection(sqlite3.Connection):
         try:
             self._run_deferred(wait_for_locks=False)
             self.set_progress_handler(should_give_up, _STEPS_PER_CHECK)
+            # Fetching a large file is one step, however long it takes.
+            self.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_ON_LOOP)
             return super().execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
-            if _code(error) not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_INTERRUPT):
+            if _code(error) not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_INTERRUPT, sqlite3.SQLITE_TOOBIG):
                 raise
             return None
         finally:
+            self.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, self._longest)
             self.set_progress_handler(None, 0)
 
     def execute_batch(self, batch: Batch) -> None:
@@ -137,8 +144,15 @@ class Connection:
         self._seconds_on_loop = 0.0
         self._is_writing = False
         self._first_failure: ShelfError | None = None
-        self.is_local = False
+
+    @property
+    def is_local(self) -> bool:
         """Whether reading is known to wait for no network and no writer. Only then is the event loop used."""
+        return self._raw.is_local
+
+    @is_local.setter
+    def is_local(self, is_local: bool) -> None:
+        self._raw.is_local = is_local
 
     @classmethod
     async def open(cls, file: Path | None, uri_options: str = "") -> Self:

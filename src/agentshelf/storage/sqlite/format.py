@@ -43,10 +43,12 @@ async def is_ready(reader: Reader, file: Path | None) -> bool:
     return not (file and has_wal and filesystem.is_shared(file.parent))
 
 
-async def make_commits_last(writer: Reader) -> None:
+async def set_up_writer(writer: Reader) -> None:
     # EXTRA is FULL, and also syncs the removal of a rollback journal. On macOS only fullfsync reaches the disk.
     for pragma in ("synchronous = EXTRA", "fullfsync = ON", "journal_size_limit = 8388608"):
         await writer.fetch(f"PRAGMA {pragma}")
+    # Debian's SQLite would fill each freed page with zeros, and so write a replaced file twice. Erasing has its VACUUM.
+    await writer.fetch("PRAGMA secure_delete = FAST")
 
 
 async def prepare(writer: Transaction, file: Path | None) -> None:
