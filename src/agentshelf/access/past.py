@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
-from dataclasses import dataclass, replace
+from contextlib import aclosing
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -19,7 +20,7 @@ from agentshelf.storage.lives import Undo
 if TYPE_CHECKING:
     from agentshelf.access.view import View
 
-_Stream = AsyncIterator[Revision]
+_Stream = AsyncGenerator[Revision]
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +146,7 @@ class Past:
             return {}
         return {r: standing[r.file, r.change] for r in revisions if (r.file, r.change) in standing}
 
-    async def of_glob(self, glob: Glob, selection: Selection = ALL_CHANGES) -> AsyncIterator[Revision]:
+    async def of_glob(self, glob: Glob, selection: Selection = ALL_CHANGES) -> AsyncGenerator[Revision]:
         """The revisions whose paths match, newest first."""
         reader = self._view.reader
         if self._view.access.sees_all_trees and glob is EVERYTHING:
@@ -157,10 +158,11 @@ class Past:
             history.of_tree(reader, mount.tree, prefix, selection): keep
             for mount, prefix, keep in self._view.reach(glob)
         }
-        async for stream, revision in _newest_first(list(streams)):
-            keep = streams[stream]
-            if keep(revision.key):
-                yield self._masked(revision)
+        async with aclosing(_newest_first(list(streams))) as merged:
+            async for stream, revision in merged:
+                keep = streams[stream]
+                if keep(revision.key):
+                    yield self._masked(revision)
 
     async def count_files(self, changes: Sequence[int], project: str | None) -> Counter[int]:
         """How many files each change touched. With the folded name of a `project`, other projects' are not counted."""
@@ -177,7 +179,7 @@ class Past:
                         counts[change] += 1
         return counts
 
-    async def at_or_under(self, places: Sequence[Place], selection: Selection) -> AsyncIterator[Revision]:
+    async def at_or_under(self, places: Sequence[Place], selection: Selection) -> AsyncGenerator[Revision]:
         """The revisions of whatever files and folders these places have been, newest first."""
         reader = self._view.reader
         streams = []
@@ -261,7 +263,7 @@ class Past:
         if change < horizon:
             raise ShelfError("not_found", f"History was pruned up to change {horizon}. Choose a later change.")
 
-    async def _at_place(self, place: Place, selection: Selection) -> AsyncIterator[Revision]:
+    async def _at_place(self, place: Place, selection: Selection) -> AsyncGenerator[Revision]:
         if self._may_see(place.mount.tree, place.real):
             key = paths.fold(place.real)
             async for revision in history.at_path(self._view.reader, place.mount.tree, key, selection):
@@ -280,24 +282,29 @@ class Past:
     def _masked(self, revision: Revision) -> Revision:
         """The revision, without the path at the other end of its move if that may not be seen."""
         hidden = revision.other and not self._may_see(revision.tree, revision.other)
-        return replace(revision, other="") if hidden else revision
+        return revision._replace(other="") if hidden else revision
 
 
-async def _newest_first(streams: Sequence[_Stream]) -> AsyncIterator[tuple[_Stream, Revision]]:
+async def _newest_first(streams: Sequence[_Stream]) -> AsyncGenerator[tuple[_Stream, Revision]]:
     """Merge streams that are each newest first. Each revision comes with its stream."""
     heads = {}
     for stream in streams:
         first = await anext(stream, None)
         if first:
             heads[stream] = first
-    while heads:
-        stream = max(heads, key=lambda stream: heads[stream].change)
-        yield stream, heads[stream]
-        following = await anext(stream, None)
-        if following:
-            heads[stream] = following
-        else:
-            del heads[stream]
+    try:
+        while heads:
+            stream = max(heads, key=lambda stream: heads[stream].change)
+            yield stream, heads[stream]
+            following = await anext(stream, None)
+            if following:
+                heads[stream] = following
+            else:
+                del heads[stream]
+    finally:
+        # For each one that is left open, asyncio would start a task to close it.
+        for stream in heads:
+            await stream.aclose()
 
 
 def _effect(revision: Revision, earlier: dict[str, Revision]) -> Effect:

@@ -118,10 +118,11 @@ async def revisions(
         found = past.at_or_under([folder], changes_only)
     else:
         found = past.of_glob(chosen, changes_only)
-    async for revision in found:
-        moved_away = revision.moved_out and revision.other
-        if not (moved_away and chosen.matches(past.place(revision, revision.other).key)):
-            yield revision
+    async with aclosing(found):
+        async for revision in found:
+            moved_away = revision.moved_out and revision.other
+            if not (moved_away and chosen.matches(past.place(revision, revision.other).key)):
+                yield revision
 
 
 async def _in_every_tree(view: View, pattern: str, selection: Selection) -> AsyncIterator[Revision]:

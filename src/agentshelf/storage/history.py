@@ -1,7 +1,7 @@
 """Reading the past."""
 
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Self
@@ -22,8 +22,7 @@ ChangeOrTime = int | datetime
 """A point in history: just after the change with this number, or a time."""
 
 
-@dataclass(frozen=True, slots=True)
-class Revision:
+class Revision(NamedTuple):
     """What a change left at one path of a tree. `blob`, `size` and `version` are None if it left nothing.
 
     In a move, `other` is the path at the other end, or `""` if that was erased. The schema describes the rest.
@@ -165,7 +164,7 @@ async def select(reader: Reader, rest: str, *parameters: object, start: str = _S
     return [Revision(row[0], to_time(row[1]), *row[2:]) for row in await reader.fetch(f"{start}{rest}", *parameters)]
 
 
-async def newest_first(reader: Reader, where: str, values: Sequence[object], until: int) -> AsyncIterator[Revision]:
+async def newest_first(reader: Reader, where: str, values: Sequence[object], until: int) -> AsyncGenerator[Revision]:
     """The revisions that a test chooses, from the change `until` back. It chooses one of a change at most."""
     limit = 4
     while True:
@@ -178,13 +177,13 @@ async def newest_first(reader: Reader, where: str, values: Sequence[object], unt
         limit = min(16 * limit, _MOST_ROWS)
 
 
-def at_path(reader: Reader, tree: str, key: str, selection: Selection = ALL_CHANGES) -> AsyncIterator[Revision]:
+def at_path(reader: Reader, tree: str, key: str, selection: Selection = ALL_CHANGES) -> AsyncGenerator[Revision]:
     """The revisions at one path, of whichever files were there, newest first."""
     where, values = selection.sql()
     return newest_first(reader, f" AND tree = {TREE} AND key = ?{where}", [tree, key, *values], selection.last)
 
 
-async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Selection) -> AsyncIterator[Revision]:
+async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Selection) -> AsyncGenerator[Revision]:
     """The revisions under a folder of one tree, or of every tree, newest first."""
     if tree is not None and prefix:
         selection = await _within_life_of(reader, tree, prefix, selection)
@@ -205,7 +204,7 @@ async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Sele
     # SQLite seeks by only one of two upper bounds.
     start = selection.before or LATEST
     after = (start, start, "", "")
-    limit = 12
+    limit = 6
     while True:
         page = await select(reader, f"{where} ORDER BY {order} LIMIT ?", *values, *after, limit, start=query)
         for revision in page:
@@ -214,7 +213,7 @@ async def of_tree(reader: Reader, tree: str | None, prefix: str, selection: Sele
             return
         last = page[-1]
         after = (last.change, last.change, last.tree, last.key)
-        limit = min(6 * limit, _MOST_ROWS)
+        limit = min(12 * limit, _MOST_ROWS)
 
 
 async def _within_life_of(reader: Reader, tree: str, prefix: str, selection: Selection) -> Selection:

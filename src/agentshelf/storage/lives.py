@@ -1,8 +1,7 @@
 """The life of a file: its revisions under whatever names it has had, and which of them stand undone."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from agentshelf.storage.database import TREE, Reader, in_chunks, placeholders
@@ -17,7 +16,7 @@ class Undo(NamedTuple):
     undo: int
 
 
-def of_file(reader: Reader, file: int, selection: Selection) -> AsyncIterator[Revision]:
+def of_file(reader: Reader, file: int, selection: Selection) -> AsyncGenerator[Revision]:
     """The revisions of a file, newest first. Of a move, only the one where it arrived."""
     arrived = " AND (blob IS NOT NULL OR NOT EXISTS (SELECT 1 FROM revisions AS half"
     arrived += " WHERE half.file = r.file AND half.change = r.change AND half.blob IS NOT NULL))"
@@ -34,8 +33,8 @@ async def since(reader: Reader, files: Collection[int], first: int) -> dict[int,
     for chunk in in_chunks(list(files)):
         for revision in await select(reader, f" AND displaced IN ({placeholders(chunk)})", *chunk):
             assert revision.displaced is not None
-            gone = replace(revision, file=revision.displaced, displaced=None, other=None, touched=None)
-            found[gone.file][gone.change] = replace(gone, blob=None, size=None, version=None)
+            gone = revision._replace(file=revision.displaced, displaced=None, other=None, touched=None)
+            found[gone.file][gone.change] = gone._replace(blob=None, size=None, version=None)
         last_before = "SELECT max(change) FROM revisions WHERE file = r.file AND change < ?"
         where = f" AND file IN ({placeholders(chunk)}) AND change >= coalesce(({last_before}), 0)"
         for revision in await select(reader, where, *chunk, first):

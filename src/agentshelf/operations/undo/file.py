@@ -88,10 +88,10 @@ class FileReversal:
         last, version = self.trail.last, self.now.version if self.now else None
         if last.version != version:
             blob = last.blob if self.now else None
-            unrecorded = replace(
-                last, change=LATEST, author=OUTSIDE, stored_action="write", version=version, touched=None
+            unrecorded = last._replace(
+                change=LATEST, author=OUTSIDE, stored_action="write", version=version, touched=None
             )
-            self.trail = replace(self.trail, revisions=[*self.trail.revisions, replace(unrecorded, blob=blob)])
+            self.trail = replace(self.trail, revisions=[*self.trail.revisions, unrecorded._replace(blob=blob)])
 
     def _steps(self) -> list[_Write]:
         """Each revision from the first that goes, after the one before it."""
