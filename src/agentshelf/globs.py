@@ -97,6 +97,13 @@ def compile_glob(pattern: str, *, literal: int = 0, covering: bool = False) -> G
     return Glob(prefix, lambda key: key.startswith(prefix) and match(key[len(prefix) :]), sketch, names)
 
 
+def all_under(folder: str) -> Glob:
+    """The glob of every file under a clean path. No character of that path is a wildcard."""
+    if not folder:
+        return EVERYTHING
+    return compile_glob(f"{folder}/**", literal=folder.count("/") + 1)
+
+
 async def compile_in_pieces(pattern: str, *, literal: int = 0, covering: bool = False) -> Glob:
     """Like `compile_glob`, for a caller's pattern. Other calls go on while a long one is compiled."""
     _, rest = _split(pattern, literal)

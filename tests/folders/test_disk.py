@@ -284,7 +284,7 @@ def test_what_is_ignored_is_what_git_ignores(scratch):
         theirs = subprocess.check_output(
             ["git", "ls-files", "--others", "--exclude-standard"], cwd=top, env=scratch.env, text=True
         )
-        listed = {found.path for found in Scan(root, "", bool, bool, print)}
+        listed = {path for path, _ in Scan(root, "", bool, bool, print)}
         assert listed == set(theirs.split())
         assert {path for path in IGNORABLE if ignore.git_ignores(root, path)} == set(IGNORABLE) - listed
 

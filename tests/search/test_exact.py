@@ -180,6 +180,22 @@ async def test_the_filter_keeps_to_the_glob_the_policy_and_the_order_of_mounts(s
     assert "a.md, shared/team/t.md and z/z.md" in (await ann.ok("move_file", path="old.md", to="new.md")).notes
 
 
+async def test_a_small_folder_of_a_large_tree_is_read_without_the_index(shelf, ann, monkeypatch):
+    monkeypatch.setattr(indexer, "SMALL_TREE_FILES", 2)
+    await shelf.put(dict.fromkeys(["few/a.md", "few/b.md", "many/a.md", "many/b.md", "many/c.md"], "walrus\n"))
+    view = await shelf.view()
+    await index_all(view)
+    assert await view.indexer.candidates(view.reader, TREE, "walrus", "few/") is None
+    assert len(await view.indexer.candidates(view.reader, TREE, "walrus", "many/")) == 5
+    assert await ann.grep("walrus", glob="few") == ["few/a.md:1:walrus", "few/b.md:1:walrus"]
+
+
+@pytest.mark.parametrize("folder", ["notes", "app/[id]", "{a,b}"])
+async def test_a_folder_means_all_its_files_whatever_they_are_called(shelf, ann, folder):
+    await shelf.put(dict.fromkeys([f"{folder}/**", f"{folder}/a.md", "app/i/a.md", "a/a.md"], "walrus\n"))
+    assert await ann.grep("walrus", glob=folder) == [f"{folder}/**:1:walrus", f"{folder}/a.md:1:walrus"]
+
+
 @pytest.mark.sqlite_only
 async def test_the_widest_and_deepest_patterns_do_the_index_no_harm(shelf):
     await shelf.put({"a.md": "w399 abc\n", "b.md": "seal\n"})

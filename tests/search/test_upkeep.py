@@ -219,4 +219,4 @@ async def test_dead_revisions_do_not_pile_up(shelf, ann, monkeypatch):
     for n in range(12):
         await ann.edit("a.md", str(n), str(n + 1))
         assert await files(ann, "walrus") == ["a.md"]
-        assert in_index(shelf, "SELECT total(doc) FROM tokens WHERE term LIKE '%walrus%'")[0][0] <= 4
+        assert in_index(shelf, "SELECT count(*) FROM postings WHERE term LIKE '%walrus%'")[0][0] <= 4

@@ -35,7 +35,7 @@ from agentshelf.storage.trees.folder.ignore import Wanted
 from agentshelf.storage.trees.folder.root import Root
 from agentshelf.storage.trees.folder.tree import FolderTree
 from agentshelf.storage.trees.stored import StoredTree
-from agentshelf.storage.trees.tree import Content, File, Keep, Name, Tree
+from agentshelf.storage.trees.tree import Content, File, Keep, Name, Resolved, Tree
 from agentshelf.text.display import clip, one_line, series
 
 T = TypeVar("T")
@@ -64,6 +64,7 @@ class View:
     Attributes:
         reader: What it asks the store through: the database, a snapshot of it, or a transaction.
         probe: A file that a change through this view is to look for in passing.
+        roots: The real folders that it has opened, if it is for one call.
     """
 
     store: Store
@@ -71,6 +72,7 @@ class View:
     access: Access
     reader: Reader
     probe: Probe | None = None
+    roots: dict[Mount, Root] | None = None
 
     def reading_from(self, reader: Reader) -> Self:
         """The same view, which reads through a transaction or a snapshot."""
@@ -82,6 +84,10 @@ class View:
         if own.folder:
             return self
         return type(self)(self.store, self.indexer, self.access, self.reader, Probe(own.tree, key))
+
+    def for_one_call(self) -> Self:
+        """The same view, for a call that reads real folders many times. It looks for the store's own files once."""
+        return replace(self, roots={})
 
     def in_project(self, name: str | None) -> Self:
         """The same view, in the project that a caller names. `none` is no project, and no name changes nothing."""
@@ -102,17 +108,16 @@ class View:
     async def place(self, path: str, operation: Operation | None) -> Place:
         """The place that a caller names, if they may do this to it."""
         place = self.access.place(path, operation)
+        return self._on_disk(place, await self._tree(place.mount).resolve(place.inner), operation)
+
+    async def read_path(self, path: str) -> File | None:
+        """The file that a caller names, if there is one."""
+        place = self.access.place(path, "read")
         found = await self._tree(place.mount).resolve(place.inner)
-        if found is None or found.status.kind == "under a file":
-            return place
-        if not found.target:
-            raise ShelfError("bad_path", f"{place.path} is a folder. List it, or name a file in it.")
-        spelt = found.status.path if self.access.may(place, "read") else place.inner
-        place = Place(place.mount, spelt, place.inner, found.entry, found.target)
-        # A link may have led to a path that the policy treats otherwise.
-        if operation:
-            self.access.check(place, operation)
-        return place
+        place = self._on_disk(place, found, "read")
+        if found and found.status.kind != "file":
+            return None
+        return await self.read(place)
 
     async def read(self, place: Place) -> File | None:
         self.access.check(place, "read")
@@ -184,8 +189,8 @@ class View:
 
     async def last_names(self, folder: str) -> AsyncIterator[str]:
         """The folded names directly in a folder, readable or not, last first. Only for deciding."""
-        place = await self.place(folder, None)
-        async for name in self._tree(place.mount).last_names(place.real):
+        place = self.access.place(folder, None)
+        async for name in self._tree(place.mount).last_names(place.inner):
             yield name
 
     async def newest(self, glob: Glob, *, limit: int, passed_over: PassedOver | None = None) -> list[Entry]:
@@ -233,8 +238,7 @@ class View:
         """
         parts = sorted(self.reach(glob), key=lambda part: paths.fold(part.mount.prefix))
         trees = {
-            part.mount: await self._tree_to_walk(part.mount, glob, required, passed_over, reads_documents)
-            for part in parts
+            part.mount: await self._tree_to_walk(part, glob, required, passed_over, reads_documents) for part in parts
         }
         if len(parts) > 1 and not parts[0].mount.name:
             # The mounts sort into the middle of the own tree.
@@ -276,11 +280,9 @@ class View:
             if passed_over is not None:
                 passed_over[mount.prefix + path] = why
 
-        guarded = filter(None, (*self.store.own_files, self.access.agent.config_file))
-        root = Root(folder_of_tree(mount.tree), mount.prefix, self.store.limits.file_bytes, guarded)
         may_read = self._key_test(paths.fold(mount.prefix), EVERYTHING)
         wanted = Wanted(mount.ignore, glob.names, glob.with_excluded, glob.for_links)
-        return FolderTree(root, self.store.version_of, may_read, pass_over, wanted)
+        return FolderTree(self._root(mount), self.store.version_of, may_read, pass_over, wanted)
 
     @contextmanager
     def unless_missing(self, mount: Mount, prefix: str, passed_over: PassedOver | None) -> Iterator[None]:
@@ -307,19 +309,39 @@ class View:
         self.indexer.note_use()
         return self.folder(mount, passed_over, glob) if mount.folder else StoredTree(self.reader, mount.tree)
 
+    def _root(self, mount: Mount) -> Root:
+        roots = {} if self.roots is None else self.roots
+        if mount not in roots:
+            guarded = filter(None, (*self.store.own_files, self.access.agent.config_file))
+            roots[mount] = Root(folder_of_tree(mount.tree), mount.prefix, self.store.limits.file_bytes, guarded)
+        return roots[mount]
+
+    def _on_disk(self, place: Place, found: Resolved | None, operation: Operation | None) -> Place:
+        """A place with what a real folder has `found` there: its spelling, and where its links lead."""
+        if found is None or found.status.kind == "under a file":
+            return place
+        if not found.target:
+            raise ShelfError("bad_path", f"{place.path} is a folder. List it, or name a file in it.")
+        spelt = found.status.path if self.access.may(place, "read") else place.inner
+        place = Place(place.mount, spelt, place.inner, found.entry, found.target)
+        # A link may have led to a path that the policy treats otherwise.
+        if operation:
+            self.access.check(place, operation)
+        return place
+
     async def _tree_to_walk(
         self,
-        mount: Mount,
+        part: MountPart,
         glob: Glob,
         required: RequiredLiterals | None,
         passed_over: PassedOver | None,
         reads_documents: bool,
     ) -> Tree:
-        tree = self._tree(mount, passed_over, glob)
+        tree = self._tree(part.mount, passed_over, glob)
         if isinstance(tree, FolderTree):
             return replace(tree, reads_documents=reads_documents)
         if required and isinstance(tree, StoredTree):
-            return replace(tree, among=await self.indexer.candidates(self.reader, mount.tree, required))
+            return replace(tree, among=await self.indexer.candidates(self.reader, tree.name, required, part.prefix))
         return tree
 
     async def _ask(self, places: Sequence[Place], ask: Callable[[Tree, list[str]], Awaitable[list[T]]]) -> list[T]:
@@ -332,8 +354,10 @@ class View:
 
     async def _exists(self, path: str) -> bool:
         place = self.access.mount_of(path)
-        if place and place.inner and self.access.may(place, "read") and (await self.locate([place]))[0].kind == "file":
-            return True
+        if place and place.inner and self.access.may(place, "read"):
+            (found,) = await self.locate([place])
+            if found.kind != "folder":
+                return found.kind == "file"
         return await self.is_folder(path)
 
     async def _with_author(self, entry: Entry) -> Entry:

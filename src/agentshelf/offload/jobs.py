@@ -123,7 +123,9 @@ class Job:
     async def scan(self, estimate: float, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Do a step that lets go of the GIL, and is as a rule far quicker than its estimate. RE2's are such."""
         step = partial(work, *arguments)
-        if estimate <= _SCAN_WITHOUT_TURN:
+        if estimate <= _INLINE:
+            outcome = await self._inline(step)
+        elif estimate <= _SCAN_WITHOUT_TURN:
             outcome = await self._in_thread(step)
         elif estimate <= _SCAN_IN_THREAD:
             with await self._turn("scan", step) as turn:

@@ -3,7 +3,7 @@
 from agentshelf import paths
 from agentshelf.access.rights import SHARED_PREFIX
 from agentshelf.access.view import PassedOver, View
-from agentshelf.globs import Glob, has_magic
+from agentshelf.globs import Glob, all_under, has_magic
 from agentshelf.operations.tags import with_tag
 from agentshelf.records import Entry
 from agentshelf.text.display import clip
@@ -22,7 +22,7 @@ async def entries(
     clean = clean_pattern(view, pattern or "**")
     is_folder = clean != "**" and await view.is_folder(clean)
     if tag:
-        glob = await view.glob(f"{clean}/**".lstrip("/") if is_folder else clean)
+        glob = all_under(clean) if is_folder else await view.glob(clean)
         notes = [] if is_folder else await depth_note(view, clean, glob)
         tagged, tag_notes = await with_tag(view, glob, tag)
         return await view.newest(tagged, limit=limit), notes + tag_notes

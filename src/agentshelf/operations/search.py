@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agentshelf.access.documents import walk_texts
 from agentshelf.access.view import PassedOver, View
 from agentshelf.errors import ShelfError
-from agentshelf.globs import EVERYTHING, Glob
+from agentshelf.globs import EVERYTHING, Glob, all_under
 from agentshelf.offload import Job
 from agentshelf.operations.checks import check_range, check_text
 from agentshelf.operations.listing import clean_pattern, depth_note
@@ -218,7 +218,7 @@ async def glob_to_search(view: View, pattern: str | None) -> tuple[Glob, list[st
     if clean == "**":
         return EVERYTHING, []
     if await view.is_folder(clean):
-        return await view.glob(f"{clean}/**" if clean else "**"), []
+        return all_under(clean), []
     glob = await view.glob(clean)
     notes = await depth_note(view, clean, glob)
     if not notes and not await view.newest(glob, limit=1):

@@ -100,7 +100,7 @@ class Documents:
             return "", NEEDS_EXTRA
         host_path, reread = folder.root.host_path(path), partial(folder.read_document, path)
         try:
-            stamp = await folder.stamp_of(path)
+            (stamp,) = await folder.stamps_of([path])
             last_stamp, version = self._seen.get(host_path, ("", ""))
             if stamp and stamp == last_stamp:
                 key = _key_of(path, version)

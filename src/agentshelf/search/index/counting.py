@@ -8,21 +8,14 @@ from typing import Generic, NamedTuple, TypeVar
 from agentshelf.search import literals
 from agentshelf.search.documents.reader import can_read_pdfs
 from agentshelf.search.index.interface import FileToIndex, IndexedFile, IndexPart
+from agentshelf.search.ranking import LAST_PASSAGE, LONGEST_PASSAGE
 from agentshelf.search.scan import searchable
 
 Packed = TypeVar("Packed")
 
-LAST_PASSAGE = 2**20
-LONGEST_PASSAGE = 512
-"""A passage of more terms is ranked as if it had this many."""
-
-# A passage's key is one number: file * FILE_STEP + passage * PASSAGE_STEP + length.
-# The steps are odd. With powers of two, many keys would end in the same bits, and a set of them would be half as fast.
-PASSAGE_STEP = LONGEST_PASSAGE + 1
-FILE_STEP = (LAST_PASSAGE + 1) * PASSAGE_STEP
-
 _BYTE_SECONDS = 1e-6
-_WORDLIKE = re.compile("[a-z\x80-\U0010ffff]{3,}")
+# Any character but those of ASCII that are no small letters. Put the other way round, it takes 3 ms to compile.
+_WORDLIKE = re.compile("[^\x00-`{-\x7f]{3,}")
 
 FileCounts = tuple[int, str, int, int]
 """A file's number in the index, its name, and how many passages and terms it has."""

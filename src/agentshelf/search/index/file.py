@@ -1,7 +1,7 @@
 """The SQLite file that holds the index, beside the store's. Having a file of its own, it never holds up a write.
 
-Each use opens it anew, so that any process may delete it. It has a rollback journal, which is safe on any file
-system and in any SQLite, at the price that a reader waits while a batch is committed.
+No connection to it stays open for long, so any process may delete it. It has a rollback journal, which is safe on any
+file system and in any SQLite, at the price that a reader waits while a batch is committed.
 
 The holder of the writer's lock touches the lock's file as a sign of life. If it freezes, one that waits deletes that
 file and locks a new one. The old holder finds that out before it writes again.
@@ -13,7 +13,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
@@ -21,6 +21,7 @@ from urllib.parse import quote
 from agentshelf import disk
 from agentshelf.errors import ShelfError
 from agentshelf.search.index.interface import NoIndexError
+from agentshelf.search.index.spare import SpareConnection
 from agentshelf.storage import lock
 
 T = TypeVar("T")
@@ -53,6 +54,7 @@ class IndexFile:
         self._queue = asyncio.Lock()
         self._memory: sqlite3.Connection | None = None
         self._memory_lock = threading.Lock()
+        self._spare = SpareConnection()
         self.on_disk = store is not None
         self.damaged = False
 
@@ -79,10 +81,12 @@ class IndexFile:
 
         def run() -> T | None:
             if self.damaged or (self.on_disk and not os.path.exists(str(self._path))):
+                self._spare.drop()
                 return None
-            with self._transaction("BEGIN") as connection:
+            with self._transaction("BEGIN", self._reader) as connection:
                 return work(connection) if self._is_prepared(connection) else None
 
+        self._spare.keep_for_a_moment()
         return await asyncio.to_thread(run)
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
@@ -94,7 +98,7 @@ class IndexFile:
                     # A journal that outlived its database would be played into the new one.
                     Path(f"{self._path}-journal").unlink(missing_ok=True)
                     self._path.touch(0o600)
-            with self._transaction("BEGIN IMMEDIATE") as connection:
+            with self._transaction("BEGIN IMMEDIATE", lambda: closing(self._connect(_WAIT_SECONDS))) as connection:
                 if self._held is not None and not _is_still_at(self._lock_file, self._held):
                     raise NoIndexError("another process took this one for frozen, and has its lock")
                 # Spilling would shut readers out for the rest of the batch, and not just for its commit.
@@ -120,6 +124,7 @@ class IndexFile:
         self.damaged = False
 
     def close(self) -> None:
+        self._spare.close()
         with self._memory_lock:
             if self._memory:
                 self._memory.close()
@@ -178,7 +183,7 @@ class IndexFile:
         except PermissionError:
             return False
         try:
-            with self._transaction("BEGIN IMMEDIATE", wait_seconds=lock.BRIEF_SECONDS):
+            with self._transaction("BEGIN IMMEDIATE", lambda: closing(self._connect(lock.BRIEF_SECONDS))):
                 pass
         except NoIndexError:
             # It froze in the middle of a transaction, and keeps this file to itself.
@@ -190,14 +195,12 @@ class IndexFile:
         _delete(Path(f"{self._path}-journal"))
 
     @contextmanager
-    def _transaction(self, begin: str, wait_seconds: float | None = None) -> Iterator[sqlite3.Connection]:
+    def _transaction(
+        self, begin: str, connect_to_file: Callable[[], AbstractContextManager[sqlite3.Connection]]
+    ) -> Iterator[sqlite3.Connection]:
         with self._failures(), ExitStack() as stack:
-            if self.on_disk and self._path:
-                # Unlike a plain name, this never makes the file, which would then not be private.
-                address = f"file:{quote(os.fsencode(self._path), safe='')}?mode=rw"
-                timeout = wait_seconds or _WAIT_SECONDS
-                connection = sqlite3.connect(address, timeout=timeout, isolation_level=None, uri=True)
-                stack.enter_context(closing(connection))
+            if self.on_disk:
+                connection = stack.enter_context(connect_to_file())
             else:
                 stack.enter_context(self._memory_lock)
                 connection = self._memory or sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
@@ -205,6 +208,22 @@ class IndexFile:
             with connection:
                 connection.execute(begin)
                 yield connection
+
+    @contextmanager
+    def _reader(self) -> Iterator[sqlite3.Connection]:
+        file = os.stat(str(self._path))
+        connection = self._spare.take(file) or self._connect(_WAIT_SECONDS)
+        try:
+            yield connection
+        except BaseException:
+            connection.close()
+            raise
+        self._spare.put_back(connection, file)
+
+    def _connect(self, wait_seconds: float) -> sqlite3.Connection:
+        # Unlike a plain name, this never makes the file, which would then not be private.
+        address = f"file:{quote(os.fsencode(str(self._path)), safe='')}?mode=rw"
+        return sqlite3.connect(address, timeout=wait_seconds, isolation_level=None, uri=True, check_same_thread=False)
 
     def _is_prepared(self, connection: sqlite3.Connection) -> bool:
         ((found,),) = connection.execute("PRAGMA user_version")

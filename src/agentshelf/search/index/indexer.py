@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from itertools import accumulate
 
+from agentshelf import paths
 from agentshelf.config.settings import RecallSettings, is_folder_tree
 from agentshelf.errors import ShelfError
 from agentshelf.search.documents.indexing import AFTER_WAITING_SECONDS, TextPendingError, with_texts
@@ -28,7 +29,7 @@ MOST_CANDIDATES = 20_000
 
 SMALL_TREE_FILES = 100
 SMALL_TREE_BYTES = 512 * 1024
-"""A tree within both is searched by reading it. That is quicker than asking for trigrams, which all trees share."""
+"""A tree or folder within both is searched by reading it. That is quicker than asking for trigrams, which all share."""
 
 TREES_AT_START = 64
 """How many of the trees that changed last are looked at unasked. Any other waits until it is changed or searched."""
@@ -44,7 +45,9 @@ _IDLE_SECONDS = 0.2
 _LONGEST_PUT_OFF_SECONDS = 2.0
 _AFTER_FAILURE_SECONDS = 30.0
 
-_PAST_MARK = "{0}change >= ? AND ({0}change > ? OR {0}key < ?)"
+# What is past a mark: the rest of its change, and all later changes. Joined by OR, they would be found by a scan.
+_REST_OF_CHANGE = "change = ? AND key < ?"
+_LATER_CHANGES = "change > ?"
 # What a seal is made of: the time of the last erasure, that of the newest change, and the version at the mark.
 _SEALED = (
     "SELECT erased, (SELECT time FROM changes WHERE id = ?),"
@@ -102,12 +105,15 @@ class Indexer:
             await self.documents.close()
             self.index.close()
 
-    async def candidates(self, reader: Reader, tree: str, required: RequiredLiterals) -> dict[str, int] | None:
+    async def candidates(
+        self, reader: Reader, tree: str, required: RequiredLiterals, prefix: str = ""
+    ) -> dict[str, int] | None:
         """The key and size of each file that may hold the required literals, or None if every file must be read.
 
         Files that changed after the index's mark are included, so the answer is right however far behind it is.
+        `prefix` names the folder that is searched. Files outside it may be included too.
         """
-        if await self._is_small(reader, tree):
+        if await self._is_small(reader, tree, prefix):
             return None
         try:
             # The index is asked first. Whatever changes after that is past its mark, and so is found below.
@@ -118,11 +124,12 @@ class Indexer:
         except NoIndexError:
             mark, sizes = Mark(), {}
         # One query, as each costs a tenth of a whole search. Its first row is what the seal is made of.
+        files = f"SELECT size, 0, key FROM files WHERE tree = {TREE}"
         sealed, *newer = await reader.fetch(
-            f"{_SEALED} UNION ALL SELECT * FROM (SELECT size, 0, key FROM files WHERE tree = {TREE}"
-            f" AND {_PAST_MARK.format('')} ORDER BY change DESC LIMIT ?) AS newer",
+            f"{_SEALED} UNION ALL SELECT * FROM"
+            f" ({files} AND {_REST_OF_CHANGE} UNION ALL {files} AND {_LATER_CHANGES} LIMIT ?) AS newer",
             *(mark.newest, mark.change, tree, mark.key),
-            *(tree, mark.change, mark.change, mark.key, MOST_CANDIDATES if mark.change else 0),
+            *(tree, mark.change, mark.key, tree, mark.change, MOST_CANDIDATES if mark.change else 0),
         )
         usable = mark.change and mark.seal == self._seal_of(sealed)
         if newer or not usable:
@@ -200,8 +207,8 @@ class Indexer:
         if mark.seal != await self._seal(tree, mark):
             return "it was made from another state of the store"
         indexed = {(file.name, file.version) for file in await self.index.files(part, tree)}
-        query = f"SELECT key, version FROM files WHERE tree = {TREE} AND NOT ({_PAST_MARK.format('')})"
-        files = await self._database.fetch(query, tree, mark.change, mark.change, mark.key)
+        query = f"SELECT key, version FROM files WHERE tree = {TREE} AND NOT ({_REST_OF_CHANGE} OR {_LATER_CHANGES})"
+        files = await self._database.fetch(query, tree, mark.change, mark.key, mark.change)
         return None if indexed.issuperset(files) else f"it lacks files of the tree {tree}"
 
     async def _index_in_background(self) -> None:
@@ -263,15 +270,14 @@ class Indexer:
             return ("words",)
         return PARTS
 
-    async def _is_small(self, reader: Reader, tree: str) -> bool:
-        if tree in self._large_trees:
+    async def _is_small(self, reader: Reader, tree: str, prefix: str = "") -> bool:
+        if not prefix and tree in self._large_trees:
             return False
-        rows = await reader.fetch(
-            f"SELECT bytes, (SELECT count(*) FROM (SELECT 1 FROM files WHERE tree = {TREE} LIMIT ?) AS f)"
-            " FROM trees WHERE name = ?",
-            *(tree, SMALL_TREE_FILES + 1, tree),
+        ((size, files),) = await reader.fetch(
+            "SELECT coalesce(sum(size), 0), count(*) FROM"
+            f" (SELECT size FROM files WHERE tree = {TREE} AND key >= ? AND key < ? LIMIT ?) AS first",
+            *(tree, prefix, paths.end_of(prefix), SMALL_TREE_FILES + 1),
         )
-        size, files = rows[0] if rows else (0, 0)
         if size <= SMALL_TREE_BYTES and files <= SMALL_TREE_FILES:
             return True
         self._large_trees.add(tree)
@@ -347,11 +353,16 @@ class Indexer:
         mark = await self.index.mark(part, tree) or Mark()
         if mark.seal and mark.seal != await self._seal(tree, mark):
             return None, []
+        rest, later = (
+            f"SELECT * FROM (SELECT tree, change, key FROM revisions WHERE tree = {TREE} AND {test}"
+            " ORDER BY change, key DESC LIMIT ?) AS part"
+            for test in (_REST_OF_CHANGE, _LATER_CHANGES)
+        )
         return mark, await self._database.fetch(
             "SELECT r.change, r.key, CASE WHEN f.change = r.change THEN f.size END, f.key IS NULL"
-            " FROM revisions AS r LEFT JOIN files AS f ON (f.tree, f.key) = (r.tree, r.key)"
-            f" WHERE r.tree = {TREE} AND {_PAST_MARK.format('r.')} ORDER BY r.change, r.key DESC LIMIT ?",
-            *(tree, mark.change, mark.change, mark.key, limit),
+            f" FROM ({rest} UNION ALL {later}) AS r LEFT JOIN files AS f ON (f.tree, f.key) = (r.tree, r.key)"
+            " ORDER BY r.change, r.key DESC LIMIT ?",
+            *(tree, mark.change, mark.key, limit, tree, mark.change, limit, limit),
         )
 
     async def _read_files(self, tree: str, keys: list[str]) -> list[FileToIndex]:

@@ -11,7 +11,7 @@ from agentshelf import paths
 from agentshelf.errors import ShelfError
 from agentshelf.offload import upkeep
 from agentshelf.search.index import counting
-from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_STEP, PASSAGE_STEP, FileCounts, Totals
+from agentshelf.search.index.counting import COUNT_COLUMNS, FileCounts, Totals
 from agentshelf.search.index.interface import (
     FILE_COLUMNS,
     FileToIndex,
@@ -26,6 +26,7 @@ from agentshelf.search.index.interface import (
 from agentshelf.search.index.query_counter import SHORTLIST_COLUMNS, QueryCounter, Sieve, all_but, only
 from agentshelf.search.literals import AllOf, RequiredLiterals
 from agentshelf.search.query import Query
+from agentshelf.search.ranking import FILE_STEP, PASSAGE_STEP
 from agentshelf.storage import lock
 from agentshelf.storage.database import Reader, Row
 from agentshelf.storage.postgres import PostgresDatabase

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence, Set
 from itertools import islice
 
-from agentshelf.search.index.counting import FILE_STEP, PASSAGE_STEP, Totals, is_wordlike
+from agentshelf.search.index.counting import Totals, is_wordlike
 from agentshelf.search.index.interface import FILE_COLUMNS, IndexedFile, RankedPassage, Ranking, Scope
-from agentshelf.search.index.shortlist import Group, choose_files, keys_of
+from agentshelf.search.index.shortlist import choose_files, keys_of
 from agentshelf.search.query import Query
-from agentshelf.search.ranking import Counts, Holders
+from agentshelf.search.ranking import FILE_STEP, Counts, Group, Holders
 from agentshelf.storage.database import Row, in_chunks, placeholders
 
 SHORTLIST_COLUMNS = f"id, source, terms, {FILE_COLUMNS}"
@@ -115,28 +115,23 @@ class QueryCounter:
 
     def ranked(self, rows: Sequence[Row], scope_of_source: Mapping[int, Scope], rank: Ranking) -> list[RankedPassage]:
         """The passages that `rank` picks. `rows` has the `SHORTLIST_COLUMNS` of each file of the shortlist."""
-        files, lengths = {}, {}
-        for number, source, terms, *fields in rows:
-            scope, file = scope_of_source[source], IndexedFile(*fields)
+        counts, row_of = self._counts, {}
+        for row in rows:
+            number, source, terms, name = row[:4]
             # Even in a whole tree, a mount may cover a file.
-            if scope.keep(file.name):
-                files[number] = (scope, file)
-                lengths[number] = terms
-        counts = self._counts_for(lengths)
-        counts.names = {number: file.name for number, (_, file) in files.items()}
+            if scope_of_source[source].keep(name):
+                row_of[number] = row
+                counts.lengths[number] = terms
+                counts.names[number] = name
+        for term in counts.shares:
+            groups = self._postings[term]
+            counts.postings[term] = [Group(times, _keys_in_files(keys, row_of.keys())) for times, keys in groups]
         weights = counts.passage_weights()
-        return [RankedPassage(*files[file], passage, score, weights) for score, file, passage in rank(counts)]
-
-    def _counts_for(self, lengths: Mapping[int, int]) -> Counts:
-        """The counts for some files, given the number of terms in each."""
-        self._counts.lengths = dict(lengths)
-        for term in self._counts.shares:
-            self._counts.postings[term] = [
-                (key // FILE_STEP, key % FILE_STEP // PASSAGE_STEP, key % PASSAGE_STEP, times)
-                for times, keys in self._postings[term]
-                for key in _keys_in_files(keys, lengths.keys())
-            ]
-        return self._counts
+        best = []
+        for score, number, passage in rank(counts):
+            _, source, _, *fields = row_of[number]
+            best.append(RankedPassage(scope_of_source[source], IndexedFile(*fields), passage, score, weights))
+        return best
 
     def _is_in_a_passage(self, terms: Sequence[str]) -> bool:
         holders = [set(keys_of(self._postings[term])) for term in terms]

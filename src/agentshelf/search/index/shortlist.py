@@ -3,28 +3,15 @@
 The choice goes by the scores of passages. A passage's key holds its length, so those need no look-up.
 """
 
-import heapq
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
-from typing import NamedTuple
 
-from agentshelf.search.index.counting import FILE_STEP, PASSAGE_STEP
-from agentshelf.search.ranking import LENGTH_WEIGHT, SATURATION, Counts
+from agentshelf.search.ranking import FILE_STEP, Counts, Group, Postings, passage_scores
 
 MOST_FILES_RANKED = 200
 """If more files than this have a term, only this many, with the likeliest passages, are ranked in full."""
 
 _LIKELY_PASSAGES_FOR_A_FILE = 4
-
-
-class Group(NamedTuple):
-    """The keys of passages that have one term so many `times`, in rising order."""
-
-    times: int
-    keys: list[int]
-
-
-Postings = Mapping[str, list[Group]]
 
 
 def keys_of(groups: list[Group]) -> Iterator[int]:
@@ -34,7 +21,7 @@ def keys_of(groups: list[Group]) -> Iterator[int]:
 
 
 def choose_files(postings: Postings, counts: Counts) -> list[int]:
-    """The numbers of the files to rank. `counts` must have the holders of each term."""
+    """The numbers of the files to rank. `counts` must have the holders of each term, and each group's keys rise."""
     if all(holders.files <= MOST_FILES_RANKED for holders in counts.holders.values()):
         files = {key // FILE_STEP for groups in postings.values() for key in keys_of(groups)}
         if len(files) <= MOST_FILES_RANKED:
@@ -68,26 +55,20 @@ def _likely_passages(postings: Postings, counts: Counts) -> set[int]:
 
 
 def _scores(passages: set[int], postings: Postings, counts: Counts) -> dict[int, float]:
-    """The BM25 of these passages, by key. Unlike that of a file, it needs no look-up."""
-    scores: dict[int, float] = {}
-    score_of = scores.get
-    per_term = SATURATION * LENGTH_WEIGHT * counts.passages / counts.terms
-    for term, weight in counts.passage_weights().items():
-        for times, keys in postings[term]:
-            above, below = weight * times, times + SATURATION * (1 - LENGTH_WEIGHT)
-            for key in passages.intersection(keys):
-                scores[key] = score_of(key, 0.0) + above / (below + per_term * (key % PASSAGE_STEP))
-    return scores
+    """The score of each of these passages, by key."""
+    among_them = {
+        term: [Group(times, list(passages.intersection(keys))) for times, keys in groups]
+        for term, groups in postings.items()
+    }
+    return passage_scores(counts, among_them)
 
 
 def _files_of_the_best(scores: Mapping[int, float]) -> list[int]:
     """The `MOST_FILES_RANKED` files that have the best passages. Among equals, those that were indexed later."""
-    passages = 2 * MOST_FILES_RANKED
-    while True:
-        least = heapq.nlargest(passages, scores.values())[-1]
-        best = sorted([(score, key) for key, score in scores.items() if score >= least], reverse=True)
-        files = list(dict.fromkeys(key // FILE_STEP for _, key in best))
-        if len(files) >= MOST_FILES_RANKED or len(best) == len(scores):
-            return files[:MOST_FILES_RANKED]
-        # A few long files have most of these passages.
-        passages *= 4
+    latest_first = sorted(scores, reverse=True)
+    files: dict[int, None] = {}
+    for key in sorted(latest_first, key=scores.__getitem__, reverse=True):
+        files[key // FILE_STEP] = None
+        if len(files) == MOST_FILES_RANKED:
+            break
+    return list(files)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from agentshelf import paths
 from agentshelf.offload import upkeep
 from agentshelf.search.index import counting
-from agentshelf.search.index.counting import COUNT_COLUMNS, FILE_STEP, PASSAGE_STEP, Totals, Words
+from agentshelf.search.index.counting import COUNT_COLUMNS, Totals, Words
 from agentshelf.search.index.file import IndexFile
 from agentshelf.search.index.interface import (
     FILE_COLUMNS,
@@ -30,9 +30,10 @@ from agentshelf.search.index.interface import (
 from agentshelf.search.index.query_counter import SHORTLIST_COLUMNS, QueryCounter, Sieve, all_but, only
 from agentshelf.search.literals import AllOf, RequiredLiterals
 from agentshelf.search.query import Query
+from agentshelf.search.ranking import FILE_STEP, PASSAGE_STEP
 from agentshelf.storage.database import Row, in_chunks, placeholders
 
-FORMAT = 5
+FORMAT = 6
 DEAD_BYTES_IGNORED = 32 * 2**20
 
 _TABLES = (
@@ -54,7 +55,7 @@ _TABLES = (
     # tokens tells all that BM25 asks, and of one tree alone.
     "VIRTUAL TABLE words USING fts5 (text, content='', detail=none, columnsize=0,"
     " tokenize=\"ascii tokenchars '_-./:+#'\")",
-    "VIRTUAL TABLE tokens USING fts5vocab (words, row)",
+    "VIRTUAL TABLE postings USING fts5vocab (words, instance)",
     # The terms that a misspelt word is compared with, also those of dead documents.
     "TABLE vocabulary (source, term, PRIMARY KEY (source, term)) WITHOUT ROWID",
 )
@@ -249,8 +250,7 @@ def _add_postings(
     connection: sqlite3.Connection, counter: QueryCounter, sieves: Mapping[int, Sieve], terms: Iterable[str]
 ) -> None:
     # One text for each token takes half the time of a row for each passage.
-    keys_of_token = """SELECT group_concat(rowid) FROM words WHERE words MATCH '"' || term || '"'"""
-    select = f"SELECT term, ({keys_of_token}) FROM tokens WHERE term >= ? AND term <= ?"
+    select = "SELECT term, group_concat(doc) FROM postings WHERE term >= ? AND term <= ? GROUP BY term"
     for term in terms:
         for source, sieve in sieves.items():
             start = f"{source}_{term}_"

@@ -185,6 +185,8 @@ class StoredTree:
         start = prefix
         while rows := await self.reader.fetch(query, self.name, start, paths.end_of(prefix), _MOST_ROWS):
             yield rows
+            if len(rows) < _MOST_ROWS:
+                return
             start = _after(rows[-1][0])
 
     async def _files(self, keys: Sequence[str]) -> list[File]:

@@ -10,5 +10,5 @@ def is_coarse(time: int) -> bool:
 
 def is_settled(time: int, now: int) -> bool:
     """Whether a further change would show in a file's time. One within the same tick of the disk's clock would not."""
-    tick = 2 * SECOND if is_coarse(time) else SECOND // 20
-    return abs(now - time) >= tick
+    age = abs(now - time)
+    return age >= 2 * SECOND or (age >= SECOND // 20 and not is_coarse(time))

@@ -151,7 +151,7 @@ class Root:
             # Most files are short, and asking their size first would cost a search a fifth of its time.
             if known_plain:
                 data = os.read(descriptor, _SHORT_FILE)
-                if len(data) < min(_SHORT_FILE, self.file_bytes):
+                if len(data) < _SHORT_FILE and len(data) < self.file_bytes:
                     return data
             found = os.fstat(descriptor)
             if not stat.S_ISREG(found.st_mode):

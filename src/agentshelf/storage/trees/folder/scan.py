@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import NamedTuple
 
 from agentshelf import disk, paths
 from agentshelf.errors import ShelfError
@@ -22,15 +21,11 @@ _SHORT_PREFIX = 120
 # Nor is a file like this a program's own, so it is listed unless a rule says otherwise.
 _USUAL_FILE = re.compile(rf"{_PLAIN_NAME.pattern}\.(?:md|txt|rst|html|py|png|jpg|pdf)")
 
-_Entry = tuple[str, str, os.DirEntry[str]]
-"""What a folder holds: its `_sort_key`, its name, and what listing the folder told of it."""
+_Entry = os.DirEntry[str]
 
 
-class Found(NamedTuple):
-    """A plain file that may be read. `host_path` is no link."""
-
-    path: str
-    host_path: str
+Found = tuple[str, str]
+"""The path of a plain file that may be read, and its host path, which is no link. It is a plain tuple, for speed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +86,7 @@ class Scan:
                     names_left -= len(entries)
                 if entering.one_is_enough:
                     sample_depth = len(trail)
-                trail.append(self._visit(entering, entries))
+                trail.append(self._visit(entering, entries, in_order=sample_depth is None))
                 entering = None
             for found in trail[-1]:
                 if isinstance(found, _Folder):
@@ -111,14 +106,14 @@ class Scan:
     def _list(self, folder: _Folder, most: int | None) -> list[_Entry]:
         try:
             with os.scandir(self.root.host_path(folder.real)) as listing:
-                return sorted((_sort_key(entry), entry.name, entry) for entry in islice(listing, most))
+                return list(islice(listing, most))
         except OSError as error:
             self._report_unreadable(folder.prefix, error)
             return []
 
-    def _visit(self, folder: _Folder, entries: list[_Entry]) -> Iterator[Found | _Folder]:
-        """The files to give and the subfolders to enter, in key order."""
-        names = {name for _, name, _ in entries}
+    def _visit(self, folder: _Folder, entries: list[_Entry], *, in_order: bool) -> Iterator[Found | _Folder]:
+        """The files to give and the subfolders to enter. Where any one file will do, they need not be `in_order`."""
+        names = [entry.name for entry in entries]
         inherited = folder.ignores.with_those_in(self.root, folder.real, folder.prefix, names)
         if folder.is_named:
             inherited = inherited.for_named_folder(folder.prefix)
@@ -126,7 +121,9 @@ class Scan:
         if ignores is not folder.ignores:
             folder = replace(folder, ignores=ignores)
         needs_checks = disk.ON_WINDOWS or ignores.of_mount or ignores.of_vault or len(folder.prefix) >= _SHORT_PREFIX
-        for sort_key, name, entry in entries:
+        asks_git = ignores.of_git or ignores.in_ignored_folder
+        keyed = zip(map(_sort_key, entries), names, entries, strict=True)
+        for sort_key, name, entry in sorted(keyed) if in_order else keyed:
             key = folder.key + sort_key
             found: Found | _Folder | None = None
             if key.endswith("/"):
@@ -135,7 +132,7 @@ class Scan:
                     found = self._subfolder(folder, inherited, entry, key)
             elif key.startswith(self.under) and self.keep(key):
                 is_usual = not needs_checks and _USUAL_FILE.fullmatch(name)
-                is_surely_listed = is_usual and not ignores.by_git(folder.prefix + name, is_folder=False)
+                is_surely_listed = is_usual and not (asks_git and ignores.by_git(folder.prefix + name, is_folder=False))
                 if is_surely_listed or self._is_listed(folder, name, key, is_folder=False):
                     found = self._file(folder, entry)
             if found:
@@ -170,7 +167,7 @@ class Scan:
             # Nearly every file can be vouched for by what listing its folder told, which saves a search a system call.
             if entry.is_file(follow_symlinks=False) and not self.root.may_be_guarded(entry):
                 if real == path or self.may_read(paths.fold(real)):
-                    return Found(path, host_path)
+                    return path, host_path
                 return None
             if entry.is_symlink():
                 real = self.root.follow(real, path)
@@ -183,7 +180,7 @@ class Scan:
             return None
         readable = real == path or self.may_read(paths.fold(real))
         if readable and stat.S_ISREG(found.st_mode) and not self.root.is_guarded(found):
-            return Found(path, host_path)
+            return path, host_path
         return None
 
     def _is_listed(self, folder: _Folder, name: str, key: str, *, is_folder: bool) -> bool:

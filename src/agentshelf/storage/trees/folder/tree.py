@@ -90,13 +90,16 @@ class FolderTree:
         message = f"{root.prefix}{path} is over {size(root.file_bytes)}, the most for a document, so it cannot be read."
         raise ShelfError("too_large", message)
 
-    async def stamp_of(self, path: str) -> str:
-        """The stamp of a file that a scan found. It is empty if there is none to be had."""
-        host_path = self.root.host_path(path)
-        try:
-            return await asyncio.to_thread(lambda: _stamp(host_path, os.stat(host_path), time.time_ns(), ""))
-        except OSError:
-            return ""
+    async def stamps_of(self, found: Sequence[str]) -> list[str]:
+        """The stamp of each of these files, which a scan has found. It is empty if there is none to be had."""
+
+        def stamp_of(host_path: str) -> str:
+            try:
+                return _stamp(host_path, os.stat(host_path), time.time_ns(), "")
+            except OSError:
+                return ""
+
+        return await asyncio.to_thread(lambda: [stamp_of(self.root.host_path(path)) for path in found])
 
     async def locate(self, wanted: Sequence[str]) -> list[PathStatus]:
         return await self._in_thread(lambda: [found.status for found in self._resolve_each(wanted)])
@@ -109,14 +112,15 @@ class FolderTree:
             scan = replace(self._scan("", self.may_read), sampled=sampled)
             files = islice(self._stat(scan), most_on_disk)
             # Folders whose names differ only in case are scanned one after the other.
-            return sorted((paths.fold(file.path), file.path, found.st_size, _modified(found)) for file, found in files)
+            return sorted([(paths.fold(path), path, found.st_size, _modified(found)) for path, _, found in files])
 
         return await self._in_thread(look)
 
     async def last_names(self, folder: str) -> AsyncIterator[str]:
         def names() -> list[str]:
+            target = self.root.resolve(folder).target
             try:
-                return sorted(set(map(paths.fold, os.listdir(self.root.host_path(folder)))), reverse=True)
+                return sorted(set(map(paths.fold, os.listdir(self.root.host_path(target)))), reverse=True)
             except OSError:
                 return []
 
@@ -151,10 +155,10 @@ class FolderTree:
         depth = prefix.count("/")
 
         def level() -> Iterator[Entry]:
-            for found in self._scan(prefix, keep, sample=True):
-                above = paths.parents(found.path)
+            for path, host_path in self._scan(prefix, keep, sample=True):
+                above = paths.parents(path)
                 if len(above) == depth:
-                    yield from self._entries([found])
+                    yield from self._entries([(path, host_path)])
                 else:
                     yield Entry(f"{above[depth]}/")
 
@@ -162,7 +166,7 @@ class FolderTree:
 
     async def some_paths(self, prefix: str, keep: Keep, most: int) -> list[str]:
         scan = replace(self._scan(prefix, keep), most_names=most)
-        return await self._in_thread(lambda: [found.path for found in scan])
+        return await self._in_thread(lambda: [path for path, _ in scan])
 
     async def newest(self, prefix: str, keep: Keep, limit: int, sketch: Sketch) -> list[Entry]:
         scan = self._scan(prefix, keep)
@@ -186,9 +190,9 @@ class FolderTree:
             store_id = self.version_of(b"")
             now = time.time_ns()
             files = []
-            for file, found in self._stat(self._scan(prefix, keep)):
-                stamp = _stamp(file.host_path, found, now, store_id)
-                files.append(StampedFile(file.path, file.host_path, found.st_size, _modified(found), stamp))
+            for path, host_path, found in self._stat(self._scan(prefix, keep)):
+                stamp = _stamp(host_path, found, now, store_id)
+                files.append(StampedFile(path, host_path, found.st_size, _modified(found), stamp))
             return files
 
         return await self._in_thread(look)
@@ -196,8 +200,10 @@ class FolderTree:
     def read_found(self, path: str, host_path: str) -> bytes | None:
         """The bytes of a file that a scan found, or None if it has gone or is passed over. This blocks."""
         try:
-            read = partial(self.root.read_host, host_path, path, known_plain=True)
-            return disk.retry_while_in_use(read, _SCAN_WAIT_SECONDS) if disk.ON_WINDOWS else read()
+            if disk.ON_WINDOWS:
+                read = partial(self.root.read_host, host_path, path, known_plain=True)
+                return disk.retry_while_in_use(read, _SCAN_WAIT_SECONDS)
+            return self.root.read_host(host_path, path, known_plain=True)
         except FileNotFoundError:
             pass
         except OSError as error:
@@ -214,17 +220,17 @@ class FolderTree:
         return Scan(self.root, prefix, keep, self.may_read, self.pass_over, sample, self.wanted)
 
     def _entries(self, files: Iterable[Found]) -> Iterator[Entry]:
-        for file, found in self._stat(files):
-            yield Entry(file.path, found.st_size, to_time(_modified(found)), OUTSIDE)
+        for path, _, found in self._stat(files):
+            yield Entry(path, found.st_size, to_time(_modified(found)), OUTSIDE)
 
-    def _stat(self, files: Iterable[Found]) -> Iterator[tuple[Found, os.stat_result]]:
-        for file in files:
+    def _stat(self, files: Iterable[Found]) -> Iterator[tuple[str, str, os.stat_result]]:
+        for path, host_path in files:
             try:
-                yield file, os.stat(file.host_path)
+                yield path, host_path, os.stat(host_path)
             except FileNotFoundError:
                 continue
             except OSError as error:
-                self.pass_over(file.path, disk.explain(error))
+                self.pass_over(path, disk.explain(error))
 
     def _read_batch(self, scan: Iterator[Found]) -> list[Content]:
         batch, total = [], 0
@@ -273,7 +279,10 @@ class FolderTree:
 
 def _modified(found: os.stat_result) -> int:
     """When a file was last changed, in microseconds, kept within the years that a date can hold."""
-    return min(max(0, found.st_mtime_ns // 1000), _LAST_MICROSECOND)
+    modified = found.st_mtime_ns // 1000
+    if modified < 0:
+        return 0
+    return modified if modified < _LAST_MICROSECOND else _LAST_MICROSECOND
 
 
 def _stamp(host_path: str, found: os.stat_result, now: int, store_id: str) -> str:
