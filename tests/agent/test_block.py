@@ -1,3 +1,5 @@
+import asyncio
+import os
 import random
 import re
 import subprocess
@@ -13,6 +15,7 @@ from agentshelf.access import surveys
 from agentshelf.config.settings import Agent, Command, ContextSettings, Mount
 from agentshelf.context import block as context_block
 from agentshelf.context import briefing, changes, command
+from agentshelf.storage.trees.folder.root import Root
 from tests.effort import examples, slow
 from tests.rig import overwrite, view_in_memory
 
@@ -211,6 +214,29 @@ async def test_the_index_names_each_note_by_its_description_or_title(shelf):
         "- a.md: Two lines",
     ]
     assert re.search(r"(?s)## Other projects\n.*?\n(.*?)\n\n", block)[1] == "- lamp"
+
+
+async def test_a_note_on_disk_is_read_once_and_again_after_any_change(shelf, monkeypatch):
+    shelf.folder("own", {"a.md": "# Walrus\n"})
+    shelf.configure("workspace: {folder: own}")
+    view, read_paths, read = await shelf.view(), [], Root.read
+    note = view.access.agent.own.folder / "a.md"
+    monkeypatch.setattr(Root, "read", lambda root, path, *rest: read_paths.append(path) or read(root, path, *rest))
+
+    async def block_once_it_reads_nothing():
+        async with asyncio.timeout(30):
+            while True:
+                read_paths.clear()
+                text = (await context_block.build(view)).text
+                if not read_paths:
+                    return text
+
+    assert "- a.md: Walrus" in await block_once_it_reads_nothing()
+    before = note.stat()
+    note.write_bytes(note.read_bytes().replace(b"Walrus", b"Beluga"))
+    os.utime(note, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "- a.md: Beluga" in (await context_block.build(view)).text
+    assert "- a.md: Beluga" in await block_once_it_reads_nothing()
 
 
 @slow

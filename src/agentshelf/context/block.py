@@ -60,12 +60,14 @@ async def build(view: View, max_bytes: int | None = None, topic: str | None = No
     passages are found by words alone.
     """
     output = await command.parts(view.access.agent.context.command)
+    view = view.for_one_call()
     names = await inventory.take(view)
     return await _assemble(view, budget_of(view, max_bytes), names, output, topic, for_hook=for_hook)
 
 
 async def without_command(view: View) -> Block:
     """The block for a watcher, which looks twice a second and must not start a program each time."""
+    view = view.for_one_call()
     return await _assemble(view, budget_of(view), await inventory.take(view), [])
 
 

@@ -70,7 +70,9 @@ async def is_among(view: View, path: str, settings: gptme.Settings) -> bool:
     for pattern in _patterns(view, settings):
         # The block reports a pattern that is bad. It must not hide those after it.
         with suppress(ShelfError):
-            if key.startswith(f"{paths.fold(pattern)}/") or (await view.glob(pattern)).matches(key):
+            if f"{key}/".startswith(f"{paths.fold(pattern)}/"):
+                return True
+            if has_magic(pattern) and (await view.glob(pattern)).matches(key):
                 return True
     return False
 
@@ -112,7 +114,7 @@ async def _add(view: View, pattern: str, found: ContextFiles, max_bytes: int) ->
     """Add to `found` the file, the folder's files or the glob's matches that `pattern` names."""
     place = None if has_magic(pattern) else view.access.mount_of(pattern)
     if place and place.inner and view.access.may(place, "read"):
-        file = await view.read(await view.place(pattern, "read"))
+        file = await view.read_path(pattern)
         if file:
             found.named.add(place.key)
             found.parts.setdefault(place.key, await _part(view, file))

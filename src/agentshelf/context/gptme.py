@@ -28,7 +28,7 @@ class Settings:
 
 async def read(view: View) -> Settings:
     try:
-        file = await view.read(await view.place(NAME, "read"))
+        file = await view.read_path(NAME)
     except ShelfError as error:
         if error.code in ("storage", "busy"):
             raise

@@ -122,7 +122,7 @@ async def _read(view: View, key: str) -> list[Content]:
         glob = Glob(f"{key}/", re.compile(rf"{re.escape(key)}/[^/]*\.md\Z").match)
         return [file async for files in view.walk(glob) for file in files]
     try:
-        file = await view.read(await view.place(key, "read"))
+        file = await view.read_path(key)
     except ShelfError as error:
         if error.code in ("storage", "busy", "unavailable"):
             raise

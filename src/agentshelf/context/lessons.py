@@ -108,7 +108,7 @@ def parts(matches: Matches) -> list[Part]:
 
 async def notes_on(view: View, path: str) -> list[str]:
     """What is wrong with the lesson at a path, for the one who has just written it."""
-    file = await view.read(await view.place(path, "read"))
+    file = await view.read_path(path)
     return list(_read(file.path, read_markdown(file.data)).problems) if file else []
 
 

@@ -5,7 +5,7 @@ journal or a context file, it is not hidden, and it is not another project's.
 """
 
 import heapq
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ _ENDINGS = (".md", ".markdown", ".txt")
 
 _MOST_SUMMARIES_KEPT = 4096
 _summaries: dict[str, str] = {}
-"""The latest summaries, by the version of their file. So a stored note is read once, and not for every block."""
+"""The latest summaries, by the version or stamp of their file. So a note is read once, and not for every block."""
 
 
 class _Note(NamedTuple):
@@ -127,20 +127,31 @@ class Notes:
 
     async def _rows(self, notes: Sequence[_Note]) -> list[str]:
         """A line for each note. One that cannot be read, or is too much to read, is listed by its path alone."""
+        stamps = await self._stamps(notes)
         summaries: dict[str, str] = {}
         unread, room = [], _MOST_BYTES_READ
         for note in notes:
             if note.file.size > room:
                 continue
             room -= note.file.size
-            known = _summaries.get(note.file.version or "")
+            known = _summaries.get(note.file.version or stamps.get(note.path, ""))
             if known is None:
                 unread.append(Place(note.mount, note.file.path))
             else:
                 summaries[note.path] = known
         files = await self._read(unread)
-        summaries |= await offload(sum(len(file.data) for file in files), _summarise, files)
+        summaries |= await offload(sum(len(file.data) for file in files), _summarise, files, stamps)
         return [f"{note.path}: {summaries[note.path]}" if summaries.get(note.path) else note.path for note in notes]
+
+    async def _stamps(self, notes: Sequence[_Note]) -> dict[str, str]:
+        """For the notes in real folders, by path: text that no other file has, and that changes when the note does."""
+        stamps = {}
+        for mount in {note.mount for note in notes if note.mount.folder}:
+            inner = [note.file.path for note in notes if note.mount == mount]
+            for path, stamp in zip(inner, await self._view.folder(mount).stamps_of(inner), strict=True):
+                if stamp:
+                    stamps[mount.prefix + path] = f"{stamp} {mount.tree}/{path}"
+        return stamps
 
     async def _read(self, places: Sequence[Place]) -> list[File]:
         try:
@@ -157,8 +168,8 @@ def _inside(top: str, keys: Iterable[str]) -> list[str]:
     return [key.removeprefix(top) for key in keys if key.startswith(top)]
 
 
-def _summarise(files: Iterable[File]) -> dict[str, str]:
-    """The summary of each file, by its path."""
+def _summarise(files: Iterable[File], stamps: Mapping[str, str]) -> dict[str, str]:
+    """The summary of each file, by its path. `stamps` must be from before the files were read."""
     if len(_summaries) > _MOST_SUMMARIES_KEPT:
         _summaries.clear()
     found = {}
@@ -167,6 +178,8 @@ def _summarise(files: Iterable[File]) -> dict[str, str]:
         if summary is None:
             summary = _summaries[file.version] = _summary(file)
         found[file.path] = summary
+        if file.path in stamps:
+            _summaries[stamps[file.path]] = summary
     return found
 
 

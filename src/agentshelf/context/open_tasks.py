@@ -64,7 +64,7 @@ async def _in_full(view: View, active: list[TaskFile]) -> list[Part]:
 
 
 async def _text_of(view: View, task: TaskFile) -> list[FilePart]:
-    file = await view.read(await view.place(task.path, "read"))
+    file = await view.read_path(task.path)
     if file is None:
         return []
     return [await offload(len(file.data), lambda: FilePart(file, rewritable=False, noun="active task"))]

@@ -59,7 +59,8 @@ def _section_of(path: str, content: str, name: str, secret: bytes) -> tuple[str,
 
 async def keep_versions(view: View, paths: Sequence[str]) -> None:
     """Have history hold the bytes of the versions that are handed out, so that a conflict can be shown against them."""
-    await view.record_outside_changes([await view.place(path, "read") for path in paths])
+    if any(mount.folder for mount in view.access.agent.mounts):
+        await view.record_outside_changes([await view.place(path, "read") for path in paths])
 
 
 async def _as_it_was(view: View, path: str, change: int) -> File:
