@@ -18,7 +18,6 @@ from agentshelf.config.settings import DEFAULT_AGENT, Config
 from agentshelf.errors import ShelfError, UsageError
 from agentshelf.operations import blame, forget, history, restore
 from agentshelf.operations.erase_agent import agent_to_erase, erase_agent
-from agentshelf.operations.undo import changes as undo
 from agentshelf.records import BlameLine, Change, DiffResult, EraseResult, ForgetResult, Reversal, Token
 from agentshelf.remote.workspace import open_remote
 from agentshelf.reports import CheckReport, ExportReport, ImportReport
@@ -125,6 +124,8 @@ class Shelf:
             path: Only this file, folder or glob. With no `agent`, in any agent's workspace.
             skip_conflicts: Leave the files that have later work in the way. Without it, they refuse the whole undo.
         """
+        from agentshelf.operations.undo import changes as undo
+
         is_one = change is not None and not (by or client) and since is None and until is None
         is_many = change is None and bool(by or client) and since is not None
         if not (is_one or is_many):

@@ -1,4 +1,4 @@
-"""One agent's files. Each tool is the method of the same name."""
+"""One agent's files. Each tool is the method of the same name. The rarer ones import their rules when first used."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -7,10 +7,9 @@ from datetime import datetime
 from typing import TypeVar, overload
 
 from agentshelf.access.view import View
-from agentshelf.context import block, task_updates
+from agentshelf.context import block
 from agentshelf.errors import ShelfError
 from agentshelf.operations import delete, edit, edit_requests, history, read, search, waiting, write
-from agentshelf.operations.undo import changes as undo
 from agentshelf.operations.write_section import SectionWrite, write_section
 from agentshelf.paging.files import Part, read_page, read_pages
 from agentshelf.paging.history import history_page
@@ -270,6 +269,8 @@ class Workspace:
     @checks_types
     async def undo_change(self, change: int, *, reason: str | None = None) -> UndoResult:
         """Reverse a change as a new change, keeping what was done to its files since."""
+        from agentshelf.operations.undo import changes as undo
+
         return await undo.undo_change(self._view, change, reason)
 
     @checks_types
@@ -295,6 +296,8 @@ class Workspace:
             state: `active` claims the task. With no `assignee`, that is a `conflict` if it is active already.
             assignee: A name, `me`, or `nobody` to release it.
         """
+        from agentshelf.context import task_updates
+
         return await task_updates.update_task(self._view, path, task_updates.Update(state, assignee, note))
 
     @checks_types

@@ -1,7 +1,12 @@
 import json
 import subprocess
 
-from tests.rig import COMMAND
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.shared.exceptions import MCPError
+from mcp_types import ResourceTemplateReference
+
+from tests.rig import COMMAND, ERAS
 
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "pipe", "version": "1"}}
 
@@ -41,3 +46,24 @@ def test_files_can_stand_for_the_pipes_as_threads_do_on_windows(scratch):
         subprocess.run([*COMMAND, "serve"], env=scratch.env, stdin=given, stdout=taken, check=True, timeout=60)
     assert [json.loads(line)["id"] for line in (scratch.root / "out").read_text().splitlines()] == [0, 1]
     assert len(scratch.run("cat", "é.md").out) == 600_000
+
+
+@pytest.mark.parametrize("era", ["handshake", "stateless"])
+async def test_a_new_python_answers_every_kind_of_request(shelf, era):
+    """It builds the SDK's models only as they are used. A forked server has them all from the start."""
+    await shelf.put({"a.md": "walrus\n", "dot.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + b"\0\0\0\1" * 2})
+    server = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "serve", "--agent", "ann"], env=shelf.env)
+    async with Client(server, mode=ERAS[era], cache=None) as client:
+        assert "read_file" in [tool.name for tool in (await client.list_tools()).tools]
+        assert "walrus" in (await client.call_tool("read_file", {"path": "a.md"})).content[0].text
+        assert (await client.call_tool("read_file", {"path": "dot.png"})).content[1].mime_type == "image/png"
+        assert (await client.call_tool("read_file", {"path": "b.md"})).is_error
+        (context, *_) = (await client.list_resources()).resources
+        assert "a.md" in (await client.read_resource(context.uri)).contents[0].text
+        (template,) = (await client.list_resource_templates()).resource_templates
+        files = ResourceTemplateReference(uri=template.uri_template)
+        assert (await client.complete(files, {"name": "path", "value": "a"})).completion.values == ["a.md"]
+        (prompt,) = (await client.list_prompts()).prompts
+        assert "a.md" in (await client.get_prompt(prompt.name)).messages[0].content.text
+        with pytest.raises(MCPError, match="The only prompt"):
+            await client.get_prompt("another")

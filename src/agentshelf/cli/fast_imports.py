@@ -17,3 +17,18 @@ def collector_paused() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def models_built_late() -> Iterator[None]:
+    """Have pydantic build each model that is imported meanwhile only when it is first used.
+
+    The SDK has over 500, and a server uses few of them.
+    """
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
+    try:
+        yield
+    finally:
+        del BaseModel.model_config["defer_build"]

@@ -1,6 +1,7 @@
 """Running the server."""
 
 import asyncio
+import gc
 import os
 import sys
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Annotated
 import typer
 
 from agentshelf.cli.app import command
-from agentshelf.cli.fast_imports import collector_paused
+from agentshelf.cli.fast_imports import collector_paused, models_built_late
 from agentshelf.cli.output import say, show
 from agentshelf.cli.setup import Setup, warn_of_plain_http
 from agentshelf.config import default_folders, origins, projects, server_url
@@ -24,6 +25,8 @@ _SHORT_TOKEN = 20
 # While a thread runs Python code, the event loop waits this long after each system call. Python's default is 5 ms.
 # Windows rounds the wait down to whole milliseconds, and a thread that waits for none would spin.
 _SWITCH_SECONDS = 0.001 if sys.platform == "win32" else 0.0002
+# With Python's 700, the collector keeps going through the objects of the requests that are in flight.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 @command("serve")
@@ -65,6 +68,7 @@ async def serve(
     with log.to_standard_error():
         if http:
             sys.setswitchinterval(_SWITCH_SECONDS)
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             public_url = _public_url(setup, public_url)
             await _serve_http(setup, host or _HOST, _PORT if port is None else port, no_auth, public_url, stopping)
         elif url:
@@ -76,7 +80,7 @@ async def serve(
 async def _serve_stdio(setup: Setup, stopping: asyncio.Event) -> None:
     async with setup.as_agent(index_when_idle=True) as workspace:
         _explain_to_a_person("agentshelf connect claude-desktop")
-        with collector_paused():
+        with collector_paused(), models_built_late():
             from agentshelf.server.handlers import build_server
             from agentshelf.server.stdio import serve_stdio
         await serve_stdio(lambda input_ended: build_server(workspace, stopping=input_ended), stopping)
@@ -91,7 +95,7 @@ async def _serve_bridge(setup: Setup, url: str, stopping: asyncio.Event) -> None
         project = projects.NONE
     warn_of_plain_http(url, token)
     _explain_to_a_person("agentshelf connect claude-desktop --url URL")
-    with collector_paused():
+    with collector_paused(), models_built_late():
         from agentshelf.server.bridge import Target, serve_bridge
     await serve_bridge(Target(url, token, project), default_folders.data_folder(os.environ) / "bridge", stopping)
 

@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Self
 
 from agentshelf.text.display import moment, one_line
@@ -73,7 +74,7 @@ class _Writer(logging.Handler):
         if self._lines.qsize() >= _MOST_WAITING_LINES:
             self._dropped += 1
             return
-        stamp = moment(datetime.fromtimestamp(record.created, UTC))
+        stamp = _stamp(int(record.created))
         if self._dropped:
             self._lines.put(f"{stamp} {self._dropped:,} lines were dropped, as standard error was not being read.\n")
             self._dropped = 0
@@ -101,6 +102,11 @@ class _Writer(logging.Handler):
                     data = data[os.write(2, data) :]
             if _END in lines:
                 return
+
+
+@lru_cache(maxsize=1)
+def _stamp(second: int) -> str:
+    return moment(datetime.fromtimestamp(second, UTC))
 
 
 def _trace(error: BaseException) -> str:
