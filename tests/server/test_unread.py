@@ -102,6 +102,21 @@ async def test_a_request_that_was_held_back_is_dropped_if_its_client_has_hung_up
     assert await (await shelf.agent()).code("read_file", path="late.md") == "not_found"
 
 
+async def test_a_large_request_rests_before_its_body_is_read(shelf, monkeypatch):
+    sizes = asyncio.Queue()
+    monkeypatch.setattr(revocation, "pace_request", lambda agent, size: sizes.put(size))
+    web = await shelf.web()
+    body = json.dumps(call("write_file", path="a.md", content="x" * 300_000)).encode()
+    _, writer = await begin_post(shelf, web, await web.token("ann"), f"Content-Length: {len(body)}")
+    assert await asyncio.wait_for(sizes.get(), PATIENCE) == len(body)
+    writer.write(body)
+    assert await asyncio.wait_for(sizes.get(), PATIENCE) == 0
+
+    _, writer = await begin_post(shelf, web, await web.token("ann"), "Transfer-Encoding: chunked")
+    writer.write(b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body))
+    assert [await asyncio.wait_for(sizes.get(), PATIENCE) for _ in range(2)] == [0, len(body)]
+
+
 async def test_a_call_is_stopped_when_its_client_hangs_up(shelf, monkeypatch):
     monkeypatch.setattr(delivery, "_UNWATCHED_SECONDS", 0)
     has_started, was_stopped = asyncio.Event(), asyncio.Event()

@@ -81,7 +81,7 @@ async def paced(agent: str, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
 
 
 async def pace_request(agent: str, size: int) -> None:
-    """Hold a large request back before it is decoded, if its agent has a debt."""
+    """Hold a large request back before it is read, if its agent has a debt."""
     seconds = size * BYTE_SECONDS - _FREE_SECONDS
     if seconds > 0:
         shares.current().debts.add(agent, seconds)

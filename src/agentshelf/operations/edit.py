@@ -192,6 +192,7 @@ def _cost(steps: Sequence[_Step], files: Mapping[Place, File | None]) -> float:
     """The seconds that `_apply` takes at worst."""
     data = {place: file.data if file else b"" for place, file in files.items()}
     one_pass = {place: costs.of_splitting(each) for place, each in data.items()}
+    has_cr = {place: b"\r" in each for place, each in data.items()}
     growth: dict[Place, int] = {}
     seconds = 0.0
     for step in steps:
@@ -204,7 +205,7 @@ def _cost(steps: Sequence[_Step], files: Mapping[Place, File | None]) -> float:
             places = min(MOST_PLACES, data[place].count(wanted.old.encode()))
         growth[place] = growth.get(place, 0) + places * len(wanted.new)
         seconds += one_pass[place] + places * _PLACE_SECONDS + growth[place] * costs.BYTE_SECONDS
-        if b"\r" in data[place]:
+        if has_cr[place]:
             # With mixed line ends, the lines that stay are looked for.
             seconds += costs.of_aligning(wanted.old, wanted.new)
     return seconds

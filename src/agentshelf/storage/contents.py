@@ -26,7 +26,7 @@ async def bytes_of(store: Store, reader: Reader, revision: Revision) -> bytes | 
     )
     links = _newest_first(rows, revision.blob)
     data = await offload(sum(len(whole or b"") or revision.size or 0 for whole, _ in links), _rebuild, links)
-    if data is None or store.version_of(data) != revision.version:
+    if data is None or await offload(len(data), store.version_of, data) != revision.version:
         raise ShelfError("storage", f"A file of change {revision.change} is damaged. Run `agentshelf check`.")
     return data
 

@@ -18,8 +18,7 @@ async def read_body(request: Request, limit: int, media_type: str = "application
     """The body, which must be of this type. No more than `limit` bytes of it are ever held."""
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != media_type:
         raise HTTPException(415, f"Send the message with Content-Type: {media_type}.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise _too_large(limit)
+    announced_length(request, limit)
     body = bytearray()
     try:
         while True:
@@ -37,6 +36,14 @@ async def read_body(request: Request, limit: int, media_type: str = "application
     finally:
         # An exception's traceback would keep it in memory.
         body.clear()
+
+
+def announced_length(request: Request, limit: int) -> int:
+    """The length that a request gives for its body, or 0. One over `limit` is refused."""
+    length = int(request.headers.get("content-length", 0))
+    if length > limit:
+        raise _too_large(limit)
+    return length
 
 
 def replay(body: bytes, receive: Receive) -> Receive:
