@@ -8,6 +8,8 @@ own token and connection, and sends its next call when the last is answered. The
 takes little of the machine from the servers. Memory and processor time are read from /proc, so it needs Linux.
 
 PYTHON is that of an environment which has another release. Each row is then measured with that release too.
+
+The last row is the floor: the same calls to empty_server.py, which checks no token and does no work.
 """
 
 import argparse
@@ -165,9 +167,21 @@ def p50_and_p99(agents, kinds):
 
 async def run(folder, store, top, options):
     """Measure the agentshelf that this Python has."""
-    config, servers, ports = folder / "config.yaml", [], []
+    config = folder / "config.yaml"
     agents = await prepare(config, store, top, options)
     command = [sys.executable, "-m", "agentshelf", "serve", "--http", "--port", "0", "--config", config]
+    return await load(command, folder, agents, options) | {"lost": await lost_writes(config, agents)}
+
+
+async def run_floor(folder, options):
+    agents = [Agent(f"agent-{number:03}", "none", ERAS[options.era], "") for number in range(options.agents)]
+    command = [sys.executable, Path(__file__).with_name("empty_server.py"), "--http"]
+    return await load(command, folder, agents, options) | {"lost": "-"}
+
+
+async def load(command, folder, agents, options):
+    """Start replicas with `command`, and let the agents make their calls."""
+    servers, ports = [], []
     env = {name: value for name, value in os.environ.items() if not name.startswith("AGENTSHELF_")}
     calls = options.agents * options.calls
     with ExitStack() as stack:
@@ -190,7 +204,6 @@ async def run(folder, store, top, options):
         "processor_ms": used * 1000 / calls,
         "memory": memory,
         "failed": len(failed),
-        "lost": await lost_writes(config, agents),
     }
 
 
@@ -233,6 +246,8 @@ def main():
                 print_row(f"{store}, the other release", trees, theirs)
             else:
                 print_row(store, trees, ours)
+    with tempfile.TemporaryDirectory() as scratch:
+        print_row("An empty server on the SDK", "none", asyncio.run(run_floor(Path(scratch), options)))
     return not sound
 
 

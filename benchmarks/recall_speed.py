@@ -4,6 +4,7 @@
 
 STORE is a SQLite file for benchmarks alone. If it is not there, it is filled with NOTES pieces of FOLDER's files, of
 1 KB each. Embedding them would take hours, so they get random vectors. The real model embeds the questions.
+The exit status is 1 if a query takes over 200 ms.
 
 PYTHON is that of an environment where agentshelf has no extra. The server's start is then timed with both.
 """
@@ -30,6 +31,7 @@ from agentshelf.search.index import indexer
 from agentshelf.search.meaning import embedder
 from agentshelf.search.meaning.model import Model
 
+MOST_MS = 200
 QUERIES = ["zswap", "hibernaiton", "how is memory reclaimed from a cgroup?", "kernel driver device use"]
 NOTE_LENGTH = 1000
 
@@ -71,7 +73,7 @@ async def median_times(workspace, query):
         cpu.append(time.process_time() - cpu_before)
         wall.append(time.perf_counter() - wall_before)
         assert found.passages, query
-    return f"{median(wall) * 1000:.0f} ({median(cpu) * 1000:.0f})"
+    return median(wall) * 1000, median(cpu) * 1000
 
 
 async def measure(options):
@@ -95,8 +97,9 @@ async def measure(options):
     async with open_shelf(store=options.store, config={"recall": {"model": "none"}}) as shelf:
         by_words = [await median_times(shelf.workspace(), query) for query in queries]
     print("| Query | With meaning, ms (CPU) | By words alone |\n|---|---|---|")
-    for row in zip(queries, with_meaning, by_words, strict=True):
-        print(f"| {' | '.join(row)} |", flush=True)
+    for query, *times in zip(queries, with_meaning, by_words, strict=True):
+        print(f"| {query} | {' | '.join(f'{wall:.0f} ({cpu:.0f})' for wall, cpu in times)} |", flush=True)
+    return max(wall for wall, _ in with_meaning + by_words)
 
 
 def serve(python, options):
@@ -131,7 +134,8 @@ parser.add_argument("--plain", metavar="PYTHON")
 given = parser.parse_args()
 # Indexing trigrams in the background would count as this process's CPU time.
 indexer.LOOK_SECONDS = 10**6
-asyncio.run(measure(given))
+slowest_ms = asyncio.run(measure(given))
 weigh_server(given)
 if given.plain:
     time_starts(given)
+sys.exit(slowest_ms > MOST_MS)

@@ -22,12 +22,12 @@ NOTE = "A line of some ordinary words, as a note would hold them.\n" * 70
 QUESTIONS = ["how does the kernel reclaim memory", "suspend and resume of devices", "what is a memory barrier for"]
 # The work, its tool, how often it is timed, and the arguments of its n-th call.
 CALLS = [
-    ("Search for a rare word", "search_files", 30, lambda n: {"pattern": "zswap"}),
-    ("Search with no literal", "search_files", 15, lambda n: {"pattern": "[a-z]{3}[0-9]{5}[a-z]{3}"}),
-    ("List a glob", "list_files", 30, lambda n: {"pattern": "**/*77*"}),
-    ("Recall", "recall", 60, lambda n: {"query": QUESTIONS[n % 3]}),
+    ("Search for a rare word", "search_files", 90, lambda n: {"pattern": "zswap"}),
+    ("Search with no literal", "search_files", 90, lambda n: {"pattern": "[a-z]{3}[0-9]{5}[a-z]{3}"}),
+    ("List a glob", "list_files", 90, lambda n: {"pattern": "**/*77*"}),
+    ("Recall", "recall", 150, lambda n: {"query": QUESTIONS[n % 3]}),
     ("Read", "read_file", 600, lambda n: {"path": f"{n % 10}/{n}.md"}),
-    ("Context", "get_context", 30, lambda n: {}),
+    ("Context", "get_context", 150, lambda n: {}),
     ("Write", "write_file", 300, lambda n: {"path": f"new/{n}.md", "content": NOTE + "MARK"}),
     ("Edit", "edit_file", 300, lambda n: {"path": f"new/{n}.md", "old": "MARK", "new": "done"}),
     ("Append", "write_file", 300, lambda n: {"path": "log.md", "content": f"Entry {n}\n", "append": True}),
@@ -83,14 +83,14 @@ def compare(releases, kind):
         time.sleep(10)
         for work, tool, count, arguments in CALLS:
             runners = [partial(call, server, tool, arguments) for server in servers]
-            row(f"{work}, in {kind}", *race(count, *runners, rounds=15))
+            row(f"{work}, in {kind}", *race(count, *runners, rounds=30))
 
 
 def compare_starts(releases):
-    starts = [[release.start_ms() for release in releases] for _ in range(9)]
+    starts = [[release.start_ms() for release in releases] for _ in range(15)]
     row("Start to `tools/list`", *map(median, zip(*starts, strict=True)))
     runners = [lambda n, release=release: release.run("cat", "1/1.md") for release in releases]
-    row("The command `cat`", *race(9, *runners, rounds=9))
+    row("The command `cat`", *race(15, *runners, rounds=15))
 
 
 def main():
