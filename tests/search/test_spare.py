@@ -1,8 +1,8 @@
 """An index's connection is kept between reads, but never at the price of an old answer or of erased text."""
 
-import asyncio
 import os
 import sqlite3
+import time
 
 import pytest
 
@@ -42,6 +42,13 @@ def is_open(connection):
         return False
 
 
+def is_closed_soon(connection):
+    deadline = time.monotonic() + 30
+    while is_open(connection) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return not is_open(connection)
+
+
 async def test_reads_see_what_another_process_adds_deletes_and_makes_anew(files, monkeypatch):
     monkeypatch.setattr(spare, "KEPT_SECONDS", 3600)
     reader, other = files
@@ -55,12 +62,10 @@ async def test_reads_see_what_another_process_adds_deletes_and_makes_anew(files,
     assert await words(reader) is None
 
 
-async def test_an_idle_process_lets_go_of_the_file(files, monkeypatch):
+async def test_a_process_lets_go_of_the_file_even_if_its_event_loop_stands_still(files, monkeypatch):
     monkeypatch.setattr(spare, "KEPT_SECONDS", 0.05)
     connection = await connection_of(files[0])
-    async with asyncio.timeout(30):
-        while is_open(connection):
-            await asyncio.sleep(0.01)
+    assert is_closed_soon(connection)
 
 
 async def test_discarding_lets_go_of_it_at_once(files, monkeypatch):

@@ -1,6 +1,7 @@
 """Words as people and code write them: each query, the note that it must find first, and notes that come close."""
 
 import math
+import re
 from collections import Counter
 
 import pytest
@@ -214,6 +215,13 @@ async def test_a_score_is_the_bm25_of_the_passage_and_of_its_file(shelf, ann):
     of_file = bm25(times=3, length=203, mean_length=208 / 3, holders=2, among=3)
     rows = [row.split("\t") for row in (await ann.ok("recall", query="tea")).rows]
     assert [float(row[1]) for row in rows if row[0] == "a:3-3"] == [round(of_passage + of_file, 2)]
+
+
+@pytest.mark.parametrize("query", ["walrus narwhal", "narwhal walrus"])
+async def test_of_equal_passages_those_higher_up_are_given_whatever_the_order_of_the_words(ann, query):
+    words = ["start", "walrus", "walrus", "narwhal", "narwhal"]
+    await ann.write("a.md", "\n".join(f"# {word}\n\n{'filler ' * 40}\n" for word in words))
+    assert re.findall(r"a\.md:(\d+-\d+)", (await ann.ok("recall", query=query)).body) == ["5-7", "9-11"]
 
 
 def test_the_terms_are_those_that_stored_indexes_hold():

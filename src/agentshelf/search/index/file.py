@@ -86,7 +86,6 @@ class IndexFile:
             with self._transaction("BEGIN", self._reader) as connection:
                 return work(connection) if self._is_prepared(connection) else None
 
-        self._spare.keep_for_a_moment()
         return await asyncio.to_thread(run)
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
@@ -124,7 +123,7 @@ class IndexFile:
         self.damaged = False
 
     def close(self) -> None:
-        self._spare.close()
+        self._spare.drop()
         with self._memory_lock:
             if self._memory:
                 self._memory.close()

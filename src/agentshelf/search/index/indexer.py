@@ -48,6 +48,10 @@ _AFTER_FAILURE_SECONDS = 30.0
 # What is past a mark: the rest of its change, and all later changes. Joined by OR, they would be found by a scan.
 _REST_OF_CHANGE = "change = ? AND key < ?"
 _LATER_CHANGES = "change > ?"
+_FIRST_REVISIONS = (
+    f"SELECT * FROM (SELECT tree, change, key FROM revisions WHERE tree = {TREE} AND {{}}"
+    " ORDER BY change, key DESC LIMIT ?) AS part"
+)
 # What a seal is made of: the time of the last erasure, that of the newest change, and the version at the mark.
 _SEALED = (
     "SELECT erased, (SELECT time FROM changes WHERE id = ?),"
@@ -353,16 +357,13 @@ class Indexer:
         mark = await self.index.mark(part, tree) or Mark()
         if mark.seal and mark.seal != await self._seal(tree, mark):
             return None, []
-        rest, later = (
-            f"SELECT * FROM (SELECT tree, change, key FROM revisions WHERE tree = {TREE} AND {test}"
-            " ORDER BY change, key DESC LIMIT ?) AS part"
-            for test in (_REST_OF_CHANGE, _LATER_CHANGES)
-        )
+        rest, rest_values = _FIRST_REVISIONS.format(_REST_OF_CHANGE), (tree, mark.change, mark.key, limit)
+        later, later_values = _FIRST_REVISIONS.format(_LATER_CHANGES), (tree, mark.change, limit)
         return mark, await self._database.fetch(
             "SELECT r.change, r.key, CASE WHEN f.change = r.change THEN f.size END, f.key IS NULL"
             f" FROM ({rest} UNION ALL {later}) AS r LEFT JOIN files AS f ON (f.tree, f.key) = (r.tree, r.key)"
             " ORDER BY r.change, r.key DESC LIMIT ?",
-            *(tree, mark.change, mark.key, limit, tree, mark.change, limit, limit),
+            *(*rest_values, *later_values, limit),
         )
 
     async def _read_files(self, tree: str, keys: list[str]) -> list[FileToIndex]:

@@ -3,10 +3,10 @@
 Opening it and reading its schema would otherwise take a fifth of the time of a search for a rare word.
 """
 
-import asyncio
 import os
 import sqlite3
 import threading
+from typing import NamedTuple
 
 from agentshelf import disk
 
@@ -14,52 +14,50 @@ KEPT_SECONDS = 1.0
 """Another process may delete the file to erase text. While it is open here, its blocks are not freed."""
 
 
+class _Kept(NamedTuple):
+    connection: sqlite3.Connection
+    file: os.stat_result
+
+
 class SpareConnection:
     """At most one idle connection. It is used again only if its file is still the same one, and unchanged."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._kept: tuple[sqlite3.Connection, os.stat_result] | None = None
-        self._closing: asyncio.TimerHandle | None = None
-
-    def keep_for_a_moment(self) -> None:
-        """Let `put_back` keep a connection, for a short time from now. This must be called on the event loop."""
-        # Windows could not delete a file that is open.
-        if not disk.ON_WINDOWS:
-            if self._closing:
-                self._closing.cancel()
-            self._closing = asyncio.get_running_loop().call_later(KEPT_SECONDS, self.close)
+        self._kept: _Kept | None = None
+        # Not the event loop's, which a program may leave idle for as long as it likes.
+        self._timer: threading.Timer | None = None
 
     def take(self, file: os.stat_result) -> sqlite3.Connection | None:
         with self._lock:
             kept, self._kept = self._kept, None
-        if kept is None:
-            return None
-        connection, file_before = kept
-        if _state_of(file) == _state_of(file_before):
-            return connection
-        connection.close()
+        if kept and _state_of(kept.file) == _state_of(file):
+            return kept.connection
+        if kept:
+            kept.connection.close()
         return None
 
     def put_back(self, connection: sqlite3.Connection, file: os.stat_result) -> None:
-        """Keep a connection, or close it. `file` must be from before it was opened."""
+        """Keep a connection for `KEPT_SECONDS` at most, or close it. `file` must be from before it was opened."""
         with self._lock:
-            if self._closing and not self._kept:
-                self._kept = connection, file
+            # Windows could not delete a file that is open.
+            if self._kept or disk.ON_WINDOWS:
+                connection.close()
                 return
-        connection.close()
+            self._kept = _Kept(connection, file)
+            if self._timer is None:
+                self._timer = threading.Timer(KEPT_SECONDS, self.drop)
+                self._timer.daemon = True
+                self._timer.start()
 
     def drop(self) -> None:
         """Close the connection that is kept, if there is one."""
         with self._lock:
-            kept, self._kept = self._kept, None
-        if kept:
-            kept[0].close()
-
-    def close(self) -> None:
-        """Also keep none that a read still has in use."""
-        self._closing = None
-        self.drop()
+            if self._timer:
+                self._timer.cancel()
+            if self._kept:
+                self._kept.connection.close()
+            self._kept = self._timer = None
 
 
 def _state_of(file: os.stat_result) -> tuple[int, ...]:
