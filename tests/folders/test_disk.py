@@ -302,3 +302,11 @@ The last commit makes up for what history no longer holds, or never did.
 The own tree is a real folder, so what git ignores there is left out.
 """)
     assert sorted(os.listdir(shelf.root / "out")) == [".git", ".gitignore", "a.md"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such names")
+async def test_what_a_listing_passes_over_in_a_subfolder_does_not_depend_on_the_disks_order(shelf):
+    shelf.folder("own", {f"a/k{n}.md": "" for n in range(60)} | {"a/0bad\nname.md": "", "a/zbad\nname.md": ""})
+    shelf.configure("workspace: {folder: own}")
+    listed = await (await shelf.agent()).ok("list_files", pattern=".")
+    assert listed.notes == "Passed over: a/0bad name.md (its name is not a valid path)."

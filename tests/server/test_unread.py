@@ -12,7 +12,7 @@ from agentshelf.server import backlog, resources
 from agentshelf.server.http import delivery, responses, revocation
 from agentshelf.workspace import Workspace
 from tests.effort import slow
-from tests.rig import COMMAND
+from tests.rig import COMMAND, http_client
 from tests.server.wire import HELLO, PATIENCE, Caller, begin_post, call, head_of, request
 
 READ_LARGE = request("resources/read", uri=f"{resources.FILE_PREFIX}large.txt")
@@ -115,6 +115,11 @@ async def test_a_large_request_rests_before_its_body_is_read(shelf, monkeypatch)
     _, writer = await begin_post(shelf, web, await web.token("ann"), "Transfer-Encoding: chunked")
     writer.write(b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body))
     assert [await asyncio.wait_for(sizes.get(), PATIENCE) for _ in range(2)] == [0, len(body)]
+
+    async with http_client() as http:
+        headers = {"Authorization": f"Bearer {await web.token('ann')}", "Content-Type": "text/plain"}
+        assert (await http.post(f"{web.url}/mcp", content=body, headers=headers)).status_code == 415
+    assert sizes.empty()
 
 
 async def test_a_call_is_stopped_when_its_client_hangs_up(shelf, monkeypatch):

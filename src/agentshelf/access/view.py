@@ -76,17 +76,20 @@ class View:
 
     def reading_from(self, reader: Reader) -> Self:
         """The same view, which reads through a transaction or a snapshot."""
-        return type(self)(self.store, self.indexer, self.access, reader, self.probe)
+        return type(self)(self.store, self.indexer, self.access, reader, self.probe, self.roots)
 
     def probing(self, key: str) -> Self:
         """The same view for one change, with a `probe` for this file of the own tree if that is no real folder."""
         own = self.access.agent.own
         if own.folder:
             return self
-        return type(self)(self.store, self.indexer, self.access, self.reader, Probe(own.tree, key))
+        return type(self)(self.store, self.indexer, self.access, self.reader, Probe(own.tree, key), self.roots)
 
     def for_one_call(self) -> Self:
-        """The same view, for a call that reads real folders many times. It looks for the store's own files once."""
+        """The same view, for a call that reads real folders many times. It keeps each folder's `Root`.
+
+        A `Root` looks up the store's own files once, so one that outlived the call would miss new ones.
+        """
         return replace(self, roots={})
 
     def in_project(self, name: str | None) -> Self:

@@ -10,15 +10,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentshelf.text.display import size
 
+_JSON = "application/json"
 _STALL_SECONDS = 30
 _LINGER_SECONDS = 2
 
 
-async def read_body(request: Request, limit: int, media_type: str = "application/json") -> bytes:
+async def read_body(request: Request, limit: int, media_type: str = _JSON) -> bytes:
     """The body, which must be of this type. No more than `limit` bytes of it are ever held."""
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != media_type:
-        raise HTTPException(415, f"Send the message with Content-Type: {media_type}.")
-    announced_length(request, limit)
+    check_head(request, limit, media_type)
     body = bytearray()
     try:
         while True:
@@ -38,8 +37,10 @@ async def read_body(request: Request, limit: int, media_type: str = "application
         body.clear()
 
 
-def announced_length(request: Request, limit: int) -> int:
-    """The length that a request gives for its body, or 0. One over `limit` is refused."""
+def check_head(request: Request, limit: int, media_type: str = _JSON) -> int:
+    """Refuse a request that announces a body of another type, or over `limit`. Returns the length announced, or 0."""
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != media_type:
+        raise HTTPException(415, f"Send the message with Content-Type: {media_type}.")
     length = int(request.headers.get("content-length", 0))
     if length > limit:
         raise _too_large(limit)

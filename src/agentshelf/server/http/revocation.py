@@ -12,7 +12,7 @@ from starlette.types import Message, Send
 from agentshelf.errors import ShelfError
 from agentshelf.offload.pacing import pace_request
 from agentshelf.server.http.auth import Auth
-from agentshelf.server.http.body import announced_length, read_body
+from agentshelf.server.http.body import check_head, read_body
 from agentshelf.server.http.responses import log_refusal
 
 _RECHECK_SECONDS = 0.5
@@ -22,7 +22,7 @@ async def read_body_unless_revoked(request: Request, auth: Auth, limit: int) -> 
     """The body. Its sender can make it take as long as it likes, so after a slow one the token is checked again."""
     start, agent = time.monotonic(), request.state.caller.agent.name
     # While a request rests, its body stays with the client. Only one that comes in chunks must be read first.
-    announced = announced_length(request, limit)
+    announced = check_head(request, limit)
     await pace_request(agent, announced)
     body = await read_body(request, limit)
     await pace_request(agent, len(body) - announced)

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -112,7 +112,10 @@ class Scan:
             return []
 
     def _visit(self, folder: _Folder, entries: list[_Entry], *, in_order: bool) -> Iterator[Found | _Folder]:
-        """The files to give and the subfolders to enter. Where any one file will do, they need not be `in_order`."""
+        """The files to give and the subfolders to enter.
+
+        Where any one file will do, they need not be `in_order` of their keys. That of their names is quicker to get.
+        """
         names = [entry.name for entry in entries]
         inherited = folder.ignores.with_those_in(self.root, folder.real, folder.prefix, names)
         if folder.is_named:
@@ -122,8 +125,11 @@ class Scan:
             folder = replace(folder, ignores=ignores)
         needs_checks = disk.ON_WINDOWS or ignores.of_mount or ignores.of_vault or len(folder.prefix) >= _SHORT_PREFIX
         asks_git = ignores.of_git or ignores.in_ignored_folder
-        keyed = zip(map(_sort_key, entries), names, entries, strict=True)
-        for sort_key, name, entry in sorted(keyed) if in_order else keyed:
+        if in_order:
+            keyed: Iterable[tuple[str, str, _Entry]] = sorted(zip(map(_sort_key, entries), names, entries, strict=True))
+        else:
+            keyed = ((_sort_key(entry), name, entry) for name, entry in sorted(zip(names, entries, strict=True)))
+        for sort_key, name, entry in keyed:
             key = folder.key + sort_key
             found: Found | _Folder | None = None
             if key.endswith("/"):
