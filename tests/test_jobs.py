@@ -24,6 +24,8 @@ FOR_EVER = partial(time.sleep, 3600)
 @pytest.fixture
 def started(monkeypatch):
     """A queue that gets the process of each worker that is given a step."""
+    # One that an earlier test left idle may have ended since, and its step would be given out twice.
+    workers._close_idle()
     processes, run_in = asyncio.Queue(), workers._run_in
 
     def watched(worker, *arguments):

@@ -124,7 +124,9 @@ class Run:
 
     async def _work(self):
         finishing = asyncio.Event()
-        async with asyncio.TaskGroup() as tasks:
+        async with asyncio.TaskGroup() as tasks, AsyncExitStack() as stack:
+            # When the run is stopped, an error of the SDK's can hide the cancellation from a client.
+            stack.callback(finishing.set)
             working = [tasks.create_task(client.work(finishing)) for client in self.clients]
             await self._in_time("The start", self._all_write_again())
             for n, fault in enumerate(self.plan.faults):
@@ -156,7 +158,8 @@ class Run:
 
     async def _in_time(self, what, step):
         try:
-            return await asyncio.wait_for(step, _PATIENCE_SECONDS)
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                return await step
         except TimeoutError:
             waiting = ", ".join(str(client.pending) for client in self.clients if client.pending)
             raise _StuckError(f"{what} was not over in {_PATIENCE_SECONDS} seconds. Unanswered: {waiting}.") from None
