@@ -19,7 +19,7 @@ from statistics import median
 from agentshelf import open_shelf, open_workspace
 from agentshelf.config import load_config
 from agentshelf.operations import history
-from agentshelf.storage.commit import CommitStep, Stamp, commit
+from agentshelf.storage.commit import CommitStep, Stamp, record_change
 from agentshelf.storage.store import open_store
 
 CONFIG = load_config(None, {})
@@ -56,7 +56,7 @@ async def fill(store, count):
             data = f"# {path}\n{'Some words that stay the same. ' * 30}\nLast changed at step {number}.\n".encode()
             old = versions.get((tree, path))
             step = CommitStep(tree, path, "write" if old else "create", data, old)
-            await commit(store, transaction, Stamp(author, "benchmark", f"step {number}"), [step])
+            await record_change(store, transaction, Stamp(author, "benchmark", f"step {number}"), [step])
             versions[tree, path] = store.version_of(data)
 
 
@@ -107,14 +107,15 @@ async def median_times(calls, rounds):
 async def main(folder):
     size = await size_after_edits(folder)
     print(f"{EDITS:,} edits to a 64 KB file: {size:,} bytes on disk (target: under {MOST_BYTES:,})\n")
-    missed = ["size on disk"] * (size >= MOST_BYTES)
+    missed = ["size on disk"] if size >= MOST_BYTES else []
     async with AsyncExitStack() as stack:
         small, large = [await reads(stack, str(folder / f"{count}.db"), count) for count in SIZES]
         print(f"{'Median ms, by changes':30}{SIZES[0]:>10,}{SIZES[1]:>10,}{'ratio':>8}")
         for name in small:
             few, many = await median_times([small[name], large[name]], 7 if name.startswith("process") else 101)
             print(f"{name:30}{few:10.2f}{many:10.2f}{many / few:8.2f}")
-            missed += [name] * (many > MOST_GROWTH * few)
+            if many > MOST_GROWTH * few:
+                missed.append(name)
     return f"Missed: {'; '.join(missed)}" if missed else None
 
 

@@ -41,7 +41,7 @@ def timed(work, *arguments, **more):
 
 
 def ripgrep(folder, pattern, more):
-    flags = ["-i"] * ("ignore_case" in more) + ["-F"] * ("literal" in more)
+    flags = [flag for option, flag in (("ignore_case", "-i"), ("literal", "-F")) if option in more]
     command = ["rg", "--no-config", "--hidden", "--crlf", "--null", "-n", *flags, "-e", pattern, "."]
     done, took = timed(subprocess.run, command, cwd=folder, capture_output=True)
     return [row[2:].rstrip("\r").replace("\0", ":") for row in done.stdout.decode().split("\n") if row], took

@@ -2,8 +2,9 @@
 
     .venv/bin/python benchmarks/sqlite_shortcuts.py
 
-The calls go through the library to a SQLite file, on a note of 2 KB. The four ways take turns, so that a busy machine
-slows them alike. Each figure is the median over the rounds of the time for one call.
+The calls go through the library to a SQLite file, on notes of 2 KB: a read, a write, and one change that edits 100. The
+four ways take turns, so that a busy machine slows them alike. Each figure is the median over the rounds of the time
+for one call.
 """
 
 import asyncio
@@ -51,12 +52,12 @@ WAYS = {
 }
 
 
-async def time_of(call):
+async def time_of(call, calls=CALLS):
     """The processor time of all threads, and the wall time, in milliseconds for one call."""
     processor, wall = time.process_time(), time.perf_counter()
-    for _ in range(CALLS):
+    for _ in range(calls):
         await call()
-    return (time.process_time() - processor) * 1000 / CALLS, (time.perf_counter() - wall) * 1000 / CALLS
+    return (time.process_time() - processor) * 1000 / calls, (time.perf_counter() - wall) * 1000 / calls
 
 
 async def measure(workspace):
@@ -69,13 +70,20 @@ async def measure(workspace):
         nonlocal last
         last = await workspace.write_file("note.md", f"{TEXT}After change {last.change}.\n", version=last.version)
 
+    many = [f"many/{number}.md" for number in range(100)]
+    for path in many:
+        await workspace.write_file(path, f"{TEXT}END")
+
+    async def edit_many():
+        await workspace.edit_file(edits=[{"path": path, "old": "END", "new": "-END"} for path in many])
+
     rounds = defaultdict(list)
     for _ in range(ROUNDS):
         for way, methods in WAYS.items():
             with ExitStack() as patches:
                 for name, method in methods.items():
                     patches.enter_context(patch.object(Connection, name, method))
-                rounds[way].append((*await time_of(read), *await time_of(write)))
+                rounds[way].append((*await time_of(read), *await time_of(write), *await time_of(edit_many, 2)))
     return rounds
 
 
@@ -83,7 +91,7 @@ async def main():
     with tempfile.TemporaryDirectory() as folder:
         async with open_workspace(store=Path(folder) / "shelf.db", config={}, env={}) as workspace:
             rounds = await measure(workspace)
-    print("| ms | read_file, CPU | read_file, wall | write_file, CPU | write_file, wall |\n|---|---|---|---|---|")
+    print(f"| ms | Read, CPU | wall | Write, CPU | wall | 100 edits, CPU | wall |\n{'|---' * 7}|")
     for way, rows in rounds.items():
         figures = [f"{median(column):.2f}" for column in zip(*rows, strict=True)]
         print(f"| {way} | {' | '.join(figures)} |")

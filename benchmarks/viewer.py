@@ -22,7 +22,7 @@ import httpx2
 from agentshelf.config import load_config
 from agentshelf.search.index.interface import PARTS
 from agentshelf.search.index.opening import open_indexer
-from agentshelf.storage.commit import CommitStep, Stamp, commit
+from agentshelf.storage.commit import CommitStep, Stamp, record_change
 from agentshelf.storage.store import open_store
 
 CONFIG = load_config(None, {})
@@ -103,7 +103,7 @@ async def fill(file, files, count):
                     for path, data in batch
                 ]
                 when = now - timedelta(days=DAYS * (1 - number / count))
-                await commit(store, transaction, Stamp(author, "benchmark", f"step {number}", when), steps)
+                await record_change(store, transaction, Stamp(author, "benchmark", f"step {number}", when), steps)
                 versions |= {(tree, path): store.version_of(data) for path, data in batch if data is not None}
         for tree in trees:
             for part in PARTS:

@@ -240,10 +240,10 @@ class Shelf:
 
     @checks_types
     async def create_token(self, agent: str, *, expires: str | timedelta | datetime | None = None) -> tuple[Token, str]:
-        """A new token by which an agent can use the HTTP server, and its secret. The secret cannot be had again.
+        """A new token by which an agent can use the HTTP server, and its secret. The secret is returned only once.
 
         Args:
-            expires: How long it holds, such as `"30d"`, or the time at which it ends. By default it never does.
+            expires: How long it is valid, such as `"30d"`, or the time at which it expires. By default it never does.
         """
         end = None if expires is None else read_expiry(expires, self._config.common.timezone)
         return await tokens.create(self._store.database, self._config.agent(agent).name, end)

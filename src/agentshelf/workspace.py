@@ -11,7 +11,7 @@ from agentshelf.context import block
 from agentshelf.errors import ShelfError
 from agentshelf.operations import delete, edit, edit_requests, history, read, search, waiting, write
 from agentshelf.operations.write_section import SectionWrite, write_section
-from agentshelf.paging.files import Part, read_page, read_pages
+from agentshelf.paging.files import ReadRange, read_page, read_pages
 from agentshelf.paging.history import history_page
 from agentshelf.paging.lists import list_page, recall_page, search_page, tasks_page
 from agentshelf.paging.pager import room_beside
@@ -93,7 +93,7 @@ class Workspace:
             section: Only what is under this heading. The version is then that section's.
             offset: The first line to show. A negative one counts from the end.
         """
-        part = Part(offset, limit, column, change, section)
+        part = ReadRange(offset, limit, column, change, section)
         if paths is not None:
             return await read_pages(self._view, path, paths, part)
         if path is None:
@@ -127,7 +127,7 @@ class Workspace:
         Args:
             section: Replace or append to only what is under this heading. `version` is then that section's.
         """
-        view = block.for_write(self._view)
+        view = block.with_gptme_probe(self._view)
         with errors_fitted():
             if section is None:
                 request = write.Write(content, version, append, merge, page_bytes=room_beside(path))
@@ -150,7 +150,7 @@ class Workspace:
     ) -> WriteResult:
         """Like `write_file`, for bytes that are to be stored exactly."""
         request = write.Write(bytes(data), version, append, merge)
-        view = block.for_write(self._view)
+        view = block.with_gptme_probe(self._view)
         return await _with_notes(view, await write.write_file(view, path, request, reason))
 
     @checks_types
@@ -174,7 +174,7 @@ class Workspace:
             wanted = [edit_requests.single(path, old, new, all)]
         else:
             wanted = edit_requests.listed(path, edits, has_single_too=bool(old or new or all))
-        view = block.for_write(self._view)
+        view = block.with_gptme_probe(self._view)
         with errors_fitted():
             result = await edit.edit_files(view, wanted, reason, is_list=edits is not None)
         return await _with_notes(view, result, result.paths)

@@ -6,12 +6,12 @@ from unittest import mock
 
 from agentshelf.access.draft import Draft
 from agentshelf.cli import main
-from agentshelf.storage.commit import Stamp, commit
+from agentshelf.storage.commit import Stamp, record_change
 
 _commits = set()
 
 
-async def _answer_then_commit(view, mounts, reason, operation):
+async def _answer_then_commit(view, mounts, reason, operation, job=None):
     """The commit follows at once, so a change is lost only if a fault strikes just then."""
     answer = asyncio.get_running_loop().create_future()
 
@@ -20,7 +20,7 @@ async def _answer_then_commit(view, mounts, reason, operation):
             draft = Draft(view.reading_from(transaction))
             result = await operation(draft)
             stamp = Stamp(view.access.author, view.access.client, reason)
-            change = await commit(view.store, transaction, stamp, draft.steps) if draft.steps else None
+            change = await record_change(view.store, transaction, stamp, draft.steps) if draft.steps else None
             answer.set_result((change, result))
 
     _commits.add(task := asyncio.create_task(write()))

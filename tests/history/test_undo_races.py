@@ -10,10 +10,10 @@ async def test_an_append_is_undone_though_its_file_has_just_been_joined_to_a_del
         deletion = await workspace.delete_file("log.md")
         append = await workspace.write_file("log.md", "two\n", append=True)
 
-        async def after_another_undo(*arguments):
+        async def after_another_undo(*arguments, **options):
             monkeypatch.undo()
             await workspace.undo_change(deletion.change)
-            return await changes.make_change(*arguments)
+            return await changes.make_change(*arguments, **options)
 
         monkeypatch.setattr(changes, "make_change", after_another_undo)
         await workspace.undo_change(append.change)

@@ -69,7 +69,8 @@ async def test_paging_reaches_every_character(ann, kind, path):
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 async def test_an_ordinary_file_reads_and_searches_as_a_clean_one(shelf, ann, codec):
-    await shelf.put({"a.md": ("\ufeff" * (codec == "utf-16-be") + "Привет\r\n森 🌱\r\n").encode(codec)})
+    mark = "\ufeff" if codec == "utf-16-be" else ""
+    await shelf.put({"a.md": (mark + "Привет\r\n森 🌱\r\n").encode(codec)})
     read = await ann.read("a.md")
     assert (read.rows, read.notes) == (["1\tПривет", "2\t森 🌱"], "")
     assert await ann.grep("^(привет|. .)$", ignore_case=True) == ["a.md:1:Привет", "a.md:2:森 🌱"]

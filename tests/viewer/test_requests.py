@@ -11,7 +11,7 @@ import pytest
 
 from agentshelf.access.rights import Access
 from agentshelf.operations import activity
-from agentshelf.storage.commit import CommitStep, Stamp, commit
+from agentshelf.storage.commit import CommitStep, Stamp, record_change
 from agentshelf.storage.history import Selection
 from tests.rig import COMMAND, http_client
 from tests.viewer.conftest import Running
@@ -232,7 +232,7 @@ async def test_the_counts_keep_up_with_changes_that_are_settled_late_or_erased(s
         stamp = Stamp("ann", time=datetime.fromisoformat(f"2026-03-{time}Z"))
         step = CommitStep("agents/ann", f"{number}.md", "create", b"x", None)
         async with view.store.database.transaction([step.tree]) as transaction:
-            await commit(view.store, transaction, stamp, [step])
+            await record_change(view.store, transaction, stamp, [step])
         assert (await counter.count()).total == number
     counted = await counter.count()
     assert {day.day: count for (day, _), count in counted.by_day_and_author.items()} == {1: 1, 2: 1, 3: 3}

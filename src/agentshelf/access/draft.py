@@ -1,8 +1,9 @@
 """Making a change: operations write to a draft, and the draft is committed whole or not at all."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from agentshelf import paths
@@ -10,12 +11,12 @@ from agentshelf.access.place import Place
 from agentshelf.access.view import View
 from agentshelf.config.settings import Mount
 from agentshelf.errors import ShelfError
-from agentshelf.offload import pacing
-from agentshelf.storage.commit import NO_LINEAGE, Action, CommitStep, Lineage, Stamp, commit
+from agentshelf.offload import Job, pacing
+from agentshelf.storage.commit import NO_LINEAGE, Action, CommitStep, Lineage, Stamp, record_change
 from agentshelf.storage.database import Transaction
 from agentshelf.storage.locked_tree import LockedTree
 from agentshelf.storage.names import PathStatus
-from agentshelf.storage.shared_commits import SpoiltError, Turn
+from agentshelf.storage.shared_commits import RolledBackError, Turn
 from agentshelf.storage.trees.folder.changes import change_folders
 from agentshelf.storage.trees.tree import File
 from agentshelf.text.display import size
@@ -25,6 +26,8 @@ T = TypeVar("T")
 REASON_LENGTH = 1000
 _STEP_SECONDS = 1e-4
 
+_Operation = Callable[["Draft"], Awaitable[T]]
+
 _Slot = tuple[str, str]
 """A tree, and a key in it."""
 
@@ -33,47 +36,61 @@ async def make_change(
     view: View,
     mounts: Sequence[Mount],
     reason: str | None,
-    operation: Callable[["Draft"], Awaitable[T]],
+    operation: _Operation[T],
     *,
+    job: Job | None = None,
     stamp: Stamp | None = None,
 ) -> tuple[int | None, T]:
     """Let `operation` fill a draft while no one else can write to `mounts`, then commit the draft.
 
     Returns the change's number, or None if the draft was empty, and what `operation` returned. Others wait for
-    `operation`, so it should leave slow work for later. It runs again if an editor saves one of its files meanwhile,
-    or if another writer spoils the commit that they share.
+    `operation`, so it should give its slow work to the `job`, which does that outside the lock. It then runs again.
+    It also does if an editor saves one of its files meanwhile, or if a commit that it shares is rolled back.
     A `stamp` is for a change that someone else made, elsewhere.
     """
     if reason and len(reason) > REASON_LENGTH:
         raise ShelfError("bad_argument", f"reason may be {REASON_LENGTH:,} characters at most. Shorten it.")
     stamp = stamp or Stamp(view.access.author, view.access.client, reason or None)
+    while True:
+        async with job.attempt() if job else nullcontext():
+            return await _lock_and_change(view, mounts, stamp, operation)
+
+
+async def _lock_and_change(
+    view: View, mounts: Sequence[Mount], stamp: Stamp, operation: _Operation[T]
+) -> tuple[int | None, T]:
+    """Each `async with` here takes the write lock, and commits at its end."""
     trees = [mount.tree for mount in mounts]
-
-    async def fill_draft(transaction: Transaction) -> tuple[Draft, T]:
-        draft = Draft(view.reading_from(transaction))
-        result = await operation(draft)
-        pacing.charge(_seconds_to_commit(draft.steps))
-        return draft, result
-
-    async def plan(transaction: Transaction) -> tuple[list[CommitStep], T]:
-        draft, result = await fill_draft(transaction)
-        return draft.steps, result
-
-    async def take(turn: Turn) -> tuple[int | None, T]:
-        draft, result = await fill_draft(turn.transaction)
-        if not draft.steps:
-            return None, result
-        turn.has_written = True
-        return await commit(view.store, turn.transaction, stamp, draft.steps, draft.trees), result
-
     folders = view.writable_folders(mounts)
     if folders:
-        return await change_folders(view.store, trees, folders, stamp, plan)
-    with suppress(SpoiltError):
+        return await change_folders(view.store, trees, folders, stamp, partial(_steps_for_folders, view, operation))
+    with suppress(RolledBackError):
         async with view.store.shared_commits.turn(trees) as turn:
-            return await take(turn)
+            return await _change_in_turn(view, turn, stamp, operation)
     async with view.store.database.transaction(trees) as transaction:
-        return await take(Turn(transaction))
+        return await _change_in_turn(view, Turn(transaction), stamp, operation)
+
+
+async def _change_in_turn(view: View, turn: Turn, stamp: Stamp, operation: _Operation[T]) -> tuple[int | None, T]:
+    draft, result = await _filled_draft(view, turn.transaction, operation)
+    if not draft.steps:
+        return None, result
+    turn.has_written = True
+    return await record_change(view.store, turn.transaction, stamp, draft.steps, draft.trees), result
+
+
+async def _steps_for_folders(
+    view: View, operation: _Operation[T], transaction: Transaction
+) -> tuple[list[CommitStep], T]:
+    draft, result = await _filled_draft(view, transaction, operation)
+    return draft.steps, result
+
+
+async def _filled_draft(view: View, transaction: Transaction, operation: _Operation[T]) -> tuple["Draft", T]:
+    draft = Draft(view.reading_from(transaction))
+    result = await operation(draft)
+    pacing.charge(_seconds_to_commit(draft.steps))
+    return draft, result
 
 
 class Draft:

@@ -71,7 +71,7 @@ async def without_command(view: View) -> Block:
     return await _assemble(view, budget_of(view), await inventory.take(view), [])
 
 
-def for_write(view: View) -> View:
+def with_gptme_probe(view: View) -> View:
     """The view to write through, and then to give to `notes_after_write`.
 
     It looks for gptme.toml in a query that the write makes anyway, so `notes_after_write` seldom needs one of its own.

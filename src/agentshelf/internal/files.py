@@ -1,4 +1,4 @@
-"""Files as a person works on them: in lists that are not cut into pages, and with no version in hand."""
+"""Files as a person works on them: in lists that are not cut into pages, and without passing a version."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing

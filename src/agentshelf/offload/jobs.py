@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -67,38 +67,33 @@ class Job:
         self._inline_seconds = 0.0
         # What may still be spent before a step is postponed. None while nothing is held.
         self._left_while_holding: float | None = None
+        self._postponements = 0
         self._is_forced = False
         self._done_ahead: dict[object, tuple[tuple[object, ...], Outcome[Any]]] = {}
 
-    async def holding(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Run `attempt`, which holds something that others wait for, such as the write lock.
+    @asynccontextmanager
+    async def attempt(self) -> AsyncIterator[None]:
+        """One try at a block that holds something which others wait for, such as the write lock. Use it in a loop.
 
-        A slow step in it ends the attempt, and is done outside. The next attempt has its outcome at once, if the
-        step's arguments are still the same. If they keep changing, the last attempt does the step where it stands.
+        A slow step ends the block early, with no error, and is then done outside it. The next attempt has that step's
+        outcome at once, if its arguments are still the same. If they keep changing, the last attempt does the step
+        while it holds the lock.
         """
-        for _ in range(_MOST_POSTPONEMENTS):
-            self._left_while_holding = _WHILE_HOLDING
-            try:
-                return await attempt()
-            except PostponedError as postponed:
-                work = postponed.work
-            finally:
-                self._left_while_holding = None
-            before = self._spent
-            await work()
-            last_seconds = self._spent - before
-            if not self._may_give_up:
-                # Other writers must not be able to use up the deadline.
-                self._spent = before
-        self._is_forced = not self._may_give_up or last_seconds <= _LONGEST_FORCED_SECONDS
+        work = None
         self._left_while_holding = _WHILE_HOLDING
         try:
-            return await attempt()
-        except PostponedError:
-            message = "Others kept changing the file while this was worked out. Nothing was changed. Try again."
-            raise ShelfError("busy", message) from None
+            yield
+        except PostponedError as postponed:
+            if self._postponements == _MOST_POSTPONEMENTS:
+                message = "Others kept changing the file while this was worked out. Nothing was changed. Try again."
+                raise ShelfError("busy", message) from None
+            work = postponed.work
         finally:
-            self._left_while_holding, self._is_forced = None, False
+            self._left_while_holding = None
+            if work is None:
+                self._postponements, self._is_forced = 0, False
+        if work:
+            await self._do_postponed(work)
 
     async def run(self, estimate: float, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Do a step that is Python code."""
@@ -136,6 +131,16 @@ class Job:
             with await self._turn("long", step) as turn:
                 outcome = await self._in_worker(step, turn)
         return outcome.get()
+
+    async def _do_postponed(self, work: Callable[[], Awaitable[object]]) -> None:
+        before = self._spent
+        await work()
+        self._postponements += 1
+        if self._postponements == _MOST_POSTPONEMENTS:
+            self._is_forced = not self._may_give_up or self._spent - before <= _LONGEST_FORCED_SECONDS
+        if not self._may_give_up:
+            # Other writers must not be able to use up the deadline.
+            self._spent = before
 
     async def _do_ahead(self, estimate: float, work: Callable[..., object], arguments: tuple[Any, ...]) -> None:
         self._done_ahead[work] = arguments, await self._outcome(estimate, partial(work, *arguments))

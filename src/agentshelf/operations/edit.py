@@ -114,16 +114,17 @@ async def edit_files(view: View, edits: Sequence[Edit], reason: str | None, *, i
     forgiven: dict[int, _Loose] = {}
 
     async def attempt() -> tuple[int | None, list[_Result]]:
-        return await make_change(view, mounts, reason, partial(_draft, steps=steps, forgiven=forgiven, job=job))
+        operation = partial(_draft, steps=steps, forgiven=forgiven, job=job)
+        return await make_change(view, mounts, reason, operation, job=job)
 
     try:
         try:
-            change, edited = await job.holding(attempt)
+            change, edited = await attempt()
         except MissError as miss:
             # Such a place is known by its spelling in the file, which holds wherever other writers have pushed it.
             cost = _cost_of_forgiving(steps, miss.files)
             forgiven = await job.run(cost, _loose_places, steps, miss.files, view.store.limits.file_bytes)
-            change, edited = await job.holding(attempt)
+            change, edited = await attempt()
     except MissError as miss:
         with _labelled(steps[miss.index].label):
             raise await _explain(view, job, steps[miss.index], miss) from None

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from agentshelf.access.draft import Draft, make_change
 from agentshelf.access.place import Place
@@ -175,7 +174,7 @@ async def write_edited(view: View, place: Place, base: File | None, data: bytes,
         draft.put(place, old, merged, "write" if old else "create")
         return merged
 
-    change, merged = await job.holding(partial(make_change, view, [place.mount], reason, merge_in))
+    change, merged = await make_change(view, [place.mount], reason, merge_in, job=job)
     return WriteResult(path=place.path, change=change, merged=merged != data, notes=() if change else (UNCHANGED,))
 
 

@@ -38,7 +38,7 @@ async def move_file(
     work = LinkWork(view)
     operation = partial(move, source=source, target=target, links=work if links else None, version=version)
     try:
-        change, (moved, report) = await work.job.holding(partial(make_change, view, list(mounts), reason, operation))
+        change, (moved, report) = await make_change(view, list(mounts), reason, operation, job=work.job)
     except NothingToMoveError:
         raise await not_found(view, source, or_folder=True) from None
     try:

@@ -64,7 +64,7 @@ async def write_file(view: View, path: str, request: Write, reason: str | None) 
     job = Job(view.access.author, may_give_up=not request.append)
     operation = partial(write, place=place, request=request, job=job)
     try:
-        change, written = await job.holding(partial(make_change, view, [place.mount], reason, operation))
+        change, written = await make_change(view, [place.mount], reason, operation, job=job)
     except StaleError as stale:
         raise await conflict.explain(view, place, request.version or "", stale) from None
     return await _result(view, job, place, request, change, written)
@@ -115,21 +115,21 @@ async def _result(
         notes += await named_like_a_mount(view, place)
     is_merged = bool(old and request.version and request.version != old.version)
     # After an append, the file may hold lines that the caller has never seen. No diff shows what a binary file holds.
-    knows_all = view.access.may(place, "read") and not (old and request.append)
+    caller_knows_content = view.access.may(place, "read") and not (old and request.append)
     others = ""
     if is_merged:
         try:
             cost = costs.of_aligning(written.sent, written.data)
             others = await job.run(cost, _others_changes, written.path, written.sent, written.data)
         except ShelfError:
-            knows_all = False
+            caller_knows_content = False
             notes.append("The others' changes take too long to show. Read the file before you replace it again.")
     if others and encoding.decode(written.data) is None:
-        knows_all = False
+        caller_knows_content = False
     return WriteResult(
         path=written.path,
         change=change,
-        version=view.store.version_of(written.data) if knows_all else None,
+        version=view.store.version_of(written.data) if caller_knows_content else None,
         merged=is_merged or None,
         diff=others,
         notes=tuple(notes),

@@ -98,7 +98,7 @@ async def _write_or_merge(
     job = Job(view.access.author, may_give_up=not request.append)
     write = partial(_write, job=job, place=place, request=request)
     try:
-        return await job.holding(partial(make_change, view, [place.mount], reason, write))
+        return await make_change(view, [place.mount], reason, write, job=job)
     except StaleError as stale:
         if stale.current is None or request.append or not request.merge:
             raise
@@ -106,7 +106,7 @@ async def _write_or_merge(
         base = await _base_of(view, job, place, request)
         if base is None:
             raise
-    return await job.holding(partial(make_change, view, [place.mount], reason, partial(write, base=base.text)))
+    return await make_change(view, [place.mount], reason, partial(write, base=base.text), job=job)
 
 
 async def _write(draft: Draft, job: Job, place: Place, request: SectionWrite, base: str | None = None) -> _Written:

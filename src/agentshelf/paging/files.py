@@ -26,7 +26,7 @@ _NOTES_BYTES = 300
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class ReadRange:
     """What to read of a file: up to `limit` lines, from line `offset` and character `column`.
 
     A negative `offset` counts from the end of the file, or of the `section`.
@@ -48,7 +48,7 @@ class Part:
             sections.check_name(self.section)
 
 
-async def read_page(view: View, path: str, part: Part) -> ReadResult:
+async def read_page(view: View, path: str, part: ReadRange) -> ReadResult:
     """What `read_file` answers for one file."""
     part.check()
     source = await _open(view, path, part, view.indexer.documents.deadline())
@@ -58,10 +58,10 @@ async def read_page(view: View, path: str, part: Part) -> ReadResult:
     return result
 
 
-async def read_pages(view: View, first: str | None, paths: Sequence[str], part: Part) -> ReadManyResult:
-    """What `read_file` answers for several files. Each gets what it needs, or else an equal share of what is left.
+async def read_pages(view: View, first: str | None, paths: Sequence[str], part: ReadRange) -> ReadManyResult:
+    """What `read_file` answers for several files. They share the size limit of one answer.
 
-    `first` is a path that was given beside the list.
+    A file that does not fit whole gets an equal share of what is left. `first` is the tool's `path` argument.
     """
     part.check()
     if isinstance(paths, str) or not all(isinstance(path, str) for path in paths):
@@ -89,7 +89,7 @@ class _Source:
 
     secret: bytes = field(repr=False)
     file: File
-    part: Part
+    part: ReadRange
     is_extracted: bool
     notes: tuple[str, ...]
 
@@ -186,7 +186,7 @@ class _Source:
         return ReadResult(path=file.path, version=version, image=image, notes=(note, *self.notes))
 
 
-async def _open(view: View, path: str, part: Part, deadline: float) -> _Source:
+async def _open(view: View, path: str, part: ReadRange, deadline: float) -> _Source:
     shown = await documents.file_to_show(view, path, part.change, deadline)
     return _Source(view.store.secret, shown.file, part, shown.is_extracted, shown.notes)
 

@@ -32,7 +32,7 @@ class Lineage:
 
     Attributes:
         file: The file that it brings back. By default it is the one that is there, or that is moved, or a new one.
-        absorbs: Files that are now known to be later parts of the life of `file`.
+        absorbs: The ids of other files, whose history is joined to that of `file`.
         touched: The only lines that may have changed.
         reverses: What it takes back, each as a file and a change.
     """
@@ -113,15 +113,16 @@ class _RetiredBlob(NamedTuple):
     base_data: bytes | None = None
 
 
-async def commit(
+async def record_change(
     store: Store,
     transaction: Transaction,
     stamp: Stamp,
     steps: Sequence[CommitStep],
     already_read: Mapping[str, LockedTree] | None = None,
 ) -> int:
-    """Make the steps as one change, and return its number. Removals are made first, so their names are free.
+    """Write the steps to the transaction as one change, and return its number. The caller commits.
 
+    Removals are made first, so their names are free.
     `already_read` has, by name, the trees that the steps were drafted from within this transaction.
     """
     now = from_time(datetime.now(UTC))

@@ -22,7 +22,7 @@ OPEN_SECONDS = 0.05
 _COMMIT_SECONDS = 1.0
 
 
-class SpoiltError(Exception):
+class RolledBackError(Exception):
     """A shared transaction was rolled back, which may be another writer's doing. Nothing of this change was made."""
 
 
@@ -36,9 +36,9 @@ class Turn:
 
 @dataclass(slots=True)
 class _Group:
-    """An open transaction and its writers. Closing `block` commits it, and `failure` is what they are then told."""
+    """An open transaction and its writers. Closing `exit_stack` commits it. `failure` is what they are then told."""
 
-    block: AsyncExitStack
+    exit_stack: AsyncExitStack
     transaction: Transaction
     began: float = field(default_factory=time.monotonic)
     writers: int = 0
@@ -69,16 +69,16 @@ class SharedCommits:
 
     @asynccontextmanager
     async def turn(self, trees: Sequence[str]) -> AsyncIterator[Turn]:
-        """A block like that of `Database.transaction`, except that it may end by raising `SpoiltError`."""
+        """A block like that of `Database.transaction`, except that it may end by raising `RolledBackError`."""
         queue = _Queue()
-        # One that soon gives up must neither wait among the others, nor make them give up.
+        # A writer with a short timeout gets a queue of its own, so that its failure is not passed on to others.
         if not lock.is_brief():
             queue = self._queues.setdefault(frozenset(trees if self._locks_each_tree else ()), queue)
         asked = time.monotonic()
         with self._database.shield.under_way():
             await queue.acquire()
-            with ExitStack() as place:
-                place.callback(queue.release)
+            with ExitStack() as queue_slot:
+                queue_slot.callback(queue.release)
                 group = await self._join(queue, trees, asked)
                 turn = Turn(group.transaction)
                 try:
@@ -86,13 +86,13 @@ class SharedCommits:
                 except BaseException as error:
                     # A statement that is cancelled may take its connection with it.
                     if turn.has_written or _is_database_failure(error) or not isinstance(error, Exception):
-                        await self._end(queue, group, SpoiltError())
+                        await self._end(queue, group, RolledBackError())
                         if _is_database_failure(error) and group.writers > 1:
                             # It may come from a statement of an earlier writer, which was deferred.
-                            raise SpoiltError from error
+                            raise RolledBackError from error
                         raise
-                    # It is a refusal, which stands only if what it rests on is committed.
-                    place.close()
+                    # It is a refusal. It may depend on the writes before it, so it waits for their commit.
+                    queue_slot.close()
                     await group.committed()
                     raise
             await group.committed()
@@ -107,12 +107,12 @@ class SharedCommits:
         return queue.group
 
     async def _begin(self, queue: _Queue, trees: Sequence[str], asked: float) -> _Group:
-        # Or each in the queue would sit out the whole wait for a lock, one after another.
+        # Otherwise each writer in the queue would wait for the whole timeout, one after another.
         if queue.last_failure and queue.last_failure_time > asked:
             raise queue.last_failure.with_traceback(None)
-        block = AsyncExitStack()
+        exit_stack = AsyncExitStack()
         try:
-            return _Group(block, await block.enter_async_context(self._database.transaction(trees)))
+            return _Group(exit_stack, await exit_stack.enter_async_context(self._database.transaction(trees)))
         except ShelfError as error:
             queue.last_failure, queue.last_failure_time = error, time.monotonic()
             raise
@@ -122,22 +122,22 @@ class SharedCommits:
             if queue.group is group:
                 await self._end(queue, group)
 
-    async def _end(self, queue: _Queue, group: _Group, spoilt: SpoiltError | None = None) -> None:
+    async def _end(self, queue: _Queue, group: _Group, rollback: RolledBackError | None = None) -> None:
         """End a group in a task of its own, so that cancelling one writer does not reach the others."""
         queue.group = None
-        await asyncio.wait([self._database.shield.start(_finish(group, spoilt))], timeout=_COMMIT_SECONDS)
+        await asyncio.wait([self._database.shield.start(_finish(group, rollback))], timeout=_COMMIT_SECONDS)
 
 
-async def _finish(group: _Group, spoilt: SpoiltError | None = None) -> None:
-    """Commit, or roll back if it is `spoilt`. Then let the writers know."""
+async def _finish(group: _Group, rollback: RolledBackError | None = None) -> None:
+    """Commit by leaving the transaction's block, or raise `rollback` in it. Then let the writers know."""
     try:
-        async with group.block:
-            if spoilt:
-                raise spoilt
+        async with group.exit_stack:
+            if rollback:
+                raise rollback
     except BaseException as error:
         # A commit that the database refused, as for lack of room, may go through without one of the changes.
         was_refused = isinstance(error, ShelfError) and error.code == "storage"
-        group.failure = SpoiltError() if spoilt or (was_refused and group.writers > 1) else error
+        group.failure = RolledBackError() if rollback or (was_refused and group.writers > 1) else error
     finally:
         group.ended.set()
 

@@ -21,7 +21,7 @@ class Shield:
         return task
 
     async def run(self, work: Coroutine[Any, Any, T]) -> T:
-        """Run `work` to its end. A caller that is cancelled stops waiting for it, and no more."""
+        """Run `work` to its end. A caller that is cancelled stops waiting, but the work continues."""
         return await asyncio.shield(self.start(work))
 
     @contextmanager
@@ -39,7 +39,7 @@ class Shield:
     async def transaction(
         self, turn: AbstractAsyncContextManager[T], commit: Callable[[T], Awaitable[None]]
     ) -> AsyncIterator[T]:
-        """A block that is committed if it ends well. Cancelling it before its end calls it off.
+        """A block that is committed if it ends well. Cancelling it before its end rolls it back.
 
         Entering `turn` takes the locks and begins. Leaving it rolls back what was not committed, and frees them.
         """

@@ -58,7 +58,7 @@ def standing(changes: Sequence[int], reversals: Mapping[int, Container[int]]) ->
 
 
 class _Reversal:
-    """The changes that are taken back *go*. All others *stay*."""
+    """Works out one undo. Here a change that is undone is said to *go*, and one that is kept to *stay*."""
 
     def __init__(self, weave: Weave, changes: Collection[int]) -> None:
         self._weave = weave
@@ -153,7 +153,10 @@ class _Reversal:
                 self._to_restore.update(line for line in dividers if line not in self._numbers)
 
     def _next_writer(self, places: range) -> Edit | None:
-        """Who wrote the first line at these places that has text and is not going."""
+        """The edit that wrote the first line here that is not blank.
+
+        Lines that the undo restores are skipped, and so are those that an undone change wrote.
+        """
         for place in places:
             line = self._order[place]
             writer = self._writer(line)

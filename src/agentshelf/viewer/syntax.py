@@ -76,7 +76,7 @@ def _inline_token(content: str) -> Token:
 
 
 def _check_deadline(state: StateInline, silent: bool) -> bool:
-    """A rule that matches nothing. It is there to be called often."""
+    """Raise `TooMuchError` after the deadline. It is a rule of the parser, so that it is called often."""
     if time.thread_time() > state.env["reading"].deadline:
         raise TooMuchError
     return False

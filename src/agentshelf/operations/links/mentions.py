@@ -141,7 +141,7 @@ def _look_through(notes: list[Content], short_names: set[str], mention: Pattern)
 
 
 async def in_other_files(view: View, mentioned: str, passed_over: PassedOver) -> list[str]:
-    """The files that are no notes and have the path `mentioned`."""
+    """The paths of the files, other than notes, whose text contains the path `mentioned`."""
     mention = Pattern(_mention_of(mentioned), ignore_case=True)
     found = []
     async for files in view.walk(_OTHER_FILES, mention.required_literals, passed_over):

@@ -140,17 +140,15 @@ class _Planner:
         if plan.files and not self._options.dry_run:
             mounts = list({view.past.place(revision).mount for revision in self._revisions})
             reason = reason or self._usual_reason(plan.changes)
-            change, plan = await self._job.holding(partial(make_change, view, mounts, reason, self._plan))
+            change, plan = await make_change(view, mounts, reason, self._plan, job=self._job)
         conflicts = tuple(obstacles.conflict_of(view, obstacle) for obstacle in plan.obstacles)
         return Reversal(change=change, files=tuple(plan.files), undone=tuple(plan.changes), conflicts=conflicts)
 
     async def plan_without_lock(self) -> Plan:
-        async def attempt() -> Plan:
-            async with self._view.frozen() as moment:
+        while True:
+            # A snapshot is one of a few connections, for which readers would wait.
+            async with self._job.attempt(), self._view.frozen() as moment:
                 return await self._plan(Draft(moment))
-
-        # A snapshot is one of a few connections, for which readers would wait.
-        return await self._job.holding(attempt)
 
     async def _record_outside_changes(self) -> None:
         """So that a refusal can give their numbers."""

@@ -56,10 +56,10 @@ async def wait_for_vectors(embedder: Embedder, coverages: Coverages, deadline: f
 
 
 class Question:
-    """A question's vector, and the passages that have been compared with it.
+    """Finds the passages that are near a question in meaning, and scores them.
 
     Attributes:
-        likeness: That of each passage compared so far. A file with no vectors yet cannot be compared.
+        likeness: The score of each passage compared so far. A file with no vectors yet cannot be compared.
     """
 
     def __init__(self, embedder: Embedder, model: "Model", coverages: Coverages, vector: "Vector") -> None:

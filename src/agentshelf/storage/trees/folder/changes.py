@@ -18,7 +18,7 @@ from agentshelf.config.settings import folder_of_tree
 from agentshelf.errors import ShelfError
 from agentshelf.records import OUTSIDE
 from agentshelf.storage import history, pending
-from agentshelf.storage.commit import Action, CommitStep, OutdatedError, Stamp, commit
+from agentshelf.storage.commit import Action, CommitStep, OutdatedError, Stamp, record_change
 from agentshelf.storage.database import Transaction, UnknownOutcomeError
 from agentshelf.storage.store import Store
 from agentshelf.storage.trees.folder import FolderTree
@@ -150,7 +150,7 @@ class _FolderChange:
         on_disk = self._on_disk
         steps = self._in_store + [step for tree_steps in on_disk.values() for step in tree_steps]
         async with self._store.database.transaction(self._trees) as transaction:
-            change = await commit(self._store, transaction, self._stamp, steps)
+            change = await record_change(self._store, transaction, self._stamp, steps)
             # Asking for something runs all that was deferred, so that the store refuses before the disk is touched.
             await transaction.fetch("SELECT 1")
             # The folder that a file leaves comes last.
@@ -171,7 +171,7 @@ async def _record_outside(store: Store, transaction: Transaction, tree: str, see
         if expected != _version_of(store, data):
             steps.append(CommitStep(tree, path, _outside_action(last, data), data, expected))
     if steps:
-        await commit(store, transaction, Stamp(OUTSIDE), steps)
+        await record_change(store, transaction, Stamp(OUTSIDE), steps)
 
 
 def _outside_action(last: history.Revision | None, data: bytes | None) -> Action:
@@ -256,7 +256,7 @@ async def _recover(store: Store, tree: str, root: Root, *, trust_disk: bool = Tr
         keys = {step.key for step in made}
         made = [step if paths.fold(step.other or step.path) in keys else _half_of_move(step) for step in made]
         if made:
-            await commit(store, transaction, unfinished.stamp, made)
+            await record_change(store, transaction, unfinished.stamp, made)
         await pending.end(transaction, tree)
 
 
