@@ -56,7 +56,11 @@ class Shield:
                 async with stack:
                     await commit(connection)
 
-            await self.run(commit_and_leave())
+            if asyncio.current_task() in self._unfinished:
+                # No one cancels a task that `start` made.
+                await commit_and_leave()
+            else:
+                await self.run(commit_and_leave())
 
     async def wait(self) -> None:
         """Wait for the work that has begun by now. Later work is not waited for, or a busy writer could hold us."""

@@ -25,10 +25,13 @@ def occurrences(text: str, part: str, *, overlapping: bool = True) -> Iterator[i
 
 def find(text: str, old: str, new: str, *, overlapping: bool) -> Iterator[Splice]:
     """Each place that holds `old`, with LF and CRLF taken as equal."""
-    lf_text = text.replace("\r\n", "\n")
     old = old.replace("\r\n", "\n")
-    has_crlf = len(lf_text) < len(text)
-    parts = lines.split(old) if has_crlf else [old]
+    if "\r" not in text:
+        for index in occurrences(text, old, overlapping=overlapping):
+            yield Splice(index, index + len(old), new)
+        return
+    lf_text = text.replace("\r\n", "\n")
+    parts = lines.split(old)
     # An index into `text` is one into `lf_text` plus the number of CRs that were taken out before it.
     crlfs = occurrences(text, "\r\n")
     next_crlf = next(crlfs, None)
@@ -79,6 +82,9 @@ def touched_lines(text: str, splices: Sequence[Splice], new: str) -> diff.Hunk:
 
 def touched_by_both(earlier: Sequence[diff.Hunk], later: diff.Hunk) -> list[diff.Hunk]:
     """The lines that two steps touched, from the text before the first to the text after the second."""
+
+    if not earlier:
+        return [later]
 
     def growth(hunks: Sequence[diff.Hunk]) -> int:
         return sum((hunk.new_end - hunk.new_start) - (hunk.end - hunk.start) for hunk in hunks)
