@@ -30,6 +30,7 @@ ORDINARY = 20
 PAUSES = {"none": 0, "0.1 s": 0.1}
 LINES = 130_000
 CONNECTIONS = 2
+SETTLE_SECONDS = 10
 
 
 def shuffled(seed):
@@ -157,7 +158,11 @@ async def main(folder, options):
         stack.callback(server.terminate)
         port = await port_of(server, log)
         await be_ordinary(agents, port, 0, 2, numbers)
-        alone = {name: await be_ordinary(agents, port, PAUSES[name], options.seconds / 2, numbers) for name in PAUSES}
+        alone = {}
+        for name in reversed(PAUSES):
+            # The server first indexes what has been written, which would flatter the ratio.
+            await asyncio.sleep(SETTLE_SECONDS)
+            alone[name] = await be_ordinary(agents, port, PAUSES[name], options.seconds / 2, numbers)
         print("| Pause | Alone: calls a second, p50, p99 in ms | Beside it | Ratio of p99 | Longest | Refused |")
         print("|---" * 6 + "|")
         for name, pause in PAUSES.items():
