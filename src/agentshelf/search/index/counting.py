@@ -14,7 +14,7 @@ from agentshelf.search.scan import searchable
 Packed = TypeVar("Packed")
 
 _BYTE_SECONDS = 1e-6
-# Any character but those of ASCII that are no small letters. Put the other way round, it takes 3 ms to compile.
+# This means a to z, and all that is not ASCII. Written as a range up to U+10FFFF, it takes 3 ms to compile.
 _WORDLIKE = re.compile("[^\x00-`{-\x7f]{3,}")
 
 FileCounts = tuple[int, str, int, int]

@@ -23,7 +23,6 @@ _USUAL_FILE = re.compile(rf"{_PLAIN_NAME.pattern}\.(?:md|txt|rst|html|py|png|jpg
 
 _Entry = os.DirEntry[str]
 
-
 Found = tuple[str, str]
 """The path of a plain file that may be read, and its host path, which is no link. It is a plain tuple, for speed."""
 
