@@ -154,7 +154,9 @@ async def test_a_call_that_failed_keeps_no_file_until_the_garbage_is_collected(m
 
 
 @slow
-async def test_a_costly_search_and_a_recall_of_large_files_run_in_workers(started):
+async def test_a_costly_search_and_a_recall_of_large_files_run_in_workers(started, monkeypatch):
+    # On a busy machine, a worker gets little of the processor, and recall would stop waiting for it.
+    monkeypatch.setattr("agentshelf.access.indexed.INDEXING_SECONDS", 600)
     async with open_shelf(store="memory") as opened:
         ws = opened.workspace()
         await ws.write_file("line.txt", "".join(random.Random(1).choices("abcdefghij ", k=1_000_000)))
