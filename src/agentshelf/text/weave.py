@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from agentshelf.text import diff, lines
-from agentshelf.text.align import Run, are_all_differences, common_subsequence
+from agentshelf.text.align import Run, align, are_all_differences
 from agentshelf.text.diff import Hunk
 
 
@@ -196,7 +196,8 @@ def _returning(step: Step, hidden: list[Line], just_removed: set[Line], added: l
     if not step.reverses:
         return {}
     hidden = [line for line in hidden if line not in just_removed and _was_lost_to(line, step.reverses)]
-    runs = common_subsequence([lines.bare(line.text) for line in hidden], [lines.bare(text) for text in added])
+    # They can come back among others, as in a file that was changed while it was in another tree.
+    runs = align([f"{lines.bare(line.text)}\n" for line in hidden], [f"{lines.bare(text)}\n" for text in added], None)
     return {run.new_start + offset: hidden[run.start + offset] for run in runs for offset in range(run.length)}
 
 
