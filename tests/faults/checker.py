@@ -68,7 +68,7 @@ def _effects(calls, changes):
                 yield Finding(
                     "stale", f"{call} took away text that its client had not seen, in change {change.number}."
                 )
-            elif change.author != call.client or not _is_as_asked(call, change, seen, earlier):
+            elif change.author != call.client or not _is_as_asked(call, change, seen, earlier, calls):
                 yield Finding("wrong effect", f"Change {change.number} is not what {call} asked for.")
         files = _existing(files | change.after)
         earlier[change.number] = change
@@ -82,7 +82,7 @@ def _made_meanwhile(call, change, made_at):
     return late - change.after.keys()
 
 
-def _is_as_asked(call, change, files, earlier):
+def _is_as_asked(call, change, files, earlier, calls):
     path, content = call.arguments.get("path"), call.arguments.get("content")
     match call.action:
         case "create":
@@ -108,8 +108,11 @@ def _is_as_asked(call, change, files, earlier):
         case "undo":
             number = call.arguments["change"]
             since = [earlier[later] for later in range(number + 1, change.number) if later in earlier]
+            deleted_since = _deleted_by(
+                later for later in since if getattr(calls.get(later.tag), "action", "") != "undo"
+            )
             return number in earlier and _reverses(
-                change, earlier[number], since, files, _may_be_half_made(call, change)
+                change, earlier[number], since, deleted_since, files, _may_be_half_made(call, change)
             )
     return False
 
@@ -134,14 +137,20 @@ def _is_part(call, change, wanted):
     return _may_be_half_made(call, change) and change.after.items() <= wanted.items()
 
 
-def _reverses(undo, change, since, files, may_be_half_made):
+def _deleted_by(changes):
+    """The titles of the tasks that these changes took out of a file, and left the file there."""
+    texts = [(change.before[path], text) for change in changes for path, text in change.after.items() if text]
+    return {title for old, new in texts for title in tasks.parse(old).keys() - tasks.parse(new).keys()}
+
+
+def _reverses(undo, change, since, deleted_since, files, may_be_half_made):
     if len(change.after) > 1 and None in change.after.values():
         return _moves_back(undo, change, files, may_be_half_made)
     texts = [(later.before[path], text) for later in since for path, text in later.after.items()]
     set_since = {field for old, new in texts for field in tasks.changed_fields(old, new)}
 
     def takes_back(path, before, after):
-        return tasks.is_carried_over(change.after[path], change.before[path], before, after, set_since)
+        return tasks.is_carried_over(change.after[path], change.before[path], before, after, set_since, deleted_since)
 
     # The files may have moved since, so any of them may be the one that is now at a path of the undo.
     for paths in permutations(change.after, len(undo.after)):

@@ -25,15 +25,18 @@ def changed_fields(old, new):
     return {(title, field) for title in shared for field in FIELDS if old[title][field] != new[title][field]}
 
 
-def is_carried_over(old, new, before, after, set_since=()):
+def is_carried_over(old, new, before, after, set_since=(), deleted_since=()):
     """Whether the text `after` is `before` with just the changes that lead from `old` to `new`.
 
     `set_since` are fields that later changes set. If one has its `old` value again, that is later work, and may stay.
+    `deleted_since` are tasks that later changes deleted. That is later work too, so they need not come back.
     """
     if text_of(parse(after)) != (after or ""):
         # A task is torn or doubled, or a line belongs to none.
         return False
     old, new, before, after = map(parse, (old, new, before, after))
+    for title in set(deleted_since) - old.keys() - before.keys() - after.keys():
+        new.pop(title, None)
     for title, field in set_since:
         is_in_all = all(title in text for text in (old, new, before, after))
         if is_in_all and old[title][field] == before[title][field] == after[title][field]:

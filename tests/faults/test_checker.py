@@ -145,6 +145,19 @@ def test_an_undo_may_leave_a_value_only_if_a_later_change_set_it_again(story, la
     assert story.findings() == found
 
 
+@pytest.mark.parametrize(("deleted_by", "found"), [("replace", []), ("undo", ["wrong effect"])])
+def test_an_undo_may_leave_a_task_out_only_if_later_work_deleted_it_again(story, deleted_by, found):
+    whole, short = tasks("A", "B", "C"), tasks("A")
+    story.write("replace", {"b": whole}, path="b", content=whole)
+    story.write("replace", {"b": short}, text=whole, path="b", content=short)
+    story.write("undo", {"b": whole}, change=3)
+    if deleted_by == "replace":
+        story.write("replace", {"b": tasks("A", "C")}, text=whole, path="b", content=tasks("A", "C"))
+    story.write("undo", {"b": short}, change=4)
+    story.write("undo", {"b": tasks("A", "C")}, change=3)
+    assert story.findings() == found
+
+
 @pytest.mark.parametrize(("back", "found"), [("1\n2\n3\n", []), ("1\n2\n", ["wrong effect"])])
 def test_undoing_a_move_must_bring_the_file_back_as_it_is_now(story, back, found):
     story.write("move", {"a": None, "b": "1\n2\n"}, path="a", to="b")
