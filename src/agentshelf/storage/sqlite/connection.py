@@ -9,13 +9,13 @@ A trip costs ten times as much as a look-up by key, so there are two shortcuts:
 All else, and every commit, runs in the thread. benchmarks/sqlite_shortcuts.py measures each shortcut by turning it
 off. These are milliseconds for one call, as processor time / wall time:
 
-    shortcuts used     read_file      write_file
-    both               0.15 / 0.17    1.1 / 2.1
-    only the first     0.24 / 0.27    1.5 / 2.5
-    only the second    0.15 / 0.16    1.2 / 2.0
-    neither            0.24 / 0.34    1.8 / 3.1
+    shortcuts used     read_file      write_file     100 edits at once
+    both               0.13 / 0.13    1.1 / 1.3      22 / 24
+    only the first     0.20 / 0.20    1.4 / 1.8      33 / 34
+    only the second    0.13 / 0.13    1.1 / 1.3      26 / 28
+    neither            0.20 / 0.19    1.6 / 1.8      33 / 35
 
-So the first counts where the second cannot be used: in a large change, or on a file system that machines share.
+So the first counts only in a large change.
 """
 
 import asyncio
