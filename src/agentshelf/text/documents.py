@@ -10,7 +10,7 @@ def is_document(path: str) -> bool:
 
 
 def has_document(paths: Iterable[str]) -> bool:
-    """Like `is_document` for each path, in a fifth of the time."""
+    """Like `is_document` for each path, with no call for each."""
     lines = "\n".join(paths).lower() + "\n"
     return any(f"{ending}\n" in lines for ending in _ENDINGS)
 

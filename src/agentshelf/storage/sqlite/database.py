@@ -42,7 +42,7 @@ def files_of_store(file: Path) -> list[Path]:
 
 
 class _Loan:
-    """The `async with` block in which a reader is used. Written as a generator, it would add a fifth to a look-up."""
+    """The `async with` block in which a reader is used. A generator would cost more, at every look-up."""
 
     def __init__(self, take: Callable[[], Awaitable[Connection]], give_back: Callable[[Connection], None]) -> None:
         self._take = take
