@@ -86,6 +86,13 @@ def costly_calls(known):
     }
 
 
+def code_of(reply):
+    """Why a call failed. A request that is refused `unread` loses its connection."""
+    if "result" not in reply:
+        return "unread"
+    return json.loads(reply["result"]["content"][0]["text"].partition("\n")[0])["error"]["code"]
+
+
 async def be_costly(port, token, known, kinds):
     """Print the kind and the outcome of each call that ends."""
     calls = costly_calls(known)
@@ -98,9 +105,11 @@ async def be_costly(port, token, known, kinds):
             await agent.call(tool, **arguments)
             outcome = "ok"
             if agent.errors:
-                head = agent.errors.pop()["result"]["content"][0]["text"].partition("\n")[0]
-                outcome = json.loads(head)["error"]["code"]
+                outcome = code_of(agent.errors.pop())
             print(kind, outcome, flush=True)
+            if outcome == "unread":
+                agent.writer.close()
+                agent.reader, agent.writer = await asyncio.open_connection("127.0.0.1", port)
             if outcome == "not_found":
                 # A quick refusal, again and again, would measure only the rate of calls.
                 await asyncio.sleep(0.5)

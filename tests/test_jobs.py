@@ -57,7 +57,7 @@ async def test_long_work_holds_up_only_its_own_agents_long_work_and_is_killed_wh
 
 async def test_work_and_waiting_each_have_a_deadline(started, monkeypatch):
     monkeypatch.setattr(jobs, "DEADLINE_SECONDS", 0.05)
-    monkeypatch.setattr(jobs, "QUEUE_SECONDS", 0.01)
+    monkeypatch.setattr(shares, "QUEUE_SECONDS", 0.01)
     calls = [Job("ann", "Do less.").run(LONG, FOR_EVER) for _ in range(2)]
     running, waiting = await asyncio.gather(*calls, return_exceptions=True)
     assert (running.code, waiting.code) == ("too_large", "busy")

@@ -9,10 +9,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from agentshelf import ShelfError, open_shelf
 from agentshelf.globs import compile_glob, compile_in_pieces
-from agentshelf.offload import debts, pacing, shares, upkeep
+from agentshelf.offload import Job, debts, pacing, shares, upkeep
 from agentshelf.offload.starts import StartQueue
 from tests.effort import slow
+from tests.server.wire import Caller, call, head_of
 
 LARGE = "x" * 3_000_000
 LONG_GLOB = "notes/{plan,budget,travel/2026}/**/{minutes,agenda,a-draft-of-the-letter}-*.{md,txt}"
@@ -34,11 +36,11 @@ async def rests(monkeypatch):
 
 
 def costing(seconds):
-    async def call():
+    async def work():
         pacing.charge(seconds)
         return seconds
 
-    return call
+    return work
 
 
 async def test_only_repeated_costs_beside_an_ordinary_agent_are_rested_for(rests):
@@ -46,11 +48,11 @@ async def test_only_repeated_costs_beside_an_ordinary_agent_are_rested_for(rests
         assert await pacing.paced("ann", costing(1)) == 1
     assert rests == []
     await pacing.paced("bob", costing(0))
-    await pacing.paced("cat", costing(0.5))
+    await pacing.paced("cat", costing(0.25))
     assert rests == []
-    await pacing.paced("cat", costing(0.5))
-    # Nineteen times the half second before.
-    assert rests == [pytest.approx(9.5, abs=2)]
+    await pacing.paced("cat", costing(0.25))
+    # Thirty-nine times the quarter of a second before.
+    assert rests == [pytest.approx(9.75, abs=2)]
     await pacing.paced("cat", costing(0.5))
     await pacing.paced("cat", costing(0.5))
     assert rests[0] < rests[1] <= 20
@@ -110,11 +112,11 @@ async def test_neither_the_newest_call_nor_the_oldest_waits_for_a_whole_burst(re
     await pacing.paced("ann", costing(1))
     started = []
 
-    async def call(number):
+    async def work(number):
         started.append(number)
         await asyncio.sleep(0)
 
-    await asyncio.gather(*(pacing.paced("ann", partial(call, number)) for number in range(6)))
+    await asyncio.gather(*(pacing.paced("ann", partial(work, number)) for number in range(6)))
     assert started == [0, 5, 1, 4, 2, 3]
 
 
@@ -154,6 +156,112 @@ async def test_a_server_paces_small_appends_to_a_large_file_and_large_requests_t
     assert await ann.code("write_file", path="../large.txt", content=LARGE) == "bad_path"
     assert rests
     assert await shelf.bytes_of("large.txt") == f"{LARGE}\ny\ny\ny".encode()
+
+
+class HeldRests:
+    """Rests that last until the test ends them. `begun` gets an event for each, to be set."""
+
+    def __init__(self):
+        self.begun = asyncio.Queue()
+
+    async def sleep(self, seconds):
+        end = asyncio.Event()
+        self.begun.put_nowait(end)
+        await end.wait()
+
+    async def next(self):
+        return await asyncio.wait_for(self.begun.get(), 30)
+
+
+@pytest.fixture
+async def in_debt(rests, monkeypatch):
+    """Ann owes a long rest while Bob is at work. Only her rests before large work are taken."""
+    await pacing.paced("bob", costing(0))
+    await pacing.paced("ann", costing(100))
+    held = HeldRests()
+    monkeypatch.setattr(debts, "_MOST_OWED_SECONDS", 3600)
+    monkeypatch.setattr(debts.Debts, "rest_after", lambda *arguments: 0)
+    monkeypatch.setattr(shares.current(), "sleep", held.sleep)
+    return held
+
+
+@pytest.fixture
+async def files(tmp_path):
+    async with open_shelf(store=tmp_path / "shelf.db") as shelf:
+        workspace = shelf.workspace("ann")
+        await workspace.write_file("large.txt", f"{LARGE}\n")
+        yield workspace
+
+
+def by_ann(work, *arguments, **options):
+    return asyncio.create_task(pacing.paced("ann", partial(work, *arguments, **options)))
+
+
+async def test_large_changes_rest_one_after_another_before_they_are_made(files, in_debt):
+    appends = [by_ann(files.write_file, "large.txt", "y\n", append=True) for _ in range(3)]
+    for made in range(3):
+        end = await in_debt.next()
+        while sum(append.done() for append in appends) < made:
+            await asyncio.sleep(0.01)
+        # They hold neither the write lock nor their agent's small changes up.
+        await asyncio.wait_for(by_ann(files.write_file, f"small-{made}.md", "x\n"), 30)
+        assert in_debt.begun.empty()
+        assert (await files.read_text("large.txt")).text == f"{LARGE}\n" + "y\n" * made
+        end.set()
+    await asyncio.gather(*appends)
+    assert (await files.read_text("large.txt")).text == f"{LARGE}\ny\ny\ny\n"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("write_file", {"path": "new.txt", "content": LARGE}),
+        ("write_file", {"path": "large.txt", "content": "y", "append": True}),
+        ("edit_file", {"path": "large.txt", "old": "x\n", "new": "y\n"}),
+        ("move_file", {"path": "large.txt", "to": "moved.txt"}),
+        ("delete_file", {"path": "large.txt"}),
+        ("undo_change", {"change": 1}),
+    ],
+    ids=["create", "append", "edit", "move", "delete", "undo"],
+)
+async def test_a_large_change_whose_turn_never_comes_is_busy_and_can_be_made_later(
+    files, in_debt, monkeypatch, tool, arguments
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(shares, "QUEUE_SECONDS", 0.01)
+        with pytest.raises(ShelfError, match="changed nothing") as refusal:
+            await by_ann(getattr(files, tool), **arguments)
+    assert refusal.value.code == "busy"
+    await in_debt.next()
+    later = by_ann(getattr(files, tool), **arguments)
+    (await in_debt.next()).set()
+    assert (await asyncio.wait_for(later, 60)).change == 2
+
+
+async def test_a_large_request_whose_turn_never_comes_is_refused_and_a_small_one_is_not(shelf, in_debt, monkeypatch):
+    monkeypatch.setattr(shares, "QUEUE_SECONDS", 0.01)
+    web = await shelf.web()
+    ann = Caller(shelf, web.url, await web.token("ann"))
+    refusal = await ann.post(call("write_file", path="large.txt", content=LARGE))
+    assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
+    assert "one at a time" in refusal.json()["error"]
+    assert head_of((await ann.post(call("write_file", path="small.txt", content="x"))).json())["change"] == 1
+
+
+async def test_reading_a_large_file_counts_though_it_is_done_in_a_thread(files, rests, monkeypatch):
+    monkeypatch.setattr(pacing, "time", SimpleNamespace(thread_time=float, perf_counter=float))
+    await pacing.paced("bob", costing(0))
+    await pacing.paced("ann", costing(1))
+    await by_ann(files.read_bytes, "large.txt")
+    assert len(rests) == 1
+
+
+@slow
+async def test_a_long_scan_leaves_the_servers_process_only_while_others_are_at_work(rests):
+    assert await Job("ann").scan(2, os.getpid) == os.getpid()
+    await pacing.paced("bob", costing(0))
+    assert await Job("ann").scan(0.5, os.getpid) == os.getpid()
+    assert await Job("ann").scan(2, os.getpid) != os.getpid()
 
 
 async def test_other_work_goes_on_while_a_long_glob_is_compiled():

@@ -45,15 +45,20 @@ async def make_change(
 
     Returns the change's number, or None if the draft was empty, and what `operation` returned. Others wait for
     `operation`, so it should give its slow work to the `job`, which does that outside the lock. It then runs again.
-    It also does if an editor saves one of its files meanwhile, or if a commit that it shares is rolled back.
-    A `stamp` is for a change that someone else made, elsewhere.
+    It also does if an editor saves one of its files meanwhile, if a commit that it shares is rolled back, or if its
+    agent must first rest. A `stamp` is for a change that someone else made, elsewhere.
     """
     if reason and len(reason) > REASON_LENGTH:
         raise ShelfError("bad_argument", f"reason may be {REASON_LENGTH:,} characters at most. Shorten it.")
     stamp = stamp or Stamp(view.access.author, view.access.client, reason or None)
     while True:
-        async with job.attempt() if job else nullcontext():
-            return await _lock_and_change(view, mounts, stamp, operation)
+        try:
+            async with job.attempt() if job else nullcontext():
+                return await _lock_and_change(view, mounts, stamp, operation)
+        except pacing.MustRestError as rest:
+            # The traceback would keep the draft's files in memory during the rest.
+            rest.__traceback__ = None
+            await pacing.rest_before_change(rest.seconds)
 
 
 async def _lock_and_change(
@@ -87,9 +92,11 @@ async def _steps_for_folders(
 
 
 async def _filled_draft(view: View, transaction: Transaction, operation: _Operation[T]) -> tuple["Draft", T]:
-    draft = Draft(view.reading_from(transaction))
+    draft = Draft(view.reading_from(transaction), has_lock=True)
     result = await operation(draft)
-    pacing.charge(_seconds_to_commit(draft.steps))
+    seconds = _seconds_to_commit(draft.steps)
+    pacing.announce_change(seconds)
+    pacing.charge(seconds)
     return draft, result
 
 
@@ -100,8 +107,9 @@ class Draft:
     files that the caller may only add to, which must not be shown. `view` sees the files as they were before it.
     """
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, *, has_lock: bool = False) -> None:
         self.view = view
+        self._has_lock = has_lock
         self.trees: dict[str, LockedTree] = {}
         """What it has read of stored trees, by name."""
         self._puts: dict[_Slot, CommitStep] = {}
@@ -117,6 +125,8 @@ class Draft:
 
     async def read_many(self, places: Sequence[Place]) -> list[File | None]:
         stored = await self._stored_files(places)
+        if self._has_lock:
+            pacing.announce_change(sum(len(file.data) for file in stored if file) * pacing.BYTE_SECONDS)
         return [self._as_drafted(place, file) for place, file in zip(places, stored, strict=True)]
 
     async def locate(self, places: Sequence[Place]) -> list[PathStatus]:

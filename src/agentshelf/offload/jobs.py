@@ -10,16 +10,12 @@ from typing import Any, TypeVar, TypeVarTuple
 from agentshelf.errors import ShelfError
 from agentshelf.offload import pacing, shares
 from agentshelf.offload.outcome import Outcome
-from agentshelf.offload.shares import Lane
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 DEADLINE_SECONDS = 30.0
 """How long a call's costly work may run, in all."""
-
-QUEUE_SECONDS = 25.0
-"""How long a piece of it may wait for its turn. The two together are under the minute that clients wait."""
 
 # The largest estimate, in seconds, of a step that runs in each way.
 _INLINE = 0.01  # On the event loop.
@@ -123,14 +119,19 @@ class Job:
         elif estimate <= _SCAN_WITHOUT_TURN:
             outcome = await self._in_thread(step)
         elif estimate <= _SCAN_IN_THREAD:
-            with await self._turn("scan", step) as turn:
-                run = self._in_worker if self._shares.debts.is_in_the_way(self._agent) else self._in_thread
+            with await self._shares.take_turn(self._agent, "scan", step) as turn:
+                run = self._in_worker if self._must_scan_in_worker(estimate) else self._in_thread
                 outcome = await run(step, turn)
             pacing.charge(outcome.seconds * _COST_OF_ANOTHER_CORE)
         else:
-            with await self._turn("long", step) as turn:
+            with await self._shares.take_turn(self._agent, "long", step) as turn:
                 outcome = await self._in_worker(step, turn)
         return outcome.get()
+
+    def _must_scan_in_worker(self, estimate: float) -> bool:
+        """A thread competes with the event loop for a core. A worker, with its low priority, gives way."""
+        debts = self._shares.debts
+        return debts.is_in_the_way(self._agent) or (estimate > _SHORT and debts.are_others_at_work(self._agent))
 
     async def _do_postponed(self, work: Callable[[], Awaitable[object]]) -> None:
         before = self._spent
@@ -149,7 +150,7 @@ class Job:
         if estimate <= _INLINE:
             return await self._inline(step)
         share = self._shares.of(self._agent)
-        with await self._turn("long" if estimate > _SHORT else "short", step) as turn:
+        with await self._shares.take_turn(self._agent, "long" if estimate > _SHORT else "short", step) as turn:
             if estimate > share.thread_seconds() or self._shares.debts.is_in_the_way(self._agent):
                 return await self._in_worker(step, turn)
             outcome = await self._in_thread(step, turn)
@@ -165,14 +166,6 @@ class Job:
         self._inline_seconds += outcome.seconds
         self._spent += outcome.seconds
         return outcome
-
-    async def _turn(self, lane: Lane, step: object) -> ExitStack:
-        try:
-            async with self._shares.time_limit(QUEUE_SECONDS):
-                return await self._shares.take_turn(self._agent, lane, step)
-        except TimeoutError:
-            message = f"This costly call waited {QUEUE_SECONDS:g} seconds behind others, and changed nothing."
-            raise ShelfError("busy", f"{message} {shares.ONE_AT_A_TIME}") from None
 
     async def _in_thread(self, step: Callable[[], T], turn: ExitStack | None = None) -> Outcome[T]:
         self._check_deadline()

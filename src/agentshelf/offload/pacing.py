@@ -2,6 +2,9 @@
 
 Some work cannot leave the server's event loop or the write lock, such as reading a large request or storing a large
 file. Its time is counted for each call. While other agents are at work, a rest many times as long follows it.
+
+A large request or change rests before it begins, and an agent's rests for those follow one another. If each rested only
+afterwards, an agent could take any share of the server by making many calls at once.
 """
 
 import asyncio
@@ -15,12 +18,19 @@ from agentshelf.offload import shares
 
 T = TypeVar("T")
 
-BYTE_SECONDS = 2e-8
+BYTE_SECONDS = 1e-8
 """About how long others wait for each byte of a request or a change."""
 
 _FREE_SECONDS = 0.005
 _SHORTEST_REST_SECONDS = 0.001
 _BETWEEN_STARTS_SECONDS = 0.1
+
+
+class MustRestError(Exception):
+    """Leaves the write lock, so that the call can `rest_before_change` and then begin again."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
 
 
 class _CountedCall(Generator[Any, Any, Any]):
@@ -31,6 +41,7 @@ class _CountedCall(Generator[Any, Any, Any]):
         self._work = work
         self._free_seconds = _FREE_SECONDS
         self._seconds_since_rest = 0.0
+        self._has_paid_ahead = False
 
     def __await__(self) -> Self:
         return self
@@ -53,10 +64,25 @@ class _CountedCall(Generator[Any, Any, Any]):
             self._seconds_since_rest += seconds - free
             shares.current().debts.add(self._agent, seconds - free)
 
+    def announce_change(self, seconds: float) -> None:
+        if seconds > _FREE_SECONDS and not self._has_paid_ahead:
+            if shares.current().debts.is_in_the_way(self._agent):
+                raise MustRestError(seconds)
+            self._pay_ahead(seconds)
+
+    async def rest_before_change(self, seconds: float) -> None:
+        await _rest_in_turn(self._agent, seconds)
+        self._pay_ahead(seconds)
+
     async def rest(self) -> None:
         seconds, self._seconds_since_rest = self._seconds_since_rest, 0.0
         if seconds:
-            await _rest(self._agent, seconds)
+            await _sleep(shares.current().debts.rest_after(self._agent, seconds))
+
+    def _pay_ahead(self, seconds: float) -> None:
+        shares.current().debts.add(self._agent, seconds)
+        self._free_seconds += seconds
+        self._has_paid_ahead = True
 
 
 _call: ContextVar[_CountedCall | None] = ContextVar("call", default=None)
@@ -81,11 +107,25 @@ async def paced(agent: str, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
 
 
 async def pace_request(agent: str, size: int) -> None:
-    """Hold a large request back before it is read, if its agent has a debt."""
-    seconds = size * BYTE_SECONDS - _FREE_SECONDS
-    if seconds > 0:
+    """Hold a large request back before it is read, if its agent has a debt. It may be refused as `busy`."""
+    seconds = size * BYTE_SECONDS
+    if seconds > _FREE_SECONDS:
+        await _rest_in_turn(agent, seconds)
         shares.current().debts.add(agent, seconds)
-        await _rest(agent, seconds)
+
+
+def announce_change(seconds: float) -> None:
+    """Say that the call is about to keep other writers waiting so long. Raises `MustRestError` if it may not yet."""
+    call = _call.get()
+    if call:
+        call.announce_change(seconds)
+
+
+async def rest_before_change(seconds: float) -> None:
+    """Take the rest that a `MustRestError` asked for. A call takes only one, and may be refused as `busy`."""
+    call = _call.get()
+    if call:
+        await call.rest_before_change(seconds)
 
 
 def charge(seconds: float) -> None:
@@ -116,7 +156,14 @@ async def _turn_to_start(agent: str) -> ExitStack:
     return turn
 
 
-async def _rest(agent: str, seconds: float) -> None:
-    wait = shares.current().debts.rest_after(agent, seconds)
-    if wait > _SHORTEST_REST_SECONDS:
-        await shares.current().sleep(wait)
+async def _rest_in_turn(agent: str, seconds: float) -> None:
+    """Rest before large work. The caller must add it to the debt at once, so that the next in line rests for it."""
+    current = shares.current()
+    if current.debts.is_in_the_way(agent):
+        async with current.queueing(), current.of(agent).large:
+            await _sleep(current.debts.rest_before(agent, seconds))
+
+
+async def _sleep(seconds: float) -> None:
+    if seconds > _SHORTEST_REST_SECONDS:
+        await shares.current().sleep(seconds)

@@ -28,7 +28,10 @@ _THREAD_SECONDS_PER_SECOND = 0.05
 _UNMEASURED_STEPS = 8
 _MOST_WAITING_BYTES = 128 * 2**20
 
-ONE_AT_A_TIME = "Make such calls one at a time, and try again when the earlier ones have ended."
+QUEUE_SECONDS = 25.0
+"""How long a piece of work may wait for its turn. With a job's deadline, it is under the minute that clients wait."""
+
+_ONE_AT_A_TIME = "Make such calls one at a time, and try again when the earlier ones have ended."
 
 
 class Share:
@@ -38,6 +41,8 @@ class Share:
         self.places = {lane: asyncio.Semaphore(count) for lane, count in _PLACES_OF_AN_AGENT.items()}
         self.start = StartQueue()
         """Held while one of its calls starts, if it is in the others' way."""
+        self.large = asyncio.Lock()
+        """Held while one of its large requests or changes rests before it begins."""
         self._thread_seconds = _MOST_THREAD_SECONDS
         self._counted_at = time.monotonic()
         self._waiting_steps = 0
@@ -60,7 +65,7 @@ class Share:
         if self._waiting_steps >= _UNMEASURED_STEPS and self.places[lane].locked():
             size = _size_of(step)
             if self._waiting_bytes + size > _MOST_WAITING_BYTES:
-                raise ShelfError("busy", f"Too many of your costly calls are waiting. {ONE_AT_A_TIME}")
+                raise ShelfError("busy", f"Too many of your costly calls are waiting. {_ONE_AT_A_TIME}")
         self._waiting_steps += 1
         self._waiting_bytes += size
         try:
@@ -121,6 +126,16 @@ class Shares:
                 raise ShelfError("unavailable", "The server is stopping. Try again once it is back.") from None
             raise
 
+    @asynccontextmanager
+    async def queueing(self) -> AsyncIterator[None]:
+        """A block that waits for a turn. If that takes too long, the call is `busy`."""
+        try:
+            async with self.time_limit(QUEUE_SECONDS):
+                yield
+        except TimeoutError:
+            message = f"This costly call waited {QUEUE_SECONDS:g} seconds behind others, and changed nothing."
+            raise ShelfError("busy", f"{message} {_ONE_AT_A_TIME}") from None
+
     def stop(self) -> None:
         self._is_stopped = True
         for limit in self._time_limits:
@@ -134,9 +149,10 @@ class Shares:
         """
         share = self.of(agent)
         with share.waiting(step, lane), ExitStack() as turn:
-            for places in (share.places[lane], self._places[lane]):
-                await places.acquire()
-                turn.callback(places.release)
+            async with self.queueing():
+                for places in (share.places[lane], self._places[lane]):
+                    await places.acquire()
+                    turn.callback(places.release)
             return turn.pop_all()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from agentshelf.access.view import View
 from agentshelf.errors import ShelfError
-from agentshelf.offload import Job, offload
+from agentshelf.offload import Job, offload, pacing
 from agentshelf.operations import sections
 from agentshelf.operations.checks import check_range
 from agentshelf.operations.missing import not_found
@@ -14,6 +14,8 @@ from agentshelf.text import costs, encoding
 from agentshelf.text.sections import Sectioned
 
 NOT_UNICODE = "This file is not UTF-8 or UTF-16. Some characters may be wrong, and it cannot be edited."
+# About how long other calls wait for each byte that is fetched, though that is done in a thread.
+_BYTE_SECONDS = 2e-9
 
 
 async def whole_file(view: View, path: str, change: int | None = None) -> File:
@@ -24,6 +26,7 @@ async def whole_file(view: View, path: str, change: int | None = None) -> File:
     file = await view.read(place)
     if file is None:
         raise await not_found(view, place)
+    pacing.charge(len(file.data) * _BYTE_SECONDS)
     return file
 
 
