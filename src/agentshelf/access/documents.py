@@ -15,7 +15,7 @@ from agentshelf.search.literals import AnyOf, RequiredLiterals
 from agentshelf.storage.database import TREE, in_chunks, placeholders
 from agentshelf.storage.trees.stored import StoredTree
 from agentshelf.storage.trees.tree import BATCH_BYTES, Content, File
-from agentshelf.text.documents import has_document, is_document
+from agentshelf.text.documents import is_document
 
 
 async def walk_texts(
@@ -24,7 +24,7 @@ async def walk_texts(
     """Like `View.walk`, with each document's text in place of its bytes. It waits for them up to `deadline`."""
     required = required and AnyOf((required, HAS_PROBLEM))
     async for files in view.walk(glob, required, passed_over, reads_documents=False):
-        if not has_document([file.path for file in files]):
+        if not any(is_document(file.path) for file in files):
             yield files
             continue
         batch, size = [], 0

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sqlite3
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -39,21 +39,6 @@ logger = logging.getLogger(__name__)
 def files_of_store(file: Path) -> list[Path]:
     """Files that this process must never open, since closing any descriptor of one drops SQLite's locks."""
     return [Path(f"{file}{suffix}") for suffix in ("", *_SIDE_FILES)]
-
-
-class _Loan:
-    """The `async with` block in which a reader is used. A generator would cost more, at every look-up."""
-
-    def __init__(self, take: Callable[[], Awaitable[Connection]], give_back: Callable[[Connection], None]) -> None:
-        self._take = take
-        self._give_back = give_back
-
-    async def __aenter__(self) -> Connection:
-        self._connection = await self._take()
-        return self._connection
-
-    async def __aexit__(self, *failure: object) -> None:
-        self._give_back(self._connection)
 
 
 class SqliteDatabase:
@@ -233,32 +218,29 @@ class SqliteDatabase:
         self._check_open()
         if self.file is None:
             return self._borrow_only_connection()
-        return _Loan(self._take_reader, self._return_reader)
+        return self._borrow_idle_connection()
 
     @asynccontextmanager
     async def _borrow_only_connection(self) -> AsyncIterator[Connection]:
         async with self._lock.held():
             yield self._connections[0]
 
-    async def _take_reader(self) -> Connection:
+    @asynccontextmanager
+    async def _borrow_idle_connection(self) -> AsyncIterator[Connection]:
         if not self._idle:
             await self._look()
         if self._accident:
             await self.shield.run(self._recover(reopen=True))
-        await self._readers.acquire()
+        async with self._readers:
+            connection = await self._take_reader()
+            try:
+                yield connection
+            finally:
+                self._idle.append(connection)
+
+    async def _take_reader(self) -> Connection:
         if self._idle and self._accident is not Accident.OVERWRITTEN:
             return self._idle.pop()
-        try:
-            return await self._open_reader()
-        except BaseException:
-            self._readers.release()
-            raise
-
-    def _return_reader(self, connection: Connection) -> None:
-        self._idle.append(connection)
-        self._readers.release()
-
-    async def _open_reader(self) -> Connection:
         # A new connection opens whatever files are there now.
         await self._look()
         if self._accident:
