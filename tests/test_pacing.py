@@ -8,13 +8,14 @@ from itertools import count
 from types import SimpleNamespace
 
 import pytest
+from mcp.shared.exceptions import MCPError
 
-from agentshelf import ShelfError, open_shelf
+from agentshelf import ShelfError, open_shelf, open_workspace
 from agentshelf.globs import compile_glob, compile_in_pieces
 from agentshelf.offload import Job, debts, pacing, shares, upkeep
 from agentshelf.offload.starts import StartQueue
+from agentshelf.storage.locked_tree import LockedTree
 from tests.effort import slow
-from tests.server.wire import Caller, call, head_of
 
 LARGE = "x" * 3_000_000
 LONG_GLOB = "notes/{plan,budget,travel/2026}/**/{minutes,agenda,a-draft-of-the-letter}-*.{md,txt}"
@@ -203,7 +204,7 @@ async def test_large_changes_rest_one_after_another_before_they_are_made(files, 
         end = await in_debt.next()
         while sum(append.done() for append in appends) < made:
             await asyncio.sleep(0.01)
-        # They hold neither the write lock nor their agent's small changes up.
+        # They block neither the write lock nor their agent's small changes.
         await asyncio.wait_for(by_ann(files.write_file, f"small-{made}.md", "x\n"), 30)
         assert in_debt.begun.empty()
         assert (await files.read_text("large.txt")).text == f"{LARGE}\n" + "y\n" * made
@@ -227,25 +228,52 @@ async def test_large_changes_rest_one_after_another_before_they_are_made(files, 
 async def test_a_large_change_whose_turn_never_comes_is_busy_and_can_be_made_later(
     files, in_debt, monkeypatch, tool, arguments
 ):
-    with monkeypatch.context() as patch:
-        patch.setattr(shares, "QUEUE_SECONDS", 0.01)
+    monkeypatch.setattr(shares, "QUEUE_SECONDS", 0.01)
+    async with shares.current().of("ann").large:
         with pytest.raises(ShelfError, match="changed nothing") as refusal:
             await by_ann(getattr(files, tool), **arguments)
     assert refusal.value.code == "busy"
-    await in_debt.next()
+    # The first in line is not refused, however long its own rest is.
     later = by_ann(getattr(files, tool), **arguments)
-    (await in_debt.next()).set()
+    end = await in_debt.next()
+    await asyncio.sleep(0.02)
+    end.set()
     assert (await asyncio.wait_for(later, 60)).change == 2
 
 
-async def test_a_large_request_whose_turn_never_comes_is_refused_and_a_small_one_is_not(shelf, in_debt, monkeypatch):
+async def test_a_change_reads_no_large_file_before_its_rest(files, in_debt, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(LockedTree, "files")
+        move = by_ann(files.move_file, "large.txt", "moved.txt")
+        end = await in_debt.next()
+    end.set()
+    assert (await asyncio.wait_for(move, 60)).change == 2
+
+
+async def test_a_large_request_whose_turn_never_comes_is_told_why_and_a_small_one_goes_through(
+    shelf, in_debt, monkeypatch
+):
     monkeypatch.setattr(shares, "QUEUE_SECONDS", 0.01)
-    web = await shelf.web()
-    ann = Caller(shelf, web.url, await web.token("ann"))
-    refusal = await ann.post(call("write_file", path="large.txt", content=LARGE))
-    assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
-    assert "one at a time" in refusal.json()["error"]
-    assert head_of((await ann.post(call("write_file", path="small.txt", content="x"))).json())["change"] == 1
+    shelf.route = "http-stateless"
+    ann, web = await shelf.agent("ann"), await shelf.web()
+    async with shares.current().of("ann").large, open_workspace(url=web.url, token=await web.token("ann")) as remote:
+        with pytest.raises(MCPError, match="one at a time"):
+            await ann.ok("write_file", path="large.txt", content=LARGE)
+        with pytest.raises(ShelfError, match="one at a time") as refusal:
+            await remote.write_file("large.txt", LARGE)
+        assert refusal.value.code == "busy"
+        assert (await remote.write_file("small.txt", "x")).change == 1
+
+
+async def test_a_large_write_rests_once_before_its_request_and_not_again(shelf, rests):
+    shelf.route = "http-stateless"
+    ann, web = await shelf.agent("ann"), await shelf.web()
+    await pacing.paced("bob", costing(0))
+    await pacing.paced("ann", costing(1))
+    await ann.ok("write_file", path="a.txt", content=LARGE)
+    async with open_workspace(url=web.url, token=await web.token("ann")) as remote:
+        await remote.write_file("b.txt", LARGE)
+    assert rests == [20, 20]
 
 
 async def test_reading_a_large_file_counts_though_it_is_done_in_a_thread(files, rests, monkeypatch):

@@ -124,6 +124,8 @@ class Draft:
         return (await self.read_many([place]))[0]
 
     async def read_many(self, places: Sequence[Place]) -> list[File | None]:
+        if self._has_lock and pacing.needs_turn():
+            pacing.announce_change(await self._seconds_to_read(places))
         stored = await self._stored_files(places)
         if self._has_lock:
             pacing.announce_change(sum(len(file.data) for file in stored if file) * pacing.BYTE_SECONDS)
@@ -204,6 +206,12 @@ class Draft:
         limit = self.view.store.limits.file_bytes
         if length > max(limit, len(old.data) if old else 0):
             raise too_large(place.path, limit)
+
+    async def _seconds_to_read(self, places: Sequence[Place]) -> float:
+        """About how long other writers would wait for these files to be read. In a real folder it is a guess."""
+        tree = self._tree_of(places)
+        length = await tree.size_of([paths.fold(place.inner) for place in places]) if tree else 0
+        return length * pacing.BYTE_SECONDS + len(places) * _STEP_SECONDS
 
     async def _stored_files(self, places: Sequence[Place]) -> list[File | None]:
         tree = self._tree_of(places)

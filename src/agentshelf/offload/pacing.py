@@ -3,8 +3,8 @@
 Some work cannot leave the server's event loop or the write lock, such as reading a large request or storing a large
 file. Its time is counted for each call. While other agents are at work, a rest many times as long follows it.
 
-A large request or change rests before it begins, and an agent's rests for those follow one another. If each rested only
-afterwards, an agent could take any share of the server by making many calls at once.
+A call with a large request or change rests before that work instead, and such calls of one agent take turns. If each
+rested only afterwards, an agent could take any share of the server by making many calls at once.
 """
 
 import asyncio
@@ -36,12 +36,12 @@ class MustRestError(Exception):
 class _CountedCall(Generator[Any, Any, Any]):
     """A coroutine to await, whose time on the event loop is added to its agent's debt."""
 
-    def __init__(self, agent: str, work: Coroutine[Any, Any, Any]) -> None:
+    def __init__(self, agent: str, work: Coroutine[Any, Any, Any], has_had_turn: bool) -> None:
         self._agent = agent
         self._work = work
         self._free_seconds = _FREE_SECONDS
         self._seconds_since_rest = 0.0
-        self._has_paid_ahead = False
+        self._has_had_turn = has_had_turn
 
     def __await__(self) -> Self:
         return self
@@ -64,38 +64,45 @@ class _CountedCall(Generator[Any, Any, Any]):
             self._seconds_since_rest += seconds - free
             shares.current().debts.add(self._agent, seconds - free)
 
+    def needs_turn(self) -> bool:
+        return not self._has_had_turn and shares.current().debts.is_in_the_way(self._agent)
+
     def announce_change(self, seconds: float) -> None:
-        if seconds > _FREE_SECONDS and not self._has_paid_ahead:
-            if shares.current().debts.is_in_the_way(self._agent):
+        if seconds > _FREE_SECONDS and not self._has_had_turn:
+            if self.needs_turn():
                 raise MustRestError(seconds)
-            self._pay_ahead(seconds)
+            self._begin_change(seconds)
 
     async def rest_before_change(self, seconds: float) -> None:
         await _rest_in_turn(self._agent, seconds)
-        self._pay_ahead(seconds)
+        self._begin_change(seconds)
 
     async def rest(self) -> None:
         seconds, self._seconds_since_rest = self._seconds_since_rest, 0.0
-        if seconds:
+        if seconds and not self._has_had_turn:
             await _sleep(shares.current().debts.rest_after(self._agent, seconds))
 
-    def _pay_ahead(self, seconds: float) -> None:
+    def _begin_change(self, seconds: float) -> None:
+        """Add to the debt now, so that the next call in line rests for it. The commit is charged that much less."""
         shares.current().debts.add(self._agent, seconds)
         self._free_seconds += seconds
-        self._has_paid_ahead = True
+        self._has_had_turn = True
 
 
 _call: ContextVar[_CountedCall | None] = ContextVar("call", default=None)
 
 
-async def paced(agent: str, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """Run one call of an agent. If it was costly, as others were before it, its outcome is held back for a while."""
+async def paced(agent: str, work: Callable[[], Coroutine[Any, Any, T]], *, has_had_turn: bool = False) -> T:
+    """Run one call of an agent. If it was costly, as others were before it, its outcome is held back for a while.
+
+    `has_had_turn` is what `pace_request` said. Such a call rests no more.
+    """
     debts = shares.current().debts
     debts.note_call(agent)
     with ExitStack() as stack:
         if debts.is_in_the_way(agent):
             stack.push(await _turn_to_start(agent))
-        call = _CountedCall(agent, work())
+        call = _CountedCall(agent, work(), has_had_turn)
         stack.callback(_call.reset, _call.set(call))
         try:
             result: T = await call
@@ -106,12 +113,20 @@ async def paced(agent: str, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
     return result
 
 
-async def pace_request(agent: str, size: int) -> None:
-    """Hold a large request back before it is read, if its agent has a debt. It may be refused as `busy`."""
+async def pace_request(agent: str, size: int) -> bool:
+    """Hold a large request back until its turn, or refuse it as `busy`. Returns whether it has had a turn."""
     seconds = size * BYTE_SECONDS
-    if seconds > _FREE_SECONDS:
-        await _rest_in_turn(agent, seconds)
-        shares.current().debts.add(agent, seconds)
+    if seconds <= _FREE_SECONDS:
+        return False
+    await _rest_in_turn(agent, seconds)
+    shares.current().debts.add(agent, seconds)
+    return True
+
+
+def needs_turn() -> bool:
+    """Whether the call would have to rest before a large change."""
+    call = _call.get()
+    return call is not None and call.needs_turn()
 
 
 def announce_change(seconds: float) -> None:
@@ -160,8 +175,14 @@ async def _rest_in_turn(agent: str, seconds: float) -> None:
     """Rest before large work. The caller must add it to the debt at once, so that the next in line rests for it."""
     current = shares.current()
     if current.debts.is_in_the_way(agent):
-        async with current.queueing(), current.of(agent).large:
+        line = current.of(agent).large
+        # The rest is outside the time limit. Otherwise each call in a long line could run out of time while it rests.
+        async with current.queueing():
+            await line.acquire()
+        try:
             await _sleep(current.debts.rest_before(agent, seconds))
+        finally:
+            line.release()
 
 
 async def _sleep(seconds: float) -> None:

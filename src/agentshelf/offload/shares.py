@@ -29,7 +29,7 @@ _UNMEASURED_STEPS = 8
 _MOST_WAITING_BYTES = 128 * 2**20
 
 QUEUE_SECONDS = 25.0
-"""How long a piece of work may wait for its turn. With a job's deadline, it is under the minute that clients wait."""
+"""How long a piece of work may wait for its turn."""
 
 _ONE_AT_A_TIME = "Make such calls one at a time, and try again when the earlier ones have ended."
 
@@ -133,7 +133,7 @@ class Shares:
             async with self.time_limit(QUEUE_SECONDS):
                 yield
         except TimeoutError:
-            message = f"This costly call waited {QUEUE_SECONDS:g} seconds behind others, and changed nothing."
+            message = f"This call waited {QUEUE_SECONDS:g} seconds behind other costly calls, and changed nothing."
             raise ShelfError("busy", f"{message} {_ONE_AT_A_TIME}") from None
 
     def stop(self) -> None:

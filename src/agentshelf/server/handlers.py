@@ -80,10 +80,12 @@ class _Handlers:
         workspace = in_project_of(request, self._workspace_for_client(request))
         arguments = params.arguments or {}
         with log.Call(self._agent, params.name, arguments.get("path", arguments.get("file_path"))) as call:
+            run = partial(Tools(workspace).call, params.name)
             if arguments.get(waits.WAIT):
-                answer = await waits.call_until(self._stopping, partial(Tools(workspace).call, params.name), arguments)
+                answer = await waits.call_until(self._stopping, run, arguments)
             else:
-                answer = await paced(self._agent, partial(Tools(workspace).call, params.name, arguments))
+                has_had_turn = request.request is not None and request.request.state.has_had_turn
+                answer = await paced(self._agent, partial(run, arguments), has_had_turn=has_had_turn)
             call.outcome = answer.code or "ok"
         content: list[types.ContentBlock] = [types.TextContent(text=answer.text)]
         if answer.image:

@@ -68,6 +68,14 @@ class LockedTree:
             await self._fetch(chunk)
         return [self._files[key] for key in keys]
 
+    async def size_of(self, keys: Sequence[str]) -> int:
+        """The size of the files at these keys, which are not fetched."""
+        total = 0
+        for chunk in in_chunks(keys):
+            query = f"SELECT size FROM files WHERE tree = {TREE} AND key IN ({placeholders(chunk)})"
+            total += sum(size for (size,) in await self._transaction.fetch(query, self.name, *chunk))
+        return total
+
     async def names(self, wanted: Sequence[str]) -> Names:
         """What is at each of these paths, and at the folders above them."""
         if len(wanted) == 1 and paths.fold(wanted[0]) in self._names:

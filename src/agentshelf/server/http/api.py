@@ -52,8 +52,8 @@ class ApiEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         name = scope["path"].rpartition("/")[2]
-        body = await read_body_unless_revoked(request, self._auth, self._body_bytes)
         try:
+            body = await read_body_unless_revoked(request, self._auth, self._body_bytes)
             workspace = self._workspace_for(request)
             arguments = await offload(len(body), api.read_call, workspace, name, body)
         except ShelfError as error:
@@ -91,7 +91,7 @@ class ApiEndpoint:
                 if arguments.get(waits.WAIT):
                     result = await waits.call_until(self._stopping, run, arguments)
                 else:
-                    result = await paced(agent, partial(run, arguments))
+                    result = await paced(agent, partial(run, arguments), has_had_turn=request.state.has_had_turn)
                 response = Response(wire.write_result(result), media_type="application/json")
                 call.outcome = "ok"
             except ShelfError as error:

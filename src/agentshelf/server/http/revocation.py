@@ -13,7 +13,7 @@ from agentshelf.errors import ShelfError
 from agentshelf.offload.pacing import pace_request
 from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import check_head, read_body
-from agentshelf.server.http.responses import RETRY_SOON, log_refusal
+from agentshelf.server.http.responses import log_refusal
 
 _RECHECK_SECONDS = 0.5
 
@@ -23,21 +23,14 @@ async def read_body_unless_revoked(request: Request, auth: Auth, limit: int) -> 
     start, agent = time.monotonic(), request.state.caller.agent.name
     # While a request rests, its body stays with the client. Only one that comes in chunks must be read first.
     announced = check_head(request, limit)
-    await _pace(agent, announced)
+    has_had_turn = await pace_request(agent, announced)
     body = await read_body(request, limit)
-    await _pace(agent, len(body) - announced)
+    request.state.has_had_turn = has_had_turn or await pace_request(agent, len(body) - announced)
     if time.monotonic() - start >= _RECHECK_SECONDS:
         await auth.check_again(request.state.caller)
         if await request.is_disconnected():
             raise HTTPException(400, "The client hung up before its request was begun.")
     return body
-
-
-async def _pace(agent: str, size: int) -> None:
-    try:
-        await pace_request(agent, size)
-    except ShelfError as error:
-        raise HTTPException(429 if error.code == "busy" else 503, str(error), RETRY_SOON) from None
 
 
 async def stream_until_revoked(

@@ -3,15 +3,20 @@
 from functools import partial
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types import INTERNAL_ERROR
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from agentshelf.config.settings import Limits
+from agentshelf.errors import ShelfError
 from agentshelf.server import waits
 from agentshelf.server.http.auth import Auth
 from agentshelf.server.http.body import replay
 from agentshelf.server.http.client_names import name_of_client, send_with_name
 from agentshelf.server.http.delivery import is_read, until_hang_up
+from agentshelf.server.http.responses import RETRY_SOON, json_response, log_refusal
 from agentshelf.server.http.revocation import read_body_unless_revoked, stream_until_revoked
 from agentshelf.server.http.servers import AgentServers
 
@@ -32,7 +37,13 @@ class StreamableTransport:
                 body = await read_body_unless_revoked(request, self._auth, self._body_bytes)
                 await stream_until_revoked(request, self._auth, partial(self._answer, request, body), send)
         else:
-            body = await read_body_unless_revoked(request, self._auth, self._body_bytes)
+            try:
+                body = await read_body_unless_revoked(request, self._auth, self._body_bytes)
+            except ShelfError as error:
+                if error.code != "busy":
+                    raise
+                await _too_many_large_requests(request, error)(scope, receive, send)
+                return
             caller, answer = request.state.caller, partial(self._answer, request, body)
             async with until_hang_up(receive):
                 if waits.asks_to_wait(body):
@@ -52,3 +63,10 @@ class StreamableTransport:
         )
         async with transport.run():
             await transport.handle_request(request.scope, replay(body, request.receive), send_with_name(body, send))
+
+
+def _too_many_large_requests(request: Request, error: ShelfError) -> Response:
+    """A JSON-RPC error, since the SDK's client passes on the message of no other refusal."""
+    log_refusal(request, HTTPException(429, error.message))
+    failure = {"code": INTERNAL_ERROR, "message": error.message}
+    return json_response({"jsonrpc": "2.0", "id": None, "error": failure}, 429, RETRY_SOON)
