@@ -52,6 +52,11 @@ _FIRST_REVISIONS = (
     f"SELECT * FROM (SELECT tree, change, key FROM revisions WHERE tree = {TREE} AND {{}}"
     " ORDER BY change, key DESC LIMIT ?) AS part"
 )
+# The size is looked up apart. As a plain column, which the index by age lacks, it would make SQLite scan the tree.
+_SIZES = (
+    "SELECT (SELECT size FROM files WHERE tree = changed.tree AND key = changed.key), 0, key"
+    f" FROM files AS changed WHERE tree = {TREE}"
+)
 # What a seal is made of: the time of the last erasure, that of the newest change, and the version at the mark.
 _SEALED = (
     "SELECT erased, (SELECT time FROM changes WHERE id = ?),"
@@ -128,10 +133,9 @@ class Indexer:
         except NoIndexError:
             mark, sizes = Mark(), {}
         # One query, as each costs a tenth of a whole search. Its first row is what the seal is made of.
-        files = f"SELECT size, 0, key FROM files WHERE tree = {TREE}"
         sealed, *newer = await reader.fetch(
             f"{_SEALED} UNION ALL SELECT * FROM"
-            f" ({files} AND {_REST_OF_CHANGE} UNION ALL {files} AND {_LATER_CHANGES} LIMIT ?) AS newer",
+            f" ({_SIZES} AND {_REST_OF_CHANGE} UNION ALL {_SIZES} AND {_LATER_CHANGES} LIMIT ?) AS newer",
             *(mark.newest, mark.change, tree, mark.key),
             *(tree, mark.change, mark.key, tree, mark.change, MOST_CANDIDATES if mark.change else 0),
         )
