@@ -27,6 +27,8 @@ _SHORT_TOKEN = 20
 _SWITCH_SECONDS = 0.001 if sys.platform == "win32" else 0.0002
 # With Python's 700, the collector keeps going through the objects of the requests that are in flight.
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
+# With Python's own 10, what is kept for agents that have gone quiet would then stay in memory for much longer.
+_COLLECTIONS_BEFORE_DEEPER = 1
 
 
 @command("serve")
@@ -68,7 +70,7 @@ async def serve(
     with log.to_standard_error():
         if http:
             sys.setswitchinterval(_SWITCH_SECONDS)
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, _COLLECTIONS_BEFORE_DEEPER, _COLLECTIONS_BEFORE_DEEPER)
             public_url = _public_url(setup, public_url)
             await _serve_http(setup, host or _HOST, _PORT if port is None else port, no_auth, public_url, stopping)
         elif url:
