@@ -2,9 +2,9 @@
 
     .venv/bin/python benchmarks/costly_neighbour.py [--seconds 35] [--kinds merge,diff] [--store URL]
 
-One HTTP server serves them all. The ordinary agents make the calls of http_load.py, first with no pause, and then with
-a short one. Each is measured alone, and beside the costly agent. That one is a process of its own, which makes every
-kind of costly call at once, on two connections each, again and again. At the end of a turn it is killed.
+One HTTP server serves them all. The ordinary agents make the calls of http_load.py, first with a short pause, and then
+with none. Each is measured alone, and beside the costly agent. That one is a process of its own, which makes every kind
+of costly call at once, on two connections each, again and again. At the end of a turn it is killed.
 """
 
 import argparse
@@ -27,10 +27,11 @@ from http_load import ERAS, MIX, Agent, port_of
 from agentshelf import open_shelf
 
 ORDINARY = 20
-PAUSES = {"none": 0, "0.1 s": 0.1}
+# The pause comes first. After the many writes of a turn without one, calls are slower alone, which flatters the ratio.
+PAUSES = {"0.1 s": 0.1, "none": 0}
 LINES = 130_000
 CONNECTIONS = 2
-SETTLE_SECONDS = 10
+SETTLE_SECONDS = 15
 
 
 def shuffled(seed):
@@ -167,14 +168,13 @@ async def main(folder, options):
         stack.callback(server.terminate)
         port = await port_of(server, log)
         await be_ordinary(agents, port, 0, 2, numbers)
-        alone = {}
-        for name in reversed(PAUSES):
-            # The server first indexes what has been written, which would flatter the ratio.
-            await asyncio.sleep(SETTLE_SECONDS)
-            alone[name] = await be_ordinary(agents, port, PAUSES[name], options.seconds / 2, numbers)
         print("| Pause | Alone: calls a second, p50, p99 in ms | Beside it | Ratio of p99 | Longest | Refused |")
         print("|---" * 6 + "|")
         for name, pause in PAUSES.items():
+            # Before each turn, the server indexes what the last one wrote, and drops what a killed agent left waiting.
+            await asyncio.sleep(SETTLE_SECONDS)
+            before, refused_before = await be_ordinary(agents, port, pause, options.seconds / 2, numbers)
+            await asyncio.sleep(SETTLE_SECONDS)
             role = json.dumps([port, token, known, options.kinds])
             with subprocess.Popen([sys.executable, __file__, "--costly", role], stdout=subprocess.PIPE) as costly:
                 try:
@@ -184,7 +184,6 @@ async def main(folder, options):
                 finally:
                     costly.kill()
                 outcomes.update(costly.stdout.read().decode().splitlines())
-            before, refused_before = alone[name]
             cells = [
                 f"{len(each) / seconds:,.0f}, {percentile(each, 50):.1f}, {percentile(each, 99):.1f}"
                 for each, seconds in ((before, options.seconds / 2), (times, options.seconds))
