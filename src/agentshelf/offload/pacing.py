@@ -68,10 +68,11 @@ class _CountedCall(Generator[Any, Any, Any]):
         return not self._has_had_turn and shares.current().debts.is_in_the_way(self._agent)
 
     def announce_change(self, seconds: float) -> None:
-        if seconds > _FREE_SECONDS and not self._has_had_turn:
-            if self.needs_turn():
-                raise MustRestError(seconds)
-            self._begin_change(seconds)
+        if seconds <= _FREE_SECONDS or self._has_had_turn:
+            return
+        if shares.current().debts.is_in_the_way(self._agent):
+            raise MustRestError(seconds)
+        self._begin_change(seconds)
 
     async def rest_before_change(self, seconds: float) -> None:
         await _rest_in_turn(self._agent, seconds)

@@ -2,8 +2,8 @@
 
 from functools import partial
 
+import mcp_types as types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp_types import INTERNAL_ERROR
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -68,5 +68,6 @@ class StreamableTransport:
 def _too_many_large_requests(request: Request, error: ShelfError) -> Response:
     """A JSON-RPC error, since the SDK's client passes on the message of no other refusal."""
     log_refusal(request, HTTPException(429, error.message))
-    failure = {"code": INTERNAL_ERROR, "message": error.message}
-    return json_response({"jsonrpc": "2.0", "id": None, "error": failure}, 429, RETRY_SOON)
+    details = types.ErrorData(code=types.INTERNAL_ERROR, message=error.message)
+    reply = types.JSONRPCError(jsonrpc="2.0", id=None, error=details)
+    return json_response(reply.model_dump(exclude_unset=True), 429, RETRY_SOON)
